@@ -1,0 +1,82 @@
+"""The flags that the released docs show, read by each command as `python -m` would start it."""
+
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules:RuntimeWarning")
+
+RULES = """--decks 2 --max-twists 3 --twist-on-21 never --declare-aces false --naturals both
+    --natural-pays 6:5 --ties draw --dealer-shows first --dealer-sticks-on 17
+    --dealer-hits-soft-17 true --dealer-gambles 0 --dealer-fixes-aces false
+    --dealer-takes-turns false --dealer-announces false --double-on any --double-after-split true
+    --max-hands 4 --resplit-aces true --hit-split-aces false --surrender late --peek true
+    --insurance true --penetration 0.75 --bets 1,2,4 --counting unseen"""
+TRAINERS = {
+    "ppo": "--learning-rate 0.01 --num-envs 8 --gae-lambda 1",
+    "a2c": "--learning-rate 0.01 --num-envs 8",
+    "dqn": "--learning-rate 0.01 --num-envs 8",
+    "tabular": "--method monte-carlo --exploration 10 --forgetting 0.25",
+}
+LINES = [
+    *(
+        f"train.{name} {own} --steps 1e6 --seed 1 --out new --seat dealer --opponent optimal {RULES}"
+        for name, own in TRAINERS.items()
+    ),
+    *(f"train {name} --dealer optimal" for name in TRAINERS),
+    "train.ppo --resume latest --steps 1e8",
+    "train.sweep tabular --seeds 0 1 --method q-learning monte-carlo --steps 5e6 --out new",
+    "train sweep ppo --workers 1 --rounds 1e3 --json",
+    f"evaluate basic hi-lo --rounds 2e7 --seed 1 --json --bankroll 500 --workers 1 {RULES}",
+    "evaluate optimal --worst-dealer --run-code-from-zip --scores scores.sqlite",
+    "evaluate optimal --dealer optimal",
+    "evaluate optimal --seat dealer --opponent stick-on-17",
+    f"evaluate.chart basic --out chart.svg {RULES}",
+    "evaluate chart latest --dealer optimal --run-code-from-zip",
+    "evaluate chart optimal --seat dealer --opponent optimal",
+    f"evaluate.play --against optimal --coach --bankroll 200 --rounds 10 --seed 0 {RULES}",
+    "evaluate.play --watch latest --dealer optimal --pause 0 --scores scores.sqlite",
+    "evaluate.play --players 2 --with basic hi-lo --bankroll none",
+]
+
+
+@pytest.fixture
+def command(samples, monkeypatch, capsys):
+    """Runs a command line in this process, and returns its exit status and all that it said."""
+    shutil.copytree(samples / "ppo-twist", "runs/ppo-twist-0")
+
+    def run(line):
+        module, *arguments = line.split()
+        monkeypatch.setattr(sys, "argv", [module, *arguments])
+        try:
+            runpy.run_module(module, run_name="__main__")
+        except SystemExit as leaving:
+            return leaving.code, "".join(capsys.readouterr()) + str(leaving.code)
+        return None, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("line", LINES, ids=lambda line: " ".join(line.split()[:3]))
+def test_the_flags_are_accepted(line, command):
+    """The rules are looked up once every flag is read, so a missing file ends the command there."""
+    status, said = command(f"{line} --rules absent.toml")
+    assert status not in (None, 0, 2), said
+    assert "absent.toml" in said
+
+
+def test_a_flag_that_does_not_exist_is_refused_before_the_rules(command):
+    assert command("evaluate --no-such-flag --rules absent.toml")[0] == 2
+
+
+@pytest.mark.parametrize("module", ["evaluate", "train.sweep"])
+def test_the_scheduler_flag_is_offered(module, command):
+    assert "--scheduler" in command(f"{module} --help")[1]
+
+
+def test_curves(command):
+    assert command("evaluate.chart --curves")[0] in (None, 0)
+    assert Path("learning-curves.png").is_file()

@@ -1,0 +1,190 @@
+"""The names that the released README, docs and examples show, where they showed them."""
+
+import json
+import tomllib
+from pathlib import Path
+from pkgutil import resolve_name
+
+import gymnasium
+import numpy as np
+import pytest
+
+from agents.hi_lo import HiLo
+from agents.loading import load_policy
+from blackjack_env import InputError, Rules, simulate
+from blackjack_env.layout import BET, MAX_TRUE_COUNT, layout_of
+from blackjack_env.solver import expected_return, solve
+from blackjack_env.spaces import one_hot
+from evaluate.leaderboard import leaderboard
+
+NAMES = {
+    "blackjack_env": "InputError Policy Rules Simulation simulate",
+    "blackjack_env.aec": "BlackjackAECEnv",
+    "blackjack_env.env": "BlackjackEnv",
+    "blackjack_env.layout": "layout_of",
+    "blackjack_env.solver": "expected_return solve",
+    "blackjack_env.spaces": "one_hot",
+    "blackjack_env.stand_in": "BlackjackV1StandIn",
+    "blackjack_env.vector": "BlackjackVectorEnv",
+    "agents.curve": "read_curve",
+    "agents.hi_lo": "HiLo",
+    "agents.loading": "load_policy",
+    "agents.sb3": "as_policy",
+    "agents.sb3_env": "BlackjackVecEnv",
+    "evaluate.callback": "ExactScoreCallback",
+    "evaluate.cli": "RuleFlags read_flags short_errors",
+    "evaluate.game.record": "human_estimate",
+    "evaluate.leaderboard": "leaderboard",
+}
+SCRIPTS = {
+    "blackjack": "evaluate.play:main",
+    "blackjack-evaluate": "evaluate.__main__:main",
+    "blackjack-train": "train.__main__:main",
+}
+IDS = {
+    "Twist": "twist",
+    "TwistClassic": "twist-classic",
+    "Classroom": "classroom",
+    "Console": "console",
+    "OpenHand": "open-hand",
+    "SuttonBarto": "sutton-barto",
+    "Vegas": "vegas",
+    "SingleDeck": "single-deck",
+    "European": "european",
+    "VegasShoe": "vegas-shoe",
+}
+JSON_KEYS = """policy note rank rules seat rival expected_return regret best_share mean
+    standard_error rounds difference difference_standard_error win_rate draw_rate loss_rate
+    bust_rate seed_group estimate regret_standard_error score mean_bet mean_per_unit_bet deviation
+    risk_of_ruin worst_dealer_return"""
+
+
+def below_17(observations, masks):
+    return observations[:, 0] < 17
+
+
+@pytest.mark.parametrize("module", NAMES)
+def test_imports(module):
+    assert all(callable(resolve_name(f"{module}:{name}")) for name in NAMES[module].split())
+
+
+def test_console_scripts_and_extras():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert SCRIPTS.items() <= project["scripts"].items()
+    assert all(callable(resolve_name(target)) for target in SCRIPTS.values())
+    assert {"pettingzoo", "dask", "examples", "peers", "dev"} <= {*project["optional-dependencies"]}
+
+
+@pytest.mark.parametrize("name", IDS)
+@pytest.mark.parametrize(("suffix", "space"), [("", "MultiDiscrete"), ("OneHot", "Box")])
+def test_gymnasium_ids(name, suffix, space):
+    env = gymnasium.make(f"blackjack_env:blackjack_env/{name}{suffix}-v0")
+    assert env.spec.entry_point == "blackjack_env.env:BlackjackEnv"
+    assert env.spec.vector_entry_point == "blackjack_env.vector:BlackjackVectorEnv"
+    assert env.unwrapped.rules == Rules.preset(IDS[name])
+    assert type(env.observation_space).__name__ == space
+
+
+def test_the_stand_in_has_the_spaces_of_blackjack_v1():
+    ours = gymnasium.make("blackjack_env:blackjack_env/Blackjack-v1", sab=True, natural=False)
+    theirs = gymnasium.make("Blackjack-v1")
+    assert ours.spec.entry_point == "blackjack_env.stand_in:BlackjackV1StandIn"
+    assert ours.observation_space == theirs.observation_space
+    assert ours.action_space == theirs.action_space
+
+
+def test_every_rule_is_a_keyword_and_a_line_of_a_toml_file():
+    turns = {"max_twists": 2, "twist_on_21": "always", "declare_aces": True, "naturals": "none"}
+    turns |= {"ties": "dealer", "dealer_shows": "both", "dealer_gambles": 0.5}
+    turns |= {"dealer_fixes_aces": False, "dealer_takes_turns": True, "dealer_announces": True}
+    casino = {"decks": 2, "natural_pays": 1.2, "dealer_sticks_on": 16, "dealer_hits_soft_17": True}
+    casino |= {"double_on": "10-11", "double_after_split": False, "max_hands": 3, "peek": False}
+    casino |= {"resplit_aces": True, "hit_split_aces": True, "surrender": "early"}
+    casino |= {"insurance": True, "penetration": 0.5, "bets": (1, 5), "counting": "revealed"}
+    for preset, changes in [("twist", turns), ("vegas", casino)]:
+        rules = Rules.preset(preset, **changes)
+        assert {name: getattr(rules, name) for name in changes} == changes
+        lines = [f"{name} = {json.dumps(v)}" for name, v in {"preset": preset, **changes}.items()]
+        file = Path(f"{preset}-house.toml")
+        file.write_text("\n".join(lines))
+        assert gymnasium.make("blackjack_env/Twist-v0", rules=str(file)).unwrapped.rules == rules
+
+
+def test_the_single_env():
+    env = gymnasium.make("blackjack_env/Twist-v0", render_mode="rgb_array").unwrapped
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+    observation, _ = env.reset(options={"cards": [10, 6, 5, 13]})
+    with pytest.raises(InputError):
+        env.step(2)
+    fields = dict(zip(env.observation_fields, observation, strict=True))
+    assert fields == {"hand_value": 15, "usable_ace": 0, "dealer_upcard": 6, "twist_count": 0}
+    assert env.action_masks().tolist() == [True, True]
+    assert env.render().shape[2] == 3
+    assert gymnasium.make("blackjack_env/Twist-v0", render_mode="human").render_mode == "human"
+    encoded, _ = gymnasium.make("blackjack_env/TwistOneHot-v0").reset(
+        options={"cards": [10, 6, 5, 13]}
+    )
+    assert one_hot(observation[None], layout_of(Rules())).tolist() == [encoded.tolist()]
+
+
+def test_the_vector_env():
+    envs = gymnasium.make_vec("blackjack_env/VegasShoe-v0", 2, autoreset_mode="Disabled")
+    observations, info = envs.reset(seed=0)
+    assert (envs.rules.bets, BET, MAX_TRUE_COUNT) == ((1, 2, 4, 8, 12), 3, 10)
+    assert observations[:, -2:].tolist() == [[MAX_TRUE_COUNT, BET]] * 2
+    assert HiLo(envs.rules, ramp={})(observations, info["action_mask"]).tolist() == [0, 0]
+    envs = gymnasium.make_vec("blackjack_env/Twist-v0", num_envs=2, autoreset_mode="SameStep")
+    envs.reset(options={"cards": [10, 6, 5, 13]})
+    info = envs.step(np.zeros(2, int))[4]
+    assert info["final_obs"][info["_final_obs"], 0].tolist() == [15, 15]
+
+
+def test_the_solver():
+    best = solve("twist")
+    mine = best.assess(below_17)
+    assert (best.expected_return, best.composition_return) == pytest.approx([0.0553204665] * 2)
+    assert best.action_values((16, 0, 10, 0)) == pytest.approx([-0.4220, -0.5669], abs=1e-4)
+    assert best.policy(np.array([[16, 0, 10, 0], [16, 0, 10, 1]])).tolist() == [0, 1]
+    assert (mine.expected_return, mine.regret) == pytest.approx((-0.0233895603, 0.0787100268))
+    assert mine.best_share == pytest.approx(0.7075, abs=1e-4)
+    assert mine.costs.sum() == pytest.approx(mine.regret)
+    assert len(mine.visits) == len(mine.costs) == len(best.observations)
+    assert mine.chances.shape == best.masks.shape
+    reply = solve("twist", seat="dealer", opponent=best.policy)
+    against = expected_return("twist", best.policy, dealer=reply.policy)
+    as_dealer = expected_return("twist", reply.policy, seat="dealer", opponent=best.policy)
+    assert (against, as_dealer) == pytest.approx((-0.0641299668, 0.0641299668))
+    assert solve("twist", dealer=reply.policy).expected_return > against
+
+
+def test_simulations_are_paired():
+    mine = simulate(rules="twist", policy=below_17, rounds=1000, seed=0, threads=1)
+    assert mine.difference(simulate("twist", below_17, 1000, 0)) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("optimal", 0.055320),
+        ("stick-on-17", -0.023390),
+        ("always-stick", -0.043317),
+        ("random", -0.218417),
+    ],
+)
+def test_policy_names(name, value):
+    assert expected_return("twist", load_policy(name, "twist")) == pytest.approx(value, abs=1e-6)
+
+
+def test_the_leaderboard_and_its_keywords(samples, monkeypatch):
+    Path("released_mine.py").write_text("def cautious(seen, masks): return seen[:, 0] < 15")
+    monkeypatch.syspath_prepend(Path.cwd())
+    names = ["optimal", "mimic-dealer", "released_mine:cautious", "samples/ppo-twist/model.zip"]
+    board = leaderboard(names, "twist", rounds=100, seed=1, allow_code=True, worst_dealer=True)
+    assert board["optimal"].worst_dealer_return == pytest.approx(-0.0641299668)
+    assert all(board[name].regret > 0 for name in names[1:])
+    assert [key for key in JSON_KEYS.split() if not hasattr(board["optimal"], key)] == []
+    board = leaderboard(["optimal"], seat="dealer", opponent="stick-on-17", rounds=100, workers=1)
+    assert (board["optimal"].seat, board["optimal"].rival) == ("dealer", "stick-on-17")
+    board = leaderboard(["optimal"], dealer="optimal", rounds=100, bankroll=10, scheduler=None)
+    assert board["optimal"].expected_return == pytest.approx(-0.0641299668)
