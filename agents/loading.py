@@ -4,21 +4,23 @@ import importlib
 import os
 import re
 import sys
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
 
-from agents.basic import BasicStrategy
-from agents.runs import RUNS, Run, run_folders
-from agents.scripted import MimicDealer, StickOn, random_play
+from numpy.typing import ArrayLike
+
+from agents.runs.run import RUNS, Run, RunConfig, run_folders
+from agents.scripted.basic import BasicStrategy
+from agents.scripted.simple import MimicDealer, StickOn, random_play
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.errors import suggestion
-from blackjack_env.layout import Seat, layout_of, other_seat, require_turns
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver import solve
 from blackjack_env.solver.advice import FreshShoeAdvice
-from blackjack_env.solver.solution import why_unsolvable
 
 SCRIPTED = ("random", "always-stick", "stick-on-N", "mimic-dealer", "basic", "hi-lo", "optimal")
 _STICK_ON = re.compile(r"stick-on-(\d{1,3})")
@@ -28,34 +30,37 @@ PolicyName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Matchup:
-    """The game that a policy is in: the rules, its seat, and the name of whoever has the other."""
+class NamedPolicy:
+    """A policy that is loaded when it is first asked. Two of one name and game are equal."""
 
+    name: str
     rules: Rules
-    seat: Seat = "player"
-    rival: str | None = None  # None is the scripted dealer
+    seat: Seat
+    allow_code: bool = field(default=False, compare=False)
 
-    def __post_init__(self) -> None:
-        if self.seat == "dealer" or self.rival is not None:
-            require_turns(self.rules)
-
-    @classmethod
-    def of(cls, run: Run) -> "Matchup":
-        return cls(run.config.rules, run.config.seat, run.config.rival)
+    @cached_property
+    def policy(self) -> Policy:
+        return load_policy(self.name, self.rules, seat=self.seat, allow_code=self.allow_code)
 
     @property
-    def exact(self) -> bool:
-        """Whether the solver can score policies here."""
-        return why_unsolvable(self.rules, duel=self.rival is not None) is None
+    def __name__(self) -> str:
+        return self.name
 
-    def seating(self, allow_code: bool = False) -> dict[str, Any]:
-        """The keywords that set these seats in an env, in `simulate` and in the solver."""
-        if self.rival is None:
-            return {"seat": self.seat}
-        rival = load_policy(
-            self.rival, self.rules, seat=other_seat(self.seat), allow_code=allow_code
-        )
-        return {"seat": self.seat, "opponent" if self.seat == "dealer" else "dealer": rival}
+    def __call__(self, observations: Observations, masks: Masks) -> ArrayLike:
+        return self.policy(observations, masks)
+
+
+def named_matchup(
+    rules: Rules, seat: Seat = "player", rival: str | None = None, allow_code: bool = False
+) -> Matchup:
+    """The matchup against the policy of this name, or against the scripted dealer."""
+    named = None if rival is None else NamedPolicy(rival, rules, other_seat(seat), allow_code)
+    return Matchup(rules, seat, named)
+
+
+def matchup_of(config: RunConfig) -> Matchup:
+    """The game that a run is trained in."""
+    return named_matchup(config.rules, config.seat, config.rival)
 
 
 def load_policy(
@@ -72,16 +77,14 @@ def load_policy(
     under `allow_code`.
     """
     if run := find_run(name, seat):
-        matchup = Matchup(as_rules(rules or run.config.rules), seat or run.config.seat)
-        _require_fit(run, matchup)
+        _require_fit(run, as_rules(rules or run.config.rules), seat or run.config.seat)
         return _trained(run)
-    matchup = Matchup(as_rules(rules or "twist"), seat or "player")
-    name = os.fspath(name)
+    name, rules, seat = os.fspath(name), as_rules(rules or "twist"), seat or "player"
     if name.lower().endswith(".zip"):
-        return _bare_model(Path(name), matchup, allow_code)
+        return _bare_model(Path(name), rules, seat, allow_code)
     if found := _IMPORT_PATH.fullmatch(name):
         return _imported(name, *found.groups())
-    return _scripted(name, matchup)
+    return _scripted(name, rules, seat)
 
 
 def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
@@ -111,11 +114,11 @@ def stored_rival(run: Run) -> str | None:
     return rival
 
 
-def _require_fit(run: Run, matchup: Matchup) -> None:
+def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
     trained = run.config
-    if trained.seat != matchup.seat:
-        raise InputError(f"{run.folder} was trained as the {trained.seat}, not the {matchup.seat}.")
-    had, needs = layout_of(trained.rules, trained.seat), layout_of(matchup.rules, matchup.seat)
+    if trained.seat != seat:
+        raise InputError(f"{run.folder} was trained as the {trained.seat}, not the {seat}.")
+    had, needs = layout_of(trained.rules, trained.seat), layout_of(rules, seat)
     if had.fields != needs.fields:
         reason = f"it observes {', '.join(had.fields)}; these rules give {', '.join(needs.fields)}"
     elif had.actions != needs.actions:
@@ -125,22 +128,22 @@ def _require_fit(run: Run, matchup: Matchup) -> None:
     else:
         return
     raise InputError(
-        f"{run.folder} was trained on {trained.rules} and does not fit {matchup.rules}: {reason}."
+        f"{run.folder} was trained on {trained.rules} and does not fit {rules}: {reason}."
     )
 
 
 def _trained(run: Run) -> Policy:
     # Imported late, so that only a neural agent brings torch in.
     if run.config.algorithm == "tabular":
-        from agents.tabular import load_table
+        from agents.learned.tabular import load_table
 
         return load_table(run)
-    from agents.sb3 import load_network
+    from agents.learned.sb3 import load_network
 
     return load_network(run)
 
 
-def _bare_model(path: Path, matchup: Matchup, allow_code: bool) -> Policy:
+def _bare_model(path: Path, rules: Rules, seat: Seat, allow_code: bool) -> Policy:
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
     if not allow_code:
@@ -148,9 +151,9 @@ def _bare_model(path: Path, matchup: Matchup, allow_code: bool) -> Policy:
             f"Loading {path} runs code from the file. If you trust it, add --run-code-from-zip "
             "(allow_code=True in Python). A run folder loads without running any."
         )
-    from agents.sb3 import load_bare_model
+    from agents.learned.sb3 import load_bare_model
 
-    return load_bare_model(path, layout_of(matchup.rules, matchup.seat))
+    return load_bare_model(path, layout_of(rules, seat))
 
 
 def _imported(name: str, module: str, attribute: str) -> Policy:
@@ -165,9 +168,9 @@ def _imported(name: str, module: str, attribute: str) -> Policy:
     return policy
 
 
-def _scripted(name: str, matchup: Matchup) -> Policy:
-    rules, word = matchup.rules, name.strip().lower()
-    layout = layout_of(rules, matchup.seat)
+def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
+    word = name.strip().lower()
+    layout = layout_of(rules, seat)
     if found := _STICK_ON.fullmatch(word):
         return StickOn(layout, int(found[1]))
     match word:
@@ -178,14 +181,14 @@ def _scripted(name: str, matchup: Matchup) -> Policy:
         case "mimic-dealer":
             return MimicDealer(layout, rules)
         case "optimal":
-            return _optimal(matchup)
+            return _optimal(rules, seat)
         case "basic":
-            _require_upcard(word, matchup)
+            _require_upcard(word, rules, seat)
             return BasicStrategy(layout)
         case "hi-lo":
-            from agents.hi_lo import HiLo
+            from agents.scripted.hi_lo import HiLo
 
-            _require_upcard(word, matchup)
+            _require_upcard(word, rules, seat)
             return HiLo(rules)
     if len(Path(name).parts) > 1:
         raise InputError(f"There is no run folder {name}.")
@@ -196,15 +199,14 @@ def _scripted(name: str, matchup: Matchup) -> Policy:
     )
 
 
-def _optimal(matchup: Matchup) -> Policy:
+def _optimal(rules: Rules, seat: Seat) -> Policy:
     """The best player against the scripted dealer, or the best dealer against that player."""
-    rules = matchup.rules
-    if matchup.seat == "dealer":
+    if seat == "dealer":
         endless = rules.replace(decks=None)
         return solve(endless, seat="dealer", opponent=solve(endless).policy).policy
     return solve(rules).policy if rules.solvable else FreshShoeAdvice(rules)
 
 
-def _require_upcard(name: str, matchup: Matchup) -> None:
-    if matchup.seat == "dealer" or matchup.rules.dealer_shows == "none":
+def _require_upcard(name: str, rules: Rules, seat: Seat) -> None:
+    if seat == "dealer" or rules.dealer_shows == "none":
         raise InputError(f"{name} is for a player who sees the dealer's upcard. Try optimal.")

@@ -15,8 +15,8 @@ import gymnasium
 import torch
 from stable_baselines3 import PPO
 
-from agents.curve import Point, read_curve
-from agents.sb3 import as_policy
+from agents.learned.sb3 import as_policy
+from agents.runs.curve import Point, read_curve
 from blackjack_env.solver import solve
 from train import ppo
 

@@ -1,8 +1,8 @@
 """Blackjack for reinforcement learning. Importing this registers the Gymnasium ids."""
 
+from blackjack_env.envs.registration import register_envs
 from blackjack_env.errors import InputError
-from blackjack_env.policy import Policy
-from blackjack_env.registration import register_envs
+from blackjack_env.policies import Policy
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.compiled.jit import for_one_rule_set
+from blackjack_env.compiled.threads import MAX_THREADS, run_in_shares
 from blackjack_env.engine.lanes import LANE, NO_ACTION, Answers, play_lanes
 from blackjack_env.engine.records import Records, table_seeds
+from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import whole_number
-from blackjack_env.game import Game
-from blackjack_env.index import MISSING, ObservationIndex
-from blackjack_env.jit import for_one_rule_set
-from blackjack_env.layout import Layout, Seat
-from blackjack_env.policy import Policy, action_chances
-from blackjack_env.rules import RulesLike
-from blackjack_env.threads import MAX_THREADS, run_in_shares
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import Policy, action_chances
+from blackjack_env.rules.layout import Layout, Seat
 
 MAX_ROUNDS = 10**13
 LANES = 1024
@@ -100,7 +100,7 @@ class Simulation:
 
 
 def simulate(
-    rules: RulesLike,
+    rules: MatchupLike,
     policy: Policy,
     rounds: int = 1_000_000,
     seed: int | None = None,
@@ -117,7 +117,7 @@ def simulate(
     One seed gives every policy the same deals, on any number of threads. `progress` is told the
     rounds played so far. `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
     """
-    game = Game(rules, seat, opponent, dealer)
+    game = CompiledMatchup(as_matchup(rules, seat, opponent, dealer))
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     tables, lanes = _open_lanes(game, whole_number("rounds", rounds, 1, MAX_ROUNDS), seed, part)
     memory = _PolicyMemory(policy, game.layout)
@@ -170,7 +170,7 @@ class _PolicyMemory:
 
 
 def _open_lanes(
-    game: Game, rounds: int, seed: int | None, part: tuple[int, int]
+    game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
 ) -> tuple[Records, Records]:
     count = min(LANES, ceil(rounds / _ROUNDS_IN_A_SHOE) if game.rules.penetration else rounds)
     if seed is not None:

@@ -9,10 +9,10 @@ from typing import Annotated
 import tyro
 
 from evaluate import chart
-from evaluate.cli import read_flags, short_errors
-from evaluate.grids import show
+from evaluate.console.flags import read_flags, short_errors
+from evaluate.console.tables import show
 from evaluate.leaderboard import rank
-from evaluate.ranking.options import Options
+from evaluate.leaderboard.options import Options
 from evaluate.staging import flag
 
 

@@ -2,11 +2,11 @@
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from agents.loading import Matchup
-from agents.sb3 import as_policy
+from agents.learned.sb3 import as_policy
+from agents.loading import named_matchup
 from blackjack_env.errors import whole_number
-from blackjack_env.layout import Seat
 from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.rules.layout import Seat
 from evaluate.scoring import Scorer
 
 
@@ -28,7 +28,7 @@ class ExactScoreCallback(BaseCallback):
         super().__init__()
         self.curve: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 10**15)
-        self._matchup = Matchup(as_rules(rules), seat, rival)
+        self._matchup = named_matchup(as_rules(rules), seat, rival)
         self._scorer = Scorer(self._matchup)
 
     def _on_training_start(self) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 def main(arguments: Sequence[str] | None = None) -> None:
     with _leaving_at_once():
         # Imported late: this takes a second, in which Ctrl+C must already work.
-        from evaluate.cli import read_flags, short_errors
+        from evaluate.console.flags import read_flags, short_errors
         from evaluate.game.flags import PlayFlags
         from evaluate.game.seating import open_session
 

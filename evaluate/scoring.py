@@ -1,7 +1,7 @@
 """The figures that a learning curve is made of."""
 
-from agents.loading import Matchup
 from blackjack_env import Policy, Simulation, simulate
+from blackjack_env.matchup import Matchup
 from blackjack_env.solver import solve
 
 _ROUNDS_BESIDE_EXACT = 100_000
@@ -13,15 +13,15 @@ class Scorer:
     """Measures policies in one matchup, each on the same deals, so that a curve is smooth."""
 
     def __init__(self, matchup: Matchup, rounds: int | None = None) -> None:
-        self._rules, self._seating = matchup.rules, matchup.seating()
-        self._best = solve(self._rules, **self._seating) if matchup.exact else None
+        self._matchup = matchup
+        self._best = solve(matchup) if matchup.exact else None
         usual = _ROUNDS_BESIDE_EXACT if self._best else _ROUNDS_ALONE
         self._rounds = usual if rounds is None else rounds
 
     def measure(self, policy: Policy) -> dict[str, float]:
         """The figures, by TensorBoard tag. Those under `exact/` are there only if they exist."""
-        played = simulate(self._rules, policy, self._rounds, _SEED, **self._seating)
-        figures = simulated_figures(played, betting=not self._rules.solvable)
+        played = simulate(self._matchup, policy, self._rounds, _SEED)
+        figures = simulated_figures(played, betting=not self._matchup.rules.solvable)
         tagged = {f"simulated/{name}": figure for name, figure in figures.items()}
         if self._best is None:
             return tagged

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 import tyro
 
-from agents.loading import Matchup, find_run, load_policy, stored_rival
-from agents.runs import Run
+from agents.loading import find_run, load_policy, named_matchup, stored_rival
+from agents.runs.run import Run
 from blackjack_env import InputError, Policy, Rules
-from blackjack_env.game import Game
-from blackjack_env.layout import Seat, other_seat
-from blackjack_env.policy import PolicyError
-from evaluate.cli import RuleFlags
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import PolicyError
+from blackjack_env.rules.layout import Seat, other_seat
+from evaluate.console.flags import RuleFlags
 
 Source = Any
 """A policy's name, a run folder, a policy, or a Stable-Baselines3 model."""
@@ -67,34 +67,35 @@ class Staging:
             rival = name_of(self._rival)
             run = run or (find_run(rival, other_seat(seat)) if is_name(self._rival) else None)
         rules = self.rules.resolve(run.config.rules if run else usual_rules)
-        return Matchup(rules, seat, "optimal" if rival is None and seat == "dealer" else rival)
+        if self._rival is None or is_name(self._rival):
+            rival = "optimal" if rival is None and seat == "dealer" else rival
+            return named_matchup(rules, seat, rival, self.allow_code)
+        with blaming(name_of(self._rival)):
+            return Matchup(rules, seat, self.policy(self._rival, rules, other_seat(seat)))
 
-    def seating(self, matchup: Matchup) -> dict[str, Any]:
-        """As `Matchup.seating`, but the rival may be an object and his faults are named as his."""
-        if matchup.rival is None:
-            return matchup.seating()
-        seat = other_seat(matchup.seat)
-        with blaming(matchup.rival):
-            source = matchup.rival if self._rival is None else self._rival
-            rival = self.policy(source, Matchup(matchup.rules, seat))
-            seating = {"seat": matchup.seat, "dealer" if seat == "dealer" else "opponent": rival}
-            Game(matchup.rules, **seating)  # type: ignore[arg-type]
-        return seating
-
-    def policy(self, source: Source, matchup: Matchup) -> Policy:
+    def policy(self, source: Source, rules: Rules, seat: Seat) -> Policy:
         if is_name(source):
-            return load_policy(source, matchup.rules, seat=matchup.seat, allow_code=self.allow_code)
+            return load_policy(source, rules, seat=seat, allow_code=self.allow_code)
         if callable(source):
             return source
         if not hasattr(source, "predict"):
             raise InputError("Expected a name, a policy or a Stable-Baselines3 model.")
-        from agents.sb3 import as_policy  # late, so that only a neural agent brings torch in
+        from agents.learned.sb3 import (
+            as_policy,  # late, so that only a neural agent brings torch in
+        )
 
-        return as_policy(source, matchup.rules, matchup.seat)
+        return as_policy(source, rules, seat)
 
     @property
     def _rival(self) -> Source:
         return self.dealer if self.opponent is None else self.opponent
+
+
+def check_rival(matchup: Matchup) -> None:
+    """Ask the rival now, so that his faults are named as his."""
+    if matchup.rival_name:
+        with blaming(matchup.rival_name):
+            _ = matchup.rival_table
 
 
 def is_name(source: Source) -> bool:

@@ -1,19 +1,10 @@
 """Words that the leaderboard and the charts share."""
 
-from agents.loading import Matchup
-from agents.runs import Run
+from agents.runs.run import Run
 from blackjack_env import Rules
+from blackjack_env.matchup import Matchup
 
 Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
-
-
-def describe(matchup: Matchup) -> str:
-    """Such as "twist, as the dealer against optimal"."""
-    if matchup.rival is None:
-        return str(matchup.rules)
-    if matchup.seat == "dealer":
-        return f"{matchup.rules}, as the dealer against {matchup.rival}"
-    return f"{matchup.rules}, against the dealer {matchup.rival}"
 
 
 def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:
@@ -26,7 +17,7 @@ def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:
     if word != "optimal":
         return None
     if matchup.seat == "dealer":
-        return None if matchup.rival == "optimal" else "v optimal"
+        return None if matchup.rival_name == "optimal" else "v optimal"
     if matchup.rival is not None:
         return "v scripted"
     return None if matchup.exact else "fresh shoe"

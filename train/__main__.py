@@ -6,7 +6,7 @@ from importlib import import_module
 
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
-from evaluate.cli import short_errors
+from evaluate.console.flags import short_errors
 
 COMMANDS = ("ppo", "a2c", "dqn", "tabular", "sweep")
 USAGE = f"""usage: blackjack-train {{{",".join(COMMANDS)}}} [FLAGS]

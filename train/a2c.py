@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from agents.loading import Matchup
-from train.command import run_command
+from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Learner, Steps
-from train.sb3_settings import ActorCriticSettings, Samples, Tables
+from train.networks.settings import ActorCriticSettings, Samples, Tables
+from train.runner.command import run_command
 
 
 class A2CSettings(ActorCriticSettings):
@@ -18,7 +18,7 @@ class A2CSettings(ActorCriticSettings):
 
 
 def _learner(matchup: Matchup, settings: A2CSettings, seed: int) -> Learner:
-    from train.sb3_on_policy import ActorCriticLearner  # late, as it brings in torch
+    from train.networks.on_policy import ActorCriticLearner  # late, as it brings in torch
 
     return ActorCriticLearner("a2c", matchup, settings, seed, use_rms_prop=False)
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from agents.loading import Matchup
-from train.command import run_command
+from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Learner
-from train.sb3_settings import DQNSettings
+from train.networks.settings import DQNSettings
+from train.runner.command import run_command
 
 
 def _learner(matchup: Matchup, settings: DQNSettings, seed: int) -> Learner:
-    from train.sb3_off_policy import DQNLearner  # late, as it brings in torch
+    from train.networks.off_policy import DQNLearner  # late, as it brings in torch
 
     return DQNLearner(matchup, settings, seed)
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agents.loading import Matchup
 from blackjack_env import InputError, Policy
+from blackjack_env.matchup import Matchup
 
 MAX_STEPS = 10**13
 

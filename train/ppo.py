@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from agents.loading import Matchup
-from blackjack_env.layout import layout_of
-from train.command import run_command
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules.layout import layout_of
 from train.learner import Algorithm, Learner, Steps
-from train.sb3_settings import ActorCriticSettings, Samples
+from train.networks.settings import ActorCriticSettings, Samples
+from train.runner.command import run_command
 
 
 class PPOSettings(ActorCriticSettings):
@@ -36,7 +36,7 @@ class PPOSettings(ActorCriticSettings):
 
 
 def _learner(matchup: Matchup, settings: PPOSettings, seed: int) -> Learner:
-    from train.sb3_on_policy import ActorCriticLearner  # late, as it brings in torch
+    from train.networks.on_policy import ActorCriticLearner  # late, as it brings in torch
 
     options = settings.model_dump(include={"n_epochs", "clip_range"})
     options["batch_size"] = min(settings.batch_size, settings.num_envs * settings.n_steps)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.jit import inlined, kernel, unsigned_range
 from blackjack_env.engine import episodes, observing
 from blackjack_env.engine.records import Record, Records
-from blackjack_env.jit import inlined, kernel, unsigned_range
-from blackjack_env.layout import Layout
+from blackjack_env.rules.layout import Layout
 
 # In place of an action.
 RESET, WAIT = -1, -2

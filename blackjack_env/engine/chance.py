@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine.records import Record
-from blackjack_env.jit import inlined
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
 

@@ -1,12 +1,12 @@
 """The dealer's side of a round: his opening cards, his script and his moves."""
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine import hands
 from blackjack_env.engine.chance import toss
 from blackjack_env.engine.records import DEALER, Record
 from blackjack_env.engine.shoe import reveal
-from blackjack_env.jit import inlined
-from blackjack_env.layout import ACE
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
+from blackjack_env.rules.layout import ACE
 
 
 @inlined

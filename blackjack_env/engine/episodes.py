@@ -7,12 +7,12 @@ a table whose dealer decides for himself.
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.hashing import key_of
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine import rounds, shoe
 from blackjack_env.engine.chance import toss
 from blackjack_env.engine.observing import observe
 from blackjack_env.engine.records import DEALER, OVER, Record
-from blackjack_env.index import key_of
-from blackjack_env.jit import inlined
 
 Opponent = NDArray[np.float64]
 

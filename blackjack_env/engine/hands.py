@@ -1,9 +1,9 @@
 """A hand's total, and the cards that move onto and between hands."""
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine.records import Record
 from blackjack_env.engine.shoe import VALUE_OF, draw, reveal
-from blackjack_env.jit import inlined
-from blackjack_env.layout import ACE
+from blackjack_env.rules.layout import ACE
 
 
 @inlined

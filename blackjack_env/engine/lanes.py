@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.hashing import MISSING, find_row, key_of
+from blackjack_env.compiled.jit import inlined, kernel, unsigned_range
 from blackjack_env.engine import episodes, observing
 from blackjack_env.engine.chance import toss
 from blackjack_env.engine.players import hand_count
 from blackjack_env.engine.records import DEALER, OVER, Record, Records, record
-from blackjack_env.index import MISSING, find_row, key_of
-from blackjack_env.jit import inlined, kernel, unsigned_range
 
 _LANES_TOGETHER = 32  # few enough to stay in the fastest cache
 NO_ACTION = -1

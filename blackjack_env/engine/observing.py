@@ -4,10 +4,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play
 from blackjack_env.engine.records import BETTING, DEALER, HI_LO, NO_COUNT, UNSEEN, Record
-from blackjack_env.jit import inlined
-from blackjack_env.layout import (
+from blackjack_env.rules.layout import (
     ACE_VALUE,
     DOUBLE,
     MAX_REVEALED,

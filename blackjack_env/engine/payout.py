@@ -1,9 +1,9 @@
 """Who wins what."""
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine.hands import is_opening_21
 from blackjack_env.engine.players import hand_count, player_count
 from blackjack_env.engine.records import Record
-from blackjack_env.jit import inlined
 
 
 @inlined

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine import hands
 from blackjack_env.engine.dealer import peeked_a_natural
 from blackjack_env.engine.records import Record
-from blackjack_env.jit import inlined
-from blackjack_env.layout import ACE, ACE_VALUE, DOUBLE, PLAY, SPLIT, STICK, SURRENDER, TWIST
+from blackjack_env.rules.layout import ACE, ACE_VALUE, DOUBLE, PLAY, SPLIT, STICK, SURRENDER, TWIST
 
 ONLY_STICK = 1 << STICK
 EITHER_ANSWER = 0b11

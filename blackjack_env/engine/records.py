@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.rules import (
     DOUBLING_TOTALS,
     MAX_BETS,
@@ -17,6 +16,7 @@ from blackjack_env.rules import (
     MOST_TWISTS,
     Rules,
 )
+from blackjack_env.rules.layout import Seat, layout_of, other_seat
 
 Record = Any  # one element of an array of a dtype below
 Records = NDArray[Any]

@@ -4,11 +4,11 @@
 somebody must decide or the round is over.
 """
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine import dealer, hands, payout, players, shoe
 from blackjack_env.engine.players import EITHER_ANSWER, player_count, seat_on_turn
 from blackjack_env.engine.records import BETTING, INSURING, OVER, PLAYING, REVEALED, Record
-from blackjack_env.jit import inlined
-from blackjack_env.layout import ACE, ACE_VALUE, BET, INSURE, PLAY, STICK, TWIST
+from blackjack_env.rules.layout import ACE, ACE_VALUE, BET, INSURE, PLAY, STICK, TWIST
 
 
 @inlined

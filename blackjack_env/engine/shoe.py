@@ -6,10 +6,10 @@ order. Each draw picks at random among the cards not yet taken, so a shuffle onl
 
 import numpy as np
 
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine.chance import STEP, below, scramble
 from blackjack_env.engine.records import MAX_CARDS, NO_COUNT, Record
-from blackjack_env.jit import inlined
-from blackjack_env.layout import TEN
+from blackjack_env.rules.layout import TEN
 
 VALUE_OF = np.minimum(np.arange(MAX_CARDS) % 13 + 1, TEN).astype(np.int8)
 HI_LO_TAG = np.array([0, -1, 1, 1, 1, 1, 1, 0, 0, 0, -1], np.int8)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blackjack_env.layout import BET, layout_of
-from blackjack_env.policy import Masks, Observations
+from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import BET, layout_of
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.observed import scripted_graph

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import ACE, CARD_VALUES
 from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import ACE, CARD_VALUES
 from blackjack_env.solver.cards import ONE, Floats, Packed, Sequences
 from blackjack_env.solver.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
 from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
 from blackjack_env.solver import hands
 from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats, Packed
 from blackjack_env.solver.dealer_odds import view_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.jit import kernel
+from blackjack_env.compiled.jit import kernel
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Graph, Integers
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import Seat, layout_of
-from blackjack_env.policy import Masks, Observations
+from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import flows
 from blackjack_env.solver.duel import Duel
 from blackjack_env.solver.graph import Graph, Integers

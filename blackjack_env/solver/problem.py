@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blackjack_env.policy import Masks
+from blackjack_env.policies import Masks
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Graph, Integers

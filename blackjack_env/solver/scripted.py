@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import (
+from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import (
     ACE_VALUE,
     CARD_VALUES,
     DOUBLE,
@@ -19,7 +20,6 @@ from blackjack_env.layout import (
     STICK,
     SURRENDER,
 )
-from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import NO_CARD, Floats
 from blackjack_env.solver.dealer_odds import DealerOdds, Fate
 from blackjack_env.solver.hands import BUST, Hand, is_natural, legal_moves, winnings

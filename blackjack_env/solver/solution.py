@@ -6,18 +6,17 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
-from blackjack_env.index import MISSING, ObservationIndex
-from blackjack_env.layout import Seat, layout_of, other_seat
-from blackjack_env.policy import (
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.policies import (
     Masks,
     Observations,
     Policy,
     TablePolicy,
     action_chances,
-    opposing_policy,
 )
-from blackjack_env.rules import Rules, RulesLike, as_rules
+from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers, distinct_pairs
@@ -114,7 +113,7 @@ class Solution:
 
 
 def solve(
-    rules: RulesLike = "twist",
+    rules: MatchupLike = "twist",
     *,
     seat: Seat = "player",
     opponent: Policy | None = None,
@@ -125,14 +124,13 @@ def solve(
     With `seat="dealer"`, the dealer's best reply to the player in `opponent`; every value is
     then the dealer's.
     """
-    rules = as_rules(rules)
-    rival = opposing_policy(rules, seat, opponent, dealer)
-    graph = _graph(rules, seat, rival)
+    matchup = as_matchup(rules, seat, opponent, dealer)
+    graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
     return against_the_script(graph) if rival is None else Solution(graph, seat, rival)
 
 
 def expected_return(
-    rules: RulesLike,
+    rules: MatchupLike,
     policy: Policy,
     *,
     seat: Seat = "player",
@@ -140,30 +138,16 @@ def expected_return(
     dealer: Policy | None = None,
 ) -> float:
     """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
-    rules = as_rules(rules)
-    rival = opposing_policy(rules, seat, opponent, dealer)
-    graph = _graph(rules, seat, rival)
+    matchup = as_matchup(rules, seat, opponent, dealer)
+    graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
     observations, masks, _ = graph.choices[seat]
     return _problem(graph, seat, rival).expected_return(action_chances(policy, observations, masks))
 
 
-def why_unsolvable(rules: Rules, duel: bool = False) -> str | None:
-    """Why no exact value exists, if none does. In a `duel` the dealer is an agent."""
-    if not rules.solvable:
-        return (
-            f"{rules} has a lasting shoe or bets, so it has no exact value. Use simulate, or "
-            "solve one round with penetration=None and bets=None."
-        )
-    if duel and rules.decks:
-        return "A dealer who is an agent is solved only with decks=None. Use simulate."
-    return None
-
-
-def _graph(rules: Rules, seat: Seat, rival: Policy | None) -> ObservedGraph:
-    layout_of(rules, seat)  # refuses an unknown seat
-    if reason := why_unsolvable(rules, duel=rival is not None):
-        raise InputError(reason)
-    return scripted_graph(rules) if rival is None else duel_graph(rules)
+def _graph(matchup: Matchup) -> ObservedGraph:
+    if matchup.why_inexact:
+        raise InputError(matchup.why_inexact)
+    return (scripted_graph if matchup.rival is None else duel_graph)(matchup.rules)
 
 
 @lru_cache(maxsize=12)

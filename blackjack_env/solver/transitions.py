@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from blackjack_env.layout import STICK, layout_of
 from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import STICK, layout_of
 from blackjack_env.solver.cards import ENDLESS_CHANCE
 from blackjack_env.solver.model import Branch, explore
 from blackjack_env.solver.scripted import Decision, Ending, ScriptedRound, SideBet

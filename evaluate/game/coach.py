@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from blackjack_env import Rules
-from blackjack_env.layout import MAX_TRUE_COUNT, layout_of
-from blackjack_env.policy import Observations
+from blackjack_env.policies import Observations
+from blackjack_env.rules.layout import MAX_TRUE_COUNT, layout_of
 from blackjack_env.solver import Solution, solve
 from blackjack_env.solver.advice import FreshShoeAdvice
 from blackjack_env.solver.problem import TIE

@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from blackjack_env.view import RANKS, SUITS, Card
+from blackjack_env.envs.view import RANKS, SUITS, Card
 
 _IN_ASCII = str.maketrans("╭╮╰╯─│░" + SUITS, "++++-|#CDHS")
 _CARDS_IN_A_ROW = 12

@@ -9,7 +9,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 from blackjack_env import InputError
 from blackjack_env.engine.records import MAX_SEATS
 from blackjack_env.errors import whole_number
-from evaluate.cli import Count, OptionalCount, RuleFlags
+from evaluate.console.flags import Count, OptionalCount, RuleFlags
 
 MAX_ROUNDS = 10**9
 MAX_SEED = 2**32 - 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blackjack_env import Rules
-from blackjack_env.view import HandView, SeatView
+from blackjack_env.envs.view import HandView, SeatView
 from evaluate.game import money, words
 from evaluate.game.players import Player
 

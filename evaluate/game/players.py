@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import InputError, Policy, Rules
-from blackjack_env.layout import BET, DOUBLE, INSURE, PLAY, SPLIT
-from blackjack_env.policy import PolicyError, action_chances
+from blackjack_env.policies import PolicyError, action_chances
+from blackjack_env.rules.layout import BET, DOUBLE, INSURE, PLAY, SPLIT
 from evaluate.game import money
 from evaluate.game.round import Choice, Result
 from evaluate.game.scores import Record

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE
+from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE
 from evaluate.game import money, words
 from evaluate.game.coach import Coach
 from evaluate.game.players import YOU, Person, covers_a_bet

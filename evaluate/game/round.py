@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import BET
-from blackjack_env.policy import Masks, Observations
-from blackjack_env.table import Table
-from blackjack_env.view import TableView
+from blackjack_env.envs.table import Table
+from blackjack_env.envs.view import TableView
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.rules.layout import BET
 
 
 @dataclass(frozen=True, eq=False)

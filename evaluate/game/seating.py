@@ -6,8 +6,8 @@ import numpy as np
 
 from agents.loading import find_run, load_policy
 from blackjack_env import InputError, Rules
-from blackjack_env.layout import Seat
-from blackjack_env.table import Table
+from blackjack_env.envs.table import Table
+from blackjack_env.rules.layout import Seat
 from evaluate.game.bankroll import Bankroll
 from evaluate.game.coach import Coach
 from evaluate.game.database import scores_path

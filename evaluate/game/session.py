@@ -10,7 +10,7 @@ from rich.rule import Rule
 from rich.text import Text
 
 from blackjack_env.engine.records import DEALER
-from blackjack_env.table import Table
+from blackjack_env.envs.table import Table
 from evaluate.game import drawing, house_rules, money, old_wins
 from evaluate.game.bankroll import Bankroll
 from evaluate.game.coach import Coach

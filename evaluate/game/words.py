@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from blackjack_env import Rules
-from blackjack_env.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, layout_of
-from blackjack_env.view import Card, HandView
+from blackjack_env.envs.view import Card, HandView
+from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, layout_of
 from evaluate.game.round import Choice
 
 _RANKS = ("Ace", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")

@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
-HELPER = "from blackjack_env.jit import inlined\n\n@inlined\ndef payout():\n    return {}\n"
+HELPER = (
+    "from blackjack_env.compiled.jit import inlined\n\n@inlined\ndef payout():\n    return {}\n"
+)
 MAIN = """
-from blackjack_env.jit import kernel
+from blackjack_env.compiled.jit import kernel
 from helper import payout
 
 @kernel

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules
-from blackjack_env.env import BlackjackEnv
-from blackjack_env.table import Table
+from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.envs.table import Table
 
 seeds = st.integers(0, 10**6)
 HI_LO = {1: -1, 2: 1, 3: 1, 4: 1, 5: 1, 6: 1, 10: -1, 11: -1, 12: -1, 13: -1}
@@ -121,8 +121,8 @@ def test_the_dealer_never_sees_the_players_cards(seed, first):
 
 GAMES = """
 from blackjack_env import simulate
-from blackjack_env.presets import PRESETS
-from blackjack_env.vector import BlackjackVectorEnv
+from blackjack_env.rules.presets import PRESETS
+from blackjack_env.envs.vector import BlackjackVectorEnv
 
 anything = lambda seen, masks: masks / masks.sum(axis=1, keepdims=True)
 for preset in PRESETS:

@@ -6,30 +6,30 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from agents.curve import read_curve, write_curve
-from agents.loading import Matchup, load_policy
+from agents.loading import load_policy, named_matchup
+from agents.runs.curve import read_curve, write_curve
 from blackjack_env import Rules
-from blackjack_env.presets import PRESETS
+from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
-from evaluate.chart_picture import strategy_figure
-from evaluate.charts.curves import curves_figure, read_curves
-from evaluate.charts.strategy import StrategyChart
-from evaluate.charts.text import chart_text
-from evaluate.grids import as_text
+from evaluate.chart.curves import curves_figure, read_curves
+from evaluate.chart.picture import strategy_figure
+from evaluate.chart.strategy import StrategyChart
+from evaluate.chart.text import chart_text
+from evaluate.console.tables import as_text
 
 SHOE = Rules.preset("vegas-shoe", max_hands=2)  # quicker to solve than with resplits
 EXACT = [
-    *(Matchup(rules) for rules in map(Rules.preset, PRESETS) if rules.solvable),
-    Matchup(Rules(), "dealer", "optimal"),
-    Matchup(Rules.preset("twist-classic"), "dealer", "optimal"),
-    Matchup(Rules(dealer_announces=True)),
-    Matchup(Rules(dealer_shows="none", max_twists=None)),
+    *(named_matchup(rules) for rules in map(Rules.preset, PRESETS) if rules.solvable),
+    named_matchup(Rules(), "dealer", "optimal"),
+    named_matchup(Rules.preset("twist-classic"), "dealer", "optimal"),
+    named_matchup(Rules(dealer_announces=True)),
+    named_matchup(Rules(dealer_shows="none", max_twists=None)),
 ]
 
 
 def chart_of(name, matchup):
     policy = load_policy(name, matchup.rules, seat=matchup.seat)
-    return StrategyChart.of(matchup, policy, matchup.seating())
+    return StrategyChart.of(matchup, policy)
 
 
 def cells_of(chart):
@@ -42,10 +42,10 @@ def by_count(panel, row=""):
 
 @pytest.mark.parametrize("matchup", EXACT, ids=lambda matchup: f"{matchup.rules}-{matchup.seat}")
 def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
-    rules, seating = matchup.rules, matchup.seating()
+    rules = matchup.rules
     poor = load_policy("stick-on-15", rules, seat=matchup.seat)
-    regret = solve(rules, **seating).expected_return - expected_return(rules, poor, **seating)
-    chart = StrategyChart.of(matchup, poor, seating)
+    regret = solve(matchup).expected_return - expected_return(matchup, poor)
+    chart = StrategyChart.of(matchup, poor)
     *costs, others = [mistake.cost for mistake in chart.mistakes(3)]
     assert sum(costs) + others == pytest.approx(regret, abs=1e-10)
     assert costs == sorted(costs, reverse=True)
@@ -59,10 +59,10 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
 
 
 def test_the_twist_count_splits_panels_only_where_it_matters():
-    cells = cells_of(chart_of("always-stick", Matchup(Rules())))
+    cells = cells_of(chart_of("always-stick", named_matchup(Rules())))
     fresh, twisted = cells["hard 16 v 10, no twists"], cells["hard 16 v 10, 1 twist"]
     assert (fresh.wrong, twisted.wrong, twisted.best.name) == (False, True, "twist")
-    book = chart_of("optimal", Matchup(Rules.preset("sutton-barto")))
+    book = chart_of("optimal", named_matchup(Rules.preset("sutton-barto")))
     assert [panel.title for panel in book.hands] == ["Hard", "Soft"]
 
 
@@ -80,25 +80,25 @@ def test_one_wrong_move_is_the_only_mark_and_the_whole_regret(command, own_polic
 
 
 def test_casino_charts_have_pairs_and_mark_what_the_rules_change():
-    cells = cells_of(chart_of("basic", Matchup(Rules.preset("european"))))
+    cells = cells_of(chart_of("basic", named_matchup(Rules.preset("european"))))
     assert (cells["8,8 v 10"].letter, cells["8,8 v 10"].best.name) == ("P", "twist")
     assert (cells["8,8 v 6"].letter, cells["8,8 v 6"].wrong) == ("P", False)
 
 
 def test_aces_are_a_question_of_their_own():
-    cells = cells_of(chart_of("stick-on-17", Matchup(Rules.preset("twist-classic"))))
+    cells = cells_of(chart_of("stick-on-17", named_matchup(Rules.preset("twist-classic"))))
     low, high = cells["2 or 12, dealer yet to move"], cells["11 or 21, dealer yet to move"]
     assert (low.letter, low.best.letter, high.letter, high.wrong) == ("11", "1", "11", False)
 
 
 def test_a_move_made_by_chance_has_a_small_letter():
-    assert {cell.letter for cell in chart_of("random", Matchup(Rules())).cells} == {"s"}
+    assert {cell.letter for cell in chart_of("random", named_matchup(Rules())).cells} == {"s"}
 
 
 @pytest.mark.parametrize("counting", ["hi-lo", "unseen"])
 def test_a_shoe_shows_bets_and_changed_plays_by_count(counting):
     rules = SHOE.replace(counting=counting)
-    chart = chart_of("hi-lo", Matchup(rules))
+    chart = chart_of("hi-lo", named_matchup(rules))
     bets, plays = chart.by_count
     ramp = load_policy("hi-lo", rules).ramp
     assert {count: int(by_count(bets)[count]) for count in (0, *ramp)} == {0: 1} | ramp
@@ -111,11 +111,13 @@ def test_a_shoe_shows_bets_and_changed_plays_by_count(counting):
 
 
 def test_without_a_count_there_is_one_bet_and_no_changed_play():
-    (bets,) = chart_of("basic", Matchup(SHOE.replace(counting="revealed"))).by_count
+    (bets,) = chart_of("basic", named_matchup(SHOE.replace(counting="revealed"))).by_count
     assert by_count(bets) == {0: "1"}
 
 
-@pytest.mark.parametrize("matchup", [Matchup(SHOE), Matchup(Rules(decks=1), "player", "random")])
+@pytest.mark.parametrize(
+    "matchup", [named_matchup(SHOE), named_matchup(Rules(decks=1), "player", "random")]
+)
 def test_the_picture_holds_every_cell_and_no_text_runs_off_it(matchup):
     figure = strategy_figure(matchup, load_policy("random", matchup.rules))
     chart, texts = chart_of("random", matchup), figure.axes[0].texts

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.curve import read_curve
+from agents.runs.curve import read_curve
 from blackjack_env import InputError
 from evaluate.leaderboard import leaderboard
 from train import sweep, tabular

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agents.loading import Matchup, find_run, load_policy
-from agents.runs import MAX_CONFIG_BYTES, Run, replacing, run_folders
+from agents.loading import find_run, load_policy, matchup_of, named_matchup
+from agents.runs.run import MAX_CONFIG_BYTES, Run, replacing, run_folders
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 
@@ -27,9 +27,9 @@ def test_latest_is_the_last_run_written_to_for_the_seat(add_run):
 
 def test_a_run_brings_its_rules_and_seat(add_run):
     dealer = add_run("croupier")
-    matchup = Matchup.of(Run.open(dealer))
-    assert matchup == Matchup(Rules(), "dealer", "stick-on-17")
-    assert -0.1 < expected_return("twist", load_policy(dealer), **matchup.seating()) < 0.0306882
+    matchup = matchup_of(Run.open(dealer).config)
+    assert matchup == named_matchup(Rules(), "dealer", "stick-on-17")
+    assert -0.1 < expected_return(matchup, load_policy(dealer)) < 0.0306882
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from stable_baselines3 import A2C, DQN
 from stable_baselines3.common.logger import configure
 
-from agents.loading import Matchup, load_policy
+from agents.loading import load_policy, named_matchup
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 from evaluate.callback import ExactScoreCallback
@@ -19,7 +19,7 @@ def as_it_predicts(model):
 
 
 def test_the_scorer_gives_exact_figures_and_the_same_deals_each_time():
-    scorer, policy = Scorer(Matchup(Rules())), load_policy("stick-on-17")
+    scorer, policy = Scorer(named_matchup(Rules())), load_policy("stick-on-17")
     figures = scorer.measure(policy)
     assert figures["exact/optimal_return"] == pytest.approx(0.0553204665, abs=1e-9)
     assert figures["exact/regret"] == pytest.approx(0.0553204665 + 0.0233895603, abs=1e-9)
@@ -30,7 +30,7 @@ def test_the_scorer_gives_exact_figures_and_the_same_deals_each_time():
 
 def test_on_a_shoe_nothing_is_called_exact():
     rules = Rules.preset("vegas-shoe")
-    figures = Scorer(Matchup(rules), rounds=5000).measure(load_policy("always-stick", rules))
+    figures = Scorer(named_matchup(rules), rounds=5000).measure(load_policy("always-stick", rules))
     assert all(tag.startswith("simulated/") for tag in figures)
     assert figures["simulated/score"] < 0
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs import Run
+from agents.runs.curve import read_curve
+from agents.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular
-from train.sweep_job import pack, unpack
-from train.sweep_plan import Plan
+from train.sweep.job import pack, unpack
+from train.sweep.plan import Plan
 
 
 def plan(words):

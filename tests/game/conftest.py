@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluate.cli import read_flags
+from evaluate.console.flags import read_flags
 from evaluate.game.flags import PlayFlags
 from evaluate.game.seating import open_session
 

@@ -12,8 +12,8 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
+from blackjack_env.envs.table import Table
 from blackjack_env.solver import solve
-from blackjack_env.table import Table
 from evaluate.game.record import human_estimate, played_rules
 from evaluate.game.round import Move, Round
 from evaluate.game.scores import Record, ScoreFile

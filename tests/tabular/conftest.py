@@ -1,8 +1,8 @@
 import pytest
 
-from agents.loading import Matchup
+from agents.loading import named_matchup
 from blackjack_env.rules import as_rules
-from train.tabular import TabularLearner, TabularSettings
+from train.tabular.learner import TabularLearner, TabularSettings
 
 
 @pytest.fixture(scope="session")
@@ -10,7 +10,7 @@ def trained():
     """Makes a learner and trains it, with no run folder and no scoring."""
 
     def train(rules, steps, seat="player", rival=None, **settings):
-        matchup = Matchup(as_rules(rules), seat, rival)
+        matchup = named_matchup(as_rules(rules), seat, rival)
         learner = TabularLearner(matchup, TabularSettings(steps=steps, **settings), 0)
         learner.deal(0)
         while learner.steps < steps:

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from agents.learned.tabular import MAX_COUNT, Reading
 from agents.loading import load_policy
-from agents.tabular import MAX_COUNT, Reading
 from blackjack_env import Rules, simulate
+from blackjack_env.compiled.jit import kernel
 from blackjack_env.engine.shoe import HI_LO_TAG
-from blackjack_env.jit import kernel
-from blackjack_env.layout import BET, INSURE, SPLIT, layout_of
+from blackjack_env.rules.layout import BET, INSURE, SPLIT, layout_of
 from blackjack_env.solver import solve
-from train import tabular_rounds
-from train.tabular_bets import best_ramp
+from train.tabular import rounds as tabular_rounds
+from train.tabular.bets import best_ramp
 
 SHOE = Rules.preset("vegas-shoe")
 COUNTS = np.arange(-MAX_COUNT, MAX_COUNT + 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
-from agents.runs import run_folders
+from agents.runs.run import run_folders
 
 QUICK = {
     "ppo": ["--num-envs", "256", "--n-steps", "4"],
@@ -19,8 +19,8 @@ QUICK = {
 def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
-    monkeypatch.setattr("train.loop.POINTS", 4)
-    monkeypatch.setattr("train.loop.strategy_figure", lambda *_: Figure((1, 1)))
+    monkeypatch.setattr("train.runner.loop.POINTS", 4)
+    monkeypatch.setattr("train.runner.loop.strategy_figure", lambda *_: Figure((1, 1)))
 
 
 @pytest.fixture

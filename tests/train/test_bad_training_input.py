@@ -68,6 +68,6 @@ def test_resume_names_a_truncated_file(train, refusal, name):
 
 
 def test_resuming_does_not_import_a_rival_that_only_the_config_names(train, refusal):
-    rival = "agents.scripted:random_play"
+    rival = "agents.scripted.simple:random_play"
     run = train("--dealer", rival)
     assert f"add --dealer {rival}" in refusal("--resume", run, "--steps", 8192)

@@ -5,20 +5,20 @@ import pytest
 import torch
 from stable_baselines3.common.buffers import RolloutBuffer
 
-from agents.curve import read_curve
-from agents.loading import Matchup, load_policy
-from agents.runs import Run
+from agents.loading import load_policy, named_matchup
+from agents.runs.curve import read_curve
+from agents.runs.run import Run
 from blackjack_env import Rules
-from blackjack_env.layout import BET, layout_of
-from blackjack_env.presets import PRESETS
+from blackjack_env.rules.layout import BET, layout_of
+from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return
 from train import a2c, dqn, ppo
-from train.sb3_rollout import Actor, Rollout, Step
+from train.networks.rollout import Actor, Rollout, Step
 
 
 def learner(command, rules, **settings):
     algorithm = command.ALGORITHM
-    made = algorithm.learner(Matchup(rules), algorithm.settings(num_envs=256, **settings), 0)
+    made = algorithm.learner(named_matchup(rules), algorithm.settings(num_envs=256, **settings), 0)
     made.deal(0)
     return made
 
@@ -66,7 +66,7 @@ def test_a_shoe_is_scored_by_simulation(train, capsys, counting):
 def test_every_preset_has_valid_defaults(command):
     settings = command.ALGORITHM.settings
     for name in PRESETS:
-        assert settings.checked(settings.tuned(Matchup(Rules.preset(name)))).steps >= 10**6
+        assert settings.checked(settings.tuned(named_matchup(Rules.preset(name)))).steps >= 10**6
 
 
 @pytest.mark.parametrize(

@@ -14,15 +14,15 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.curve import read_curve
-from agents.runs import Run
-from agents.sb3 import read_tensors
+from agents.learned.sb3 import read_tensors
+from agents.runs.curve import read_curve
+from agents.runs.run import Run
 from blackjack_env import Rules
-from evaluate.chart_picture import strategy_figure
+from evaluate.chart.picture import strategy_figure
 from train import a2c, dqn, ppo
 from train.__main__ import main as blackjack_train
-from train.sb3_learner import NetworkLearner
-from train.sb3_on_policy import ActorCriticLearner
+from train.networks.learner import NetworkLearner
+from train.networks.on_policy import ActorCriticLearner
 
 
 def weights(folder):
@@ -53,7 +53,7 @@ def test_a_run_records_how_it_was_made_and_says_what_to_try(train, capsys):
 
 
 def test_tensorboard_gets_the_curves_the_settings_and_the_chart(train, monkeypatch):
-    monkeypatch.setattr("train.loop.strategy_figure", strategy_figure)
+    monkeypatch.setattr("train.runner.loop.strategy_figure", strategy_figure)
     folder = train()
     events = board(folder)
     assert {

@@ -1,0 +1,1 @@
+"""Trained tables and networks as policies, and their files."""

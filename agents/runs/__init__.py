@@ -1,0 +1,1 @@
+"""Run folders. No other code knows what is in one."""

@@ -1,0 +1,1 @@
+"""Policies that are written down, and not learned."""

@@ -1,0 +1,54 @@
+"""Policies that follow a simple rule. They declare aces 11, never insure and bet the least."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env import Rules
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.rules import DEALER_GAMBLES_UP_TO
+from blackjack_env.rules.layout import ACE_VALUE, PLAY, STICK, TWIST, Layout
+
+
+def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]:
+    """Every legal action is as likely as any other."""
+    return masks / masks.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class StickOn:
+    """Twists below a total."""
+
+    layout: Layout
+    total: int
+
+    def __call__(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
+        twists = (observations[:, 0] < self.total) & masks[:, TWIST].astype(bool)
+        return with_plain_answers(self.layout, observations, np.where(twists, TWIST, STICK))
+
+
+@dataclass(frozen=True)
+class MimicDealer:
+    """Follows the dealer's script, in either seat."""
+
+    layout: Layout
+    rules: Rules
+
+    def __call__(self, observations: Observations, masks: Masks) -> NDArray[np.float64]:
+        rules, total, soft = self.rules, observations[:, 0], observations[:, 1] == 1
+        must = (total < rules.dealer_sticks_on) | (rules.dealer_hits_soft_17 & soft & (total == 17))
+        twist = np.where(must, 1.0, rules.dealer_gambles * (total <= DEALER_GAMBLES_UP_TO))
+        chances = np.zeros(masks.shape)
+        chances[:, TWIST] = with_plain_answers(self.layout, observations, twist * masks[:, TWIST])
+        chances[:, STICK] = 1 - chances[:, TWIST]
+        return chances
+
+
+def with_plain_answers(
+    layout: Layout, observations: Observations, moves: NDArray[Any]
+) -> NDArray[Any]:
+    """These moves in ordinary play; action 1 for an ace, and action 0 for any other question."""
+    question = layout.column(observations, "question")
+    return np.where(question == PLAY, moves, question == ACE_VALUE)

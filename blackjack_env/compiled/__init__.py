@@ -1,0 +1,1 @@
+"""Support for compiled code: the JIT and its cache, threads and hashing."""

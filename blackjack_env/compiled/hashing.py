@@ -1,0 +1,89 @@
+"""A hash table from observations to row numbers, which compiled code can read."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.jit import inlined, kernel
+from blackjack_env.rules.layout import Layout
+
+Integers = NDArray[np.int64]
+
+MISSING = -1
+_ROW_BITS = 24  # a slot holds a key above a row number, or MISSING
+_SLOTS_PER_ROW = 4
+
+
+class ObservationIndex:
+    """Numbers the distinct observations of a tabulable layout as they are added."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.strides = layout.strides
+        self.observations = np.empty((0, len(layout.fields)), np.int64)
+        self.slots = np.full(1024, MISSING, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    def rows(self, observations: Integers) -> Integers:
+        """The row of each observation, or MISSING."""
+        rows = np.empty(len(observations), np.int64)
+        _find_rows(self.slots, self.strides, np.ascontiguousarray(observations, np.int64), rows)
+        return rows
+
+    def add(self, observations: Integers) -> Integers:
+        """The row of each observation, with new rows made for those not met before."""
+        rows = self.rows(observations)
+        missing = np.flatnonzero(rows == MISSING)
+        if len(missing):
+            keys = observations[missing] @ self.strides
+            _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
+            rows[missing] = len(self) + ranks
+            self._append(observations[missing[firsts]])
+        return rows
+
+    def _append(self, new: Integers) -> None:
+        placed = len(self)
+        self.observations = np.concatenate([self.observations, new])
+        if len(self) * _SLOTS_PER_ROW > len(self.slots):
+            self.slots = np.full(1 << (len(self) * _SLOTS_PER_ROW).bit_length(), MISSING, np.int64)
+            placed = 0
+        _place_rows(self.slots, self.strides, self.observations, placed)
+
+
+@inlined
+def key_of(strides: Integers, observation: NDArray[Any]) -> int:
+    key = 0
+    for field in range(len(strides)):
+        key += strides[field] * observation[field]
+    return key
+
+
+@inlined
+def find_row(slots: Integers, key: int) -> int:
+    """The row of this key, or MISSING."""
+    entry = slots[_slot_of(slots, key)]
+    return MISSING if entry == MISSING else entry & ((1 << _ROW_BITS) - 1)
+
+
+@inlined
+def _slot_of(slots: Integers, key: int) -> int:
+    """The slot that holds this key, or the free one where it belongs."""
+    slot = (key * 0x61C8865 >> 17) & (len(slots) - 1)
+    while slots[slot] >> _ROW_BITS != key and slots[slot] != MISSING:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@kernel
+def _find_rows(slots: Integers, strides: Integers, observations: Integers, rows: Integers) -> None:
+    for at in range(len(rows)):
+        rows[at] = find_row(slots, key_of(strides, observations[at]))
+
+
+@kernel
+def _place_rows(slots: Integers, strides: Integers, observations: Integers, first: int) -> None:
+    for row in range(first, len(observations)):
+        key = key_of(strides, observations[row])
+        slots[_slot_of(slots, key)] = key << _ROW_BITS | row

@@ -1,0 +1,30 @@
+"""A matchup as the arrays that the kernels read."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.engine.records import LEAN_TABLE, Records, compile_rules, new_tables
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules.layout import layout_of, other_seat
+
+
+class CompiledMatchup:
+    def __init__(self, matchup: Matchup) -> None:
+        self.rules, self.layout = matchup.rules, matchup.layout
+        self.compiled_rules = compile_rules(matchup.rules, matchup.seat)
+        self.opponent = np.empty(0) if matchup.rival is None else _twist_chances(matchup)
+
+    def tables(self, seeds: NDArray[np.uint64], dtype: np.dtype[Any] = LEAN_TABLE) -> Records:
+        return new_tables(seeds, dtype, dealer_decides=len(self.opponent) > 0)
+
+
+def _twist_chances(matchup: Matchup) -> NDArray[np.float64]:
+    """The rival's chance of action 1, by the key of his observation."""
+    layout = layout_of(matchup.rules, other_seat(matchup.seat))
+    observations, chances = matchup.rival_table
+    table = np.zeros(prod(layout.sizes))
+    table[observations @ layout.strides] = chances[:, 1]
+    return table

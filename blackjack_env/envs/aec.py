@@ -1,0 +1,130 @@
+"""The PettingZoo environment. It needs the `pettingzoo` extra."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from pettingzoo import AECEnv
+
+from blackjack_env.engine.records import DEALER
+from blackjack_env.envs import rendering, spaces
+from blackjack_env.envs.table import Table
+from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.rules.layout import Layout, layout_of
+
+
+class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
+    """Agents who take turns at one table. An episode is one round, or one shoe where it lasts.
+
+    Where the dealer plays last, the agents are `player_0` to `player_6` and he follows his script.
+    Where he takes turns, they are `player` and `dealer`, and one wins what the other loses.
+
+    An observation is a dict of `observation`, as in `BlackjackEnv`, and `action_mask`, which is
+    all zeros for an agent who is not on turn. Reset options: `cards`, the ranks to deal first.
+    """
+
+    metadata = {  # noqa: RUF012
+        "name": "blackjack_v0",
+        "render_modes": rendering.RENDER_MODES,
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: RulesLike = "twist",
+        players: int = 1,
+        *,
+        encoding: spaces.Encoding = "multi-discrete",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.rules = as_rules(rules)
+        self.render_mode = rendering.checked_render_mode(render_mode)
+        self._encoding = encoding
+        self._table = self._new_table(players, seed=None)
+        self._seats = {f"player_{seat}": seat for seat in range(self._table.players)}
+        if self.rules.dealer_takes_turns:
+            self._seats = {"player": 0, "dealer": DEALER}
+        self.possible_agents = list(self._seats)
+        self.agents: list[str] = []
+        self.observation_fields = {agent: self._layout(agent).fields for agent in self._seats}
+        actions = layout_of(self.rules).actions
+        self.action_spaces = {agent: gymnasium.spaces.Discrete(actions) for agent in self._seats}
+        self.observation_spaces = {
+            agent: gymnasium.spaces.Dict(
+                observation=spaces.observation_space(self._layout(agent), encoding),
+                action_mask=gymnasium.spaces.Box(0, 1, (actions,), np.int8),
+            )
+            for agent in self._seats
+        }
+
+    def observation_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        table = self._table if seed is None else self._new_table(self._table.players, seed)
+        table.shuffle(spaces.checked_options(options, "cards").get("cards", ()))
+        table.open_round()
+        self._table = table
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {"illegal_action": False} for agent in self.agents}
+        self._pass_turn()
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise ResetNeeded("No episode is in play. Call reset() before step().")
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+        self.infos[agent] = {"illegal_action": not self._table.act(action)}
+        self._cumulative_rewards[agent] = 0.0
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        if self._table.turn is None:
+            self._end_round()
+        self._accumulate_rewards()
+        self._pass_turn()
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        seat = self._seats[agent]
+        observation, mask = self._table.observe(seat)
+        return {
+            "observation": spaces.encode(observation, self._layout(agent), self._encoding),
+            "action_mask": (mask & (seat == self._table.turn)).astype(np.int8),
+        }
+
+    def render(self) -> Any:
+        """The table as the players see it."""
+        return rendering.render(self._table.view(), self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _end_round(self) -> None:
+        won = [seat.reward or 0.0 for seat in self._table.view().seats]
+        for agent, seat in self._seats.items():
+            self.rewards[agent] = 0.0 - won[0] if seat == DEALER else won[seat]
+        if self._table.shuffle_due:
+            self.terminations = dict.fromkeys(self.agents, True)
+        else:
+            self._table.open_round()
+
+    def _pass_turn(self) -> None:
+        self.agent_selection = self.possible_agents[self._table.turn or 0]  # DEALER is -1
+        if self.render_mode == "human":
+            self.render()
+
+    def _layout(self, agent: str) -> Layout:
+        return layout_of(self.rules, "dealer" if self._seats[agent] == DEALER else "player")
+
+    def _new_table(self, players: int, seed: int | None) -> Table:
+        return Table(self.rules, players, seed, dealer_decides=self.rules.dealer_takes_turns)

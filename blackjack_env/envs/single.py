@@ -1,0 +1,137 @@
+"""The Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.jit import kernel
+from blackjack_env.engine import episodes, observing
+from blackjack_env.engine.records import FULL_TABLE, MAX_CARDS, Records, table_seeds
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.envs import rendering, spaces
+from blackjack_env.envs.table import stack
+from blackjack_env.envs.view import view_of
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import Policy
+from blackjack_env.rules.layout import Seat
+from blackjack_env.solver.transitions import Transitions, transition_table
+
+_RESET = -1  # in place of an action
+
+
+class BlackjackEnv(gymnasium.Env[Any, Any]):
+    """One seat at a blackjack table. An episode is one round, or one shoe where the shoe lasts.
+
+    Observation: the integers named by `observation_fields`, in the chosen `encoding`.
+    Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
+        that is not legal now is played as 0; one outside the space raises and changes nothing.
+    Reward: the round's winnings in units of the smallest opening bet, on the step that settles it.
+    Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
+    Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order.
+
+    In the games where the dealer takes turns, `dealer` is a policy to put in his chair, and
+    `seat="dealer"` puts the learner there, against the player's policy in `opponent`.
+    """
+
+    metadata = {"render_modes": rendering.RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+
+    def __init__(
+        self,
+        rules: MatchupLike = "twist",
+        *,
+        encoding: spaces.Encoding = "multi-discrete",
+        render_mode: str | None = None,
+        seat: Seat = "player",
+        opponent: Policy | None = None,
+        dealer: Policy | None = None,
+    ) -> None:
+        self.matchup = as_matchup(rules, seat, opponent, dealer)
+        self._game = CompiledMatchup(self.matchup)
+        self.encoding = encoding
+        self.rules = self._game.rules
+        self.observation_fields = self._game.layout.fields
+        self.observation_space = spaces.observation_space(self._game.layout, encoding)
+        self.action_space = gymnasium.spaces.Discrete(self._game.layout.actions)
+        self.render_mode = rendering.checked_render_mode(render_mode)
+        self._table = self._game.tables(np.zeros(1, np.uint64), FULL_TABLE)
+        self._seeded_from: np.random.Generator | None = None
+        self._mask: NDArray[np.int8] | None = None
+        self._playing = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        cards = spaces.checked_options(options, "cards").get("cards") if options else None
+        ranks = None if cards is None else spaces.checked_stack(cards, self.rules.decks, MAX_CARDS)
+        super().reset(seed=seed)
+        if ranks:
+            stack(self._table, ranks)
+        if self._seeded_from is not self.np_random:
+            self._seeded_from = self.np_random
+            self._table["shoe"]["shuffles"] = table_seeds(self.np_random, 1)
+        observation, _, _, _, info = self._advance(_RESET)
+        return observation, info
+
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            raise ResetNeeded("No episode is in play. Call reset() before step().")
+        return self._advance(spaces.checked_action(action, self._game.layout.actions))
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal now."""
+        if self._mask is None:
+            raise ResetNeeded("Call reset() before action_masks().")
+        return self._mask.astype(bool)
+
+    def render(self) -> Any:
+        if self._mask is None:
+            raise ResetNeeded("Call reset() before render().")
+        viewer = self._game.compiled_rules[0].learner
+        return rendering.render(view_of(self._table[0], self.rules, viewer), self.render_mode)
+
+    @property
+    def P(self) -> Transitions:
+        """`P[observation][action]` lists `(chance, next observation, reward, terminated)`."""
+        rules = self.rules
+        if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.opponent):
+            raise AttributeError(
+                "P exists for an endless shoe and the scripted dealer, without splits or bets: "
+                "elsewhere the observation is not the whole state."
+            )
+        return transition_table(rules)
+
+    def _advance(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        game, layout = self._game, self._game.layout
+        observation = np.empty(len(layout.fields), np.int64)
+        mask = np.empty(layout.actions, np.int8)
+        reward, over, illegal, dealer_total = _step(
+            self._table, game.compiled_rules, game.opponent, action, observation, mask
+        )
+        self._playing, self._mask = not over, mask
+        if self.render_mode == "human":
+            self.render()
+        info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
+        return spaces.encode(observation, layout, self.encoding), reward, over, False, info
+
+
+@kernel
+def _step(
+    tables: Records,
+    compiled_rules: Records,
+    opponent: episodes.Opponent,
+    action: int,
+    observation: NDArray[np.int64],
+    mask: NDArray[np.int8],
+) -> tuple[float, bool, bool, int]:
+    table, rules = tables[0], compiled_rules[0]
+    legal = True
+    if action == _RESET:
+        episodes.start(table, rules, opponent)
+    else:
+        legal = episodes.step(table, rules, opponent, action)
+    observing.observe(table, rules, rules.learner, observation)
+    observing.write_mask(table, rules, rules.learner, mask)
+    return float(table.paid), bool(table.needs_reset), not legal, int(table.final_total)

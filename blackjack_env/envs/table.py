@@ -1,0 +1,187 @@
+"""A table driven from Python one decision at a time, for the terminal game and PettingZoo."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.jit import kernel
+from blackjack_env.engine import observing, rounds, shoe
+from blackjack_env.engine.records import (
+    DEALER,
+    FULL_TABLE,
+    MAX_CARDS,
+    MAX_SEATS,
+    OVER,
+    Records,
+    compile_rules,
+    new_tables,
+    table_seeds,
+)
+from blackjack_env.envs.spaces import checked_action, checked_stack
+from blackjack_env.envs.view import TableView, view_of
+from blackjack_env.errors import InputError, whole_number
+from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import PLAY, layout_of, require_turns
+
+_POINTS_IN_A_DECK = 340
+_MOST_POINTS_IN_A_HAND = 31
+_OPEN_ROUND = -1  # in place of an action
+
+
+class Table:
+    """Up to seven seats, numbered from 0, and the dealer, whose number is `DEALER`.
+
+    With `dealer_decides` he is asked for his moves like anyone else. With `brisk`, a round that
+    is decided at the deal ends there, instead of waiting for the one step that an episode needs.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        players: int = 1,
+        seed: int | None = None,
+        *,
+        dealer_decides: bool = False,
+        brisk: bool = False,
+    ) -> None:
+        self.rules = rules
+        self.players = _checked_players(rules, players)
+        if dealer_decides:
+            require_turns(rules)
+        self._rules = compile_rules(rules)
+        seeds = table_seeds(np.random.default_rng(seed), 1)
+        self._state = new_tables(seeds, FULL_TABLE, dealer_decides)
+        self._state["players"], self._state["brisk"], self._state["phase"] = players, brisk, OVER
+
+    def shuffle(self, cards: Sequence[int] = ()) -> None:
+        """Have the next round start a new shoe, with these ranks on top."""
+        stack(self._state, checked_stack(cards, self.rules.decks, MAX_CARDS))
+        self._state["needs_reset"] = True
+
+    def mix(self) -> None:
+        """Put the cards still in the shoe in a new order that no earlier `copy` shares."""
+        draws = self._state["shoe"]["draws"]
+        draws[:] = table_seeds(np.random.default_rng(draws), 1)
+
+    def reseat(self, players: int) -> None:
+        """Change the number of seats between rounds. The shoe goes on."""
+        if self.turn is not None:
+            raise InputError("Seats can change only between rounds.")
+        self.players = self._state["players"] = _checked_players(self.rules, players)
+        self._state["laid_count"] = 0
+
+    def open_round(self) -> None:
+        """Start a round, after a shuffle if one is due, and play up to its first decision."""
+        _move(self._state, self._rules, _OPEN_ROUND)
+
+    def act(self, action: int) -> bool:
+        """Decide for whoever is on turn. An illegal action is played as 0 and returns False."""
+        if self.turn is None:
+            raise InputError("The round is over. Open another first.")
+        action = checked_action(action, layout_of(self.rules).actions)
+        return _move(self._state, self._rules, action)
+
+    @property
+    def turn(self) -> int | None:
+        """The seat that must decide, or None between rounds."""
+        table = self._state[0]
+        if table.phase == OVER:
+            return None
+        return DEALER if table.dealers_turn else int(table.turn)
+
+    @property
+    def question(self) -> int:
+        """What the seat on turn is asked: `PLAY`, `ACE_VALUE`, `INSURE` or `BET`."""
+        turn = self.turn
+        return PLAY if turn in (None, DEALER) else int(self._state[0].seats[turn].question)
+
+    @property
+    def shuffle_due(self) -> bool:
+        return bool(self._state[0].needs_reset)
+
+    @property
+    def cards_left(self) -> int | None:
+        """The cards still in the shoe; None if it is endless."""
+        decks = self.rules.decks
+        return decks and 52 * decks - int(self._state[0].shoe.dealt)
+
+    @property
+    def count(self) -> tuple[int, int]:
+        """A lasting shoe's Hi-Lo running count, and the number of cards unseen."""
+        state = self._state[0].shoe
+        return int(state.running_count), int(state.unseen_count)
+
+    def observe(self, seat: int = 0) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """That seat's observation and mask."""
+        layout = layout_of(self.rules, "dealer" if seat == DEALER else "player")
+        observation, mask = np.empty(len(layout.fields), np.int64), np.empty(layout.actions, bool)
+        seat = whole_number("seat", seat, DEALER, self.players - 1)
+        _observe(self._state, self._rules, seat, observation, mask)
+        return observation, mask
+
+    def view(self, viewer: int = 0) -> TableView:
+        return view_of(self._state[0], self.rules, viewer)
+
+    def copy(self) -> Self:
+        """A table that would deal the same cards, and goes its own way from here."""
+        twin = copy.copy(self)
+        twin._state = self._state.copy()
+        return twin
+
+
+def stack(tables: Records, ranks: Sequence[int], chosen: Any = ...) -> None:
+    """Put these ranks on top of the next shoe of each chosen table, which must be a full one."""
+    shoes = tables["shoe"]
+    shoes["stack"][chosen, : len(ranks)] = ranks[::-1]
+    shoes["stack_size"][chosen], shoes["stack_left"][chosen] = len(ranks), 0
+
+
+def _checked_players(rules: Rules, players: int) -> int:
+    players = whole_number("players", players, 1, MAX_SEATS)
+    if rules.dealer_takes_turns and players > 1:
+        raise InputError(f"{rules} is a game for one player and the dealer, who take turns.")
+    if rules.peek and rules.surrender == "early" and players > 1:
+        raise InputError(
+            "With early surrender and a peek, one seat's play would give the hole card away to "
+            "the next. For several seats set surrender=late or peek=False."
+        )
+    if rules.decks:
+        # No round may be able to use up the whole shoe.
+        hands = rules.decks * _POINTS_IN_A_DECK // _MOST_POINTS_IN_A_HAND
+        most = (hands - 1) // rules.max_hands
+        if players > most:
+            raise InputError(
+                f"{rules.decks * 52} cards are too few for {players} seats of up to "
+                f"{rules.max_hands} hands each. Seat at most {most}, or add decks."
+            )
+    return players
+
+
+@kernel
+def _move(tables: Records, compiled_rules: Records, action: int) -> bool:
+    table, rules = tables[0], compiled_rules[0]
+    legal = True
+    if action != _OPEN_ROUND:
+        legal = rounds.answer(table, rules, action)
+    else:
+        if table.needs_reset:
+            shoe.shuffle(table, rules)
+        rounds.open_round(table, rules)
+    rounds.advance(table, rules)
+    table.needs_reset = table.phase == OVER and shoe.is_finished(table.shoe, rules)
+    return legal
+
+
+@kernel
+def _observe(
+    tables: Records,
+    compiled_rules: Records,
+    seat: int,
+    observation: NDArray[np.int64],
+    mask: NDArray[np.bool_],
+) -> None:
+    observing.observe(tables[0], compiled_rules[0], seat, observation)
+    observing.write_mask(tables[0], compiled_rules[0], seat, mask)

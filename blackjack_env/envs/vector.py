@@ -1,0 +1,209 @@
+"""The native Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.jit import for_one_rule_set
+from blackjack_env.compiled.threads import MAX_THREADS, run_in_shares
+from blackjack_env.engine.batches import RESET, WAIT, Outcome, Sight, step_tables
+from blackjack_env.engine.records import FULL_TABLE, LEAN_TABLE, MAX_CARDS, table_seeds, widened
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.envs import rendering, spaces
+from blackjack_env.envs.table import stack
+from blackjack_env.envs.view import view_of
+from blackjack_env.errors import InputError, suggestion, whole_number
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import Policy
+from blackjack_env.rules.layout import Seat
+
+MAX_ENVS = 2**20
+_ENVS_WORTH_COMPILING = 1024
+
+Flags = NDArray[np.bool_]
+
+
+class BlackjackVectorEnv(VectorEnv):
+    """Many tables of `BlackjackEnv`, all stepped by one compiled call.
+
+    Every array returned is new. The cards do not depend on `threads`. With an integer seed each
+    table gets a stream of its own, the first being the single env's; with a list of seeds, each
+    table plays as the single env would. Reset options: `cards` and `reset_mask`.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        rules: MatchupLike = "twist",
+        *,
+        encoding: spaces.Encoding = "multi-discrete",
+        render_mode: str | None = None,
+        seat: Seat = "player",
+        opponent: Policy | None = None,
+        dealer: Policy | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        threads: int = 1,
+    ) -> None:
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
+        self._threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self._step_limit = -1
+        if max_episode_steps is not None:
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
+        self.matchup = as_matchup(rules, seat, opponent, dealer)
+        self._game = CompiledMatchup(self.matchup)
+        self.encoding = encoding
+        self.rules = self._game.rules
+        self.observation_fields = self._game.layout.fields
+        self.render_mode = rendering.checked_render_mode(render_mode)
+        self.autoreset_mode = _checked_mode(autoreset_mode)
+        self.metadata = {
+            "autoreset_mode": self.autoreset_mode,
+            "render_modes": rendering.RENDER_MODES,
+            "render_fps": 2,
+        }
+        self.single_observation_space = spaces.observation_space(self._game.layout, encoding)
+        self.single_action_space = gymnasium.spaces.Discrete(self._game.layout.actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        seeds = table_seeds(np.random.default_rng(), self.num_envs)
+        self._tables = self._game.tables(seeds, FULL_TABLE if render_mode else LEAN_TABLE)
+        self._masks: NDArray[np.int8] | None = None
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        given = spaces.checked_options(options, "cards", "reset_mask")
+        ranks = spaces.checked_stack(given.get("cards", ()), self.rules.decks, MAX_CARDS)
+        chosen = self._checked_reset_mask(given.get("reset_mask"))
+        self._seed(seed, chosen)
+        if ranks:
+            self._stack(ranks, chosen)
+        outcome, sight, _ = self._advance(np.where(chosen, RESET, WAIT), same_step=False)
+        return self._encode(sight), _info(sight, outcome, chosen)
+
+    def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+        self._require_reset("step")
+        actions = spaces.checked_actions(actions, (self.num_envs,), self._game.layout.actions)
+        if self.autoreset_mode is AutoresetMode.DISABLED and self._tables["needs_reset"].any():
+            raise ResetNeeded(
+                "Autoreset is disabled and an episode has ended. "
+                "Call reset(options={'reset_mask': terminated | truncated}) first."
+            )
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        outcome, sight, last_sight = self._advance(actions, same_step)
+        info = _info(sight, outcome, np.ones(self.num_envs, bool))
+        if same_step:
+            self._add_final_info(info, outcome, last_sight)
+        return self._encode(sight), outcome.rewards, outcome.terminated, outcome.truncated, info
+
+    def action_masks(self) -> Flags:
+        """Which actions are legal now at each table."""
+        return self._require_reset("action_masks").astype(bool)
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        self._require_reset("render")
+        viewer = self._game.compiled_rules[0].learner
+        views = (view_of(table, self.rules, viewer) for table in self._tables)
+        return tuple(rendering.render(view, self.render_mode) for view in views)
+
+    def _advance(self, actions: NDArray[np.int64], same_step: bool) -> tuple[Outcome, Sight, Sight]:
+        game, count = self._game, self.num_envs
+        results = (
+            Outcome.blank(count),
+            Sight.blank(count, game.layout),
+            Sight.blank(count if same_step else 0, game.layout),
+        )
+        setting = (self._tables, game.compiled_rules, game.opponent, self._step_limit)
+        step = step_tables
+        if count >= _ENVS_WORTH_COMPILING:
+            step = for_one_rule_set(step_tables, game.compiled_rules)
+        run_in_shares(step, count, self._threads, *setting, actions, *results)
+        self._masks = results[1].masks.copy()
+        if self.render_mode == "human":
+            self.render()
+        return results
+
+    def _add_final_info(self, info: dict[str, Any], outcome: Outcome, last_sight: Sight) -> None:
+        """Move what belongs to the episodes that ended into `final_obs` and `final_info`."""
+        ended = outcome.terminated | outcome.truncated
+        final_obs = self._encode(last_sight)
+        if self.encoding == "tuple":
+            final_obs = np.fromiter(map(tuple, last_sight.observations.tolist()), object)
+        info["final_obs"], info["_final_obs"] = final_obs, ended
+        info["final_info"], info["_final_info"] = _info(last_sight, outcome, ended), ended.copy()
+        info["illegal_action"] = outcome.illegal & ~ended
+        info["dealer_total"] = outcome.dealer_totals * ~ended
+
+    def _encode(self, sight: Sight) -> Any:
+        return spaces.encode(sight.observations, self._game.layout, self.encoding)
+
+    def _require_reset(self, method: str) -> NDArray[np.int8]:
+        if self._masks is None:
+            raise ResetNeeded(f"Call reset() before {method}().")
+        return self._masks
+
+    def _checked_reset_mask(self, given: Any) -> Flags:
+        if given is None:
+            return np.ones(self.num_envs, bool)
+        mask = np.asarray(given)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(
+                f"reset_mask must be {self.num_envs} booleans; found {mask.dtype} "
+                f"of shape {mask.shape}."
+            )
+        if self._masks is None and not mask.all():
+            raise ResetNeeded("The first reset() must reset every table.")
+        return mask
+
+    def _seed(self, seed: Any, chosen: Flags) -> None:
+        streams = self._tables["shoe"]["shuffles"]
+        if seed is None:
+            return
+        if np.ndim(seed) == 0:
+            super().reset(seed=_checked_seed(seed))
+            streams[chosen] = table_seeds(self.np_random, self.num_envs)[chosen]
+            return
+        if len(seed) != self.num_envs:
+            raise InputError(f"Expected one seed or {self.num_envs}, found {len(seed)}.")
+        seeds = {at: _checked_seed(one) for at, one in enumerate(seed) if one is not None}
+        for at, one in seeds.items():
+            if chosen[at]:
+                streams[at] = table_seeds(np.random.default_rng(one), 1)[0]
+
+    def _stack(self, ranks: list[int], chosen: Flags) -> None:
+        if self._tables.dtype == LEAN_TABLE:  # which has no room for a stack
+            self._tables = widened(self._tables)
+        stack(self._tables, ranks, chosen)
+
+
+def _info(sight: Sight, outcome: Outcome, present: Flags) -> dict[str, Any]:
+    info = {
+        "action_mask": sight.masks,
+        "illegal_action": outcome.illegal,
+        "dealer_total": outcome.dealer_totals,
+    }
+    return info | {f"_{key}": present.copy() for key in info}
+
+
+def _checked_seed(seed: Any) -> int:
+    return whole_number("A seed", seed, 0, 2**128)
+
+
+def _checked_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        advice = suggestion(str(mode), [known.value for known in AutoresetMode])
+        raise InputError(f"Unknown autoreset_mode {mode!r}. {advice}") from None

@@ -1,0 +1,213 @@
+"""`Rules`: a rule set as one immutable, validated value."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from blackjack_env.errors import InputError, suggestion
+from blackjack_env.rules import parsing
+from blackjack_env.rules.presets import PRESETS
+
+MAX_DECKS = 8
+MAX_HANDS = 4
+MAX_BETS = 16
+MOST_TWISTS = 20  # twenty-one aces, and one card more
+DOUBLING_TOTALS = {"any": (2, 21), "9-11": (9, 11), "10-11": (10, 11), "none": (0, 0)}
+DEALER_GAMBLES_UP_TO = 19
+DEALER_HIGH_ACE_TOTALS = (8, 10)
+
+_Bet = Annotated[int, Field(ge=1, le=1000)]
+
+
+class Rules(BaseModel):
+    """A rule set. `Rules()` is `twist`; start others from `Rules.preset`."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    decks: Annotated[int, Field(ge=1, le=MAX_DECKS)] | None = None
+    """Decks in the shoe, 1 to 8, or endless."""
+    max_twists: Annotated[int, Field(ge=1, le=MOST_TWISTS)] | None = 3
+    """Twists after which a hand, the dealer's too, is stuck; or none for no limit."""
+    twist_on_21: Literal["never", "drawn", "always"] = "drawn"
+    """Which 21s may twist: never, drawn (all but an opening 21) or always."""
+    declare_aces: bool = False
+    """The player fixes each ace at 1 or 11 as it arrives."""
+    naturals: Literal["none", "player", "both"] = "player"
+    """Whose opening 21 beats a drawn 21: none, player or both."""
+    natural_pays: Annotated[float, BeforeValidator(parsing.odds), Field(ge=1, le=10)] = 1.0
+    """What the player's natural wins, such as 3:2, 6:5 or 1.5."""
+    ties: Literal["draw", "dealer", "player"] = "draw"
+    """Who takes equal hands: draw, dealer or player."""
+
+    dealer_shows: Literal["none", "first", "both"] = "first"
+    """Which of the dealer's opening cards lie face up: none, first or both."""
+    dealer_sticks_on: Annotated[int, Field(ge=12, le=21)] = 18
+    """The dealer twists below this total."""
+    dealer_hits_soft_17: bool = False
+    """The dealer also twists on soft 17."""
+    dealer_gambles: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance that the dealer twists anyway on a total of 19 or less."""
+    dealer_fixes_aces: bool = True
+    """The dealer's aces keep the value that they take on arrival."""
+    dealer_takes_turns: bool = True
+    """The dealer makes one move after each of the player's."""
+    dealer_announces: bool = False
+    """A dealer who takes turns says whether he twists or sticks."""
+
+    double_on: Literal["any", "9-11", "10-11", "none"] = "none"
+    """The two-card hands that may double: any, hard 9-11, hard 10-11 or none."""
+    double_after_split: bool = False
+    """Split hands, aces aside, may double."""
+    max_hands: Annotated[int, Field(ge=1, le=MAX_HANDS)] = 1
+    """The hands that splitting may make, up to 4; 1 forbids splits."""
+    resplit_aces: bool = False
+    """Split aces may be split again."""
+    hit_split_aces: bool = False
+    """Split aces may twist."""
+    surrender: Literal["none", "late", "early"] = "none"
+    """none, late (a dealer natural still takes the whole bet) or early."""
+    peek: bool = False
+    """The dealer checks for a natural first, so that it takes only the opening bet."""
+    insurance: bool = False
+    """Under an ace, half a bet may be staked at 2:1 on a dealer natural."""
+
+    penetration: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the shoe dealt before a shuffle; or none to shuffle every round."""
+    bets: Annotated[tuple[_Bet, ...], Field(min_length=1, max_length=MAX_BETS)] | None = None
+    """The bets on offer before each deal, rising, such as 1,2,4; or none for a flat bet."""
+    counting: Literal["hi-lo", "unseen", "revealed"] = "hi-lo"
+    """What is observed of a lasting shoe: the hi-lo true count, unseen or revealed cards."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InputError(parsing.explain(error, Rules.model_fields)) from None
+        self._refuse_unplayable()
+
+    @classmethod
+    def preset(cls, name: str, /, **overrides: Any) -> Self:
+        """A named rule set, with any fields changed."""
+        key = str(name).strip().lower().replace("_", "-")
+        if key not in PRESETS:
+            raise InputError(f"Unknown preset {name!r}. The presets are {', '.join(PRESETS)}.")
+        return cls(**PRESETS[key] | overrides)
+
+    def replace(self, **changes: Any) -> Self:
+        """These rules with some fields changed."""
+        return type(self)(**self.model_dump() | changes)
+
+    @property
+    def name(self) -> str:
+        """The preset that these rules equal, or else "house"."""
+        return next((name for name in PRESETS if Rules.preset(name) == self), "house")
+
+    @property
+    def has_casino_moves(self) -> bool:
+        return self.double_on != "none" or self.max_hands > 1 or self.surrender != "none"
+
+    @property
+    def solvable(self) -> bool:
+        """Whether an episode is one round at a flat bet, which the solver values exactly."""
+        return self.penetration is None and self.bets is None
+
+    @property
+    def nearest_preset(self) -> str:
+        return min(PRESETS, key=lambda name: len(self.differences(Rules.preset(name))))
+
+    def __str__(self) -> str:
+        """The nearest preset and what differs from it: `vegas (decks=2)`."""
+        nearest = self.nearest_preset
+        changes = self.differences(Rules.preset(nearest))
+        listed = ", ".join(f"{field}={value}" for field, value in changes.items())
+        return f"{nearest} ({listed})" if listed else nearest
+
+    def differences(self, other: "Rules") -> dict[str, Any]:
+        """The fields in force here that `other` does not share."""
+        return {
+            field: value for field, value in self.in_force.items() if value != getattr(other, field)
+        }
+
+    @property
+    def in_force(self) -> dict[str, Any]:
+        """The fields that can matter to play. Rules are equal if these are."""
+        matters = {
+            "natural_pays": self.naturals != "none",
+            "dealer_hits_soft_17": self.dealer_sticks_on <= 17 and not self.dealer_fixes_aces,
+            "dealer_gambles": self.dealer_sticks_on <= DEALER_GAMBLES_UP_TO,
+            "double_after_split": self.double_on != "none" and self.max_hands > 1,
+            "resplit_aces": self.max_hands > 2,
+            "hit_split_aces": self.max_hands > 1,
+            "counting": self.penetration is not None,
+        }
+        return {field: value for field, value in vars(self).items() if matters.get(field, True)}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and self.in_force == other.in_force
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.in_force.items()))
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: Any, info: Any) -> Any:
+        return parsing.tidy(value, info.field_name, cls.model_fields[info.field_name])
+
+    def _refuse_unplayable(self) -> None:
+        casino = ("double_on", "max_hands", "surrender", "peek", "insurance", "penetration", "bets")
+        needs: list[tuple[str, str, Any]] = [
+            *((field, "dealer_takes_turns", False) for field in casino),
+            *((field, "declare_aces", False) for field in casino),
+            ("peek", "naturals", "both"),
+            ("insurance", "naturals", "both"),
+            ("insurance", "dealer_shows", "first"),
+            ("dealer_announces", "dealer_takes_turns", True),
+        ]
+        for field, other, needed in needs:
+            value, off = getattr(self, field), Rules.model_fields[field].default
+            if value != off and getattr(self, other) != needed:
+                raise InputError(
+                    f"{field}={value} cannot be played with {other}={getattr(self, other)}. "
+                    f"Set {other}={needed} or {field}={off}."
+                )
+        if self.penetration is not None and self.decks is None:
+            raise InputError(
+                f"An endless shoe has no penetration. Set decks to 1 to {MAX_DECKS}, "
+                "or penetration=None."
+            )
+        if self.bets and list(self.bets) != (rising := sorted(set(self.bets))):
+            raise InputError(f"bets must rise, with no repeats. Try {rising}.")
+
+
+RulesLike = Rules | str | os.PathLike[str]
+
+
+def as_rules(rules: RulesLike) -> Rules:
+    """Resolve a `Rules`, the name of a preset, or the path of a TOML file of house rules."""
+    if isinstance(rules, Rules):
+        return rules
+    if not isinstance(rules, str | os.PathLike):
+        raise InputError(f"rules must be a preset, a TOML path or a Rules, not {rules!r}.")
+    path = Path(rules)
+    if isinstance(rules, str) and not path.suffix and len(path.parts) <= 1:
+        return Rules.preset(rules)
+    overrides = parsing.read_toml(path)
+    try:
+        for key in overrides.keys() - (known := ["preset", *Rules.model_fields]):
+            raise InputError(f"Unknown key {key!r}. {suggestion(key, known)}")
+        if "preset" not in overrides:
+            raise InputError('Name the rules to start from, with a line such as preset = "vegas".')
+        return Rules.preset(overrides.pop("preset"), **overrides)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

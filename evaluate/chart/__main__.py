@@ -1,0 +1,3 @@
+from evaluate.chart import main
+
+main()

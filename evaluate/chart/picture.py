@@ -1,0 +1,127 @@
+"""The strategy chart as a picture."""
+
+from textwrap import wrap
+
+from matplotlib.figure import Figure
+
+from blackjack_env import Policy
+from blackjack_env.matchup import Matchup
+from evaluate.chart.canvas import FAINT_INK, INK, Canvas
+from evaluate.chart.panels import Cell, Panel
+from evaluate.chart.strategy import StrategyChart
+
+_COLOURS = {
+    "stick": "#f9dfa0",
+    "twist": "#bfddf2",
+    "double": "#a8dcb5",
+    "split": "#d9c2ec",
+    "surrender": "#d5d8dc",
+    "ace as 1": "#d5d8dc",
+    "ace as 11": "#a8dcb5",
+    "decline": "#eceef0",
+    "insure": "#f5b5c4",
+    "bet": "#cfe8e0",
+}
+_RED = "#b3121f"
+_WIDTH = 38
+_GAP = 1.0
+_LETTER = 0.27  # the width of one, roughly
+_TITLE_LETTERS = 72  # on a line
+_MISTAKES = 7
+
+
+def strategy_figure(matchup: Matchup, policy: Policy) -> Figure:
+    """The policy's chart, with what differs from best play marked and its costliest mistakes."""
+    return draw_chart(StrategyChart.of(matchup, policy), "Strategy")
+
+
+def draw_chart(chart: StrategyChart, name: str) -> Figure:
+    canvas = Canvas()
+    y = 0.4
+    for line in wrap(f"{name} on {chart.matchup!s}", _TITLE_LETTERS):
+        canvas.write(0, y, line, 14, weight="bold")
+        y += 1.1
+    canvas.write(0, y + 0.1, chart.summary, 10)
+    canvas.write(0, y + 1, chart.axes, color=FAINT_INK)
+    _draw_key(canvas, chart, y + 1.8)
+    y = _draw_panels(canvas, chart.hands, y + 3.7)
+    for panel in chart.by_count:  # one under the other, with their counts in line
+        y = _draw_panel(canvas, panel, 0, y, max(map(_indent, chart.by_count)))
+    return canvas.finish(_WIDTH, _draw_mistakes(canvas, chart, y) - _GAP)
+
+
+def _draw_key(canvas: Canvas, chart: StrategyChart, y: float) -> None:
+    entries = [(Cell(move), move.name) for move in chart.moves]
+    samples = {
+        "wrong (best in corner)": (cell for cell in chart.cells if cell.wrong),
+        "partly wrong": (cell for cell in chart.cells if cell.partly_wrong),
+        "by chance": (Cell(cell.move, by_chance=True) for cell in chart.cells if cell.by_chance),
+    }
+    entries += [(cell, words) for words, cells in samples.items() if (cell := next(cells, None))]
+    x = 0.0
+    for cell, words in entries:
+        _draw_cell(canvas, cell, x, y)
+        canvas.write(x + 1.2, y + 0.5, words, 8.5)
+        x += 1.7 + 0.225 * len(words)
+
+
+def _draw_panels(canvas: Canvas, panels: list[Panel], y: float) -> float:
+    """Left to right, then down. Returns where the next thing can start."""
+    x, bottom = 0.0, y
+    for panel in panels:
+        width = max(_indent(panel) + len(panel.columns), 0.29 * len(panel.title))
+        if x + width > _WIDTH:
+            x, y = 0, bottom
+        bottom = max(bottom, _draw_panel(canvas, panel, x, y, _indent(panel)))
+        x += width + _GAP
+    return bottom
+
+
+def _indent(panel: Panel) -> float:
+    return max(1.0, 0.3 + _LETTER * max(len(row.label) for row in panel.rows))
+
+
+def _draw_panel(canvas: Canvas, panel: Panel, x: float, y: float, indent: float) -> float:
+    canvas.write(x, y + 0.3, panel.title, weight="bold")
+    lefts = {column: x + indent + at for at, column in enumerate(panel.columns)}
+    tops = {row: y + 1.8 + at for at, row in enumerate(panel.rows)}
+    for column, left in lefts.items():
+        canvas.write(left + 0.5, y + 1.35, column.label, 8.5, ha="center", color=FAINT_INK)
+    for row, top in tops.items():
+        canvas.write(x + indent - 0.2, top + 0.5, row.label, 8.5, ha="right", color=FAINT_INK)
+    for (row, column), cell in panel.cells.items():
+        _draw_cell(canvas, cell, lefts[column], tops[row])
+    return y + 1.8 + len(tops) + _GAP
+
+
+def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float) -> None:
+    canvas.box(x, y, 1, 1, facecolor=_COLOURS[cell.move.name], edgecolor="white", linewidth=1)
+    if cell.wrong or cell.partly_wrong:
+        line = {"linewidth": 1.5} if cell.wrong else {"linewidth": 1, "linestyle": (0, (1.5, 1.5))}
+        canvas.box(x + 0.07, y + 0.07, 0.86, 0.86, fill=False, edgecolor=_RED, **line)
+    if cell.wrong and cell.best:
+        canvas.write(x + 0.15, y + 0.6, cell.letter, 10 - 1.5 * len(cell.letter), weight="bold")
+        canvas.write(x + 0.86, y + 0.3, cell.best.letter, 6, ha="right", weight="bold", color=_RED)
+    else:
+        canvas.write(x + 0.5, y + 0.5, cell.letter, ha="center", color=INK)
+
+
+def _draw_mistakes(canvas: Canvas, chart: StrategyChart, y: float) -> float:
+    if not (mistakes := chart.mistakes(_MISTAKES)):
+        return y
+    second = 1 + _LETTER * max(18, *(len(mistake.where) for mistake in mistakes))
+    third = second + 7
+    canvas.write(0, y + 0.3, "Costliest mistakes", weight="bold")
+    canvas.write(second, y + 0.3, "Best play", weight="bold")
+    canvas.write(third, y + 0.3, "Cost a round, and share of the regret", weight="bold")
+    for where, what, cost in mistakes:
+        y += 0.9
+        canvas.write(0, y + 0.4, where)
+        canvas.write(second, y + 0.4, what)
+        figure, share = chart.cost_and_share(cost)
+        canvas.write(third, y + 0.4, figure)
+        canvas.write(third + 5.6, y + 0.4, share, ha="right")
+        if what:  # the others together would dwarf them
+            length = (_WIDTH - third - 6) * max(cost, 0) / mistakes[0].cost
+            canvas.box(third + 6, y + 0.1, length, 0.6, facecolor=_RED)
+    return y + 0.9 + _GAP

@@ -1,1 +1,0 @@
-"""What goes into the charts of `python -m evaluate.chart`."""

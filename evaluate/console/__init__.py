@@ -1,0 +1,1 @@
+"""What the commands share: flags, errors, tables and progress bars."""

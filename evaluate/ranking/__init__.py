@@ -1,1 +1,0 @@
-"""What goes into the leaderboard of `python -m evaluate`."""

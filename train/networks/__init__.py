@@ -1,0 +1,1 @@
+"""The Stable-Baselines3 learners behind PPO, A2C and DQN."""

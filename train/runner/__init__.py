@@ -1,0 +1,1 @@
+"""What every trainer shares: flags, the training loop and its logs."""

@@ -1,0 +1,3 @@
+from train.sweep import main
+
+main()

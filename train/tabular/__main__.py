@@ -1,0 +1,3 @@
+from train.tabular import main
+
+main()

@@ -1,0 +1,155 @@
+"""`python -m train.tabular`: Q-learning or Monte Carlo control, from played rounds alone.
+
+It plays a batch of rounds from the table, refits every cell to all that it has seen, and goes on.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from agents.learned.tabular import (
+    MAX_COUNT,
+    Floats,
+    Integers,
+    Reading,
+    ValueTable,
+    read_arrays,
+    write_arrays,
+)
+from blackjack_env import InputError
+from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.engine.records import table_seeds
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules.layout import BET
+from train.learner import Algorithm, Settings, Steps
+from train.runner.command import run_command
+from train.tabular.bets import best_ramp
+from train.tabular.rounds import ROUND, Beliefs, Evidence, play_rounds
+
+SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made
+NEW_HANDS_A_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
+EDGE_OF_A_POINT = 0.002  # of the learned count
+SLOPE_PRIOR = 3_000  # a slope starts as if this many results had shown it to be level
+
+
+class TabularSettings(Settings):
+    steps: Steps = 100_000_000
+    """Decisions to learn from."""
+    method: Literal["q-learning", "monte-carlo"] = "q-learning"
+    """Move a value towards the best value that follows it, or towards the hand's result."""
+    exploration: Annotated[float, Field(ge=0, le=1000)] = 10.0
+    """An action tried n times has its value shaken by up to this, over the root of n."""
+    forgetting: Annotated[float, Field(ge=0, le=10)] = 0.25
+    """A result from step t weighs t to this power. 0 gives the plain mean."""
+
+    @classmethod
+    def tuned(cls, matchup: Matchup) -> dict[str, Any]:
+        return {"steps": 400_000_000} if matchup.rules.penetration else {}
+
+
+class TabularLearner:
+    def __init__(self, matchup: Matchup, settings: TabularSettings, seed: int) -> None:
+        if matchup.rules.penetration and matchup.rules.counting == "revealed":
+            raise InputError(
+                "A table keeps no memory, which --counting revealed needs. "
+                "Use --counting hi-lo or unseen."
+            )
+        self.steps = 0
+        self._settings = settings
+        self._game = CompiledMatchup(matchup)
+        self._reading = Reading(self._game.layout)
+        self._index = ObservationIndex(self._reading.hand_layout)
+        width = self._reading.width
+        self._sums = np.zeros((0, self._game.layout.actions, width, width + 1))
+        self._results = np.zeros((2 * MAX_COUNT + 1, 3))
+        self._fit()
+
+    def deal(self, seed: int) -> None:
+        self._tables = self._game.tables(table_seeds(np.random.default_rng(seed), 1))
+
+    def learn(self, until: int) -> dict[str, float]:
+        batch = min(max(self.steps // 10, SMALLEST_BATCH), LARGEST_BATCH, until - self.steps)
+        evidence = self._play(batch)
+        kept = (self.steps / (self.steps + batch)) ** self._settings.forgetting
+        self._sums = kept * self._sums + evidence.sums[:-1]
+        self._results = kept * self._results + evidence.results
+        self.steps += batch
+        self._add_rows(evidence.new_hands[evidence.new_hands[:, 0] >= 0])
+        self._fit()
+        return {"train/hands": len(self._index)}
+
+    def policy(self) -> ValueTable:
+        ramp = best_ramp(self._results, self._game.rules.bets or (1,))
+        return ValueTable(self._reading, self._index.observations, self._weights, self._tags, ramp)
+
+    def save(self, folder: Path) -> None:
+        table = self.policy()
+        played = {name: getattr(table, name) for name in ("hands", "weights", "tags", "ramp")}
+        write_arrays(folder, **played, steps=self.steps, sums=self._sums, results=self._results)
+
+    def restore(self, folder: Path) -> None:
+        saved = read_arrays(folder, self._reading, "hands", "steps", "sums", "results")
+        rows = self._add_rows(saved["hands"])
+        self._sums[rows] = saved["sums"]
+        self.steps, self._results = int(saved["steps"]), saved["results"]
+        self._fit()
+
+    def _play(self, steps: int) -> Evidence:
+        game, reading = self._game, self._reading
+        tries = _with_rows(self._sums[..., 0, 0], 1)
+        beliefs = Beliefs(
+            slots=self._index.slots,
+            strides=reading.hands(self._index.strides),
+            shoe_fields=np.flatnonzero(reading.of_shoe),
+            weights=_with_rows(self._weights, 1),
+            doubts=self._settings.exploration / np.sqrt(1 + tries),
+            tags=self._tags,
+        )
+        evidence = Evidence(
+            sums=np.zeros((len(tries), *self._sums.shape[1:])),
+            results=np.zeros_like(self._results),
+            new_hands=np.full((NEW_HANDS_A_BATCH, len(game.layout.fields)), -1),
+        )
+        bootstrap = self._settings.method == "q-learning"
+        setting = (self.steps, self.steps + steps, self._tables, game.compiled_rules, game.opponent)
+        play_rounds(*setting, beliefs, evidence, bootstrap, np.zeros(1, ROUND))
+        return evidence
+
+    def _add_rows(self, observations: Integers) -> Integers:
+        rows = self._index.add(self._reading.hands(observations))
+        self._sums = _with_rows(self._sums, len(self._index) - len(self._sums))
+        return rows
+
+    def _fit(self) -> None:
+        """Least squares in every cell. With no shoe to observe, that is the mean of its targets."""
+        prior = np.diag([1e-9] + [SLOPE_PRIOR] * (self._reading.width - 1))
+        upper, targets = self._sums[..., :-1], self._sums[..., -1:]
+        fitted = np.linalg.solve(upper + np.triu(upper, 1).mT + prior, targets)
+        self._weights: Floats = fitted[..., 0].astype(float)
+
+    @property
+    def _tags(self) -> Floats:
+        """The count that sets the bet: the true count, or each rank's effect on the edge."""
+        betting = self._game.layout.column(self._index.observations, "question") == BET
+        effects = self._weights[betting, 0, 1:].sum(axis=0) / EDGE_OF_A_POINT
+        return np.r_[0.0, effects if self._game.rules.counting == "unseen" else [1] * len(effects)]
+
+
+def _with_rows(array: Floats, more: int) -> Floats:
+    return np.concatenate([array, np.zeros((more, *array.shape[1:]))])
+
+
+ALGORITHM = Algorithm(
+    "tabular",
+    "Learn a table of action values, by Q-learning or Monte Carlo control.",
+    TabularSettings,
+    TabularLearner,
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    run_command(ALGORITHM, arguments)

@@ -1,0 +1,203 @@
+"""The tabular learner's kernel: play rounds from the table, and note what each decision led to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.learned.tabular import Floats, Integers
+from blackjack_env.compiled.hashing import MISSING, find_row, key_of
+from blackjack_env.compiled.jit import inlined, kernel
+from blackjack_env.engine import episodes, observing
+from blackjack_env.engine.chance import toss
+from blackjack_env.engine.records import DEALER, OVER, Record, Records, record
+from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
+from blackjack_env.rules.layout import BET, INSURE, MAX_TRUE_COUNT, PLAY, SPLIT, TEN
+
+EXPLORES_ON = 0.3  # the chance that Monte Carlo explores at the next decision of a round too
+
+DECISION = record(
+    row="i8",
+    action="i8",
+    question="i8",
+    hand="i8",
+    new_hand="i8",  # the one that a split would start
+    value="f8",  # of the action taken
+    best="f8",  # the highest value of a legal action
+    features=("f8", 1 + TEN),
+    counts="i8",  # whether its result is learned from
+)
+ROUND = record(
+    sees=("i8", 24),
+    decisions=(DECISION, 2 + MAX_HANDS * (2 * MOST_TWISTS + 2)),
+    earned=("f8", MAX_HANDS),  # by each hand, and by the hands split from it
+    ahead=("f8", MAX_HANDS),  # what each hand's next decision is thought to be worth
+)
+
+
+class Beliefs(NamedTuple):
+    """The table to play from. Its last row is for hands that have none yet."""
+
+    slots: Integers
+    strides: Integers
+    shoe_fields: Integers
+    weights: Floats
+    doubts: Floats  # by row and action: how far exploring may move a value
+    tags: Floats
+
+
+class Evidence(NamedTuple):
+    """What the rounds have shown."""
+
+    sums: Floats  # by row and action: each feature times itself, later ones and the target
+    results: Floats  # by count: rounds, their winnings for each unit bet, and the squares of those
+    new_hands: Integers  # observations that had no row; a later one may replace an earlier
+
+
+@kernel
+def play_rounds(
+    step: int,
+    until: int,
+    tables: Records,
+    compiled_rules: Records,
+    opponent: episodes.Opponent,
+    beliefs: Beliefs,
+    evidence: Evidence,
+    bootstrap: bool,
+    notes: Records,
+) -> None:
+    """Make decisions from this step until that one, and play out the round of the last."""
+    table, rules, played = tables[0], compiled_rules[0], notes[0]
+    while step < until:
+        if table.needs_reset:
+            episodes.start(table, rules, opponent)
+        made, exploring = 0, True
+        while table.phase != OVER:
+            decision = played.decisions[made]
+            _look(table, rules, beliefs, evidence, played.sees, decision)
+            _choose(table, rules, beliefs, exploring, decision)
+            # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
+            # made before the next card, so that a bust is no likelier to count than a win.
+            exploring = bootstrap or (exploring and toss(table) < EXPLORES_ON)
+            decision.counts = bootstrap or not exploring
+            episodes.decide(table, rules, opponent, decision.action)
+            made += 1
+        won = _credit(table, rules, evidence.sums, bootstrap, played, made)
+        _tally(evidence.results, beliefs.tags, played.decisions[0], won)
+        episodes.go_on(table, rules)
+        step += made
+
+
+@inlined
+def _look(
+    table: Record,
+    rules: Record,
+    beliefs: Beliefs,
+    evidence: Evidence,
+    sees: Integers,
+    decision: Record,
+) -> None:
+    observing.observe(table, rules, rules.learner, sees)
+    key = key_of(beliefs.strides, sees)
+    decision.row = find_row(beliefs.slots, key)
+    if decision.row == MISSING:
+        for field in range(len(beliefs.strides)):
+            evidence.new_hands[key % len(evidence.new_hands), field] = sees[field]
+    _write_features(sees, beliefs.shoe_fields, decision.features)
+    seat = table.seats[0]
+    decision.question = PLAY if rules.learner == DEALER else seat.question
+    decision.hand, decision.new_hand = seat.hand, seat.hand_count
+
+
+@inlined
+def _write_features(sees: Integers, shoe_fields: Integers, features: Floats) -> None:
+    """`Reading.features`, for one observation."""
+    features[0] = 1
+    if len(shoe_fields) == 1:
+        features[1] = sees[shoe_fields[0]] - MAX_TRUE_COUNT
+    elif len(shoe_fields):
+        unseen = 0
+        for field in shoe_fields:
+            unseen += sees[field]
+        per_deck = 52 / max(unseen, 1)
+        for rank, field in enumerate(shoe_fields):
+            features[1 + rank] = sees[field] * per_deck - (16 if 1 + rank == TEN else 4)
+
+
+@inlined
+def _choose(
+    table: Record, rules: Record, beliefs: Beliefs, exploring: bool, decision: Record
+) -> None:
+    """Take the action that is best once each value is shaken by as much as it is in doubt."""
+    # The size of a bet only scales the round's result, so the smallest teaches about them all.
+    legal = 1 if decision.question == BET else observing.legal_actions(table, rules.learner)
+    decision.best = highest = -np.inf
+    for action in range(beliefs.weights.shape[1]):
+        if legal >> action & 1:
+            value = _dot(beliefs.weights[decision.row, action], decision.features)
+            doubt = beliefs.doubts[decision.row, action] * exploring
+            shaken = value + doubt * (2 * toss(table) - 1)
+            decision.best = max(decision.best, value)
+            if shaken > highest:
+                highest, decision.action, decision.value = shaken, action, value
+
+
+@inlined
+def _credit(
+    table: Record, rules: Record, sums: Floats, bootstrap: bool, played: Record, made: int
+) -> float:
+    """Give each decision, last first, its own hand's result. Returns the round's, per unit bet.
+
+    The observation does not show the split hands that wait their turn. Were their results counted
+    too, a hand would seem better or worse for what lay beside it.
+    """
+    seat = table.seats[0]
+    won = side_bet = table.paid / seat.bet
+    for hand in range(seat.hand_count):
+        result = won if rules.learner == DEALER else seat.hands[hand].reward
+        played.earned[hand] = played.ahead[hand] = result
+        side_bet -= result
+    for at in range(made - 1, -1, -1):
+        decision = played.decisions[at]
+        hand = decision.hand
+        given_up = decision.best - decision.value  # by exploring
+        if decision.question == BET:
+            target = won
+        elif decision.question == INSURE:
+            target = side_bet
+        else:
+            if decision.action == SPLIT:
+                played.earned[hand] += played.earned[decision.new_hand]
+                played.ahead[hand] = played.earned[hand]
+            target = played.ahead[hand] if bootstrap else played.earned[hand]
+            played.ahead[hand] = decision.best
+            played.earned[hand] += given_up
+        won += given_up
+        if decision.counts:
+            _add(sums[decision.row, decision.action], decision.features, target)
+    return won
+
+
+@inlined
+def _add(sums: Floats, features: Floats, target: float) -> None:
+    width = len(sums)
+    for first in range(width):
+        feature = features[first]
+        for second in range(first, width):
+            sums[first, second] += feature * features[second]
+        sums[first, width] += feature * target
+
+
+@inlined
+def _tally(results: Floats, tags: Floats, first: Record, won: float) -> None:
+    most = len(results) // 2
+    count = min(max(round(_dot(tags, first.features)), -most), most)
+    for power, term in enumerate((1.0, won, won * won)):
+        results[count + most, power] += term
+
+
+@inlined
+def _dot(weights: Floats, features: Floats) -> float:
+    total = 0.0
+    for at in range(len(weights)):
+        total += weights[at] * features[at]
+    return total
