@@ -15,6 +15,7 @@ RULES = """--decks 2 --max-twists 3 --twist-on-21 never --declare-aces false --n
     --dealer-takes-turns false --dealer-announces false --double-on any --double-after-split true
     --max-hands 4 --resplit-aces true --hit-split-aces false --surrender late --peek true
     --insurance true --penetration 0.75 --bets 1,2,4 --counting unseen"""
+TRAINING = "--steps 1e6 --seed 1 --out new --seat dealer --opponent optimal"
 TRAINERS = {
     "ppo": "--learning-rate 0.01 --num-envs 8 --gae-lambda 1",
     "a2c": "--learning-rate 0.01 --num-envs 8",
@@ -22,10 +23,7 @@ TRAINERS = {
     "tabular": "--method monte-carlo --exploration 10 --forgetting 0.25",
 }
 LINES = [
-    *(
-        f"train.{name} {own} --steps 1e6 --seed 1 --out new --seat dealer --opponent optimal {RULES}"
-        for name, own in TRAINERS.items()
-    ),
+    *(f"train.{name} {own} {TRAINING} {RULES}" for name, own in TRAINERS.items()),
     *(f"train {name} --dealer optimal" for name in TRAINERS),
     "train.ppo --resume latest --steps 1e8",
     "train.sweep tabular --seeds 0 1 --method q-learning monte-carlo --steps 5e6 --out new",
