@@ -9,11 +9,10 @@ from typing import Annotated
 import tyro
 
 from evaluate import chart
-from evaluate.console.flags import read_flags, short_errors
+from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.options import Options
-from evaluate.staging import flag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +25,7 @@ class Flags(Options):
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """Run folders, latest, optimal, basic, hi-lo, stick-on-N, always-stick, mimic-dealer, \
 random, human or package.module:name. With none: the runs in runs/, beside the baselines."""
-    json: Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff] = False
+    json: Switch = False
     """Print a list with an object for each policy, for scripts."""
 
 

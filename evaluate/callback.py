@@ -7,7 +7,7 @@ from agents.loading import named_matchup
 from blackjack_env.errors import whole_number
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.rules.layout import Seat
-from evaluate.scoring import Scorer
+from evaluate.metrics import Scorer
 
 
 class ExactScoreCallback(BaseCallback):

@@ -12,10 +12,10 @@ from agents.runs.run import replacing
 from blackjack_env import InputError
 from evaluate.chart.strategy import StrategyChart
 from evaluate.chart.text import chart_text
-from evaluate.console.flags import read_flags, short_errors
+from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
-from evaluate.staging import Staging, blaming, check_rival, flag
-from evaluate.wording import caveat, with_note
+from evaluate.matchup_flags import MatchupFlags, check_rival
+from evaluate.sources import caveat, errors_named, with_note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,12 +24,12 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(Staging):
+class Flags(MatchupFlags):
     """Draw a policy's strategy chart beside best play, or the learning curves of runs."""
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
-    curves: Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff] = False
+    curves: Switch = False
     """Plot learning curves, even of one run. With no run named: of all in runs/."""
     out: Annotated[Path | None, flag("FILE", aliases=["--png"])] = None
     """The picture to write: else strategy-POLICY.png, or learning-curves.png."""
@@ -55,7 +55,7 @@ def _chart_strategy(name: str, flags: Flags) -> None:
     run = flags.run_of(name)
     matchup = flags.matchup(run)
     check_rival(matchup)
-    with blaming(name):
+    with errors_named(name):
         chart = StrategyChart.of(matchup, flags.policy(name, matchup.rules, matchup.seat))
     title = with_note(name, caveat(name, run, matchup))
     show(chart_text(chart, title))

@@ -8,7 +8,7 @@ from blackjack_env.policies import Masks, Observations, action_chances
 from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.solver import Solution
 from evaluate.chart.panels import Cell, Panel
-from evaluate.chart.places import Hands, Heading, Move, Place, twists_in_words
+from evaluate.chart.positions import Hands, Heading, Move, Place, twists_in_words
 
 COUNTS = range(-8, 9)
 _MOST_CHANGES = 26

@@ -19,7 +19,7 @@ from blackjack_env.matchup import Matchup
 from evaluate.console.tables import grid, heading
 from evaluate.leaderboard.entries import Candidate, candidates_from, excusing, runs_under
 from evaluate.leaderboard.seeds import recipe_names
-from evaluate.wording import Z_95
+from evaluate.metrics import Z_95
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1f2328")
 _DASHES = ("-", "--", ":", "-.")

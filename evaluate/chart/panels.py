@@ -11,7 +11,14 @@ from blackjack_env import Policy, Rules
 from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import Solution
 from blackjack_env.solver.problem import TIE
-from evaluate.chart.places import Hands, Heading, Move, last_twist_group, place_of, twists_in_words
+from evaluate.chart.positions import (
+    Hands,
+    Heading,
+    Move,
+    last_twist_group,
+    place_of,
+    twists_in_words,
+)
 
 _NOTICEABLE = 0.01  # of the decisions in a cell
 

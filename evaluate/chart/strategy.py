@@ -9,7 +9,7 @@ from blackjack_env.solver import solve
 from blackjack_env.solver.advice import FreshShoeAdvice
 from evaluate.chart.counts import AtCount, count_panels, one_round
 from evaluate.chart.panels import Cell, Panel, Play
-from evaluate.chart.places import ACE_ANSWERS, INSURANCE_ANSWERS, PLAYS, Move, column_meaning
+from evaluate.chart.positions import ACE_ANSWERS, INSURANCE_ANSWERS, PLAYS, Move, column_meaning
 
 _NO_COST = 1e-13
 

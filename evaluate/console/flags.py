@@ -1,5 +1,8 @@
 """What the commands share: how flags are read, and how bad input ends."""
 
+import os
+import shlex
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,6 +43,15 @@ Count = Annotated[int, _COUNT]
 OptionalCount = Annotated[int | None, _COUNT]
 
 
+def flag(metavar: str | None = None, **details: Any) -> Any:
+    """A flag whose help text states its default in words."""
+    return tyro.conf.arg(metavar=metavar, help_behavior_hint="", **details)
+
+
+# A flag that takes no value, and is off unless given.
+Switch = Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff]
+
+
 class _RuleChoice:
     """The rules: a preset or a file, and any changes to it."""
 
@@ -57,10 +69,8 @@ class _RuleChoice:
 
 def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:
     # Rules reads the text itself, so that a flag and a TOML file accept and refuse the same.
-    flag = tyro.conf.arg(
-        metavar=metavar, help=description, help_behavior_hint="", prefix_name=False
-    )
-    return name, Annotated[str, flag], field(default="")
+    details = flag(metavar, help=description, prefix_name=False)
+    return name, Annotated[str, details], field(default="")
 
 
 if TYPE_CHECKING:
@@ -83,6 +93,12 @@ else:
 
 def read_flags(flags: type[Flags], command: str, arguments: Sequence[str] | None = None) -> Flags:
     return tyro.cli(flags, prog=command, args=arguments)
+
+
+def command_line(*words: object) -> str:
+    """A command to print, quoted for this system's shell."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join([str(word) for word in words])
 
 
 def plain_console(stderr: bool = False) -> Console:

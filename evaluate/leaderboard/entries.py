@@ -14,7 +14,8 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.solver import Assessment, Solution, solve
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.options import Options
-from evaluate.staging import Source, blaming, check_rival, is_name
+from evaluate.matchup_flags import check_rival
+from evaluate.sources import Source, errors_named, is_name
 
 MAX_POLICIES = 10_000
 _TRIAL_ROUNDS = 100
@@ -90,7 +91,7 @@ class Admission:
         refusals = {}
         for contest in self._contests.values():
             try:
-                with blaming(guest.name):
+                with errors_named(guest.name):
                     self._enter(guest, contest)
             except InputError as refusal:
                 refusals[str(contest.matchup)] = refusal
@@ -135,7 +136,7 @@ class Admission:
 def excusing(candidate: Candidate) -> Iterator[None]:
     """A fault stops everything if the candidate was asked for, and is only reported if not."""
     try:
-        with blaming(candidate.name):
+        with errors_named(candidate.name):
             yield
     except InputError as error:
         if candidate.asked_for:

@@ -1,30 +1,27 @@
 """How a leaderboard is made. The flags of the command are the keywords in Python."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import tyro
-
-from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.simulation import MAX_ROUNDS
-from evaluate.console.flags import Count, OptionalCount
-from evaluate.staging import Staging, flag
+from evaluate.cluster import worker_count
+from evaluate.console.flags import Count, OptionalCount, Switch, flag
+from evaluate.matchup_flags import MatchupFlags
 
 ROUNDS_BESIDE_EXACT = 10**6
 ROUNDS_ALONE = 10**7
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Staging):
+class Options(MatchupFlags):
     rounds: Annotated[OptionalCount, flag()] = None
     """Rounds to simulate for each policy: 1e6, or 1e7 where no exact value exists."""
     seed: Count = 0
     """Picks the deals, which are the same for every policy."""
-    worst_dealer: Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff] = False
+    worst_dealer: Switch = False
     """In the twist games, also score each player against the dealer who hurts it most."""
     bankroll: Count = 1000
     """The money, in bets of 1, that the risk of ruin is worked out for."""
@@ -45,9 +42,3 @@ class Options(Staging):
 
     def rounds_for(self, matchup: Matchup) -> int:
         return int(self.rounds or (ROUNDS_BESIDE_EXACT if matchup.exact else ROUNDS_ALONE))
-
-
-def worker_count(asked: int | None) -> int:
-    if asked is None:
-        return min(os.cpu_count() or 1, MAX_THREADS)
-    return whole_number("--workers", asked, 1, MAX_THREADS)

@@ -11,15 +11,15 @@ from rich.console import RenderableType
 
 from blackjack_env import InputError
 from blackjack_env.rules import RulesLike
-from evaluate.cluster import connect
+from evaluate.cluster import connect, worker_count
 from evaluate.console.flags import RuleFlags
 from evaluate.console.tables import as_text
 from evaluate.leaderboard.entries import Admission, Contest, candidates_from
-from evaluate.leaderboard.options import Options, worker_count
-from evaluate.leaderboard.play import Match, play_all
-from evaluate.leaderboard.standings import Standing, Table, has_worst_dealer
+from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.results import Standing, Table, has_worst_dealer
+from evaluate.leaderboard.simulations import Match, play_all
 from evaluate.leaderboard.text import table_text
-from evaluate.staging import Source, name_of
+from evaluate.sources import Source, source_name
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +60,7 @@ def leaderboard(
         named = list(policies.items())
     else:
         several = isinstance(policies, Iterable) and not isinstance(policies, str)
-        named = [(name_of(source), source) for source in (policies if several else [policies])]
+        named = [(source_name(source), source) for source in (policies if several else [policies])]
     rule_choice = RuleFlags(rules=rules or "")  # type: ignore[call-arg]
     return rank(named, Options(rules=rule_choice, **options))
 

@@ -6,8 +6,9 @@ from math import isfinite
 from rich.console import RenderableType
 
 from evaluate.console.tables import grid, heading, paragraph
-from evaluate.leaderboard.standings import Standing, Table
-from evaluate.wording import Z_95, with_note
+from evaluate.leaderboard.results import Standing, Table
+from evaluate.metrics import Z_95
+from evaluate.sources import with_note
 
 Columns = list[tuple[str, Callable[[Standing], str]]]
 

@@ -14,7 +14,7 @@ from agents.loading import load_policy
 from blackjack_env import InputError
 from blackjack_env.solver import expected_return
 from evaluate.leaderboard import leaderboard
-from evaluate.wording import Z_95
+from evaluate.metrics import Z_95
 
 BEST, STICK_ON_17, ALWAYS_STICK = 0.0553204665, -0.0233895603, -0.0433172150
 SHOE = ["--rules", "vegas-shoe", "--max-hands", "1"]  # quick to solve

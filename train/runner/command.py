@@ -10,7 +10,7 @@ from agents.runs.curve import read_curve
 from agents.runs.run import Run, RunConfig
 from blackjack_env import InputError
 from evaluate.console.flags import short_errors
-from evaluate.scoring import Scorer
+from evaluate.metrics import Scorer
 from train.learner import Algorithm, Learner
 from train.runner import display
 from train.runner.flags import new_config, read_training_flags, resumed_run, settings_of

@@ -13,7 +13,7 @@ from agents.loading import matchup_of
 from agents.runs.curve import Point, read_curve, write_curve
 from agents.runs.run import Run
 from evaluate.chart.picture import strategy_figure
-from evaluate.scoring import Scorer
+from evaluate.metrics import Scorer
 from train.learner import Learner
 from train.runner.display import progress_bar
 from train.runner.tensorboard_log import Board

@@ -15,13 +15,12 @@ import tyro
 from agents.runs.folders import write_config
 from agents.runs.run import CONFIG_FILE, Run
 from blackjack_env import InputError
-from evaluate.cluster import Cluster, connect
-from evaluate.console.flags import OptionalCount, short_errors
+from evaluate.cluster import Cluster, connect, worker_count
+from evaluate.console.flags import OptionalCount, flag, short_errors
 from evaluate.console.progress import progress_bar
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
-from evaluate.leaderboard.options import Options, worker_count
-from evaluate.staging import flag
+from evaluate.leaderboard.options import Options
 from train.sweep.job import Files, Outcome, algorithm_named, pack, train_packed, unpack
 from train.sweep.plan import Plan
 

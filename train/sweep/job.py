@@ -22,7 +22,7 @@ from blackjack_env.policies import Masks, Observations, action_chances
 from blackjack_env.rules.layout import other_seat
 from blackjack_env.solver.observed import duel_observations
 from evaluate.console.flags import short_errors
-from evaluate.staging import blaming
+from evaluate.sources import errors_named
 from train.learner import Algorithm
 from train.runner.command import start
 
@@ -46,7 +46,7 @@ def pack(config: RunConfig) -> Files:
     files, rival, seat = {}, config.rival, other_seat(config.seat)
     if rival is not None:
         observations, masks = duel_observations(config.rules, seat)
-        with blaming(rival):
+        with errors_named(rival):
             chances = action_chances(
                 load_policy(rival, config.rules, seat=seat), observations, masks
             )

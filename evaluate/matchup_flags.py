@@ -1,11 +1,7 @@
-"""Which game a policy is scored in, and getting it to the table."""
+"""The flags that choose the rules, the seat and the rival that a policy is scored with."""
 
-import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import tyro
 
@@ -13,21 +9,13 @@ from agents.loading import find_run, load_policy, named_matchup, stored_rival
 from agents.runs.run import Run
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import PolicyError
 from blackjack_env.rules.layout import Seat, other_seat
-from evaluate.console.flags import RuleFlags
-
-Source = Any
-"""A policy's name, a run folder, a policy, or a Stable-Baselines3 model."""
-
-
-def flag(metavar: str | None = None, **details: Any) -> Any:
-    """A flag whose help says in words what happens without it."""
-    return tyro.conf.arg(metavar=metavar, help_behavior_hint="", **details)
+from evaluate.console.flags import RuleFlags, flag
+from evaluate.sources import Source, errors_named, is_name, source_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Staging:
+class MatchupFlags:
     """The game that was asked for. What is left open comes from the run being scored."""
 
     seat: Annotated[Seat | None, flag("player|dealer")] = None
@@ -64,13 +52,13 @@ class Staging:
         if self._rival is None:
             rival = stored_rival(run) if run and run.config.seat == seat else None
         else:
-            rival = name_of(self._rival)
+            rival = source_name(self._rival)
             run = run or (find_run(rival, other_seat(seat)) if is_name(self._rival) else None)
         rules = self.rules.resolve(run.config.rules if run else usual_rules)
         if self._rival is None or is_name(self._rival):
             rival = "optimal" if rival is None and seat == "dealer" else rival
             return named_matchup(rules, seat, rival, self.allow_code)
-        with blaming(name_of(self._rival)):
+        with errors_named(source_name(self._rival)):
             return Matchup(rules, seat, self.policy(self._rival, rules, other_seat(seat)))
 
     def policy(self, source: Source, rules: Rules, seat: Seat) -> Policy:
@@ -94,27 +82,5 @@ class Staging:
 def check_rival(matchup: Matchup) -> None:
     """Ask the rival now, so that his faults are named as his."""
     if matchup.rival_name:
-        with blaming(matchup.rival_name):
+        with errors_named(matchup.rival_name):
             _ = matchup.rival_table
-
-
-def is_name(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def name_of(source: Source) -> str:
-    if is_name(source):
-        return os.fspath(source)
-    return getattr(source, "__name__", type(source).__name__)
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Makes sure that an error says which policy it is about."""
-    try:
-        yield
-    except InputError as error:
-        named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(error))
-        if named and not isinstance(error, PolicyError):
-            raise
-        raise InputError(f"{name}: {error}") from error

@@ -11,8 +11,8 @@ from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.seeds import SeedGroup, is_unfinished, seed_groups
-from evaluate.scoring import simulated_figures
-from evaluate.wording import caveat
+from evaluate.metrics import simulated_figures
+from evaluate.sources import caveat
 
 
 @dataclass(frozen=True, kw_only=True)

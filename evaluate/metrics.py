@@ -1,9 +1,10 @@
-"""The figures that a learning curve is made of."""
+"""The metrics of one point on a learning curve."""
 
 from blackjack_env import Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import solve
 
+Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
 _ROUNDS_BESIDE_EXACT = 100_000
 _ROUNDS_ALONE = 1_000_000
 _SEED = 2**64  # far from any seed that a learner is given

@@ -11,7 +11,7 @@ from blackjack_env import InputError, Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from evaluate.cluster import Cluster
 from evaluate.console.progress import progress_bar
-from evaluate.staging import blaming
+from evaluate.sources import errors_named
 
 _ROUNDS_IN_A_PART = 10**6  # at least
 _FEWEST_PARTS, _MOST_PARTS = 8, 256
@@ -25,7 +25,7 @@ class Match(NamedTuple):
     seed: int
 
     def play(self, **how: Any) -> Simulation:
-        with blaming(self.name):
+        with errors_named(self.name):
             return simulate(self.matchup, self.policy, self.rounds, self.seed, **how)
 
 
@@ -51,7 +51,7 @@ def _play_in_parts(
     tasks: list[tuple[Any, ...]] = []
     spans = []
     for match in matches:
-        with blaming(match.name):
+        with errors_named(match.name):
             sent = cluster.send(match)
         count = min(wanted, ceil(match.rounds / _ROUNDS_IN_A_PART))
         spans.append(range(len(tasks), len(tasks) + count))

@@ -1,0 +1,55 @@
+"""A policy as the user gave it, and how reports and errors name it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from agents.runs.run import Run
+from blackjack_env import InputError, Rules
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import PolicyError, name_of
+
+Source = Any
+"""A policy's name, a path, or a policy in any form."""
+
+
+def is_name(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def source_name(source: Source) -> str:
+    return os.fspath(source) if is_name(source) else name_of(source)
+
+
+@contextmanager
+def errors_named(name: str) -> Iterator[None]:
+    """Puts the policy's name in front of an error that does not have it."""
+    try:
+        yield
+    except InputError as error:
+        named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(error))
+        if named and not isinstance(error, PolicyError):
+            raise
+        raise InputError(f"{name}: {error}") from error
+
+
+def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:
+    """What a reader must be told where a policy's name alone would mislead."""
+    word = source.strip().lower() if isinstance(source, str) else None
+    if word == "latest" and run:
+        return str(run.folder)
+    if word == "basic" and matchup.rules != Rules.preset("vegas"):
+        return "vegas chart"
+    if word != "optimal":
+        return None
+    if matchup.seat == "dealer":
+        return None if matchup.rival_name == "optimal" else "v optimal"
+    if matchup.rival is not None:
+        return "v scripted"
+    return None if matchup.exact else "fresh shoe"
+
+
+def with_note(name: str, note: str | None) -> str:
+    return f"{name} ({note})" if note else name
