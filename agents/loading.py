@@ -78,7 +78,7 @@ def load_policy(
     """
     if run := find_run(name, seat):
         _require_fit(run, as_rules(rules or run.config.rules), seat or run.config.seat)
-        return _trained(run)
+        return _trained(run, seat or run.config.seat)
     name, rules, seat = os.fspath(name), as_rules(rules or "twist"), seat or "player"
     if name.lower().endswith(".zip"):
         return _bare_model(Path(name), rules, seat, allow_code)
@@ -92,7 +92,7 @@ def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
     word = name.strip().lower() if isinstance(name, str) else ""
     if word == "latest":
         for folder in reversed(run_folders()):
-            if seat in (None, (run := Run.open(folder)).config.seat):
+            if seat in (None, *(run := Run.open(folder)).config.seats):
                 return run
         raise InputError(
             f"There is no latest {seat or 'run'} in {RUNS}/. Train one with python -m train.ppo."
@@ -116,9 +116,9 @@ def stored_rival(run: Run) -> str | None:
 
 def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
     trained = run.config
-    if trained.seat != seat:
+    if seat not in trained.seats:
         raise InputError(f"{run.folder} was trained as the {trained.seat}, not the {seat}.")
-    had, needs = layout_of(trained.rules, trained.seat), layout_of(rules, seat)
+    had, needs = layout_of(trained.rules, seat), layout_of(rules, seat)
     if had.fields != needs.fields:
         reason = f"it observes {', '.join(had.fields)}; these rules give {', '.join(needs.fields)}"
     elif had.actions != needs.actions:
@@ -132,7 +132,7 @@ def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
     )
 
 
-def _trained(run: Run) -> Policy:
+def _trained(run: Run, seat: Seat) -> Policy:
     # Imported late, so that only a neural agent brings torch in.
     if run.config.algorithm == "tabular":
         from agents.learned.tabular import load_table

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from agents.runs.run import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from evaluate.console.flags import short_errors
 
-COMMANDS = ("ppo", "a2c", "dqn", "tabular", "sweep")
+COMMANDS = (*TRAINERS, "sweep")
 USAGE = f"""usage: blackjack-train {{{",".join(COMMANDS)}}} [FLAGS]
 
 Train an agent to play blackjack. For the flags, try blackjack-train ppo --help."""

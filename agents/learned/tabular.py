@@ -14,7 +14,8 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.runs.run import Run, replacing
+from agents.runs.files import replacing
+from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.policies import Masks, Observations

@@ -1,6 +1,5 @@
 """Making a run folder, and keeping a second writer out of it."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from agents.runs.run import CONFIG_FILE, RUNS, Run, RunConfig, replacing
+from agents.runs.run import CONFIG_FILE, RUNS, Run, RunConfig
 from blackjack_env import InputError
 
 LOCK_FILE = ".lock"
@@ -40,11 +39,6 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run. Go on with --resume, or change --out.")
     if folder.exists() and any(entry.name != LOCK_FILE for entry in folder.iterdir()):
         raise InputError(f"{folder} is not empty. Give --out a new or empty folder.")
-
-
-def write_config(run: Run) -> None:
-    with replacing(run.folder / CONFIG_FILE) as draft:
-        draft.write_text(json.dumps(run.config.model_dump(mode="json"), indent=2) + "\n")
 
 
 def _claim_default(config: RunConfig) -> Path:

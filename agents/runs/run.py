@@ -1,35 +1,67 @@
-"""A run folder: what was trained, on which game, and how it went."""
+"""A run folder and its config: what was trained, in which game and with which settings."""
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from agents.runs.curve import CURVE_FILE, read_curve
+from agents.runs.files import damaged, replacing
 from blackjack_env import InputError, Rules
-from blackjack_env.rules.layout import Seat
+from blackjack_env.rules.layout import Seat, layout_of, require_turns
 
 RUNS = Path("runs")
-FORMAT = 1
+FORMAT = 2
 CONFIG_FILE = "config.json"
 MAX_CONFIG_BYTES = 1_000_000
+MAX_SEED = 2**32 - 1
+MAX_STEPS = 10**13
+
+TRAINERS = ("ppo", "a2c", "dqn", "tabular", "recurrent", "selfplay")
+"""The modules of `train` that have an `ALGORITHM` and a `main`."""
 
 
 class RunConfig(BaseModel, frozen=True):
-    format: int = FORMAT
-    algorithm: Literal["ppo", "a2c", "dqn", "tabular"]
+    format: Annotated[int, Field(ge=1)] = FORMAT
+    algorithm: Annotated[str, Field(min_length=1)]
+    recorded: bool = False  # made by a user's own learner, which `algorithm` then names
     rules: Rules
     seat: Seat = "player"
-    rival: str | None = None  # the policy in the other seat; None is the scripted dealer
-    seed: int
-    steps: int  # the length of the whole run
+    rival: str | None = None  # the name of the policy in the other seat; None is the script
+    rival_digest: str | None = None  # of his answers, if the folder holds a copy of them
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; 0 while a run is being recorded
     settings: dict[str, Any]
     versions: dict[str, str]
     command: list[str]
+
+    @property
+    def seats(self) -> tuple[Seat, ...]:
+        """The seats that the run has a policy for."""
+        return ("player", "dealer") if self.algorithm == "selfplay" else (self.seat,)
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """What runs of one algorithm share if they differ only by seed."""
+        rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
+        # A user's learner may count in episodes, and so end on another step for each seed.
+        length = {} if self.recorded else {"steps": self.steps}
+        return {"rules": str(self.rules), "rival": rival} | length | self.settings
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.recorded == (self.algorithm in TRAINERS):
+            raise ValueError(f"algorithm cannot be {self.algorithm!r}")
+        if self.seat == "dealer" and self.rival is None:
+            raise ValueError("a dealer needs a rival")
+        layout_of(self.rules, self.seat)
+        if self.rival is not None:
+            require_turns(self.rules)
+        return self
 
 
 @dataclass(frozen=True)
@@ -43,40 +75,54 @@ class Run:
         path = folder / CONFIG_FILE
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path} is over {MAX_CONFIG_BYTES:,} bytes: too big for a config.")
         try:
-            saved = json.loads(path.read_bytes())
+            saved = _read_json(path)
             if (version := saved["format"]) > FORMAT:
                 raise InputError(f"it has format {version}, from a newer blackjack-env. Upgrade.")
             return cls(folder, RunConfig.model_validate(saved))
         except InputError as error:
             raise InputError(f"Cannot open {path}: {error}") from None
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path} is damaged ({_fault(error)}). Restore it, or train again."
-            ) from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+            raise damaged(path, ": ".join(fault)) from None
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise damaged(path, error) from None
+
+    @property
+    def finished(self) -> bool:
+        if self.config.recorded:
+            return self.config.steps > 0
+        with suppress(InputError):  # a damaged curve does not spoil the policy
+            return all(point["step"] >= self.config.steps for point in read_curve(self.folder)[-1:])
+        return True
+
+    def write_config(self) -> None:
+        with replacing(self.folder / CONFIG_FILE) as draft:
+            draft.write_text(json.dumps(self.config.model_dump(mode="json"), indent=2) + "\n")
+
+
+def is_run(folder: str | os.PathLike[str]) -> bool:
+    """Whether this holds a run, even a damaged one. Other programs write a config.json too."""
+    path = Path(folder, CONFIG_FILE)
+    if not path.is_file():
+        return False
+    if path.with_name(CURVE_FILE).exists():
+        return True
+    with suppress(OSError, ValueError, RecursionError):
+        saved = _read_json(path)
+        return isinstance(saved, dict) and {"format", "algorithm", "rules"} <= saved.keys()
+    return False
 
 
 def run_folders(root: Path = RUNS) -> list[Path]:
     """The runs under a folder, at any depth, the last one written to coming last."""
     folders = (config.parent for config in root.rglob(CONFIG_FILE))
-    return sorted(folders, key=lambda folder: (folder.stat().st_mtime, folder))
+    whole = (folder for folder in folders if is_run(folder) and folder.suffix != ".partial")
+    return sorted(whole, key=lambda folder: (folder.stat().st_mtime, folder))
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _fault(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    return f"it has no {error}" if isinstance(error, KeyError) else str(error)
+def _read_json(path: Path) -> Any:
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"it is over {MAX_CONFIG_BYTES:,} bytes: too big for a config.")
+    return json.loads(path.read_bytes())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from agents.runs.run import replacing
+from agents.runs.files import replacing
 from blackjack_env import InputError
 from evaluate.chart.strategy import StrategyChart
 from evaluate.chart.text import chart_text

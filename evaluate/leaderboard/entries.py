@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.loading import SCRIPTED
-from agents.runs.run import CONFIG_FILE, RUNS, Run, run_folders
+from agents.runs.run import RUNS, Run, is_run, run_folders
 from blackjack_env import InputError, Policy, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import Assessment, Solution, solve
@@ -159,7 +159,7 @@ def candidates_from(named: list[tuple[str, Source]]) -> list[Candidate]:
 
 def _holds_runs(source: Source) -> bool:
     reserved = ("", "human", "latest", *SCRIPTED)
-    return is_name(source) and source not in reserved and not Path(source, CONFIG_FILE).exists()
+    return is_name(source) and source not in reserved and not is_run(source)
 
 
 def runs_under(folder: Path) -> list[Candidate]:

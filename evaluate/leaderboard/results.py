@@ -10,7 +10,7 @@ from blackjack_env.solver import solve
 from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.leaderboard.options import Options
-from evaluate.leaderboard.seeds import SeedGroup, is_unfinished, seed_groups
+from evaluate.leaderboard.seeds import SeedGroup, seed_groups
 from evaluate.metrics import simulated_figures
 from evaluate.sources import caveat
 
@@ -126,7 +126,7 @@ def _heading(name: str, matchup: Matchup, note: str | None) -> dict[str, Any]:
 
 
 def _note(entry: Entry, matchup: Matchup) -> str | None:
-    if entry.run and is_unfinished(entry.run):
+    if entry.run and not entry.run.finished:
         return "unfinished"
     return caveat(entry.candidate.source, entry.run, matchup)
 

@@ -3,14 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean, stdev
-from typing import Any
 
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
-from blackjack_env import InputError
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,7 @@ def seed_groups(
     runs: Sequence[Run | None], figure: str, values: Sequence[float]
 ) -> list[SeedGroup | None]:
     """For each run its group, if it is finished and has one. A repeated seed counts once."""
-    finished = {at: run for at, run in enumerate(runs) if run and not is_unfinished(run)}
+    finished = {at: run for at, run in enumerate(runs) if run and run.finished}
     names = dict(zip(finished, recipe_names(list(finished.values())), strict=True))
     by_seed: dict[str, dict[int, float]] = defaultdict(dict)
     for at, run in finished.items():
@@ -43,7 +39,7 @@ def seed_groups(
 
 def recipe_names(runs: Sequence[Run]) -> list[str]:
     """Each run's algorithm, and what else but the seed sets it apart from that algorithm's runs."""
-    recipes = [(run.config.algorithm, _recipe(run)) for run in runs]
+    recipes = [(run.config.algorithm, run.config.recipe) for run in runs]
     choices: dict[tuple[str, str], set[str]] = defaultdict(set)
     for algorithm, recipe in recipes:
         for setting, value in recipe.items():
@@ -54,21 +50,6 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
         )
         for algorithm, recipe in recipes
     ]
-
-
-def is_unfinished(run: Run) -> bool:
-    with suppress(InputError):  # a damaged curve does not spoil the policy
-        return any(point["step"] < run.config.steps for point in read_curve(run.folder)[-1:])
-    return False
-
-
-def _recipe(run: Run) -> dict[str, Any]:
-    config = run.config
-    return {
-        "rules": str(config.rules),
-        "rival": config.rival,
-        "steps": config.steps,
-    } | config.settings
 
 
 def _group(name: str, figure: str, by_seed: dict[int, float]) -> SeedGroup:

@@ -167,7 +167,7 @@ def test_blackjack_train_passes_its_flags_on(capsys):
     blackjack_train(["a2c", "--steps", "100", "--num-envs", "50"])
     assert column("runs/a2c-twist-0", "step") == [0, 100]
     blackjack_train([])
-    assert "ppo,a2c,dqn,tabular,sweep" in capsys.readouterr().out
+    assert "ppo,a2c,dqn,tabular,recurrent,selfplay,sweep" in capsys.readouterr().out
     with pytest.raises(SystemExit, match="Did you mean 'ppo'"):
         blackjack_train(["pppo"])
 

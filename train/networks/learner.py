@@ -18,7 +18,7 @@ from agents.learned.sb3 import (
     read_tensors,
 )
 from agents.learned.sb3_env import BlackjackVecEnv
-from agents.runs.run import replacing
+from agents.runs.files import replacing
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Observations

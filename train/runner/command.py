@@ -1,12 +1,13 @@
 """The one script behind every training command."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from agents.loading import matchup_of
 from agents.runs import folders
-from agents.runs.curve import read_curve
+from agents.runs.curve import Point, read_curve
 from agents.runs.run import Run, RunConfig
 from blackjack_env import InputError
 from evaluate.console.flags import short_errors
@@ -51,18 +52,22 @@ def _resume(algorithm: Algorithm, run: Run) -> None:
         _train(run, learner, scorer)
 
 
-def _prepare(algorithm: Algorithm, config: RunConfig) -> tuple[Learner, Scorer]:
+def _prepare(algorithm: Algorithm, config: RunConfig) -> tuple[Learner, Callable[[], Point]]:
     matchup = matchup_of(config)
     settings = settings_of(algorithm, config)
     # Without exact values the curve rests on simulation, which should not outlast the training.
     rounds = None if matchup.exact else min(max(config.steps // 100, 10_000), 1_000_000)
-    return algorithm.learner(matchup, settings, config.seed), Scorer(matchup, rounds)
+    learner = algorithm.learner(matchup, settings, config.seed)
+    if algorithm.score:
+        return learner, partial(algorithm.score, matchup, learner)
+    scorer = Scorer(matchup, rounds)
+    return learner, lambda: scorer.measure(learner.policy())
 
 
-def _train(run: Run, learner: Learner, scorer: Scorer) -> None:
+def _train(run: Run, learner: Learner, scorer: Callable[[], Point]) -> None:
     from train.runner.loop import train  # late, as --help needs neither TensorBoard nor matplotlib
 
-    folders.write_config(run)
+    run.write_config()
     display.announce(run, learner.steps)
     point = train(run, learner, scorer)
     display.summarise(run, point)

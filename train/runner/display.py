@@ -56,12 +56,16 @@ def summarise(run: Run, point: Point) -> None:
 
 
 def _headline(point: Point) -> str:
+    if "exact/exploitability" in point:
+        return f"exploitability {point['exact/exploitability']:.6f}"
     if "exact/regret" in point:
         return f"regret {point['exact/regret']:.6f}"
     return f"mean {_with_interval(point)}"
 
 
 def _results(point: Point) -> dict[str, str]:
+    if "exact/exploitability" in point:
+        return {"Exploitability": f"{point['exact/exploitability']: .6f} a round"}
     if "exact/regret" in point:
         return {
             "Exact return": f"{point['exact/expected_return']:+.6f} a round",

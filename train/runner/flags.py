@@ -11,14 +11,14 @@ import tyro
 from pydantic.fields import FieldInfo
 
 from agents.loading import find_run, named_matchup, stored_rival
-from agents.runs.run import Run, RunConfig
+from agents.runs.run import MAX_SEED, Run, RunConfig
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
+from blackjack_env.rules import as_rules
 from blackjack_env.rules.layout import Seat, other_seat
 from evaluate.console.flags import OptionalCount, RuleFlags, read_flags
 from train.learner import Algorithm, Settings, flag_name
 
-MAX_SEED = 2**32 - 1
 _LIBRARIES = (
     *("blackjack-env", "gymnasium", "numpy", "numba"),
     *("torch", "stable-baselines3", "sb3-contrib"),
@@ -71,15 +71,21 @@ def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags
 
 
 def new_config(algorithm: Algorithm, flags: Flags, arguments: Sequence[str]) -> RunConfig:
+    if algorithm.both_seats and (flags.seat or flags.opponent or flags.dealer):
+        raise InputError(
+            f"{algorithm.name} learns both seats. Drop --seat, --opponent and --dealer."
+        )
     seat = flags.seat or "player"
     rival = _rival(flags, seat) or ("optimal" if seat == "dealer" else None)
     rivals_run = find_run(rival) if rival else None
-    rules = flags.rules.resolve(rivals_run.config.rules if rivals_run else None)
+    rules = flags.rules.resolve(
+        rivals_run.config.rules if rivals_run else as_rules(algorithm.rules)
+    )
     chosen = flags.chosen_settings
     defaults = algorithm.settings.defaults(named_matchup(rules, seat, rival), chosen.get("steps"))
     settings = algorithm.settings.checked(defaults | chosen)
     return RunConfig(
-        algorithm=algorithm.name,  # type: ignore[arg-type]
+        algorithm=algorithm.name,
         rules=rules,
         seat=seat,
         rival=rival,

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from math import ceil
 from time import perf_counter
@@ -13,7 +13,6 @@ from agents.loading import matchup_of
 from agents.runs.curve import Point, read_curve, write_curve
 from agents.runs.run import Run
 from evaluate.chart.picture import strategy_figure
-from evaluate.metrics import Scorer
 from train.learner import Learner
 from train.runner.display import progress_bar
 from train.runner.tensorboard_log import Board
@@ -23,7 +22,7 @@ SECONDS_BETWEEN_CHECKPOINTS = 60  # at most
 SECONDS_BETWEEN_PICTURES = 60  # at least; drawing one takes longer than scoring
 
 
-def train(run: Run, learner: Learner, scorer: Scorer) -> Point:
+def train(run: Run, learner: Learner, scorer: Callable[[], Point]) -> Point:
     """Learn until the run's last step or Ctrl+C. Returns the last point of the curve."""
     learner.deal(int(np.random.SeedSequence([run.config.seed, learner.steps]).generate_state(1)[0]))
     with (
@@ -56,7 +55,9 @@ class _Stopwatch:
 class _Log:
     """Saves and scores the learner, for the curve file and for TensorBoard alike."""
 
-    def __init__(self, run: Run, learner: Learner, scorer: Scorer, board: Board) -> None:
+    def __init__(
+        self, run: Run, learner: Learner, scorer: Callable[[], Point], board: Board
+    ) -> None:
         self._run, self._learner, self._scorer, self._board = run, learner, scorer, board
         self._last_point, self._last_picture = _Stopwatch(), _Stopwatch()
         self.curve = [point for point in read_curve(run.folder) if point["step"] <= learner.steps]
@@ -84,7 +85,7 @@ class _Log:
 
     def _add_point(self, figures: dict[str, float]) -> None:
         scoring = _Stopwatch()
-        point = {"step": self._learner.steps} | self._scorer.measure(self._learner.policy())
+        point = {"step": self._learner.steps} | self._scorer()
         self.curve.append(point | figures | {"time/scoring_seconds": scoring.seconds})
         self._board.add_point(self.curve[-1])
         write_curve(self._run.folder, self.curve)

@@ -12,8 +12,7 @@ from typing import Annotated, Literal
 
 import tyro
 
-from agents.runs.folders import write_config
-from agents.runs.run import CONFIG_FILE, Run
+from agents.runs.run import CONFIG_FILE, TRAINERS, Run
 from blackjack_env import InputError
 from evaluate.cluster import Cluster, connect, worker_count
 from evaluate.console.flags import OptionalCount, flag, short_errors
@@ -36,10 +35,8 @@ class Flags:
     The same command again trains only the runs that are missing.
     """
 
-    algorithm: Annotated[
-        tyro.conf.Positional[Literal["ppo", "a2c", "dqn", "tabular"]], flag("ALGORITHM")
-    ]
-    """ppo, a2c, dqn or tabular."""
+    algorithm: Annotated[tyro.conf.Positional[Literal[TRAINERS]], flag("ALGORITHM")]
+    """A trainer, such as ppo."""
     out: Annotated[Path | None, flag("DIR")] = None
     """The folder for the runs: else runs/sweep-ALGORITHM-RULES."""
     workers: Annotated[OptionalCount, flag()] = None
@@ -103,7 +100,7 @@ def _store(run: Run, files: Files) -> None:
     with TemporaryDirectory(prefix=".", dir=run.folder.parent) as scratch:
         draft = Run(Path(scratch, "run"), run.config.model_copy(update={"versions": versions}))
         unpack(files, draft.folder)
-        write_config(draft)
+        draft.write_config()
         draft.folder.rename(run.folder)
 
 

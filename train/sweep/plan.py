@@ -10,7 +10,6 @@ from pathlib import Path
 from agents.runs.folders import require_empty
 from agents.runs.run import CONFIG_FILE, RUNS, Run, RunConfig
 from blackjack_env import InputError
-from evaluate.leaderboard.seeds import is_unfinished
 from train.learner import Algorithm
 from train.runner.flags import new_config, read_training_flags
 
@@ -81,8 +80,8 @@ def _is_there(run: Run) -> bool:
     if not (run.folder / CONFIG_FILE).exists():
         require_empty(run.folder)
         return False
-    found, incidental = Run.open(run.folder), {"command", "versions"}
+    found, incidental = Run.open(run.folder), {"format", "command", "versions"}
     had, wanted = (each.config.model_dump(exclude=incidental) for each in (found, run))
-    if had != wanted or is_unfinished(found):
+    if had != wanted or not found.finished:
         raise InputError(f"{run.folder} already holds a different run. Change --out.")
     return True
