@@ -20,7 +20,7 @@ from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver import solve
-from blackjack_env.solver.advice import FreshShoeAdvice
+from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 
 SCRIPTED = ("random", "always-stick", "stick-on-N", "mimic-dealer", "basic", "hi-lo", "optimal")
 _STICK_ON = re.compile(r"stick-on-(\d{1,3})")

@@ -54,7 +54,9 @@ class Matchup:
     @cached_property
     def rival_table(self) -> tuple[Observations, NDArray[np.float64]]:
         """Every observation that the rival can meet, and his chance of each action there."""
-        from blackjack_env.solver.observed import duel_observations  # only a rival needs the solver
+        from blackjack_env.solver.graph.observations import (
+            duel_observations,  # only a rival needs the solver
+        )
 
         assert self.rival is not None
         observations, masks = duel_observations(self.rules, other_seat(self.seat))

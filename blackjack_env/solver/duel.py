@@ -9,11 +9,17 @@ import numpy as np
 
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
-from blackjack_env.solver import hands
 from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats, Packed
-from blackjack_env.solver.dealer_odds import view_of
-from blackjack_env.solver.hands import BUST, Hand
-from blackjack_env.solver.model import EITHER_ANSWER, NO_CHOICE, Branch, Sight, player_sight
+from blackjack_env.solver.tree import hands
+from blackjack_env.solver.tree.dealer_odds import view_of
+from blackjack_env.solver.tree.game_tree import (
+    EITHER_ANSWER,
+    NO_CHOICE,
+    Branch,
+    DecisionPoint,
+    player_decision,
+)
+from blackjack_env.solver.tree.hands import BUST, Hand
 
 
 class Turn(NamedTuple):
@@ -59,7 +65,7 @@ class Duel:
                 seat: Seat | None = "player" if dealt.player.cards == 2 else None
                 yield Branch(NO_CHOICE, dealt._replace(seat=seat), card)
 
-    def sight(self, state: Turn | Ending) -> Sight | None:
+    def decision_point(self, state: Turn | Ending) -> DecisionPoint | None:
         if isinstance(state, Ending) or state.seat is None:
             return None
         player, dealer = state.player, state.dealer
@@ -71,10 +77,10 @@ class Duel:
                 "player_twists": player.twists,
                 "player_stuck": state.player_stuck and player.total < BUST,
             }
-            return Sight("dealer", fields, EITHER_ANSWER)
+            return DecisionPoint("dealer", fields, EITHER_ANSWER)
         question = ACE_VALUE if self._must_declare(player) else PLAY
         moves = hands.legal_moves(self.rules, player) if question == PLAY else EITHER_ANSWER
-        return player_sight(player, question, moves, dealer.twists, state.dealer_stuck)
+        return player_decision(player, question, moves, dealer.twists, state.dealer_stuck)
 
     def worth(self, state: Turn | Ending) -> Floats:
         return np.array([1 + state.won if isinstance(state, Ending) else 1.0])

@@ -20,9 +20,9 @@ from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers, distinct_pairs
-from blackjack_env.solver.observed import ObservedGraph, duel_graph, scripted_graph
+from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.solver.problem import TIE, Problem
-from blackjack_env.solver.scripted import Decision
+from blackjack_env.solver.tree.scripted_round import Decision
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import numpy as np
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import STICK, layout_of
 from blackjack_env.solver.cards import ENDLESS_CHANCE
-from blackjack_env.solver.model import Branch, explore
-from blackjack_env.solver.scripted import Decision, Ending, ScriptedRound, SideBet
+from blackjack_env.solver.tree.game_tree import Branch, explore
+from blackjack_env.solver.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
 
 State = tuple[int, ...]
 Transition = tuple[float, State, float, bool]
@@ -42,33 +42,33 @@ class _OneView:
     def __init__(self, game: ScriptedRound, view: int, decisions: Iterable[Decision]) -> None:
         self._game = game
         odds = game.odds(np.zeros(1, np.int64))[0, view]
-        self._odds = dict(zip(game.odds.fates, odds.tolist(), strict=True))
+        self._odds = dict(zip(game.odds.outcomes, odds.tolist(), strict=True))
         names, shown = layout_of(game.rules).fields, game.views[view]._asdict()
         self.observations: dict[Decision, State] = {}
         for state in decisions:
-            if self._chance(state) and (sight := game.sight(state)):
-                fields = sight.fields | shown
+            if self._chance(state) and (point := game.decision_point(state)):
+                fields = point.fields | shown
                 self.observations[state] = tuple(int(fields[name]) for name in names)
 
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
         here, whole = self.observations[state], self._chance(state)
         side_bet = sum(
-            self._odds[fate] / whole * self._game.won(branch.to, fate)
+            self._odds[outcome] / whole * self._game.won(branch.to, outcome)
             for branch in branches
             if isinstance(branch.to, SideBet)
-            for fate in branch.to.fates
+            for outcome in branch.to.outcomes
         )
         chances: dict[tuple[State, float, bool], float] = defaultdict(float)
         for branch in branches:
             drawn = float(ENDLESS_CHANCE[branch.card]) / whole
             if isinstance(branch.to, Ending):
-                for fate in branch.to.fates:
-                    won = self._game.won(branch.to, fate)
-                    chances[here, won + side_bet, True] += drawn * self._odds[fate]
+                for outcome in branch.to.outcomes:
+                    won = self._game.won(branch.to, outcome)
+                    chances[here, won + side_bet, True] += drawn * self._odds[outcome]
             elif isinstance(branch.to, Decision) and branch.to in self.observations:
                 after = self.observations[branch.to]
                 chances[after, float(side_bet), False] += drawn * self._chance(branch.to)
         return [(chance, *outcome) for outcome, chance in sorted(chances.items()) if chance]
 
     def _chance(self, state: Decision) -> float:
-        return sum(self._odds[fate] for fate in state.fates)
+        return sum(self._odds[outcome] for outcome in state.outcomes)

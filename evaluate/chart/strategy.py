@@ -6,7 +6,7 @@ from typing import NamedTuple
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import solve
-from blackjack_env.solver.advice import FreshShoeAdvice
+from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from evaluate.chart.counts import AtCount, count_panels, one_round
 from evaluate.chart.panels import Cell, Panel, Play
 from evaluate.chart.positions import ACE_ANSWERS, INSURANCE_ANSWERS, PLAYS, Move, column_meaning

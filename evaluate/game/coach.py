@@ -6,8 +6,8 @@ from blackjack_env import Rules
 from blackjack_env.policies import Observations
 from blackjack_env.rules.layout import MAX_TRUE_COUNT, layout_of
 from blackjack_env.solver import Solution, solve
-from blackjack_env.solver.advice import FreshShoeAdvice
 from blackjack_env.solver.problem import TIE
+from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from evaluate.game import words
 from evaluate.game.players import Agent
 from evaluate.game.round import Choice, Move

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from blackjack_env import InputError, Rules
-from blackjack_env.solver.advice import FreshShoeAdvice
 from blackjack_env.solver.problem import TIE
+from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from evaluate.game import database
 
 # The rounds of the keyboard's one player against the scripted dealer.

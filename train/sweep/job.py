@@ -20,7 +20,7 @@ from agents.loading import find_run, load_policy
 from agents.runs.run import RunConfig
 from blackjack_env.policies import Masks, Observations, action_chances
 from blackjack_env.rules.layout import other_seat
-from blackjack_env.solver.observed import duel_observations
+from blackjack_env.solver.graph.observations import duel_observations
 from evaluate.console.flags import short_errors
 from evaluate.sources import errors_named
 from train.learner import Algorithm

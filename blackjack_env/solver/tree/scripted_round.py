@@ -1,6 +1,6 @@
 """A round against the scripted dealer.
 
-His hand is never played here. A state keeps the fates of his that are still possible, and
+His hand is never played here. A state keeps the outcomes of his that are still possible, and
 `DealerOdds` gives their chances.
 """
 
@@ -21,11 +21,17 @@ from blackjack_env.rules.layout import (
     SURRENDER,
 )
 from blackjack_env.solver.cards import NO_CARD, Floats
-from blackjack_env.solver.dealer_odds import DealerOdds, Fate
-from blackjack_env.solver.hands import BUST, Hand, is_natural, legal_moves, winnings
-from blackjack_env.solver.model import EITHER_ANSWER, NO_CHOICE, Branch, Sight, player_sight
+from blackjack_env.solver.tree.dealer_odds import DealerOdds, DealerOutcome
+from blackjack_env.solver.tree.game_tree import (
+    EITHER_ANSWER,
+    NO_CHOICE,
+    Branch,
+    DecisionPoint,
+    player_decision,
+)
+from blackjack_env.solver.tree.hands import BUST, Hand, is_natural, legal_moves, winnings
 
-Fates = frozenset[Fate]
+DealerOutcomes = frozenset[DealerOutcome]
 
 
 class Dealing(NamedTuple):
@@ -34,7 +40,7 @@ class Dealing(NamedTuple):
 
 class Decision(NamedTuple):
     hand: Hand
-    fates: Fates
+    outcomes: DealerOutcomes
     question: int = PLAY
     hands_held: int = 1
     waiting: int = 0  # split hands that are yet to get a second card
@@ -44,13 +50,13 @@ class SplitHands(NamedTuple):
     """Hands of one card each, to be played one after another."""
 
     card: int
-    fates: Fates
+    outcomes: DealerOutcomes
     hands_held: int
     waiting: int
 
 
 class Ending(NamedTuple):
-    fates: Fates
+    outcomes: DealerOutcomes
     total: int
     natural: bool = False
     stake: int = 1
@@ -60,20 +66,20 @@ class Ending(NamedTuple):
 class SideBet(NamedTuple):
     """Money that changes hands besides the opening bet."""
 
-    fates: Fates
+    outcomes: DealerOutcomes
     on_a_natural: float
     otherwise: float
 
 
 class ScriptedRound:
-    """With `brisk`, a round that is decided at the deal ends there and nobody is asked."""
+    """With `ends_at_deal`, a round that is decided at the deal ends there and nobody is asked."""
 
-    def __init__(self, rules: Rules, brisk: bool = False) -> None:
+    def __init__(self, rules: Rules, ends_at_deal: bool = False) -> None:
         self.rules = rules
         self.odds = DealerOdds(rules)
         self.views = self.odds.views
         self.starts = {Dealing(Hand()): np.ones(len(self.views))}
-        self._brisk = brisk
+        self._ends_at_deal = ends_at_deal
 
     def branches(self, state: Hashable) -> Iterator[Branch]:
         if isinstance(state, Dealing):
@@ -85,30 +91,38 @@ class ScriptedRound:
             for action in self._moves(state):
                 yield from self._answer(state, action)
 
-    def sight(self, state: Hashable) -> Sight | None:
+    def decision_point(self, state: Hashable) -> DecisionPoint | None:
         if not isinstance(state, Decision):
             return None
         turns = max(state.hand.twists - (state.question == ACE_VALUE), 0)
-        twists = min(fate.twists for fate in state.fates)
+        twists = min(outcome.twists for outcome in state.outcomes)
         moves = self._moves(state)
-        return player_sight(state.hand, state.question, moves, min(twists, turns), twists < turns)
+        return player_decision(
+            state.hand, state.question, moves, min(twists, turns), twists < turns
+        )
 
     def worth(self, state: Hashable) -> Floats:
-        fates = self.odds.fates
+        outcomes = self.odds.outcomes
         if isinstance(state, Ending):
-            return np.array([fate in state.fates and 1 + self.won(state, fate) for fate in fates])
+            return np.array(
+                [outcome in state.outcomes and 1 + self.won(state, outcome) for outcome in outcomes]
+            )
         if isinstance(state, SideBet):
-            return np.array([fate in state.fates and self.won(state, fate) for fate in fates])
-        return np.array([isinstance(state, Decision) and fate in state.fates for fate in fates])
+            return np.array(
+                [outcome in state.outcomes and self.won(state, outcome) for outcome in outcomes]
+            )
+        return np.array(
+            [isinstance(state, Decision) and outcome in state.outcomes for outcome in outcomes]
+        )
 
-    def won(self, state: Ending | SideBet, fate: Fate) -> float:
+    def won(self, state: Ending | SideBet, outcome: DealerOutcome) -> float:
         rules = self.rules
         if isinstance(state, SideBet):
-            return state.on_a_natural if fate.opening_21 else state.otherwise
+            return state.on_a_natural if outcome.opening_21 else state.otherwise
         if state.surrendered:
-            too_late = fate.opening_21 and rules.naturals == "both" and rules.surrender == "late"
+            too_late = outcome.opening_21 and rules.naturals == "both" and rules.surrender == "late"
             return -1.0 if too_late else -0.5
-        won = winnings(rules, state.total, state.natural, fate.total, fate.opening_21)
+        won = winnings(rules, state.total, state.natural, outcome.total, outcome.opening_21)
         return won * state.stake
 
     def _moves(self, state: Decision) -> tuple[int, ...]:
@@ -120,54 +134,58 @@ class ScriptedRound:
         if hand.cards == 1:
             yield Dealing(hand)
             return
-        insurable, others = _divide(frozenset(self.odds.fates), lambda fate: fate.insurable)
+        insurable, others = _divide(
+            frozenset(self.odds.outcomes), lambda outcome: outcome.insurable
+        )
         if insurable:
             yield Decision(hand, insurable, INSURE)
-        yield from self._arrive(Decision(hand, others), may_end=self._brisk)
+        yield from self._arrive(Decision(hand, others), may_end=self._ends_at_deal)
 
     def _arrive(self, state: Decision, may_end: bool = True) -> Iterator[Hashable]:
         """What follows when a hand has changed. An episode cannot end before its first step."""
-        rules, hand, fates = self.rules, state.hand, state.fates
+        rules, hand, outcomes = self.rules, state.hand, state.outcomes
         if rules.declare_aces and hand.soft:
             yield state._replace(question=ACE_VALUE)
         elif may_end and self._moves(state) == (STICK,):
-            yield self._ending(hand, fates)
+            yield self._ending(hand, outcomes)
         elif rules.dealer_takes_turns and hand.twists:
             yield from self._dealer_moves(state)
         elif may_end and rules.surrender != "early":
-            peeked, fates = self._peek(fates)
+            peeked, outcomes = self._peek(outcomes)
             yield from [self._ending(hand, peeked)] if peeked else []
-            yield state._replace(fates=fates) if peeked else state
+            yield state._replace(outcomes=outcomes) if peeked else state
         else:
             yield state
 
     def _dealer_moves(self, state: Decision) -> Iterator[Hashable]:
         turn = state.hand.twists
-        bust, fates = _divide(state.fates, lambda fate: fate.total == BUST and fate.twists == turn)
+        bust, outcomes = _divide(
+            state.outcomes, lambda outcome: outcome.total == BUST and outcome.twists == turn
+        )
         if bust:
             yield self._ending(state.hand, bust)
-        stuck, fates = _divide(
-            fates, lambda fate: self.rules.dealer_announces and fate.twists < turn
+        stuck, outcomes = _divide(
+            outcomes, lambda outcome: self.rules.dealer_announces and outcome.twists < turn
         )
-        yield from (state._replace(fates=heard) for heard in (stuck, fates) if heard)
+        yield from (state._replace(outcomes=heard) for heard in (stuck, outcomes) if heard)
 
     def _answer(self, state: Decision, action: int) -> Iterator[Branch]:
         if state.question == ACE_VALUE:
             hand = state.hand.with_ace_fixed(action == 1)
-            yield from _each(action, self._arrive(Decision(hand, state.fates)))
+            yield from _each(action, self._arrive(Decision(hand, state.outcomes)))
         elif state.question == INSURE:
-            yield from _each(action, self._arrive(Decision(state.hand, state.fates)))
+            yield from _each(action, self._arrive(Decision(state.hand, state.outcomes)))
             if action == 1:
-                yield Branch(action, SideBet(state.fates, on_a_natural=1.0, otherwise=-0.5))
+                yield Branch(action, SideBet(state.outcomes, on_a_natural=1.0, otherwise=-0.5))
         elif action == STICK:
-            yield Branch(action, self._ending(state.hand, state.fates))
+            yield Branch(action, self._ending(state.hand, state.outcomes))
         elif action == SURRENDER:
-            yield Branch(action, Ending(state.fates, BUST, surrendered=True))
+            yield Branch(action, Ending(state.outcomes, BUST, surrendered=True))
         else:
-            peeked, fates = self._peek(state.fates)
+            peeked, outcomes = self._peek(state.outcomes)
             if peeked:
                 yield Branch(action, self._ending(state.hand, peeked))
-            state = state._replace(fates=fates)
+            state = state._replace(outcomes=outcomes)
             yield from self._split(state) if action == SPLIT else self._draw(state, action)
 
     def _draw(self, state: Decision, action: int) -> Iterator[Branch]:
@@ -175,10 +193,10 @@ class ScriptedRound:
             hand = state.hand.take(card)
             if action == DOUBLE or hand.points == BUST:
                 yield Branch(
-                    action, Ending(state.fates, hand.total, stake=1 + (action == DOUBLE)), card
+                    action, Ending(state.outcomes, hand.total, stake=1 + (action == DOUBLE)), card
                 )
             else:
-                yield from _each(action, self._arrive(Decision(hand, state.fates)), card)
+                yield from _each(action, self._arrive(Decision(hand, state.outcomes)), card)
 
     def _next_split_hand(self, state: SplitHands) -> Iterator[Branch]:
         """A hand's draws average out for the hands behind it, so each is valued by itself."""
@@ -190,28 +208,35 @@ class ScriptedRound:
             hand = Hand(split_from=state.card).take(state.card).take(card)
             place = (state.hands_held, behind.waiting) if hand.pair else ()
             yield from _each(
-                NO_CHOICE, self._arrive(Decision(hand, state.fates, PLAY, *place)), card
+                NO_CHOICE, self._arrive(Decision(hand, state.outcomes, PLAY, *place)), card
             )
 
     def _split(self, state: Decision) -> Iterator[Branch]:
         """The waiting hands were valued as if no split came first. Take that back, and redo it."""
-        card, fates, held, waiting = state.hand.pair, state.fates, state.hands_held, state.waiting
-        yield Branch(SPLIT, SplitHands(card, fates, held, waiting), sign=-1)
-        yield Branch(SPLIT, SplitHands(card, fates, held + 1, waiting + 2))
-        yield Branch(SPLIT, SideBet(fates, -1.0, -1.0))  # the new hand's stake
+        card, outcomes, held, waiting = (
+            state.hand.pair,
+            state.outcomes,
+            state.hands_held,
+            state.waiting,
+        )
+        yield Branch(SPLIT, SplitHands(card, outcomes, held, waiting), sign=-1)
+        yield Branch(SPLIT, SplitHands(card, outcomes, held + 1, waiting + 2))
+        yield Branch(SPLIT, SideBet(outcomes, -1.0, -1.0))  # the new hand's stake
 
-    def _peek(self, fates: Fates) -> tuple[Fates, Fates]:
-        return _divide(fates, lambda fate: self.rules.peek and fate.opening_21)
+    def _peek(self, outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
+        return _divide(outcomes, lambda outcome: self.rules.peek and outcome.opening_21)
 
-    def _ending(self, hand: Hand, fates: Fates) -> Ending:
-        return Ending(fates, hand.total, is_natural(self.rules, hand))
+    def _ending(self, hand: Hand, outcomes: DealerOutcomes) -> Ending:
+        return Ending(outcomes, hand.total, is_natural(self.rules, hand))
 
 
 def _each(action: int, states: Iterator[Hashable], card: int = NO_CARD) -> Iterator[Branch]:
     return (Branch(action, state, card) for state in states)
 
 
-def _divide(fates: Fates, test: Callable[[Fate], bool]) -> tuple[Fates, Fates]:
+def _divide(
+    outcomes: DealerOutcomes, test: Callable[[DealerOutcome], bool]
+) -> tuple[DealerOutcomes, DealerOutcomes]:
     """Those that pass the test, and the rest."""
-    passing = frozenset(filter(test, fates))
-    return passing, (fates - passing if passing else fates)
+    passing = frozenset(filter(test, outcomes))
+    return passing, (outcomes - passing if passing else outcomes)

@@ -14,12 +14,12 @@ import numpy as np
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE, CARD_VALUES
 from blackjack_env.solver.cards import ONE, Floats, Packed, Sequences
-from blackjack_env.solver.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
+from blackjack_env.solver.tree.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
 
 _SETS_AT_ONCE = 128  # keeps the working memory in the processor's cache
 
 
-class View(NamedTuple):
+class DealerView(NamedTuple):
     """What is shown of the dealer's opening cards, as the observation's fields name it."""
 
     dealer_upcard: int = 0
@@ -27,8 +27,8 @@ class View(NamedTuple):
     dealer_usable_ace: int = 0
 
 
-class Fate(NamedTuple):
-    """How the dealer's hand turns out, in as much detail as the rules need."""
+class DealerOutcome(NamedTuple):
+    """The dealer's final hand."""
 
     total: int
     opening_21: bool
@@ -36,10 +36,10 @@ class Fate(NamedTuple):
     insurable: bool
 
 
-def view_of(shows: str, upcard: int, hand: Hand) -> View:
+def view_of(shows: str, upcard: int, hand: Hand) -> DealerView:
     if shows == "both":
-        return View(upcard, hand.total, hand.soft)
-    return View(upcard if shows == "first" else 0)
+        return DealerView(upcard, hand.total, hand.soft)
+    return DealerView(upcard if shows == "first" else 0)
 
 
 class DealerOdds:
@@ -52,23 +52,23 @@ class DealerOdds:
         ]
         self.views = sorted({view for view, *_ in openings})
         stops = list(self._stops(openings))
-        self.fates = sorted({fate for _, fate, _ in stops})
+        self.outcomes = sorted({outcome for _, outcome, _ in stops})
         sets, rows = np.unique([cards for cards, _, _ in stops], return_inverse=True)
         self._sequences = Sequences(rules.decks, sets)
-        self._orderings = np.zeros((len(sets), len(self.views), len(self.fates)))
-        for row, (_, fate, orderings) in zip(rows, stops, strict=True):
-            self._orderings[row, :, self.fates.index(fate)] += orderings
+        self._orderings = np.zeros((len(sets), len(self.views), len(self.outcomes)))
+        for row, (_, outcome, orderings) in zip(rows, stops, strict=True):
+            self._orderings[row, :, self.outcomes.index(outcome)] += orderings
 
     def __call__(self, removed: Packed) -> Floats:
-        """The joint chance of each view and fate, for each set of removed cards."""
+        """The joint chance of each view and outcome, for each set of removed cards."""
         orderings = self._orderings.reshape(len(self._orderings), -1)
         batches = np.split(removed, range(_SETS_AT_ONCE, len(removed), _SETS_AT_ONCE))
         odds = np.concatenate([self._sequences.chances(batch) @ orderings for batch in batches])
-        return odds.reshape(len(removed), len(self.views), len(self.fates))
+        return odds.reshape(len(removed), len(self.views), len(self.outcomes))
 
     def _stops(
-        self, openings: list[tuple[View, int, int, Hand]]
-    ) -> Iterator[tuple[int, Fate, Floats]]:
+        self, openings: list[tuple[DealerView, int, int, Hand]]
+    ) -> Iterator[tuple[int, DealerOutcome, Floats]]:
         """The sets that he stops on, with the number of orders that lead there from each view."""
         rules = self._rules
         playing: dict[tuple[int, Hand, bool], Floats] = defaultdict(self._no_orderings)
@@ -81,8 +81,8 @@ class DealerOdds:
                 twist = scripted_twist_chance(rules, hand)
                 if twist < 1:
                     twists = hand.twists * rules.dealer_takes_turns
-                    fate = Fate(hand.total, hand.is_opening_21, twists, insurable)
-                    yield cards, fate, orderings * (1 - twist)
+                    outcome = DealerOutcome(hand.total, hand.is_opening_21, twists, insurable)
+                    yield cards, outcome, orderings * (1 - twist)
                 for card in CARD_VALUES if twist else ():
                     after = dealer_takes(rules, hand, card)
                     playing[cards + ONE[card], after, insurable] += orderings * twist

@@ -7,7 +7,7 @@ from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import BET, layout_of
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
-from blackjack_env.solver.observed import scripted_graph
+from blackjack_env.solver.graph.observations import scripted_graph
 from blackjack_env.solver.solution import Solution, against_the_script
 
 
@@ -26,7 +26,7 @@ class FreshShoeAdvice:
     @property
     def solution(self) -> Solution:
         """Not kept here, as its graph would make this policy slow to send to a worker."""
-        return against_the_script(scripted_graph(self._one_round, brisk=True))
+        return against_the_script(scripted_graph(self._one_round, ends_at_deal=True))
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> Integers:
         return self._policy(np.asarray(observations)[:, self._columns])

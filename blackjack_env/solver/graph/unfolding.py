@@ -1,11 +1,11 @@
-"""Unfolds a model over the cards removed from the shoe, into arrays of nodes and edges."""
+"""Unfolds a tree over the cards removed from the shoe, into arrays of nodes and edges."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import Floats, Packed
-from blackjack_env.solver.model import Model, explore
+from blackjack_env.solver.tree.game_tree import GameTree, explore
 
 Integers = NDArray[np.int64]
 
@@ -15,11 +15,11 @@ EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight"
 class Graph:
     """A node is a state with the cards gone from the shoe. Edges run from low nodes to high."""
 
-    def __init__(self, model: Model) -> None:
-        branches = explore(model)
+    def __init__(self, tree: GameTree) -> None:
+        branches = explore(tree)
         self.states = list(branches)
         number = {state: at for at, state in enumerate(self.states)}
-        worths = np.array([model.worth(state) for state in self.states], float)
+        worths = np.array([tree.worth(state) for state in self.states], float)
         ends = np.array([not branches[state] for state in self.states])
         links = np.array(
             [
@@ -30,20 +30,20 @@ class Graph:
         )
         worthless = ends & ~worths.any(axis=1)
         links = links[~worthless[links[:, 1]]]
-        starts = np.array([number[state] for state in model.starts])
-        self.state_of, self.removed, self.edges = _unfold(links, starts, model.rules.decks)
+        starts = np.array([number[state] for state in tree.starts])
+        self.state_of, self.removed, self.edges = _unfold(links, starts, tree.rules.decks)
 
-        worth = self._weigh(model, worths)
+        worth = self._weigh(tree, worths)
         self.payoffs = worth * ends[self.state_of, None]
         self.possible = worth - self.payoffs
         """For a decision, the chance of the view together with what is known of the dealer."""
         self.start = np.zeros_like(worth)
-        for state, weights in model.starts.items():
+        for state, weights in tree.starts.items():
             self.start[self.state_of == number[state]] = weights
 
-    def _weigh(self, model: Model, worths: Floats) -> Floats:
+    def _weigh(self, tree: GameTree, worths: Floats) -> Floats:
         sets, rows = np.unique(self.removed, return_inverse=True)
-        return np.einsum("nvf,nf->nv", model.odds(sets)[rows], worths[self.state_of])
+        return np.einsum("nvf,nf->nv", tree.odds(sets)[rows], worths[self.state_of])
 
 
 def _unfold(

@@ -1,4 +1,4 @@
-"""A game as the solver reads it: states, and the branches that cards and choices open."""
+"""The `GameTree` protocol: states, and the branches that cards and choices open."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Protocol
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE_VALUE, DOUBLE, PLAY, SPLIT, SURRENDER, TWIST, Seat
 from blackjack_env.solver.cards import NO_CARD, Floats, Packed
-from blackjack_env.solver.dealer_odds import View
-from blackjack_env.solver.hands import Hand
+from blackjack_env.solver.tree.dealer_odds import DealerView
+from blackjack_env.solver.tree.hands import Hand
 
 NO_CHOICE = 0  # the action on a branch that leaves a state in which nobody decides
 EITHER_ANSWER = (0, 1)
@@ -20,7 +20,7 @@ class Branch(NamedTuple):
     sign: int = 1
 
 
-class Sight(NamedTuple):
+class DecisionPoint(NamedTuple):
     """Who decides in a state, what he sees besides the view, and what he may do."""
 
     seat: Seat
@@ -28,32 +28,32 @@ class Sight(NamedTuple):
     moves: tuple[int, ...]
 
 
-class Model(Protocol):
+class GameTree(Protocol):
     """States leave out the view, which is an axis of every array, and the cards removed."""
 
     rules: Rules
-    views: list[View]
+    views: list[DealerView]
     starts: dict[Any, Floats]  # a weight for each view
 
     def branches(self, state: Any) -> Iterable[Branch]: ...
 
-    def sight(self, state: Any) -> Sight | None: ...
+    def decision_point(self, state: Any) -> DecisionPoint | None: ...
 
     def worth(self, state: Any) -> Floats:
-        """By the dealer's fate: for a decision, 1 if it is possible; at the end, what is paid.
+        """By the dealer's outcome: for a decision, 1 if it is possible; at the end, what is paid.
 
         The opening bet counts as paid in advance, so a loss is worth nothing and is left out.
         """
         ...
 
     def odds(self, removed: Packed) -> Floats:
-        """What to multiply `worth` by, for each set of removed cards, view and fate."""
+        """What to multiply `worth` by, for each set of removed cards, view and outcome."""
         ...
 
 
-def player_sight(
+def player_decision(
     hand: Hand, question: int, moves: tuple[int, ...], dealer_twists: int, dealer_stuck: bool
-) -> Sight:
+) -> DecisionPoint:
     """Every field that a player can have. His layout picks those that the rules show."""
     undeclared = question == ACE_VALUE
     playable = moves if question == PLAY else ()
@@ -69,20 +69,20 @@ def player_sight(
         "can_surrender": SURRENDER in playable,
         "question": question,
     }
-    return Sight("player", fields, moves)
+    return DecisionPoint("player", fields, moves)
 
 
-def explore(model: Model) -> dict[Any, list[Branch]]:
+def explore(tree: GameTree) -> dict[Any, list[Branch]]:
     """Every state with its branches, each state ahead of all that it leads to."""
     found: dict[Any, list[Branch]] = {}
 
     def visit(state: Hashable) -> None:
-        branches = list(model.branches(state))
+        branches = list(tree.branches(state))
         for branch in branches:
             if branch.to not in found:
                 visit(branch.to)
         found[state] = branches
 
-    for start in model.starts:
+    for start in tree.starts:
         visit(start)
     return dict(reversed(found.items()))

@@ -10,9 +10,9 @@ from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import flows
 from blackjack_env.solver.duel import Duel
-from blackjack_env.solver.graph import Graph, Integers
-from blackjack_env.solver.model import Model
-from blackjack_env.solver.scripted import ScriptedRound
+from blackjack_env.solver.graph.unfolding import Graph, Integers
+from blackjack_env.solver.tree.game_tree import GameTree
+from blackjack_env.solver.tree.scripted_round import ScriptedRound
 
 
 class Choices(NamedTuple):
@@ -24,12 +24,12 @@ class Choices(NamedTuple):
 
 
 class ObservedGraph(Graph):
-    def __init__(self, model: Model, seats: tuple[Seat, ...]) -> None:
-        super().__init__(model)
-        self.rules = model.rules
-        self._sights = [model.sight(state) for state in self.states]
+    def __init__(self, tree: GameTree, seats: tuple[Seat, ...]) -> None:
+        super().__init__(tree)
+        self.rules = tree.rules
+        self._points = [tree.decision_point(state) for state in self.states]
         live = self._is_reachable() & (self.possible > 0)
-        self.choices = {seat: self._choices(model, seat, live) for seat in seats}
+        self.choices = {seat: self._choices(tree, seat, live) for seat in seats}
 
     def _is_reachable(self) -> Masks:
         edges = self.edges.copy()
@@ -37,17 +37,17 @@ class ObservedGraph(Graph):
         everything = np.ones((1, layout_of(self.rules).actions))
         return flows.reach(self, np.zeros(self.start.shape, int), everything, edges) > 0
 
-    def _choices(self, model: Model, seat: Seat, live: Masks) -> Choices:
+    def _choices(self, tree: GameTree, seat: Seat, live: Masks) -> Choices:
         layout = layout_of(self.rules, seat)
         by_state = np.zeros((len(self.states), len(layout.fields)), int)
         masks = np.zeros((len(self.states), layout.actions), bool)
-        for state, sight in enumerate(self._sights):
-            if sight and sight.seat == seat:
-                by_state[state] = [sight.fields.get(field, 0) for field in layout.fields]
-                masks[state, sight.moves] = True
+        for state, point in enumerate(self._points):
+            if point and point.seat == seat:
+                by_state[state] = [point.fields.get(field, 0) for field in layout.fields]
+                masks[state, point.moves] = True
         shown = seat == "dealer" or self.rules.dealer_shows != "none"
         by_view = shown * np.array(
-            [[getattr(view, field, 0) for field in layout.fields] for view in model.views]
+            [[getattr(view, field, 0) for field in layout.fields] for view in tree.views]
         )
         nodes, views = np.nonzero(live & masks[self.state_of].any(axis=1, keepdims=True))
         states = self.state_of[nodes]
@@ -60,8 +60,8 @@ class ObservedGraph(Graph):
 
 
 @lru_cache(maxsize=12)
-def scripted_graph(rules: Rules, brisk: bool = False) -> ObservedGraph:
-    return ObservedGraph(ScriptedRound(rules, brisk), ("player",))
+def scripted_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
+    return ObservedGraph(ScriptedRound(rules, ends_at_deal), ("player",))
 
 
 @lru_cache(maxsize=12)

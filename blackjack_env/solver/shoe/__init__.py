@@ -1,0 +1,1 @@
+"""Exact values for the cards left in a lasting shoe."""
