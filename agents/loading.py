@@ -19,10 +19,19 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
-from blackjack_env.solver import solve
+from blackjack_env.solver import equilibrium, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 
-SCRIPTED = ("random", "always-stick", "stick-on-N", "mimic-dealer", "basic", "hi-lo", "optimal")
+SCRIPTED = (
+    "random",
+    "always-stick",
+    "stick-on-N",
+    "mimic-dealer",
+    "basic",
+    "hi-lo",
+    "optimal",
+    "equilibrium",
+)
 _STICK_ON = re.compile(r"stick-on-(\d{1,3})")
 _IMPORT_PATH = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 
@@ -182,6 +191,8 @@ def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
             return MimicDealer(layout, rules)
         case "optimal":
             return _optimal(rules, seat)
+        case "equilibrium":
+            return getattr(equilibrium(rules), seat)
         case "basic":
             _require_upcard(word, rules, seat)
             return BasicStrategy(layout)

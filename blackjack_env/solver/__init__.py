@@ -3,6 +3,17 @@
 This is a second opinion on the engine. It reads the same `Rules` and shares no game logic.
 """
 
+from blackjack_env.solver.minimax.equilibrium import Equilibrium, equilibrium, exploitability
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.solution import Assessment, Solution, expected_return, solve
 
-__all__ = ["Assessment", "Solution", "expected_return", "solve"]
+__all__ = [
+    "Assessment",
+    "Equilibrium",
+    "Solution",
+    "equilibrium",
+    "expected_return",
+    "exploitability",
+    "solve",
+    "why_no_equilibrium",
+]

@@ -9,8 +9,8 @@ from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import flows
-from blackjack_env.solver.duel import Duel
 from blackjack_env.solver.graph.unfolding import Graph, Integers
+from blackjack_env.solver.tree.duel import Duel
 from blackjack_env.solver.tree.game_tree import GameTree
 from blackjack_env.solver.tree.scripted_round import ScriptedRound
 

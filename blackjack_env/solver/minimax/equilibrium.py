@@ -1,0 +1,116 @@
+"""`equilibrium` and `exploitability`."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from blackjack_env.errors import InputError
+from blackjack_env.policies import Policy
+from blackjack_env.policies.mixed import MixedPolicy
+from blackjack_env.rules import Rules, RulesLike, as_rules
+from blackjack_env.rules.layout import Seat, layout_of, other_seat
+from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.graph.observations import duel_graph, duel_observations
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
+from blackjack_env.solver.solution import Solution, solve
+
+MAX_GAP = 1e-8  # between the two best replies; the game's value lies in it
+_ROUNDING = 1e-9  # chances below this are the linear program's noise
+_TREMBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class Equilibrium:
+    """A policy for each seat, such that neither seat gains by changing its own."""
+
+    value: float
+    """The player's return in a round. The dealer's is its negative."""
+    player: MixedPolicy
+    dealer: MixedPolicy
+
+
+def equilibrium(rules: RulesLike = "twist") -> Equilibrium:
+    """The Nash equilibrium of a game in which the dealer decides too, exact to 1e-8."""
+    return _equilibrium(_solvable(rules))
+
+
+def exploitability(
+    rules: RulesLike, player: Policy | None = None, dealer: Policy | None = None
+) -> float:
+    """What a rival who knows the policy takes from it in a round, beyond the game's value.
+
+    For a pair it is the mean of the two sides', which is half the sum of what the two best replies
+    gain. It is 0 at an equilibrium, and positive anywhere else.
+    """
+    rules = _solvable(rules)
+    if player is not None and dealer is not None:
+        floor, ceiling = _bounds(rules, player, dealer)
+        return (ceiling - floor) / 2
+    if player is not None:
+        return _best_reply(rules, "dealer", player).expected_return + _equilibrium(rules).value
+    if dealer is not None:
+        return _best_reply(rules, "player", dealer).expected_return - _equilibrium(rules).value
+    raise InputError("exploitability needs a policy as player=, as dealer=, or one for each.")
+
+
+def _solvable(rules: RulesLike) -> Rules:
+    rules = as_rules(rules)
+    if reason := why_no_equilibrium(rules):
+        raise InputError(reason)
+    return rules
+
+
+@lru_cache(maxsize=12)
+def _equilibrium(rules: Rules) -> Equilibrium:
+    # Imported late, as scipy.optimize takes longer to import than the rest of the solver.
+    from blackjack_env.solver.minimax.linear_program import best_plans
+    from blackjack_env.solver.minimax.sequence_form import sequence_form
+
+    game = sequence_form(duel_graph(rules))
+    plans = best_plans(game)
+    player = _policy(rules, "player", plans, game.player.weights[1:])
+    dealer = _policy(rules, "dealer", plans, game.dealer.weights[1:])
+    floor, ceiling = _bounds(rules, player, dealer)
+    if abs(ceiling - floor) > MAX_GAP:
+        raise InputError(
+            f"The equilibrium of {rules} failed its check: best replies put the value anywhere "
+            f"from {floor:.10f} to {ceiling:.10f}. Try a lower max_twists."
+        )
+    return Equilibrium((floor + ceiling) / 2, player, dealer)
+
+
+def _policy(rules: Rules, seat: Seat, plans: dict[Seat, Floats], weights: Floats) -> MixedPolicy:
+    """Where its plan all but never goes, a seat plays its best reply to a rival who may slip."""
+    other = other_seat(seat)
+    seen, legal = duel_observations(rules, other)
+    slips = _shares((_chances(plans[other]) + _TREMBLE) * legal)
+    slipping = MixedPolicy(layout_of(rules, other), seen, slips)
+    observations, _ = duel_observations(rules, seat)
+    replies = np.eye(2)[_best_reply(rules, seat, slipping).policy(observations)]
+    planned = weights * plans[seat][1:].reshape(-1, 2).sum(axis=1) > _ROUNDING
+    chances = np.where(planned[:, None], _chances(plans[seat]), replies)
+    return MixedPolicy(layout_of(rules, seat), observations, chances)
+
+
+def _chances(plan: Floats) -> Floats:
+    """Each action's share of the plan at its observation; all 0 where the plan does not go."""
+    shares = _shares(plan[1:].reshape(-1, 2).clip(0))
+    return _shares(shares * (shares > _ROUNDING))
+
+
+def _shares(amounts: Floats) -> Floats:
+    sums = amounts.sum(axis=1, keepdims=True)
+    return amounts / np.where(sums, sums, 1)
+
+
+def _bounds(rules: Rules, player: Policy, dealer: Policy) -> tuple[float, float]:
+    """The least that this player can be held to, and the most that this dealer can lose."""
+    floor = -_best_reply(rules, "dealer", player).expected_return
+    return floor, _best_reply(rules, "player", dealer).expected_return
+
+
+def _best_reply(rules: Rules, seat: Seat, rival: Policy) -> Solution:
+    if seat == "dealer":
+        return solve(rules, seat="dealer", opponent=rival)
+    return solve(rules, dealer=rival)

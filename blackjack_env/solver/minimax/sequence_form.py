@@ -1,0 +1,111 @@
+"""A duel as a bilinear game: the sequence form of Koller, Megiddo and von Stengel.
+
+A *sequence* is an observation with an action, and number 0 is the empty one that starts a round.
+A *plan* gives each sequence the chance that the seat's own choices lead to it. Histories that end
+in one observation are merged, by their chances, which is exact unless the seat `forgets`.
+
+A state here is a node of the graph under one view of the dealer's cards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from blackjack_env.solver import flows
+from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.graph.observations import Choices, ObservedGraph
+from blackjack_env.solver.graph.unfolding import Integers
+
+
+class Plans(NamedTuple):
+    """The plans of one seat: those at least 0 for which `constraints @ plan` is (1, 0, 0, ...)."""
+
+    constraints: csr_array
+    """A row for the start of the round, then one for each observation."""
+    legal: NDArray[np.bool_]
+    """By sequence."""
+    weights: Floats
+    """By row: the chance of the cards that lead there. It bounds how often play can."""
+
+
+class SequenceForm(NamedTuple):
+    player: Plans
+    dealer: Plans
+    payoffs: csr_array
+    """What comes back to the player, his bet included, is `his plan @ payoffs @ the dealer's`."""
+
+
+def sequence_form(graph: ObservedGraph) -> SequenceForm:
+    moves = _Moves(graph)
+    player, dealer = (_Seat(moves, graph.choices[seat]) for seat in ("player", "dealer"))
+    payoffs = player.endings @ dealer.arrivals + (dealer.endings @ player.arrivals).T
+    return SequenceForm(player.plans(), dealer.plans(), payoffs)
+
+
+class _Moves:
+    """The graph's edges, once for each view under which they can be taken."""
+
+    def __init__(self, graph: ObservedGraph) -> None:
+        self.start = graph.start.ravel()
+        self.reach = flows.reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2))).ravel()
+        at, view = np.nonzero(self.reach.reshape(graph.start.shape)[graph.edges["source"]])
+        edges, views = graph.edges[at], graph.start.shape[1]
+        self.source, self.target = edges["source"] * views + view, edges["target"] * views + view
+        self.action, self.chance = edges["action"], edges["weight"]
+        self.payoff = self.chance * graph.payoffs.ravel()[self.target]
+
+
+class _Seat:
+    def __init__(self, moves: _Moves, choices: Choices) -> None:
+        self._moves, self._masks, self._rows = moves, choices.masks, choices.rows.ravel()
+        self._own = self._rows[moves.source] >= 0
+        self._sequence = 1 + 2 * self._rows[moves.source] + moves.action
+        self._states, self._sequences = len(self._rows), 1 + choices.masks.size
+
+        self.arrivals = self._arrivals()
+        """By state and sequence: the chance of the cards that lead there with that one last."""
+        last = self._own & (moves.payoff != 0)
+        self.endings = _matrix(
+            moves.payoff, self._sequence, moves.source, (self._sequences, self._states), last
+        )
+        """By sequence and state: the payoff of the rounds that this move ends."""
+
+    def plans(self) -> Plans:
+        """The plan's two actions at an observation add up to what arrives there."""
+        deciding, rows = self._rows >= 0, 1 + self._rows
+        weights = np.bincount(rows[deciding], self._moves.reach[deciding])
+        weights[0] = 1
+        shape = (len(weights), self._states)
+        means = _matrix(1 / weights[rows], rows, np.arange(self._states), shape, deciding)
+        sequences = np.arange(self._sequences)
+        leaving = csr_array((np.ones(self._sequences), ((sequences + 1) // 2, sequences)))
+        return Plans(leaving - means @ self.arrivals, np.r_[True, self._masks.ravel()], weights)
+
+    def _arrivals(self) -> csr_array:
+        moves, states, shape = self._moves, self._states, (self._states, self._sequences)
+        going_on = moves.payoff == 0
+        dealt = _matrix(
+            moves.start, np.arange(states), np.zeros(states, int), shape, moves.start > 0
+        )
+        flow = moves.chance * moves.reach[moves.source]
+        arriving = dealt + _matrix(flow, moves.target, self._sequence, shape, self._own & going_on)
+        waiting = _matrix(
+            moves.chance, moves.target, moves.source, (states, states), ~self._own & going_on
+        )
+        total = arriving
+        while (arriving := waiting @ arriving).nnz:
+            total = total + arriving
+        return total
+
+
+def _matrix(
+    values: Floats,
+    rows: Integers,
+    columns: Integers,
+    shape: tuple[int, int],
+    chosen: NDArray[np.bool_],
+) -> csr_array:
+    """The chosen entries as a sparse matrix. Those in one place add up."""
+    return csr_array((values[chosen], (rows[chosen], columns[chosen])), shape)
