@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from blackjack_env import InputError, Rules
 from blackjack_env.envs.single import BlackjackEnv
 from blackjack_env.envs.table import Table
+from tests.rule_sets import rule_sets
 
 seeds = st.integers(0, 10**6)
 HI_LO = {1: -1, 2: 1, 3: 1, 4: 1, 5: 1, 6: 1, 10: -1, 11: -1, 12: -1, 13: -1}
@@ -43,9 +44,9 @@ def play_round(table, rng):
     return cards_on(table)
 
 
-@given(seeds)
-def test_observations_stay_in_their_space_and_decide_a_mask_with_a_legal_move(random_rules, seed):
-    env, rng, masks = BlackjackEnv(random_rules(seed)), np.random.default_rng(seed), {}
+@given(rule_sets(), seeds)
+def test_observations_stay_in_their_space_and_decide_a_mask_with_a_legal_move(rules, seed):
+    env, rng, masks = BlackjackEnv(rules), np.random.default_rng(seed), {}
     observation, info = env.reset(seed=seed)
     for _ in range(100):
         mask = info["action_mask"].tolist()
@@ -60,9 +61,8 @@ def test_observations_stay_in_their_space_and_decide_a_mask_with_a_legal_move(ra
             observation, info = env.reset()
 
 
-@given(seeds)
-def test_cards_are_conserved_and_counted(random_rules, seed):
-    rules = random_rules(seed, "shoe").replace(penetration=0.4, decks=(2, 8)[seed % 2])
+@given(rule_sets("shoe", penetration=[0.4], decks=[2, 8]), seeds)
+def test_cards_are_conserved_and_counted(rules, seed):
     table, rng, dealt = fullest_table(rules, seed), np.random.default_rng(seed), []
     while not dealt or not table.shuffle_due:
         assert len(dealt) < 0.4 * 52 * rules.decks
@@ -87,11 +87,11 @@ def test_one_deck_dealt_to_the_last_card_never_repeats_a_card_in_a_round(seed):
 
 
 @settings(max_examples=300)
-@given(seeds, st.integers(1, 13), st.integers(1, 13))
-def test_a_changed_hole_card_changes_nothing_that_is_seen(random_rules, seed, hole, other_hole):
-    rules, rng = random_rules(seed), np.random.default_rng(seed)
+@given(rule_sets(dealer_announces=[False]), seeds, st.integers(1, 13), st.integers(1, 13))
+def test_a_changed_hole_card_changes_nothing_that_is_seen(rules, seed, hole, other_hole):
     shows = "none" if rules.dealer_shows == "none" else "first"
-    rules = rules.replace(dealer_shows=shows, dealer_announces=False, decks=rules.decks and 8)
+    rules = rules.replace(dealer_shows=shows, decks=rules.decks and 8)
+    rng = np.random.default_rng(seed)
     # A dealer who takes turns may or may not draw, so there every later card is the same.
     tables = [fullest_table(rules, seed) for _ in range(2)]
     opening = rng.integers(1, 14, 2 * tables[0].players + 1).tolist()

@@ -11,6 +11,8 @@ from blackjack_env.envs.vector import BlackjackVectorEnv
 ACTIONS = {"stick": 0, "twist": 1, "double": 2, "split": 3, "surrender": 4}
 ACTIONS |= {"1": 0, "11": 1, "decline": 0, "insure": 1}
 INSURED = Rules.preset("vegas", insurance=True)
+RESPLIT_ACES = Rules.preset("vegas", resplit_aces=True)
+HIT_ACES = Rules.preset("vegas", hit_split_aces=True)
 
 ROUNDS = {
     "dealer busts while the player decides": ("twist", "T T 5 6 2 K", "twist", +1),
@@ -43,6 +45,19 @@ ROUNDS = {
     "21 after a split is no natural": ("vegas", "A T A 8 K 9", "split", +2),
     "unlike tens are a pair": ("vegas", "K 6 Q T 9 8 T", "split stick stick", +2),
     "one bust, one draw": ("vegas", "8 9 8 T 6 K A", "split twist stick", -1),
+    "split aces get one card": ("vegas", "A T A 8 A 9", "split", 0),
+    "aces split again": (RESPLIT_ACES, "A T A 8 A 9 8 T", "split split", +3),
+    "aces need not split again": (RESPLIT_ACES, "A T A 8 A 9", "split stick", 0),
+    "aces stop at four hands": (RESPLIT_ACES, "A T A 8 A A A 9 9 9", "split split split", +2),
+    "resplit aces may not twist": (RESPLIT_ACES, "A T A 8 A 9", "split twist", 0),
+    "split aces twist": (HIT_ACES, "A T A 8 2 7 3 5", "split twist stick twist stick", +2),
+    "split aces never double": (HIT_ACES, "A T A 8 9 8", "split double double", +2),
+    "twisting aces do not split again": (HIT_ACES, "A T A 8 A 9", "split split stick", 0),
+    "a double after a split": ("vegas", "8 T 8 8 3 9 A", "split double stick", +3),
+    "both split hands double": ("vegas", "8 T 8 8 3 9 2 5", "split double double", 0),
+    "no double after a split": ("single-deck", "8 T 8 8 3 A", "split double stick", 0),
+    "a split hand doubles on 9-11 only": ("european", "8 T 8 8 4 2 T", "split double double", +1),
+    "no surrender after a split": ("vegas", "8 T 8 8 7 A", "split surrender stick", 0),
     "an illegal move is a stick": ("vegas", "T T 6 9", "split", -1),
     "insurance wins": (INSURED, "T A 9 K", "insure", 0),
     "insurance loses": (INSURED, "T A 9 9", "insure stick", -1.5),
@@ -95,6 +110,12 @@ def test_a_bet_scales_the_round_and_is_paid_on_the_step_that_settles_it():
     env = BlackjackEnv("vegas-shoe")
     env.reset(options={"cards": ranks("A 7 K 7 T T 6 9")})
     assert [env.step(action)[1:3] for action in (4, 1, 0)] == [(18, False), (0, False), (-2, False)]
+
+
+def test_insurance_costs_half_of_the_bet_that_was_made():
+    env = BlackjackEnv("vegas-shoe")
+    env.reset(options={"cards": ranks("T A 9 9")})
+    assert [env.step(action)[1] for action in (2, 1, 0)] == [0, 0, -4 - 2]
 
 
 def test_a_stack_serves_one_episode_even_if_no_card_was_dealt():

@@ -1,4 +1,7 @@
-"""The solver and the engine share no game logic, so each is a check on the other."""
+"""The solver against simulated play, which also checks the shuffle and the dealer's gambles.
+
+`test_every_deal` compares the two without any luck.
+"""
 
 import gymnasium
 import numpy as np
@@ -9,13 +12,13 @@ from blackjack_env.policies import TablePolicy
 from blackjack_env.rules.layout import layout_of
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
+from tests.rule_sets import ONE_ROUND
 
-ONE_ROUND = ("turns", "pub", "casino", "insured")
 SOLVABLE = [name for name in PRESETS if Rules.preset(name).solvable]
 
 
 def assert_agrees(played, exact):
-    # Wide enough that all 73 comparisons here pass by chance 1,999 times in 2,000.
+    # Wide enough that all 57 comparisons here pass by chance 1,999 times in 2,000.
     assert abs(played.mean - exact) < 4.5 * played.standard_error
 
 
@@ -25,7 +28,7 @@ def test_best_play_wins_what_the_solver_says(preset):
     assert_agrees(simulate(preset, best.policy, 4_000_000, seed=1), best.expected_return)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_rules_and_policies(seed, random_rules, random_policy):
     rules, policy = random_rules(seed, *ONE_ROUND), random_policy(seed)
     best, met = solve(rules), {}
@@ -63,10 +66,18 @@ def test_no_change_of_one_move_beats_best_play(preset):
         assert best.assess(changed).regret >= -1e-15
 
 
-def test_best_play_has_no_regret_and_only_best_decisions():
-    best = solve("vegas")
-    assessment = best.assess(best.policy)
-    assert (assessment.regret, assessment.best_share) == (0, pytest.approx(1))
+def test_one_wrong_move_costs_its_chance_times_its_loss():
+    best = solve("twist")
+
+    def twists_on_20(observations, masks):
+        wrong = (observations == (20, 0, 6, 0)).all(axis=1)
+        return np.where(wrong, 1, best.policy(observations, masks))
+
+    stick, twist = best.action_values((20, 0, 6, 0))
+    two_tens_against_a_six = (4 / 13) ** 2 / 13
+    assessment = best.assess(twists_on_20)
+    assert assessment.regret == pytest.approx(two_tens_against_a_six * (stick - twist))
+    assert 0.99 < assessment.best_share < 1 - two_tens_against_a_six / 2
 
 
 ENDLESS_CASINO = Rules.preset("vegas", decks=None, max_hands=1, insurance=True)

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return, solve
+from tests.rule_sets import rule_sets
 
 # With the exact cards known, best play; always stick; stick on 17 or more.
 RETURNS = {
@@ -51,10 +53,10 @@ def test_the_best_dealer(player, value):
     assert expected_return("twist", player, dealer=reply.policy) == pytest.approx(value, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_script_as_a_policy_is_the_scripted_dealer(seed, random_rules, random_policy):
-    rules = random_rules(seed, "turns").replace(decks=None, max_twists=1 + seed % 3)
-    dealer, player = load_policy("mimic-dealer", rules, seat="dealer"), random_policy(seed)
+@settings(max_examples=8)
+@given(rule_sets("turns", decks=[None], max_twists=[1, 2, 3]))
+def test_the_script_as_a_policy_is_the_scripted_dealer(random_policy, rules):
+    dealer, player = load_policy("mimic-dealer", rules, seat="dealer"), random_policy(0)
     assert expected_return(rules, player, dealer=dealer) == pytest.approx(
         expected_return(rules, player), abs=1e-12
     )

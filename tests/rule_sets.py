@@ -1,0 +1,60 @@
+"""Rule sets of every kind, for tests that must hold under any rules."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from blackjack_env import Rules
+
+# Hypothesis shrinks a failure towards the first of each list, which is the plainest.
+ANY_GAME = {
+    "decks": [None, None, 1, 2, 5],
+    "max_twists": [None, 1, 2, 3, 5],
+    "twist_on_21": ["never", "drawn", "always"],
+    "naturals": ["none", "player", "both"],
+    "natural_pays": [1, 1.2, 1.5, 2],
+    "ties": ["draw", "dealer", "player"],
+    "dealer_shows": ["first", "first", "none", "both"],
+    "dealer_sticks_on": [17, 17, 15, 18],
+    "dealer_hits_soft_17": [False, True],
+    "dealer_gambles": [0, 0, 0.3],
+    "dealer_fixes_aces": [False, True],
+}
+CASINO = {
+    "double_on": ["none", "any", "9-11", "10-11"],
+    "double_after_split": [False, True],
+    "max_hands": [1, 2, 3, 4],
+    "resplit_aces": [False, True],
+    "hit_split_aces": [False, True],
+    "surrender": ["none", "late", "early"],
+    "peek": [False, True],
+}
+EITHER = [False, True]
+KINDS = {
+    "turns": {"declare_aces": EITHER, "dealer_announces": EITHER},
+    "pub": {"dealer_takes_turns": [False], "declare_aces": EITHER},
+    "casino": CASINO | {"dealer_takes_turns": [False], "naturals": ["both"]},
+}
+KINDS["insured"] = KINDS["casino"] | {"insurance": [True], "dealer_shows": ["first"]}
+KINDS["shoe"] = KINDS["insured"] | {
+    "decks": [1, 2, 8],
+    "insurance": EITHER,
+    "penetration": [0.3, 0.75, 1],
+    "bets": [None, (1, 3), (1, 2, 3, 4, 5, 6, 7)],
+    "counting": ["hi-lo", "unseen", "revealed"],
+}
+ONE_ROUND = ("turns", "pub", "casino", "insured")
+
+
+@st.composite
+def rule_sets(draw, *kinds, **narrowed):
+    """Rules of one of the kinds named, or of any. A keyword lists the values of one field."""
+    choices = ANY_GAME | KINDS[draw(st.sampled_from(kinds or tuple(KINDS)))] | narrowed
+    return Rules(**{name: draw(st.sampled_from(values)) for name, values in choices.items()})
+
+
+def seeded_rules(seed, *kinds):
+    """For a statistical test, which cannot shrink: a search would find an unlucky sample."""
+    kinds = kinds or tuple(KINDS)
+    choices = ANY_GAME | KINDS[kinds[seed % len(kinds)]]
+    rng = np.random.default_rng(seed)
+    return Rules(**{name: values[rng.integers(len(values))] for name, values in choices.items()})

@@ -1,0 +1,103 @@
+"""The engine against the solver, with no luck at all.
+
+A shoe of sixteen tens and a few other cards allows few enough rounds for the engine to play every
+one. Weighted by their chances, their winnings must be the solver's value for that shoe.
+"""
+
+from functools import cache
+from math import prod
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from blackjack_env import Rules
+from blackjack_env.envs.table import Table
+from blackjack_env.rules.layout import SPLIT
+from blackjack_env.solver import Solution, cards
+from blackjack_env.solver.graph.observations import ObservedGraph
+from blackjack_env.solver.tree.scripted_round import ScriptedRound
+from tests.rule_sets import ONE_ROUND, rule_sets
+
+TENS = [10] * 16
+TABLE_DECKS = 8  # the engine draws the stacked cards from a shoe that holds them all
+
+# Between them: soft 17, resplit aces and eights, 21 on three cards, and totals of 9, 10 and 11.
+SHOES = [[1, 1, 1, 6], [8, 8, 8, 3], [1, 5, 5, 4], [1, 2, 7, 9]]
+PRESETS = {
+    name: Rules.preset(name)
+    for name in ("twist", "twist-classic", "open-hand", "sutton-barto", "single-deck", "european")
+} | {"vegas": Rules.preset("vegas", resplit_aces=True, hit_split_aces=True, insurance=True)}
+
+
+def arbitrary_player(seed):
+    """Reads every field, and sometimes tries an illegal move. Splits any pair but tens."""
+
+    @cache
+    def choose(observation, mask):
+        rng = np.random.default_rng([seed, *observation])
+        if mask[SPLIT : SPLIT + 1] == (True,):
+            splits = rng.random() < (0.05 if observation[0] == 20 else 0.9)
+            return SPLIT if splits else rng.integers(SPLIT)
+        return int(np.argmax(rng.random(len(mask)) + 0.5 * np.array(mask)))
+
+    return lambda observation, mask: choose(tuple(observation.tolist()), tuple(mask.tolist()))
+
+
+def every_round(play, top, rest):
+    """The chance and winnings of each distinct round that starts with `top`."""
+    order = top + rest
+    won, dealt = play(order)
+    yield prod(order[at:].count(order[at]) / len(order[at:]) for at in range(dealt)), won
+    for at in range(len(top), dealt):
+        for card in set(order[at:]) - {order[at]}:
+            others = order[at:]
+            others.remove(card)
+            yield from every_round(play, [*order[:at], card], others)
+
+
+def engine_return(rules, shoe, player):
+    table = Table(rules.replace(decks=TABLE_DECKS))
+
+    def play(order):
+        table.shuffle(order)
+        table.open_round()
+        while table.turn is not None:
+            table.act(player(*table.observe()))
+        return table.view().seats[0].reward, 52 * TABLE_DECKS - table.cards_left
+
+    chances, winnings = np.transpose(list(every_round(play, [], shoe)))
+    assert chances.sum() == pytest.approx(1)
+    return chances @ winnings
+
+
+def solver_return(rules, shoe, player):
+    with patch.object(cards, "cards_by_value", lambda _: np.bincount(shoe)[1:]):
+        graph = ObservedGraph(ScriptedRound(rules.replace(decks=1)), ("player",))
+    best = Solution(graph, "player", None)
+    return best.assess(lambda *batch: np.array(list(map(player, *batch)))).expected_return
+
+
+def assert_the_same_return(rules, others, seed):
+    shoe, player = TENS + others, arbitrary_player(seed)
+    assert engine_return(rules, shoe, player) == pytest.approx(
+        solver_return(rules, shoe, player), abs=1e-12
+    )
+
+
+@pytest.mark.parametrize("others", SHOES, ids=str)
+@pytest.mark.parametrize("preset", PRESETS)
+def test_presets(preset, others):
+    assert_the_same_return(PRESETS[preset], others, seed=0)
+
+
+@settings(max_examples=30)
+@given(
+    rule_sets(*ONE_ROUND, dealer_gambles=[0, 0, 1]),
+    st.lists(st.integers(1, 9), min_size=2, max_size=2),
+    st.integers(0, 100),
+)
+def test_any_rules(rules, ranks, seed):
+    assert_the_same_return(rules, [1, *ranks, ranks[0]], seed)
