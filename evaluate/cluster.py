@@ -1,6 +1,5 @@
 """Where work runs: on this machine's cores, or on a Dask cluster that may not share its disk."""
 
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.compiled.threads import MAX_THREADS, available_cores
 from blackjack_env.errors import whole_number
 
 Result = TypeVar("Result")
@@ -26,8 +25,7 @@ def worker_count(asked: int | None) -> int:
     """The number asked for, or else the cores that this process is allowed to use."""
     if asked is not None:
         return whole_number("--workers", asked, 1, MAX_THREADS)
-    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return min(allowed or 1, MAX_THREADS)
+    return available_cores()
 
 
 class Cluster:

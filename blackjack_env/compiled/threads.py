@@ -1,12 +1,19 @@
 """Runs a kernel on several threads. Numba's own threading would abort forked children."""
 
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 MAX_THREADS = 256
+
+
+def available_cores() -> int:
+    """How many this process is allowed to use."""
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(allowed or 1, MAX_THREADS)
 
 
 def run_in_shares(kernel: Callable[..., None], count: int, threads: int, *arguments: Any) -> None:

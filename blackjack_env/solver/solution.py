@@ -17,12 +17,10 @@ from blackjack_env.policies import (
     action_chances,
 )
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
-from blackjack_env.solver import cards
 from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Integers, distinct_pairs
+from blackjack_env.solver.graph import distinct_pairs
 from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.solver.problem import TIE, Problem
-from blackjack_env.solver.tree.scripted_round import Decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,7 @@ class Solution:
         coarse = self._problem
         nodes, views = np.nonzero(coarse.labels < len(self.masks))
         rows = coarse.labels[nodes, views]
-        firsts, ranks = distinct_pairs(rows, self._cards_in_hand()[nodes])
+        firsts, ranks = distinct_pairs(rows, coarse.graph.cards_in_hand()[nodes])
         labels = np.full_like(coarse.labels, len(firsts))
         labels[nodes, views] = ranks
         fine = Problem(coarse.graph, labels, self.masks[rows[firsts]], coarse.fixed, coarse.sign)
@@ -99,17 +97,6 @@ class Solution:
     @cached_property
     def _best_values(self) -> Floats:
         return self._problem.values(self._problem.certain(self._actions))
-
-    def _cards_in_hand(self) -> Integers:
-        """For each node, the cards removed less those that lie in other split hands."""
-        graph = self._problem.graph
-        hands = [
-            (state.hand.split_from, state.hand.cards) if isinstance(state, Decision) else (0, 0)
-            for state in graph.states
-        ]
-        split_from, held = np.array(hands)[graph.state_of].T
-        elsewhere = cards.counts(graph.removed).sum(axis=1) - held
-        return graph.removed - cards.ONE[split_from] * elsewhere
 
 
 def solve(

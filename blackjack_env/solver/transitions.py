@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-import numpy as np
-
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import STICK, layout_of
 from blackjack_env.solver.cards import ENDLESS_CHANCE
@@ -41,7 +39,7 @@ class _OneView:
 
     def __init__(self, game: ScriptedRound, view: int, decisions: Iterable[Decision]) -> None:
         self._game = game
-        odds = game.odds(np.zeros(1, np.int64))[0, view]
+        odds = game.endless_odds()[view]
         self._odds = dict(zip(game.odds.outcomes, odds.tolist(), strict=True))
         names, shown = layout_of(game.rules).fields, game.views[view]._asdict()
         self.observations: dict[Decision, State] = {}

@@ -9,7 +9,8 @@ from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import flows
-from blackjack_env.solver.graph.unfolding import Graph, Integers
+from blackjack_env.solver.cards import Integers
+from blackjack_env.solver.graph.weighted import Graph
 from blackjack_env.solver.tree.duel import Duel
 from blackjack_env.solver.tree.game_tree import GameTree
 from blackjack_env.solver.tree.scripted_round import ScriptedRound
@@ -24,8 +25,10 @@ class Choices(NamedTuple):
 
 
 class ObservedGraph(Graph):
-    def __init__(self, tree: GameTree, seats: tuple[Seat, ...]) -> None:
-        super().__init__(tree)
+    def __init__(
+        self, tree: GameTree, seats: tuple[Seat, ...], shoe: Integers | None = None
+    ) -> None:
+        super().__init__(tree, shoe)
         self.rules = tree.rules
         self._points = [tree.decision_point(state) for state in self.states]
         live = self._is_reachable() & (self.possible > 0)

@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.graph.observations import Choices, ObservedGraph
-from blackjack_env.solver.graph.unfolding import Integers
 
 
 class Plans(NamedTuple):

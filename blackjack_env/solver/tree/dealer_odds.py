@@ -1,22 +1,25 @@
-"""The chances of the scripted dealer's results, whatever has left the shoe.
+"""Every way in which the scripted dealer's hand can end.
 
 Every order of the same cards is equally likely. So his cards may be thought of as dealt after all
 of the player's, and it is enough to list once the sets on which he stops, with their orderings.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE, CARD_VALUES
-from blackjack_env.solver.cards import ONE, Floats, Packed, Sequences
+from blackjack_env.rules.layout import ACE, CARD_VALUES, TEN
+from blackjack_env.solver.cards import ENDLESS_CHANCE, ONE, Floats, counts, distinct_pairs
 from blackjack_env.solver.tree.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
 
-_SETS_AT_ONCE = 128  # keeps the working memory in the processor's cache
+Holdings = NDArray[np.void]
+
+HOLDING = np.dtype([("cards", "i8"), ("view", "i8"), ("hand", "i8"), ("orderings", "f8")])
+"""A set of the dealer's cards, and the number of orders in which he can come to hold it."""
 
 
 class DealerView(NamedTuple):
@@ -43,49 +46,83 @@ def view_of(shows: str, upcard: int, hand: Hand) -> DealerView:
 
 
 class DealerOdds:
+    """His `openings` and `stops`. A stop's `hand` is its place among the `outcomes`."""
+
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        openings = [
-            (view_of(rules.dealer_shows, upcard, hand), upcard, hole, hand)
-            for upcard, hole in product(CARD_VALUES, CARD_VALUES)
-            for hand in [dealer_opens(rules, upcard, hole)]
+        dealt = {cards: dealer_opens(rules, *cards) for cards in product(CARD_VALUES, repeat=2)}
+        shown = {cards: view_of(rules.dealer_shows, cards[0], dealt[cards]) for cards in dealt}
+        self.views = sorted(set(shown.values()))
+        self.face_up = np.zeros((len(self.views), TEN), int)
+        """The cards that each view shows, counted by value."""
+        self._hands = list(dict.fromkeys(dealt.values()))
+        openings = []
+        for cards, hand in dealt.items():
+            view = self.views.index(shown[cards])
+            face_up = cards[: ("none", "first", "both").index(rules.dealer_shows)]
+            self.face_up[view] = np.bincount(face_up, minlength=TEN + 1)[1:]
+            openings.append((ONE[list(cards)].sum(), view, self._hands.index(hand), 1))
+        self.openings = _merged(np.array(openings, HOLDING))
+        self.stops = np.concatenate(list(self._play_out(self.openings)))
+        self.outcomes = self._name_outcomes(self.stops)
+
+    def is_insurable(self, view: DealerView) -> bool:
+        return self._rules.insurance and view.dealer_upcard == ACE
+
+    def endless(self) -> Floats:
+        """The joint chance of each view and outcome, from an endless shoe."""
+        sets, rows = np.unique(self.stops["cards"], return_inverse=True)
+        chances = np.prod(ENDLESS_CHANCE[1:] ** counts(sets), axis=1)[rows]
+        odds = np.zeros((len(self.views), len(self.outcomes)))
+        np.add.at(odds, (self.stops["view"], self.stops["hand"]), chances * self.stops["orderings"])
+        return odds
+
+    def _play_out(self, held: Holdings) -> Iterator[Holdings]:
+        """Those on which he stops with two cards, then with three, and so on."""
+        twist_chances, successors = self._script()
+        while len(held):
+            twist = twist_chances[held["hand"]]
+            stopped, drawn = held[twist < 1], held[twist > 0]
+            stopped["orderings"] *= 1 - twist[twist < 1]
+            yield stopped
+            drawn["orderings"] *= twist[twist > 0]
+            held = drawn.repeat(TEN)
+            held["cards"] += np.tile(ONE[1:], len(drawn))
+            held["hand"] = successors[drawn["hand"]].ravel()
+            held = _merged(held)
+
+    def _script(self) -> tuple[Floats, NDArray[np.int64]]:
+        """For each hand that he can hold: his chance of twisting, and what each card makes it."""
+        places = {hand: place for place, hand in enumerate(self._hands)}
+        twist_chances, successors = [], []
+        for hand in self._hands:  # which grows on the way
+            twist = scripted_twist_chance(self._rules, hand)
+            afters = [dealer_takes(self._rules, hand, c) if twist else hand for c in CARD_VALUES]
+            for after in afters:
+                if places.setdefault(after, len(places)) == len(self._hands):
+                    self._hands.append(after)
+            twist_chances.append(twist)
+            successors.append([places[after] for after in afters])
+        return np.array(twist_chances), np.array(successors)
+
+    def _name_outcomes(self, stops: Holdings) -> list[DealerOutcome]:
+        """The distinct outcomes. Each stop's hand is replaced by its place among them."""
+        insurable = np.array([self.is_insurable(view) for view in self.views], int)[stops["view"]]
+        firsts, ranks = distinct_pairs(insurable, stops["hand"])
+        takes_turns = self._rules.dealer_takes_turns
+        met = [
+            DealerOutcome(hand.total, hand.is_opening_21, hand.twists * takes_turns, bool(insured))
+            for place, insured in zip(stops["hand"][firsts], insurable[firsts], strict=True)
+            for hand in [self._hands[place]]
         ]
-        self.views = sorted({view for view, *_ in openings})
-        stops = list(self._stops(openings))
-        self.outcomes = sorted({outcome for _, outcome, _ in stops})
-        sets, rows = np.unique([cards for cards, _, _ in stops], return_inverse=True)
-        self._sequences = Sequences(rules.decks, sets)
-        self._orderings = np.zeros((len(sets), len(self.views), len(self.outcomes)))
-        for row, (_, outcome, orderings) in zip(rows, stops, strict=True):
-            self._orderings[row, :, self.outcomes.index(outcome)] += orderings
+        outcomes = sorted(set(met))
+        stops["hand"] = np.array([outcomes.index(outcome) for outcome in met])[ranks]
+        return outcomes
 
-    def __call__(self, removed: Packed) -> Floats:
-        """The joint chance of each view and outcome, for each set of removed cards."""
-        orderings = self._orderings.reshape(len(self._orderings), -1)
-        batches = np.split(removed, range(_SETS_AT_ONCE, len(removed), _SETS_AT_ONCE))
-        odds = np.concatenate([self._sequences.chances(batch) @ orderings for batch in batches])
-        return odds.reshape(len(removed), len(self.views), len(self.outcomes))
 
-    def _stops(
-        self, openings: list[tuple[DealerView, int, int, Hand]]
-    ) -> Iterator[tuple[int, DealerOutcome, Floats]]:
-        """The sets that he stops on, with the number of orders that lead there from each view."""
-        rules = self._rules
-        playing: dict[tuple[int, Hand, bool], Floats] = defaultdict(self._no_orderings)
-        for view, upcard, hole, hand in openings:
-            insurable = rules.insurance and upcard == ACE
-            playing[ONE[upcard] + ONE[hole], hand, insurable][self.views.index(view)] += 1
-        while playing:
-            held, playing = playing, defaultdict(self._no_orderings)
-            for (cards, hand, insurable), orderings in held.items():
-                twist = scripted_twist_chance(rules, hand)
-                if twist < 1:
-                    twists = hand.twists * rules.dealer_takes_turns
-                    outcome = DealerOutcome(hand.total, hand.is_opening_21, twists, insurable)
-                    yield cards, outcome, orderings * (1 - twist)
-                for card in CARD_VALUES if twist else ():
-                    after = dealer_takes(rules, hand, card)
-                    playing[cards + ONE[card], after, insurable] += orderings * twist
-
-    def _no_orderings(self) -> Floats:
-        return np.zeros(len(self.views))
+def _merged(held: Holdings) -> Holdings:
+    """One row for all the orders that lead to the same cards, view and hand."""
+    firsts, ranks = distinct_pairs(held["hand"] << 8 | held["view"], held["cards"])
+    merged = held[firsts]
+    merged["orderings"] = np.bincount(ranks, held["orderings"])
+    return merged

@@ -9,7 +9,7 @@ import numpy as np
 
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
-from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats, Packed
+from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats
 from blackjack_env.solver.tree import hands
 from blackjack_env.solver.tree.dealer_odds import view_of
 from blackjack_env.solver.tree.game_tree import (
@@ -85,8 +85,8 @@ class Duel:
     def worth(self, state: Turn | Ending) -> Floats:
         return np.array([1 + state.won if isinstance(state, Ending) else 1.0])
 
-    def odds(self, removed: Packed) -> Floats:
-        return np.ones((len(removed), len(self.views), 1))
+    def endless_odds(self) -> Floats:
+        return np.ones((len(self.views), 1))
 
     def _player_moves(self, turn: Turn) -> Iterator[Branch]:
         hand = turn.player

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE_VALUE, DOUBLE, PLAY, SPLIT, SURRENDER, TWIST, Seat
-from blackjack_env.solver.cards import NO_CARD, Floats, Packed
+from blackjack_env.solver.cards import NO_CARD, Floats
 from blackjack_env.solver.tree.dealer_odds import DealerView
 from blackjack_env.solver.tree.hands import Hand
 
@@ -46,8 +46,8 @@ class GameTree(Protocol):
         """
         ...
 
-    def odds(self, removed: Packed) -> Floats:
-        """What to multiply `worth` by, for each set of removed cards, view and outcome."""
+    def endless_odds(self) -> Floats:
+        """What to multiply `worth` by in an endless shoe, for each view and outcome."""
         ...
 
 

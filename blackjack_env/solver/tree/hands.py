@@ -19,7 +19,7 @@ class Hand(NamedTuple):
     cards: int = 0
     soft: bool = False
     pair: int = 0  # the value of a lone card, or of two alike
-    split_from: int = 0  # the value of the pair that this hand came from
+    split_from: int = 0  # the value of the pair that this hand came from, until it twists
 
     @property
     def total(self) -> int:
@@ -37,7 +37,7 @@ class Hand(NamedTuple):
         points = min(self.points + card, BUST)
         soft = (self.soft or card == ACE) and points <= 11
         pair = card if self.cards == 0 or (self.cards == 1 and card == self.pair) else 0
-        return Hand(points, self.cards + 1, soft, pair, self.split_from)
+        return Hand(points, self.cards + 1, soft, pair, self.split_from * (self.cards < 2))
 
     def with_ace_fixed(self, as_eleven: bool) -> "Hand":
         return Hand(self.points + 10 * as_eleven, self.cards)

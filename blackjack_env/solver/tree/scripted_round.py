@@ -88,7 +88,7 @@ class ScriptedRound:
         elif isinstance(state, SplitHands):
             yield from self._next_split_hand(state)
         elif isinstance(state, Decision):
-            for action in self._moves(state):
+            for action in self.moves(state):
                 yield from self._answer(state, action)
 
     def decision_point(self, state: Hashable) -> DecisionPoint | None:
@@ -96,7 +96,7 @@ class ScriptedRound:
             return None
         turns = max(state.hand.twists - (state.question == ACE_VALUE), 0)
         twists = min(outcome.twists for outcome in state.outcomes)
-        moves = self._moves(state)
+        moves = self.moves(state)
         return player_decision(
             state.hand, state.question, moves, min(twists, turns), twists < turns
         )
@@ -115,6 +115,9 @@ class ScriptedRound:
             [isinstance(state, Decision) and outcome in state.outcomes for outcome in outcomes]
         )
 
+    def endless_odds(self) -> Floats:
+        return self.odds.endless()
+
     def won(self, state: Ending | SideBet, outcome: DealerOutcome) -> float:
         rules = self.rules
         if isinstance(state, SideBet):
@@ -125,7 +128,7 @@ class ScriptedRound:
         won = winnings(rules, state.total, state.natural, outcome.total, outcome.opening_21)
         return won * state.stake
 
-    def _moves(self, state: Decision) -> tuple[int, ...]:
+    def moves(self, state: Decision) -> tuple[int, ...]:
         if state.question != PLAY:
             return EITHER_ANSWER
         return legal_moves(self.rules, state.hand, state.hands_held)
@@ -146,7 +149,7 @@ class ScriptedRound:
         rules, hand, outcomes = self.rules, state.hand, state.outcomes
         if rules.declare_aces and hand.soft:
             yield state._replace(question=ACE_VALUE)
-        elif may_end and self._moves(state) == (STICK,):
+        elif may_end and self.moves(state) == (STICK,):
             yield self._ending(hand, outcomes)
         elif rules.dealer_takes_turns and hand.twists:
             yield from self._dealer_moves(state)

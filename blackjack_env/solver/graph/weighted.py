@@ -1,0 +1,75 @@
+"""A game tree as nodes and edges, weighted for one shoe."""
+
+from functools import cached_property
+
+import numpy as np
+
+from blackjack_env.rules.layout import CARD_VALUES, cards_by_value
+from blackjack_env.solver import cards
+from blackjack_env.solver.cards import NO_CARD, Floats, Integers, Packed
+from blackjack_env.solver.graph.shape import Records, States
+from blackjack_env.solver.graph.weighing import DealerWalk, Weighed, Workspace, weigh_nodes
+from blackjack_env.solver.tree.game_tree import GameTree
+from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
+
+EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight", "f8")])
+
+
+class Graph:
+    """A node is a state with the cards gone from the shoe. Edges run from low nodes to high.
+
+    `shoe` counts the cards by value, if they are fewer than the rules' whole decks.
+    """
+
+    def __init__(self, tree: GameTree, shoe: Integers | None = None) -> None:
+        states, decks = States(tree), tree.rules.decks
+        self.tree, self.states = tree, states.listed
+        self._shoe = cards_by_value(decks) if decks and shoe is None else shoe
+        self._shape = states.unfold(np.array([states.number[state] for state in tree.starts]))
+        self.state_of, self.removed, draws = self._shape
+        self.edges = _edges(draws, self._shoe)
+
+        self.possible = self.weigh(states.worths)
+        """For a decision, the chance of the view together with what is known of the dealer."""
+        self.payoffs = self.possible * states.ends[self.state_of, None]
+        self.possible -= self.payoffs
+        self.start = np.zeros(self.possible.shape)
+        self.start[: len(tree.starts)] = list(tree.starts.values())
+
+    def weigh(self, worths: Floats) -> Floats:
+        """For each node and view: its state's `worths`, each times the chance of that outcome."""
+        if self._shoe is None:
+            return (worths @ self.tree.endless_odds().T)[self.state_of]
+        nodes = np.flatnonzero(worths.any(axis=1)[self.state_of])
+        which, views = Weighed.of(self._shape, nodes), len(self.tree.views)
+        work = Workspace.blank(views, worths.shape[1])
+        found = np.zeros((len(self.state_of), views))
+        worths = np.ascontiguousarray(worths, float)
+        weigh_nodes(self._shoe.astype(float), self._walk, which, worths, work, found)
+        return found
+
+    def cards_in_hand(self) -> Packed:
+        """For each decision, the cards removed less those that lie in other split hands."""
+        if self.tree.rules.max_hands == 1:
+            return self.removed
+        hands = [state.hand[:2] if isinstance(state, Decision) else (0, 0) for state in self.states]
+        points, held = np.array(hands)[self.state_of].T
+        elsewhere = (cards.sizes(self.removed) - held) * (held > 0)
+        pair = (cards.counts(self.removed) @ CARD_VALUES - points) // np.maximum(elsewhere, 1)
+        return self.removed - cards.ONE[pair * (elsewhere > 0)] * elsewhere
+
+    @cached_property
+    def _walk(self) -> DealerWalk:
+        assert isinstance(self.tree, ScriptedRound)  # the other trees have an endless shoe
+        return DealerWalk.of(self.tree.odds, range(len(self.tree.views)))
+
+
+def _edges(draws: Records, shoe: Integers | None) -> Records:
+    if shoe is None:
+        chances = cards.ENDLESS_CHANCE[draws["card"]]
+    else:
+        left = np.maximum(shoe[draws["card"] - 1] - draws["alike"], 0)
+        chances = left / np.maximum(shoe.sum() - draws["gone"].astype(int), 1)
+        chances[draws["card"] == NO_CARD] = 1
+    columns = [draws["source"], draws["target"], draws["action"], draws["sign"] * chances]
+    return np.asarray(np.rec.fromarrays([column[chances > 0] for column in columns], EDGE))
