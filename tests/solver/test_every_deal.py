@@ -6,7 +6,6 @@ one. Weighted by their chances, their winnings must be the solver's value for th
 
 from functools import cache
 from math import prod
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 from blackjack_env import Rules
 from blackjack_env.envs.table import Table
 from blackjack_env.rules.layout import SPLIT
-from blackjack_env.solver import Solution, cards
+from blackjack_env.solver import Solution
 from blackjack_env.solver.graph.observations import ObservedGraph
 from blackjack_env.solver.tree.scripted_round import ScriptedRound
 from tests.rule_sets import ONE_ROUND, rule_sets
@@ -74,8 +73,7 @@ def engine_return(rules, shoe, player):
 
 
 def solver_return(rules, shoe, player):
-    with patch.object(cards, "cards_by_value", lambda _: np.bincount(shoe)[1:]):
-        graph = ObservedGraph(ScriptedRound(rules.replace(decks=1)), ("player",))
+    graph = ObservedGraph(ScriptedRound(rules.replace(decks=1)), ("player",), np.bincount(shoe)[1:])
     best = Solution(graph, "player", None)
     return best.assess(lambda *batch: np.array(list(map(player, *batch)))).expected_return
 
