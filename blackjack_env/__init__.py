@@ -2,10 +2,10 @@
 
 from blackjack_env.envs.registration import register_envs
 from blackjack_env.errors import InputError
-from blackjack_env.policies import Policy
+from blackjack_env.policies import Policy, per_observation
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
 
-__all__ = ["InputError", "Policy", "Rules", "Simulation", "simulate"]
+__all__ = ["InputError", "Policy", "Rules", "Simulation", "per_observation", "simulate"]
 
 register_envs()

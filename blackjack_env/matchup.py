@@ -1,24 +1,35 @@
 """`Matchup`: the rules, the learner's seat and his rival, as one validated value."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.envs import recognition
 from blackjack_env.errors import InputError
-from blackjack_env.policies import Observations, Policy, action_chances, name_of
+from blackjack_env.policies import AnyPolicy, NoExactValue, Observations, Policy, name_of, tabulate
+from blackjack_env.policies.encoder import AnyEncoding, Encoder, Wrappers
+from blackjack_env.policies.forms import adapt
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.rules.layout import Layout, Seat, layout_of, other_seat, require_turns
 
 
 @dataclass(frozen=True)
 class Matchup:
-    """The game that a policy is in. `rival` has the other seat; None is the scripted dealer."""
+    """The game that a policy is in. `rival` has the other seat; None is the scripted dealer.
+
+    `encoding` and `wrappers` say how a user's policy expects to be shown its observations.
+    """
 
     rules: Rules
     seat: Seat = "player"
     rival: Policy | None = None
+    encoding: AnyEncoding = "multi-discrete"
+    wrappers: Wrappers = ()
 
     def __post_init__(self) -> None:
         layout_of(self.rules, self.seat)  # refuses a seat that these rules do not have
@@ -30,6 +41,20 @@ class Matchup:
     @property
     def layout(self) -> Layout:
         return layout_of(self.rules, self.seat)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.layout, self.encoding, self.wrappers)
+
+    @property
+    def native(self) -> "Matchup":
+        """The same game, with the engine's own integer observations."""
+        plain = self.encoding == "multi-discrete" and not self.wrappers
+        return self if plain else Matchup(self.rules, self.seat, self.rival)
+
+    def adapt(self, policy: Any) -> AnyPolicy:
+        """A policy in any form that was made for this game's env, as one for `native`."""
+        return adapt(policy, self.encoder)
 
     @property
     def rival_name(self) -> str | None:
@@ -54,13 +79,18 @@ class Matchup:
     @cached_property
     def rival_table(self) -> tuple[Observations, NDArray[np.float64]]:
         """Every observation that the rival can meet, and his chance of each action there."""
-        from blackjack_env.solver.graph.observations import (
-            duel_observations,  # only a rival needs the solver
-        )
+        # Imported late, as only a rival needs the solver.
+        from blackjack_env.solver.graph.observations import duel_observations
 
-        assert self.rival is not None
         observations, masks = duel_observations(self.rules, other_seat(self.seat))
-        return observations, action_chances(self.rival, observations, masks)
+        rival = adapt(self.rival, Encoder(layout_of(self.rules, other_seat(self.seat))))
+        try:
+            return observations, tabulate(rival, observations, masks).chances
+        except NoExactValue as error:
+            raise InputError(
+                f"The rival {self.rival_name} samples or has memory. The other seat is played "
+                "from a table: give it a policy that returns each action's probability."
+            ) from error
 
     def __str__(self) -> str:
         """Such as "twist, as the dealer against optimal"."""
@@ -71,7 +101,7 @@ class Matchup:
         return f"{self.rules}, against the dealer {self.rival_name}"
 
 
-MatchupLike = Matchup | RulesLike
+MatchupLike = Matchup | RulesLike | gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv
 
 
 def as_matchup(
@@ -80,18 +110,36 @@ def as_matchup(
     opponent: Policy | None = None,
     dealer: Policy | None = None,
 ) -> Matchup:
-    """Resolve the keywords that the envs, `simulate` and `solve` share."""
-    if isinstance(rules, Matchup):
-        if seat != "player" or opponent is not None or dealer is not None:
-            raise InputError("A Matchup has its own seats. Drop seat=, opponent= and dealer=.")
-        return rules
+    """Resolve rules, an env or an id, and the keywords that envs, `simulate` and `solve` share."""
+    matchup = _resolved(rules)
+    if seat == "player" and opponent is None and dealer is None:
+        return matchup
+    if matchup.rival is not None:
+        raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
     if seat == "dealer" and dealer is not None:
         raise InputError("seat='dealer' needs the player's policy as opponent=, and no dealer=.")
     if seat != "dealer" and opponent is not None:
         raise InputError("opponent= goes with seat='dealer'. To replace the dealer, use dealer=.")
     rival = opponent if seat == "dealer" else dealer
-    if rival is not None and not callable(rival):
+    if rival is not None and seat in ("player", "dealer"):
+        rival = adapt(rival, Encoder(layout_of(matchup.rules, other_seat(seat))))  # type: ignore[assignment]
+    return replace(matchup, seat=seat, rival=rival)
+
+
+def _resolved(given: Any) -> Matchup:
+    if isinstance(given, Matchup):
+        return given
+    if recognition.is_id(given):
+        given = recognition.env_of_id(given)
+    if isinstance(given, Rules | str | os.PathLike) or not hasattr(given, "step"):
+        return Matchup(as_rules(given))
+    env, wrappers = recognition.unwrap(given)
+    if recognition.is_blackjack_v1(env):
+        rules = recognition.blackjack_v1_rules(env.natural, env.sab)
+        return Matchup(rules, encoding=getattr(env, "encoding", "blackjack-v1"), wrappers=wrappers)
+    if not recognition.is_ours(env):
         raise InputError(
-            f"Expected a policy, found {rival!r}. agents.loading.load_policy resolves names."
+            f"The rules of {type(env).__name__} are not known. Pass one of this package's envs, "
+            "Gymnasium's Blackjack-v1, or the rules themselves."
         )
-    return Matchup(as_rules(rules), seat, rival)
+    return replace(env.matchup, encoding=env.encoding, wrappers=wrappers)

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.compiled.jit import for_one_rule_set
 from blackjack_env.compiled.threads import MAX_THREADS, run_in_shares
-from blackjack_env.engine.lanes import LANE, NO_ACTION, Answers, play_lanes
+from blackjack_env.engine.asking import Asker, EveryDecision, asker_for
+from blackjack_env.engine.lanes import LANE, play_lanes
 from blackjack_env.engine.records import Records, table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.errors import whole_number
+from blackjack_env.errors import InputError, whole_number
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import Policy, action_chances
-from blackjack_env.rules.layout import Layout, Seat
+from blackjack_env.policies import NoExactValue, Policy
+from blackjack_env.policies.answers import warn_of_faults
+from blackjack_env.rules.layout import Seat
 
 MAX_ROUNDS = 10**13
 LANES = 1024
@@ -32,6 +34,8 @@ class Simulation:
 
     _lanes: Records
     _lasting_shoe: bool
+    sampled: bool = False
+    """Whether the policy was seen to draw its actions at random."""
 
     @property
     def rounds(self) -> int:
@@ -77,13 +81,29 @@ class Simulation:
         """The card counters' SCORE: 10**6 * mean**2 / variance, and negative for a loser."""
         return 1e6 * self.mean * abs(self.mean) / (self.deviation**2 or inf)
 
+    @property
+    def illegal_share(self) -> float:
+        """The share of its decisions that were illegal moves, which are played as action 0."""
+        return float(self._lanes["illegal"].sum() / self._lanes["decisions"].sum())
+
+    @property
+    def missing_share(self) -> float:
+        """The share of its decisions that were at observations which its table lacks."""
+        return float(self._lanes["missing"].sum() / self._lanes["decisions"].sum())
+
     def difference(self, other: "Simulation") -> tuple[float, float]:
         """This mean less the other's, and its standard error, given the same seed and rounds."""
+        if not np.array_equal(self._lanes["quota"], other._lanes["quota"]):
+            raise InputError(
+                f"Simulations of {self.rounds:,} and {other.rounds:,} rounds cannot be paired deal "
+                "by deal. Run both with the same rules, rounds and seed."
+            )
         return self.mean - other.mean, _error_of_sum(self._luck() - other._luck())
 
     def __add__(self, other: "Simulation") -> "Simulation":
         """Join two parts of one simulation."""
-        return Simulation(np.concatenate([self._lanes, other._lanes]), self._lasting_shoe)
+        lanes = np.concatenate([self._lanes, other._lanes])
+        return Simulation(lanes, self._lasting_shoe, self.sampled or other.sampled)
 
     def __repr__(self) -> str:
         return (
@@ -101,7 +121,7 @@ class Simulation:
 
 def simulate(
     rules: MatchupLike,
-    policy: Policy,
+    policy: Any,
     rounds: int = 1_000_000,
     seed: int | None = None,
     *,
@@ -114,59 +134,34 @@ def simulate(
 ) -> Simulation:
     """Play `rounds` rounds; with a lasting shoe a few more, as every shoe is played to its end.
 
-    One seed gives every policy the same deals, on any number of threads. `progress` is told the
-    rounds played so far. `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
+    `rules` may be an env or its id, and the policy may sample or have memory. One seed gives every
+    policy the same deals, on any number of threads. `progress` is told the rounds played so far.
+    `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
     """
-    game = CompiledMatchup(as_matchup(rules, seat, opponent, dealer))
+    matchup = as_matchup(rules, seat, opponent, dealer)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    tables, lanes = _open_lanes(game, whole_number("rounds", rounds, 1, MAX_ROUNDS), seed, part)
-    memory = _PolicyMemory(policy, game.layout)
+    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+    policy, game = matchup.adapt(policy), CompiledMatchup(matchup)
     play = play_lanes
     if rounds >= _ROUNDS_WORTH_COMPILING:
         play = for_one_rule_set(play_lanes, game.compiled_rules)
-    while ((lanes["rounds"] < lanes["quota"]) | ~tables["needs_reset"]).any():
-        setting = (tables, game.compiled_rules, game.opponent, lanes, memory.answers)
-        run_in_shares(play, len(lanes), threads, *setting, _STEPS_A_CALL)
-        memory.answer_waiting(lanes)
-        if progress:
-            progress(int(lanes["rounds"].sum()))
-    return Simulation(lanes, game.rules.penetration is not None)
 
+    def play_out(asker: Asker) -> Simulation:
+        tables, lanes = _open_lanes(game, rounds, seed, part)
+        while ((lanes["rounds"] < lanes["quota"]) | ~tables["needs_reset"]).any():
+            setting = (tables, game.compiled_rules, game.opponent, lanes, asker.answers)
+            run_in_shares(play, len(lanes), threads, *setting, _STEPS_A_CALL)
+            asker.answer_waiting(lanes)
+            if progress:
+                progress(int(lanes["rounds"].sum()))
+        return Simulation(lanes, game.rules.penetration is not None, asker.finish())
 
-class _PolicyMemory:
-    """Asks the policy about each observation once; or every time, if they hardly ever recur."""
-
-    def __init__(self, policy: Policy, layout: Layout) -> None:
-        self._policy, self._layout = policy, layout
-        self._index = ObservationIndex(layout)
-        self._thresholds = np.empty((0, layout.actions))
-        self._certain = np.empty(0, np.int8)
-
-    @property
-    def answers(self) -> Answers:
-        return Answers(self._index.slots, self._certain, self._thresholds)
-
-    def answer_waiting(self, lanes: Records) -> None:
-        waiting = np.flatnonzero(lanes["waiting"])
-        if not len(waiting):
-            return
-        observations = lanes["sees"][waiting, : len(self._layout.fields)].astype(np.int64)
-        masks = lanes["may"][waiting, : self._layout.actions].astype(bool)
-        lanes["waiting"] = False
-        if self._layout.tabulable:
-            _, firsts = np.unique(self._index.add(observations), return_index=True)
-            new = self._ask(observations[firsts], masks[firsts])
-            self._thresholds = np.concatenate([self._thresholds, new])
-        else:
-            self._thresholds = self._ask(observations, masks)
-            lanes["answer"][waiting] = np.arange(len(waiting))
-        passed, reached = self._thresholds == 0, self._thresholds == 1
-        sure = (passed | reached).all(axis=1)
-        self._certain = np.where(sure, passed.sum(axis=1), NO_ACTION).astype(np.int8)
-
-    def _ask(self, observations: NDArray[np.int64], masks: NDArray[np.bool_]) -> NDArray[Any]:
-        sums = action_chances(self._policy, observations, masks).cumsum(axis=1)
-        return sums / sums[:, -1:]
+    try:
+        played = play_out(asker_for(policy, game.layout))
+    except NoExactValue:  # it samples, so its answers cannot be kept
+        played = play_out(EveryDecision(policy, game.layout, sampling=True))
+    warn_of_faults(played.illegal_share, played.missing_share)
+    return played
 
 
 def _open_lanes(

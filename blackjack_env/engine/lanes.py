@@ -28,7 +28,11 @@ LANE = record(
     wins="i8",
     draws="i8",
     busts="i8",
+    decisions="i8",
+    illegal="f8",
+    missing="f8",
     waiting="?",
+    starts="?",  # an episode has begun since the policy was last asked
     action="i8",
     answer="i8",  # a row of thresholds meant for this lane's next decision, or MISSING
     sees=("i2", 24),
@@ -36,12 +40,13 @@ LANE = record(
 )
 
 
-class Answers(NamedTuple):
+class AnswerTable(NamedTuple):
     """The slots of an `ObservationIndex`, and the policy's answer for each of its rows."""
 
     slots: NDArray[np.int64]
     certain: NDArray[np.int8]  # the action, or NO_ACTION if it is left to chance
     thresholds: NDArray[np.float64]  # the running sum of the actions' chances
+    faults: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
 
 
 @kernel
@@ -52,7 +57,7 @@ def play_lanes(
     compiled_rules: Records,
     opponent: episodes.Opponent,
     lanes: Records,
-    answers: Answers,
+    answers: AnswerTable,
     most_steps: int,
 ) -> None:
     rules = compiled_rules[0]
@@ -70,7 +75,7 @@ def play_lanes(
 
 
 @inlined
-def _choose(table: Record, rules: Record, lane: Record, answers: Answers) -> bool:
+def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) -> bool:
     lane.action = NO_ACTION
     if table.needs_reset or lane.waiting:
         return False
@@ -82,6 +87,10 @@ def _choose(table: Record, rules: Record, lane: Record, answers: Answers) -> boo
         observing.write_mask(table, rules, rules.learner, lane.may)
         lane.waiting = True
         return False
+    lane.decisions += 1
+    if len(answers.faults):
+        lane.illegal += answers.faults[row, 0]
+        lane.missing += answers.faults[row, 1]
     lane.action = answers.certain[row]
     if lane.action == NO_ACTION:
         lane.action = _sample(answers.thresholds[row], toss(table))
@@ -97,6 +106,7 @@ def _play(table: Record, rules: Record, opponent: episodes.Opponent, lane: Recor
             episodes.go_on(table, rules)
     if table.needs_reset and lane.rounds < lane.quota:
         episodes.start(table, rules, opponent)
+        lane.starts = True
 
 
 @inlined

@@ -1,88 +1,140 @@
-"""The one interface that every policy has, and the checks on what it returns."""
+"""Asks a policy about a batch of observations, and checks and reads what it returns."""
 
-from collections.abc import Callable
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.errors import InputError
-from blackjack_env.rules.layout import STICK, Layout
+from blackjack_env.policies.protocols import (
+    AnyPolicy,
+    Flags,
+    Floats,
+    Masks,
+    Observations,
+    PolicyError,
+    PolicyWarning,
+    has_memory,
+)
+from blackjack_env.rules.layout import STICK
 
-Observations = NDArray[np.int64]
-Masks = NDArray[np.bool_]
-
-Policy = Callable[[Observations, Masks], ArrayLike]
-"""`policy(observations, masks)` on a batch gives actions `(n,)` or probabilities `(n, actions)`.
-
-A policy keeps no state: the same observation always gets the same answer.
-"""
-
-
-class PolicyError(InputError):
-    """A policy raised, or returned something that is neither actions nor probabilities."""
-
-
-class TablePolicy:
-    """Looks its action up. It answers 0 to an observation that it does not list."""
-
-    def __init__(self, layout: Layout, observations: Observations, actions: ArrayLike) -> None:
-        self._fields = layout.fields
-        self._index = ObservationIndex(layout)
-        rows = self._index.add(observations)
-        self._actions = np.full(len(self._index) + 1, STICK)  # the last serves MISSING
-        self._actions[rows] = actions
-
-    def __call__(self, observations: Observations, masks: Masks | None = None) -> NDArray[np.int64]:
-        observations = np.asarray(observations)
-        if observations.shape[1:] != (len(self._fields),):
-            raise PolicyError(
-                f"Expected a batch of observations of {', '.join(self._fields)}, with shape "
-                f"(n, {len(self._fields)}); found shape {observations.shape}."
-            )
-        return self._actions.take(self._index.rows(observations))
+_ROUNDING = 0.01  # how far probabilities may miss a sum of 1: bfloat16 keeps under three digits
 
 
-def name_of(policy: object) -> str:
-    return getattr(policy, "__name__", type(policy).__name__)
+class Answers(NamedTuple):
+    """What a policy does at each of a batch of observations."""
+
+    chances: Floats
+    """The chance of each action being played. As at the table, an illegal one is played as 0."""
+    illegal: Floats
+    """The chance that it asks for an illegal action."""
+    missing: Flags
+    """Whether it is a table that has no entry there."""
 
 
-def action_chances(policy: Policy, observations: Observations, masks: Masks) -> NDArray[np.float64]:
-    """The chance of each action being played. As at the table, an illegal one counts as 0."""
+class Player:
+    """Plays any policy at a batch of tables, and keeps its memory between decisions."""
+
+    def __init__(self, policy: AnyPolicy, rng: np.random.Generator | None = None) -> None:
+        self.policy = policy
+        self._rng = rng or np.random.default_rng()
+        self._has_memory = has_memory(policy)
+        self._memory: Any = None
+
+    def ask(self, observations: Observations, masks: Masks, starts: Flags | None = None) -> Answers:
+        """One call to the policy. With memory, each table must be asked once for each decision."""
+        policy: Any = self.policy
+        masks = masks.astype(bool, copy=False)
+        with _errors_explained():
+            if self._has_memory:
+                answer = self._step(observations.copy(), masks.copy(), np.array(starts, bool))
+            else:
+                answer = policy(observations.copy(), masks.copy())
+            answer = as_array(answer)
+        wanted = _read(answer, observations, masks.shape)
+        chances = wanted * masks
+        illegal = (wanted - chances).sum(axis=1)
+        chances[:, STICK] += illegal
+        return Answers(chances, illegal, lacking(policy, observations))
+
+    def act(
+        self, observations: Observations, masks: Masks, starts: Flags | None = None
+    ) -> NDArray[np.int64]:
+        """The action that it plays at each table."""
+        return draw_actions(self.ask(observations, masks, starts).chances, self._rng)
+
+    def _step(self, observations: Observations, masks: Masks, starts: Flags) -> Any:
+        policy: Any = self.policy
+        returned = policy.step(observations, masks, self._memory, starts)
+        if not isinstance(returned, tuple) or len(returned) != 2:
+            raise PolicyError("The policy's step must return two things: (actions, memory).")
+        answer, self._memory = returned
+        return answer
+
+
+def draw_actions(chances: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
+    sums = chances.cumsum(axis=1)
+    return (sums <= rng.random((len(sums), 1)) * sums[:, -1:]).sum(axis=1)
+
+
+def lacking(policy: Any, observations: NDArray[Any]) -> Flags:
+    if hasattr(policy, "lacks"):
+        return policy.lacks(observations)
+    return np.zeros(len(observations), bool)
+
+
+def as_array(answer: Any) -> NDArray[Any]:
+    """A torch tensor may be on another device or track gradients, so it goes through a list."""
+    return np.asarray(answer.tolist() if hasattr(answer, "requires_grad") else answer)
+
+
+def are_probabilities(rows: NDArray[Any]) -> Flags:
+    return (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1, dtype=float) - 1) < _ROUNDING)
+
+
+def warn_of_faults(illegal_share: float, missing_share: float) -> None:
+    """Tell the caller of `assess` or `simulate` what was done in the policy's place."""
+    faults = {
+        "are illegal moves, which are played as action 0 (see illegal_share)": illegal_share,
+        "are at observations that its table lacks (see missing_share)": missing_share,
+    }
+    for fault, share in faults.items():
+        if share > 0:
+            message = f"{100 * share:.3g}% of the policy's decisions {fault}."
+            warnings.warn(message, PolicyWarning, stacklevel=3)
+
+
+@contextmanager
+def _errors_explained() -> Iterator[None]:
     try:
-        answer = np.asarray(policy(observations.copy(), masks.copy()))
+        yield
     except InputError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise PolicyError(f"The policy raised {type(error).__name__}: {error}") from error
-    if answer.dtype.kind not in "biuf" or answer.shape not in (masks.shape, masks.shape[:1]):
+
+
+def _read(answer: NDArray[Any], seen: Observations, shape: tuple[int, ...]) -> Floats:
+    """The chance that the policy asks for each action."""
+    if answer.dtype.kind not in "biuf" or answer.shape not in (shape, shape[:1]):
         raise PolicyError(
-            f"The policy must return actions of shape {masks.shape[:1]} or probabilities of shape "
-            f"{masks.shape}; it returned {answer.dtype} of shape {answer.shape}."
+            f"The policy must return actions of shape {shape[:1]} or probabilities of shape "
+            f"{shape}; it returned {answer.dtype} of shape {answer.shape}. It is given a batch: "
+            "wrap a function of one observation in per_observation."
         )
-    read = _from_actions if answer.ndim == 1 else _from_probabilities
-    wanted = read(answer, observations, masks.shape[1])
-    chances = wanted * masks
-    chances[:, STICK] += (wanted - chances).sum(axis=1)
-    return chances
+    if answer.ndim == 1:
+        chosen = answer[:, None] == np.arange(shape[1])
+        _require(chosen.any(axis=1), answer, seen, f"Actions are whole numbers below {shape[1]}.")
+        return chosen.astype(float)
+    rule = "Probabilities must be 0 or more and add up to 1. For Q-values, return their argmax."
+    _require(are_probabilities(answer), answer, seen, rule)
+    return answer / answer.sum(axis=1, keepdims=True, dtype=float)
 
 
-def _from_actions(answer: NDArray[Any], seen: Observations, actions: int) -> NDArray[np.float64]:
-    chances = answer[:, None] == np.arange(actions)
-    _require(chances.any(axis=1), answer, seen, f"Actions are whole numbers below {actions}.")
-    return chances.astype(np.float64)
-
-
-def _from_probabilities(answer: NDArray[Any], seen: Observations, _: int) -> NDArray[np.float64]:
-    chances = answer.astype(np.float64)
-    sums = chances.sum(axis=1)
-    valid = (chances >= 0).all(axis=1) & (abs(sums - 1) < 1e-4)
-    _require(valid, answer, seen, "Probabilities must be 0 or more and add up to 1.")
-    return chances / sums[:, None]
-
-
-def _require(valid: Masks, answer: NDArray[Any], seen: Observations, rule: str) -> None:
+def _require(valid: Flags, answer: NDArray[Any], seen: Observations, rule: str) -> None:
     if not valid.all():
         at = valid.argmin()
         raise PolicyError(

@@ -3,11 +3,12 @@
 This is a second opinion on the engine. It reads the same `Rules` and shares no game logic.
 """
 
+from blackjack_env.solver.assessment import Assessment
 from blackjack_env.solver.minimax.equilibrium import Equilibrium, equilibrium, exploitability
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.shoe.unseen import TooFewCards
 from blackjack_env.solver.shoe.values import perfect_action_values, perfect_return
-from blackjack_env.solver.solution import Assessment, Solution, expected_return, solve
+from blackjack_env.solver.solution import Solution, expected_return, solve
 
 __all__ = [
     "Assessment",

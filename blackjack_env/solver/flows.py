@@ -15,9 +15,9 @@ from blackjack_env.solver.graph import Graph, Integers
 Edges = NDArray[Any]
 
 
-def values(graph: Graph, labels: Integers, chances: Floats) -> Floats:
-    """What comes back to the player from each node on."""
-    found = graph.payoffs.copy()
+def values(graph: Graph, labels: Integers, chances: Floats, paid: Floats | None = None) -> Floats:
+    """What comes back to the player from each node on, if the nodes pay `paid` or their payoffs."""
+    found = (graph.payoffs if paid is None else paid).copy()
     _flow_back(graph.edges, labels, chances, found)
     return found
 

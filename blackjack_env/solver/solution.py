@@ -1,83 +1,93 @@
 """Best play, and any policy measured against it."""
 
-from dataclasses import dataclass
+from copy import copy
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import (
-    Masks,
-    Observations,
-    Policy,
-    TablePolicy,
-    action_chances,
-)
+from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, tabulate
+from blackjack_env.policies.answers import warn_of_faults
+from blackjack_env.policies.encoder import Encoder, keys_of
+from blackjack_env.policies.forms import adapt
+from blackjack_env.policies.tables import DictPolicy
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
+from blackjack_env.solver.assessment import Assessment
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import distinct_pairs
 from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph, scripted_graph
+from blackjack_env.solver.listing import Listing
 from blackjack_env.solver.problem import TIE, Problem
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """A policy measured exactly. The arrays have a row for each of `Solution.observations`."""
-
-    expected_return: float
-    regret: float
-    best_share: float
-    """Of its decisions that offer a choice, the share that are best."""
-    chances: Floats
-    """How likely it is to take each action."""
-    visits: Floats
-    """How often in a round it meets the observation."""
-    costs: Floats
-    """What its play there gives away in a round. These add up to the regret."""
 
 
 class Solution:
     """Best play from the observation. `observations` and `masks` list all that can be met."""
 
     def __init__(self, graph: ObservedGraph, seat: Seat, rival: Policy | None) -> None:
-        self.observations: Observations = graph.choices[seat].observations
-        self.masks: Masks = graph.choices[seat].masks
-        self._rules, self._layout = graph.rules, layout_of(graph.rules, seat)
+        self._rules, self._choices = graph.rules, graph.choices[seat]
         self._problem = _problem(graph, seat, rival)
-        self._actions, worth = self._problem.best_play(np.zeros(len(self.masks), int))
-        self._index = ObservationIndex(self._layout)
-        self._worth = worth[self._index.add(self.observations).argsort()]
+        self._actions, worth = self._problem.best_play(np.zeros(len(self._choices.masks), int))
         self._is_best = worth >= worth.max(axis=1, keepdims=True) - TIE
-        self.policy = TablePolicy(self._layout, self.observations, self._actions)
-        self.expected_return = self._problem.expected_return(self._problem.certain(self._actions))
+        self._best_chances = self._problem.certain(self._actions)
+        self.expected_return = self._problem.expected_return(self._best_chances)
+        layout, observations = layout_of(graph.rules, seat), self._choices.observations
+        self._listing = Listing(Encoder(layout), observations, self._choices.masks, self._rules)
+        self._worth = worth
+        self.policy: Policy = TablePolicy(layout, observations, self._actions)
+
+    @property
+    def observations(self) -> NDArray[Any]:
+        return self._listing.observations
+
+    @property
+    def masks(self) -> Masks:
+        return self._listing.masks
 
     def action_values(self, observation: ArrayLike) -> Floats:
         """What each action returns if best play follows; -inf if illegal. Also takes a batch."""
-        seen, fields = np.asarray(observation), self._layout.fields
-        if seen.shape[-1:] != (len(fields),) or seen.dtype.kind not in "biu":
-            raise InputError(f"An observation is the integers {', '.join(fields)}, not {seen}.")
-        batch = seen.reshape(-1, len(fields))
-        rows = self._index.rows(batch)
-        unknown = (rows == MISSING) | ((batch < 0) | (batch >= self._layout.sizes)).any(axis=1)
-        if unknown.any():
-            described = dict(zip(fields, batch[unknown][0].tolist(), strict=True))
-            raise InputError(f"No decision under {self._rules} has the observation {described}.")
-        return self._worth[rows].reshape(*seen.shape[:-1], self._layout.actions)
+        return self._worth[self._listing.rows_of(observation)].copy()
 
-    def assess(self, policy: Policy) -> Assessment:
-        """The policy's exact return and regret, and where it falls short."""
-        chances = action_chances(policy, self.observations, self.masks)
-        visits, gains = self._problem.weigh(chances, self._best_values)
-        costs = ((self._problem.certain(self._actions) - chances) * gains).sum(axis=1)
-        decisions = visits * (self.masks.sum(axis=1) > 1)
-        best_share = decisions @ (chances * self._is_best).sum(axis=1) / decisions.sum()
-        value = self._problem.expected_return(chances)
-        return Assessment(
-            value, self.expected_return - value, float(best_share), chances, visits, costs
+    def assess(self, policy: Any) -> Assessment:
+        """The exact return and regret of a policy in any form, and where it falls short."""
+        answers = self._tabulate(policy)
+        problem, listing, chances = self._problem, self._listing, answers.chances
+        visits, gains = problem.weigh(chances, self._best_values)
+        costs = ((self._best_chances - chances) * gains).sum(axis=1)
+        choices = visits * (problem.masks.sum(axis=1) > 1)
+        value = problem.expected_return(chances)
+        assessment = Assessment(
+            expected_return=value,
+            regret=self.expected_return - value,
+            best_share=float(choices @ (chances * self._is_best).sum(axis=1) / choices.sum()),
+            chances=listing.mean(chances, visits),
+            visits=listing.total(visits),
+            costs=listing.total(costs),
+            illegal=listing.mean(answers.illegal, visits),
+            missing=listing.total(answers.missing) > 0,
+            _problem=problem,
+            _listing=listing,
+            _native_chances=chances,
         )
+        warn_of_faults(assessment.illegal_share, assessment.missing_share)
+        return assessment
+
+    def encoded(self, encoder: Encoder) -> "Solution":
+        """The same solution, for the observations that this encoder shows."""
+        shown, (observations, masks, _) = copy(self), self._choices
+        shown._listing = Listing(encoder, observations, masks, self._rules)
+        shown._worth = shown._listing.action_values(self._problem, self._best_chances)
+        actions = (shown._worth >= shown._worth.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+        shown.policy = DictPolicy(dict(zip(keys_of(shown.observations), actions, strict=True)), encoder)
+        return shown
+
+    def _tabulate(self, policy: Any) -> Answers:
+        if isinstance(policy, np.ndarray) and policy.shape in (self.masks.shape, (len(self.masks),)):
+            policy = dict(zip(keys_of(self.observations), policy, strict=True))
+        observations, masks, _ = self._choices
+        return tabulate(adapt(policy, self._listing.encoder), observations, masks)
 
     @cached_property
     def composition_return(self) -> float:
@@ -85,18 +95,18 @@ class Solution:
         if self._rules.decks is None:
             return self.expected_return
         coarse = self._problem
-        nodes, views = np.nonzero(coarse.labels < len(self.masks))
+        nodes, views = np.nonzero(coarse.labels < len(coarse.masks))
         rows = coarse.labels[nodes, views]
         firsts, ranks = distinct_pairs(rows, coarse.graph.cards_in_hand()[nodes])
         labels = np.full_like(coarse.labels, len(firsts))
         labels[nodes, views] = ranks
-        fine = Problem(coarse.graph, labels, self.masks[rows[firsts]], coarse.fixed, coarse.sign)
+        fine = Problem(coarse.graph, labels, coarse.masks[rows[firsts]], coarse.fixed, coarse.sign)
         actions, _ = fine.best_play(self._actions[rows[firsts]])
         return fine.expected_return(fine.certain(actions))
 
     @cached_property
     def _best_values(self) -> Floats:
-        return self._problem.values(self._problem.certain(self._actions))
+        return self._problem.values(self._best_chances)
 
 
 def solve(
@@ -108,17 +118,18 @@ def solve(
 ) -> Solution:
     """Best play against the scripted dealer, or against the policy in `dealer`.
 
-    With `seat="dealer"`, the dealer's best reply to the player in `opponent`; every value is
-    then the dealer's.
+    Given an env or its id, it speaks that env's observations. With `seat="dealer"`, it is the
+    dealer's best reply to the player in `opponent`, and every value is the dealer's.
     """
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
-    return against_the_script(graph) if rival is None else Solution(graph, seat, rival)
+    solution = against_the_script(graph) if rival is None else Solution(graph, seat, rival)
+    return solution if matchup.encoder.changes_nothing else solution.encoded(matchup.encoder)
 
 
 def expected_return(
     rules: MatchupLike,
-    policy: Policy,
+    policy: Any,
     *,
     seat: Seat = "player",
     opponent: Policy | None = None,
@@ -126,9 +137,13 @@ def expected_return(
 ) -> float:
     """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
     matchup = as_matchup(rules, seat, opponent, dealer)
-    graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
-    observations, masks, _ = graph.choices[seat]
-    return _problem(graph, seat, rival).expected_return(action_chances(policy, observations, masks))
+    graph = _graph(matchup)
+    problem = _problem(graph, matchup.seat, matchup.rival)
+    answers = tabulate(matchup.adapt(policy), *graph.choices[matchup.seat][:2])
+    if answers.illegal.any() or answers.missing.any():
+        visits, _ = problem.weigh(answers.chances, graph.payoffs)
+        warn_of_faults(*(visits @ fault / visits.sum() for fault in answers[1:]))
+    return problem.expected_return(answers.chances)
 
 
 def _graph(matchup: Matchup) -> ObservedGraph:
@@ -149,5 +164,5 @@ def _problem(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> Problem:
     if rival is not None:
         other = graph.choices[other_seat(seat)]
         labels += other.rows + 1
-        fixed = np.concatenate([fixed, action_chances(rival, other.observations, other.masks)])
+        fixed = np.concatenate([fixed, Matchup(graph.rules, seat, rival).rival_table[1]])
     return Problem(graph, labels, own.masks, fixed, sign=1 if seat == "player" else -1)

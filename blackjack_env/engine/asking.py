@@ -1,0 +1,117 @@
+"""Gets the policy's answers for the lanes of a simulation that wait for one."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.engine.lanes import NO_ACTION, AnswerTable
+from blackjack_env.engine.records import Records
+from blackjack_env.policies import (
+    Answers,
+    AnyPolicy,
+    Masks,
+    NoExactValue,
+    Observations,
+    Player,
+    has_memory,
+)
+from blackjack_env.policies.tabulation import samples
+from blackjack_env.rules.layout import Layout
+
+Rows = NDArray[np.int64]
+
+_CALLS_BEFORE_A_CHECK = 8  # by then every kind of decision has come up
+_MOST_CHECKED = 1024  # of the decisions of a policy that is asked every time
+
+
+def asker_for(policy: AnyPolicy, layout: Layout) -> "Asker":
+    if has_memory(policy):
+        return EveryTable(policy, layout)
+    return (EachObservation if layout.tabulable else EveryDecision)(policy, layout)
+
+
+class Asker(ABC):
+    """Fills `answers`, and checks early and at the end whether the policy samples or keeps state."""
+
+    def __init__(self, policy: AnyPolicy, layout: Layout, sampling: bool = False) -> None:
+        self._player, self._layout, self._sampling = Player(policy), layout, sampling
+        self._index = ObservationIndex(layout)
+        self._unchecked: list[tuple[Observations, Masks, NDArray[np.float64]]] = []
+        self._calls = 0
+        self._use(Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool)))
+
+    def answer_waiting(self, lanes: Records) -> None:
+        waiting = np.flatnonzero(lanes["waiting"])
+        if len(waiting):
+            self._answer(lanes, waiting)
+            lanes["waiting"] = False
+            self._calls += 1
+            if self._calls == _CALLS_BEFORE_A_CHECK:
+                self.finish()
+
+    def finish(self) -> bool:
+        """Check the answers so far, and return whether the policy samples."""
+        if self._unchecked:
+            asked = map(np.concatenate, zip(*self._unchecked, strict=True))
+            self._sampling, self._unchecked = samples(self._player.policy, *asked), []
+        return self._sampling
+
+    @abstractmethod
+    def _answer(self, lanes: Records, waiting: Rows) -> None: ...
+
+    def _seen(self, lanes: Records, chosen: Rows | slice) -> tuple[Observations, Masks]:
+        observations = lanes["sees"][chosen, : len(self._layout.fields)].astype(np.int64)
+        return observations, lanes["may"][chosen, : self._layout.actions].astype(bool)
+
+    def _use(self, answers: Answers) -> None:
+        self._held = answers
+        sums = answers.chances.cumsum(axis=1)
+        likeliest = answers.chances.argmax(axis=1)
+        sure = answers.chances[np.arange(len(sums)), likeliest] == sums[:, -1]
+        certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
+        faults = np.column_stack([answers.illegal, answers.missing])
+        faults = faults if faults.any() else faults[:0]
+        self.answers = AnswerTable(self._index.slots, certain, sums / sums[:, -1:], faults)
+
+
+class EachObservation(Asker):
+    """Asks once about each observation. Raises `NoExactValue` if the policy turns out to sample."""
+
+    def finish(self) -> bool:
+        if super().finish():
+            raise NoExactValue
+        return False
+
+    def _answer(self, lanes: Records, waiting: Rows) -> None:
+        observations, masks = self._seen(lanes, waiting)
+        _, firsts = np.unique(self._index.add(observations), return_index=True)
+        new = self._player.ask(observations[firsts], masks[firsts])
+        self._unchecked.append((observations[firsts], masks[firsts], new.chances))
+        self._use(Answers(*map(np.concatenate, zip(self._held, new, strict=True))))
+
+
+class EveryDecision(Asker):
+    """Asks for every decision: the policy samples, or its observations hardly ever recur."""
+
+    def _answer(self, lanes: Records, waiting: Rows) -> None:
+        observations, masks = self._seen(lanes, waiting)
+        self._use(self._player.ask(observations, masks))
+        lanes["answer"][waiting] = np.arange(len(waiting))
+        if self._calls < _CALLS_BEFORE_A_CHECK and not self._sampling:
+            some = slice(_MOST_CHECKED // _CALLS_BEFORE_A_CHECK)
+            self._unchecked.append((observations[some], masks[some], self._held.chances[some]))
+
+
+class EveryTable(Asker):
+    """Asks a policy with memory about all lanes at once, so that each keeps its row.
+
+    A lane that has played its rounds repeats its last observation, marked as a start.
+    """
+
+    def _answer(self, lanes: Records, waiting: Rows) -> None:
+        starts = lanes["starts"] | ~lanes["waiting"]
+        self._use(self._player.ask(*self._seen(lanes, slice(None)), starts))
+        lanes["answer"][waiting] = waiting
+        lanes["starts"] = False

@@ -1,0 +1,79 @@
+"""`Assessment`: one policy's exact return, regret and values."""
+
+import warnings
+from dataclasses import dataclass, field
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blackjack_env.errors import InputError
+from blackjack_env.policies import Masks, PolicyWarning
+from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.listing import Listing
+from blackjack_env.solver.problem import Problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """A policy measured exactly. The arrays have a row for each of `Solution.observations`."""
+
+    expected_return: float
+    regret: float
+    best_share: float
+    """Of its decisions that offer a choice, the share that are best."""
+    chances: Floats
+    """How likely it is to take each action."""
+    visits: Floats
+    """How often in a round it meets the observation."""
+    costs: Floats
+    """What its play there gives away in a round. These add up to the regret."""
+    illegal: Floats
+    """How likely it is to ask for an illegal action there."""
+    missing: Masks
+    """Whether it is a table that has no entry there."""
+    _problem: Problem
+    _listing: Listing
+    _native_chances: Floats
+    _action_values: dict[float, Floats] = field(default_factory=dict)
+
+    @property
+    def illegal_share(self) -> float:
+        """The share of its decisions that are illegal moves, which are played as action 0."""
+        return float(self.visits @ self.illegal / self.visits.sum())
+
+    @property
+    def missing_share(self) -> float:
+        """The share of its decisions that are at observations which its table lacks."""
+        return float(self.visits @ self.missing / self.visits.sum())
+
+    def state_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
+        """V: what this policy wins from the observation on. Also takes a batch."""
+        rows = self._listing.rows_of(observation)
+        values = np.where(self._listing.masks[rows], self._values(discount)[rows], 0)
+        return (self.chances[rows] * values).sum(axis=-1)
+
+    def action_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
+        """Q: what each action wins if this policy plays on; -inf if illegal. Also takes a batch."""
+        return self._values(discount)[self._listing.rows_of(observation)].copy()
+
+    def __repr__(self) -> str:
+        shown = ["expected_return", "regret", "best_share"]
+        shown += [name for name in ("illegal_share", "missing_share") if getattr(self, name)]
+        return f"Assessment({', '.join(f'{name}={getattr(self, name):.6g}' for name in shown)})"
+
+    def _values(self, discount: float) -> Floats:
+        if not (isinstance(discount, Real) and 0 <= discount <= 1):
+            raise InputError(f"discount must be a number from 0 to 1, not {discount!r}.")
+        rules = self._listing.rules
+        if discount < 1 and (rules.max_hands > 1 or rules.insurance):
+            warnings.warn(
+                "Each split hand is discounted by its own decisions, and insurance by none. "
+                "The env pays them all on the round's last step, which discounts them more.",
+                PolicyWarning,
+                stacklevel=3,
+            )
+        if discount not in self._action_values:
+            values = self._listing.action_values(self._problem, self._native_chances, discount)
+            self._action_values[discount] = values
+        return self._action_values[discount]

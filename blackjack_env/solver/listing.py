@@ -1,0 +1,84 @@
+"""The observations that a seat can meet, as an env shows them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.errors import InputError
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.policies.encoder import Encoder, keys_of
+from blackjack_env.rules import Rules
+from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.graph import Integers
+from blackjack_env.solver.problem import Problem
+
+
+class Listing:
+    """Has a row for each distinct observation. `Blackjack-v1` shows several native ones alike."""
+
+    def __init__(self, encoder: Encoder, native: Observations, masks: Masks, rules: Rules) -> None:
+        self.encoder, self.rules = encoder, rules
+        self.observations: NDArray[Any] = native
+        self.masks = masks
+        self._row_of_native = np.arange(len(native))
+        if not encoder.changes_nothing:
+            shown = encoder.encode(native)
+            _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
+            self.observations, self._row_of_native = shown[firsts], rows.ravel()
+            self.masks = self.total(masks) > 0
+
+    def rows_of(self, observation: ArrayLike) -> Integers:
+        """The row of one observation, or those of a batch."""
+        given, shape = np.asarray(observation), self.observations.shape[1:]
+        leading = given.shape[: given.ndim - len(shape)]
+        whole = given.dtype.kind in "biu" or self.observations.dtype.kind != "i"
+        if given.shape != leading + shape or not whole:
+            raise InputError(f"An observation is {self.encoder}, not {given}.")
+        batch = given.reshape(-1, *shape)
+        rows = self._find(batch)
+        if (rows == MISSING).any():
+            unknown = batch[rows == MISSING][0].tolist()
+            if shape == (len(self.encoder.fields),):
+                unknown = dict(zip(self.encoder.fields, unknown, strict=True))
+            raise InputError(f"No decision under {self.rules} has the observation {unknown}.")
+        return rows.reshape(leading)[()]
+
+    def total(self, figures: NDArray[Any]) -> Floats:
+        """Figures for each native observation, summed for each row."""
+        totals = np.zeros((len(self.observations), *figures.shape[1:]))
+        np.add.at(totals, self._row_of_native, figures)
+        return totals
+
+    def mean(self, figures: Floats, visits: Floats) -> Floats:
+        """Figures for each native observation, averaged by visits for each row."""
+        if self.encoder.changes_nothing:
+            return figures
+        weights = np.where(self.total(visits)[self._row_of_native] > 0, visits, 1)
+        shares = weights / self.total(weights)[self._row_of_native]
+        return self.total((figures.T * shares).T)
+
+    def action_values(self, problem: Problem, chances: Floats, discount: float = 1) -> Floats:
+        """Q of the policy with these chances, for each row; -inf for an illegal action."""
+        visits, gains = problem.weigh_everywhere(chances, discount)
+        visits, gains = self.total(visits), self.total(np.where(problem.masks, gains, gains[:, :1]))
+        return np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
+
+    def _find(self, batch: NDArray[Any]) -> Integers:
+        if not self.encoder.changes_nothing:
+            return np.array([self._row_of_key.get(key, MISSING) for key in keys_of(batch)], int)
+        index, rows = self._index
+        found = index.rows(batch)
+        outside = ((batch < 0) | (batch >= self.encoder.layout.sizes)).any(axis=1)
+        return np.where(outside | (found == MISSING), MISSING, rows[found])
+
+    @cached_property
+    def _row_of_key(self) -> dict[Any, int]:
+        return {key: row for row, key in enumerate(keys_of(self.observations))}
+
+    @cached_property
+    def _index(self) -> tuple[ObservationIndex, Integers]:
+        index = ObservationIndex(self.encoder.layout)
+        return index, index.add(self.observations).argsort()
