@@ -1,23 +1,25 @@
 """Turns the name of a policy into the policy. Every command names them this way."""
 
-import importlib
 import os
 import re
 import sys
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from agents.runs.run import RUNS, Run, RunConfig, run_folders
 from agents.scripted.basic import BasicStrategy
 from agents.scripted.simple import MimicDealer, StickOn, random_play
+from agents.user_code import import_object, names_code
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.errors import suggestion
-from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, has_memory
+from blackjack_env.policies.encoder import Encoder
+from blackjack_env.policies.forms import adapt
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver import equilibrium, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
@@ -33,7 +35,6 @@ SCRIPTED = (
     "equilibrium",
 )
 _STICK_ON = re.compile(r"stick-on-(\d{1,3})")
-_IMPORT_PATH = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 
 PolicyName = str | os.PathLike[str]
 
@@ -48,7 +49,7 @@ class NamedPolicy:
     allow_code: bool = field(default=False, compare=False)
 
     @cached_property
-    def policy(self) -> Policy:
+    def policy(self) -> Any:
         return load_policy(self.name, self.rules, seat=self.seat, allow_code=self.allow_code)
 
     @property
@@ -56,6 +57,8 @@ class NamedPolicy:
         return self.name
 
     def __call__(self, observations: Observations, masks: Masks) -> ArrayLike:
+        if has_memory(self.policy):
+            raise NoExactValue(f"{self.name} has memory, so it cannot be asked out of turn.")
         return self.policy(observations, masks)
 
 
@@ -74,25 +77,29 @@ def matchup_of(config: RunConfig) -> Matchup:
 
 def load_policy(
     name: PolicyName,
-    rules: RulesLike | None = None,
+    rules: MatchupLike | None = None,
     *,
     seat: Seat | None = None,
     allow_code: bool = False,
-) -> Policy:
-    """A scripted policy, a run folder, `latest`, or your own as `package.module:name`.
+) -> Any:
+    """A scripted policy, a run folder, `latest`, or your own as `module:name` or `file.py:name`.
 
     A run brings its own rules and seat, and is refused if it does not fit those given. The others
     default to the player in `twist`. Nothing is unpickled, except a bare Stable-Baselines3 `.zip`
     under `allow_code`.
     """
+    matchup = as_matchup("twist" if rules is None else rules)
+    seat = seat or (matchup.seat if matchup.rival else None)
     if run := find_run(name, seat):
-        _require_fit(run, as_rules(rules or run.config.rules), seat or run.config.seat)
+        fitted = run.config.rules if rules is None else matchup.rules
+        _require_fit(run, fitted, seat or run.config.seat)
         return _trained(run, seat or run.config.seat)
-    name, rules, seat = os.fspath(name), as_rules(rules or "twist"), seat or "player"
+    name, rules, seat = os.fspath(name), matchup.rules, seat or "player"
     if name.lower().endswith(".zip"):
         return _bare_model(Path(name), rules, seat, allow_code)
-    if found := _IMPORT_PATH.fullmatch(name):
-        return _imported(name, *found.groups())
+    if names_code(name):
+        encoder = matchup.encoder if seat == matchup.seat else Encoder(layout_of(rules, seat))
+        return _imported(name, encoder)
     return _scripted(name, rules, seat)
 
 
@@ -114,7 +121,7 @@ def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
 def stored_rival(run: Run) -> str | None:
     """Whom a run was trained against. A stranger's config must not choose code to import."""
     rival = run.config.rival
-    if rival and _IMPORT_PATH.fullmatch(rival):
+    if rival and names_code(rival):
         flag = "--opponent" if run.config.seat == "dealer" else "--dealer"
         raise InputError(
             f"{run.folder} was trained against the code {rival}. If you trust it, "
@@ -165,16 +172,14 @@ def _bare_model(path: Path, rules: Rules, seat: Seat, allow_code: bool) -> Polic
     return load_bare_model(path, layout_of(rules, seat))
 
 
-def _imported(name: str, module: str, attribute: str) -> Policy:
-    if "" not in sys.path:  # an installed command, unlike python -m, leaves the working folder out
-        sys.path.append("")
+def _imported(name: str, encoder: Encoder) -> AnyPolicy:
+    found = import_object(name)
+    if "stable_baselines3" in sys.modules:
+        import agents.learned.sb3  # noqa: F401 - registers that library's models as a form
     try:
-        policy = reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except Exception as error:
-        raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
-    if not callable(policy):
-        raise InputError(f"{name} is not a policy. It must take (observations, masks).")
-    return policy
+        return adapt(found, encoder)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
@@ -206,7 +211,7 @@ def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
     names = [known.replace("-N", "-17") for known in (*SCRIPTED, "latest")]
     raise InputError(
         f"Unknown policy {name!r}. {suggestion(word, names)} "
-        "A run folder or package.module:name will also do."
+        "A run folder or file.py:name will also do."
     )
 
 

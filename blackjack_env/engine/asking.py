@@ -33,7 +33,7 @@ def asker_for(policy: AnyPolicy, layout: Layout) -> "Asker":
 
 
 class Asker(ABC):
-    """Fills `answers`, and checks early and at the end whether the policy samples or keeps state."""
+    """Fills `answers`, and checks early and at the end if the policy samples or keeps state."""
 
     def __init__(self, policy: AnyPolicy, layout: Layout, sampling: bool = False) -> None:
         self._player, self._layout, self._sampling = Player(policy), layout, sampling

@@ -127,7 +127,9 @@ class _Encoded(_Adapter):
 
     def lacks(self, observations: Observations) -> Flags:
         is_table = hasattr(self._policy, "lacks")
-        return lacking(self._policy, self._encoder.encode(observations) if is_table else observations)
+        return lacking(
+            self._policy, self._encoder.encode(observations) if is_table else observations
+        )
 
 
 class _EncodedRecurrent(_Adapter):

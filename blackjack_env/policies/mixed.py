@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.policies.answers import Masks, Observations, TablePolicy
+from blackjack_env.policies.protocols import Masks, Observations
+from blackjack_env.policies.tables import TablePolicy
 from blackjack_env.rules.layout import STICK, Layout
 
 

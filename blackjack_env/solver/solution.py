@@ -80,11 +80,16 @@ class Solution:
         shown._listing = Listing(encoder, observations, masks, self._rules)
         shown._worth = shown._listing.action_values(self._problem, self._best_chances)
         actions = (shown._worth >= shown._worth.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-        shown.policy = DictPolicy(dict(zip(keys_of(shown.observations), actions, strict=True)), encoder)
+        shown.policy = DictPolicy(
+            dict(zip(keys_of(shown.observations), actions, strict=True)), encoder
+        )
         return shown
 
     def _tabulate(self, policy: Any) -> Answers:
-        if isinstance(policy, np.ndarray) and policy.shape in (self.masks.shape, (len(self.masks),)):
+        if isinstance(policy, np.ndarray) and policy.shape in (
+            self.masks.shape,
+            (len(self.masks),),
+        ):
             policy = dict(zip(keys_of(self.observations), policy, strict=True))
         observations, masks, _ = self._choices
         return tabulate(adapt(policy, self._listing.encoder), observations, masks)

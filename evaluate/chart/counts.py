@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Policy, Rules
-from blackjack_env.policies import Masks, Observations, action_chances
+from blackjack_env.policies import Masks, Observations, tabulate
 from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.solver import Solution
 from evaluate.chart.panels import Cell, Panel
@@ -36,7 +36,7 @@ class AtCount:
         for field, values in (seen | self._shoe).items():
             observations[:, self._layout.fields.index(field)] = values
         wide_masks = np.pad(masks, [(0, 0), (0, self._layout.actions - masks.shape[1])])
-        return action_chances(self._policy, observations, wide_masks)[:, : masks.shape[1]]
+        return tabulate(self._policy, observations, wide_masks).chances[:, : masks.shape[1]]
 
 
 def one_round(rules: Rules) -> Rules:

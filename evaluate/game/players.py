@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import InputError, Policy, Rules
-from blackjack_env.policies import PolicyError, action_chances
+from blackjack_env.policies import PolicyError, answers
 from blackjack_env.rules.layout import BET, DOUBLE, INSURE, PLAY, SPLIT
 from evaluate.game import money
 from evaluate.game.round import Choice, Result
@@ -56,7 +56,11 @@ class Agent(Player):
 
     def chances(self, choice: Choice) -> NDArray[np.float64]:
         try:
-            return action_chances(self.policy, choice.observation[None], choice.mask[None])[0]
+            return (
+                answers.Player(self.policy)
+                .ask(choice.observation[None], choice.mask[None])
+                .chances[0]
+            )
         except PolicyError as error:
             raise InputError(f"{self.name}: {error}") from None
 

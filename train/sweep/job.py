@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from agents.loading import find_run, load_policy
 from agents.runs.run import RunConfig
-from blackjack_env.policies import Masks, Observations, action_chances
+from blackjack_env.policies import Masks, Observations, tabulate
 from blackjack_env.rules.layout import other_seat
 from blackjack_env.solver.graph.observations import duel_observations
 from evaluate.console.flags import short_errors
@@ -47,9 +47,9 @@ def pack(config: RunConfig) -> Files:
     if rival is not None:
         observations, masks = duel_observations(config.rules, seat)
         with errors_named(rival):
-            chances = action_chances(
+            chances = tabulate(
                 load_policy(rival, config.rules, seat=seat), observations, masks
-            )
+            ).chances
         if find_run(rival) or ":" in rival:
             np.savez(table := BytesIO(), observations=observations, chances=chances)
             files[_RIVAL] = table.getvalue()
