@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import MISSING
-from blackjack_env.compiled.jit import for_one_rule_set
-from blackjack_env.compiled.threads import MAX_THREADS, run_in_shares
+from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.asking import Asker, EveryDecision, asker_for
 from blackjack_env.engine.lanes import LANE, play_lanes
-from blackjack_env.engine.records import Records, table_seeds
+from blackjack_env.engine.queues import play_in_shares
+from blackjack_env.engine.records import table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.matchup import MatchupLike, as_matchup
@@ -24,7 +25,8 @@ from blackjack_env.rules.layout import Seat
 MAX_ROUNDS = 10**13
 LANES = 1024
 _ROUNDS_IN_A_SHOE = 40  # roughly
-_ROUNDS_WORTH_COMPILING = 10**7
+_ROUNDS_WORTH_COMPILING = 20_000
+_ROUNDS_WORTH_SPECIALISING = 10**7
 _STEPS_A_CALL = 4096  # for each lane; short enough to hear Ctrl+C
 
 
@@ -142,15 +144,16 @@ def simulate(
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
     policy, game = matchup.adapt(policy), CompiledMatchup(matchup)
-    play = play_lanes
-    if rounds >= _ROUNDS_WORTH_COMPILING:
-        play = for_one_rule_set(play_lanes, game.compiled_rules)
+    if rounds >= _ROUNDS_WORTH_SPECIALISING:
+        play = play_lanes.for_one_rule_set(game.compiled_rules)
+    else:
+        play = play_lanes.for_job(rounds / _ROUNDS_WORTH_COMPILING)
 
     def play_out(asker: Asker) -> Simulation:
         tables, lanes = _open_lanes(game, rounds, seed, part)
         while ((lanes["rounds"] < lanes["quota"]) | ~tables["needs_reset"]).any():
-            setting = (tables, game.compiled_rules, game.opponent, lanes, asker.answers)
-            run_in_shares(play, len(lanes), threads, *setting, _STEPS_A_CALL)
+            setting = (tables, game.compiled_rules, game.rival, lanes, asker.answers)
+            play_in_shares(play, threads, *setting, _STEPS_A_CALL)
             asker.answer_waiting(lanes)
             if progress:
                 progress(int(lanes["rounds"].sum()))

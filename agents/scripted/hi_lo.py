@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from agents.scripted.basic import BasicStrategy, is_legal
 from blackjack_env import InputError, Rules
-from blackjack_env.engine.shoe import HI_LO_TAG
 from blackjack_env.errors import whole_number
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
@@ -16,6 +15,7 @@ from blackjack_env.rules.layout import (
     BET,
     CARD_VALUES,
     DOUBLE,
+    HI_LO_TAG,
     INSURE,
     MAX_TRUE_COUNT,
     PLAY,

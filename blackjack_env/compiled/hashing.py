@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import inlined, kernel
+from blackjack_env.compiled.jit import Kernel, inlined
 from blackjack_env.rules.layout import Layout
 
 Integers = NDArray[np.int64]
@@ -13,6 +13,7 @@ Integers = NDArray[np.int64]
 MISSING = -1
 _ROW_BITS = 24  # a slot holds a key above a row number, or MISSING
 _SLOTS_PER_ROW = 4
+_ROWS_WORTH_COMPILING = 200_000
 
 
 class ObservationIndex:
@@ -29,7 +30,8 @@ class ObservationIndex:
     def rows(self, observations: Integers) -> Integers:
         """The row of each observation, or MISSING."""
         rows = np.empty(len(observations), np.int64)
-        _find_rows(self.slots, self.strides, np.ascontiguousarray(observations, np.int64), rows)
+        find = _find_rows.for_job(len(rows) / _ROWS_WORTH_COMPILING)
+        find(self.slots, self.strides, np.require(observations, np.int64, "CW"), rows)
         return rows
 
     def add(self, observations: Integers) -> Integers:
@@ -45,11 +47,12 @@ class ObservationIndex:
 
     def _append(self, new: Integers) -> None:
         placed = len(self)
-        self.observations = np.concatenate([self.observations, new])
+        self.observations = np.concatenate([self.observations, new], dtype=np.int64)
         if len(self) * _SLOTS_PER_ROW > len(self.slots):
             self.slots = np.full(1 << (len(self) * _SLOTS_PER_ROW).bit_length(), MISSING, np.int64)
             placed = 0
-        _place_rows(self.slots, self.strides, self.observations, placed)
+        place = _place_rows.for_job((len(self) - placed) / _ROWS_WORTH_COMPILING)
+        place(self.slots, self.strides, np.ascontiguousarray(self.observations), placed)
 
 
 @inlined
@@ -76,13 +79,13 @@ def _slot_of(slots: Integers, key: int) -> int:
     return slot
 
 
-@kernel
+@Kernel
 def _find_rows(slots: Integers, strides: Integers, observations: Integers, rows: Integers) -> None:
     for at in range(len(rows)):
         rows[at] = find_row(slots, key_of(strides, observations[at]))
 
 
-@kernel
+@Kernel
 def _place_rows(slots: Integers, strides: Integers, observations: Integers, first: int) -> None:
     for row in range(first, len(observations)):
         key = key_of(strides, observations[row])

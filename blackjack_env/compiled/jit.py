@@ -1,105 +1,93 @@
-"""How this project's code is compiled and cached."""
+"""The decorators for compiled code. Numba is imported only when something must be compiled."""
 
-import hashlib
-import sys
+import threading
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from functools import cached_property, update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
-from numba.core import event
 from numpy.typing import NDArray
+
+from blackjack_env.compiled.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled code never allocates, so it needs no reference counts (`_nrt`), which would otherwise
-# cost two atomic operations each time an array is handed to a helper.
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "forceinline": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-_kernels: set[Any] = set()
-_copies: dict[tuple[Any, bytes], Any] = {}
-_GENERAL: Any = None  # set for each copy of `_with_rules_fixed`
-_RULES: Any = None
+_new_helpers: list[tuple[Any, bool]] = []  # not yet known to Numba; and whether each is cached
+_lock = threading.Lock()
 
 
 def inlined(function: Function) -> Function:
-    """Compile a helper that only other compiled code calls."""
-    return cast(Function, njit(**_HELPER_OPTIONS)(function))
+    """Mark a helper that kernels call. To Python it stays a plain function."""
+    _new_helpers.append((function, False))
+    return function
+
+
+def shared(function: Function) -> Function:
+    """Mark a large helper that is cached by itself, so that it is compiled once for all kernels."""
+    _new_helpers.append((function, True))
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Mark an entry point that Python calls. It releases the GIL and is cached on disk."""
+    return cast(Function, Kernel(function))
+
+
+class Kernel:
+    """A function that is compiled on its first call."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+        self._work = 0.0
+        self._copies: dict[bytes, Kernel] = {}
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        from blackjack_env.compiled import compiler
+
+        with _lock:
+            while _new_helpers:
+                compiler.register(*_new_helpers.pop())
+            return compiler.entry_point(self.function)
+
+    def for_job(self, size: float) -> Callable[..., Any]:
+        """The kernel as plain Python, until the sizes of its jobs add up to 1; then compiled.
+
+        Both give the same results. A size of 1 stands for about a second as plain Python, which
+        is what importing Numba and loading from the cache would take.
+        """
+        self._work += size
+        return self.compiled if self._work > 1 else interpreted(self.function)
+
+    def for_one_rule_set(self, compiled_rules: NDArray[Any]) -> Callable[..., Any]:
+        """A compiled copy in which `rules_in` gives a constant, so that no rule is ever tested."""
+        key = compiled_rules.tobytes()
+        if key not in self._copies:
+            # Globals in place of a closure, which Numba would not find again in its cache.
+            fixed = FunctionType(_fixed_rules.__code__, globals() | {"_RULES": compiled_rules})
+            scope = self.function.__globals__ | {"rules_in": inlined(fixed)}
+            self._copies[key] = Kernel(FunctionType(self.function.__code__, scope))
+        return self._copies[key].compiled
+
+
+@inlined
+def rules_in(compiled_rules: NDArray[Any]) -> Any:
+    return compiled_rules[0]
+
+
+_RULES: Any = None  # set for each copy of `_fixed_rules`
+
+
+def _fixed_rules(compiled_rules: NDArray[Any]) -> Any:
+    return _RULES[0]
 
 
 @inlined
 def unsigned_range(first: int, stop: int) -> range:
     """Indices that spare each array access its test for counting from the end."""
     return range(np.uint64(first), np.uint64(stop))
-
-
-def kernel(function: Function) -> Function:
-    """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
-    # Numba names a cache file after the function, and overlooks edits to callees in other files.
-    function.__qualname__ += "_" + _digest_of_callees(Path(function.__code__.co_filename).parent)
-    try:
-        compiled = njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable
-        compiled = njit(nogil=True, **_OPTIONS)(function)
-    _kernels.add(compiled)
-    return cast(Function, compiled)
-
-
-def for_one_rule_set(general: Function, compiled_rules: NDArray[Any]) -> Function:
-    """A copy of `general(first, stop, tables, compiled_rules, ...)` with the rules as constants.
-
-    It takes about two seconds to compile, once, and drops every test of a rule from the code.
-    """
-    key = (general, compiled_rules.tobytes())
-    if key not in _copies:
-        # Globals in place of a closure, which Numba would not find again in its cache.
-        constants = {"_GENERAL": general, "_RULES": compiled_rules}
-        copy = FunctionType(_with_rules_fixed.__code__, globals() | constants)
-        copy.__qualname__ = f"{general.__qualname__}_{hashlib.sha256(key[1]).hexdigest()[:16]}"
-        _copies[key] = kernel(copy)
-    return cast(Function, _copies[key])
-
-
-def _with_rules_fixed(first: int, stop: int, tables: Any, _: Any, *others: Any) -> None:
-    _GENERAL(first, stop, tables, _RULES, *others)
-
-
-@cache
-def _digest_of_callees(folder: Path) -> str:
-    """A hash of the constants and the compiled helpers, here and in a kernel's own folder."""
-    package = Path(__file__).parents[1]
-    files = {*package.rglob("*.py"), *folder.glob("*.py")}
-    names = ("compiled/jit.py", "rules/layout.py", "rules/rule_set.py", "engine/records.py")
-    constants = {package / name for name in names}
-    sources = {file: file.read_bytes() for file in sorted(files)}
-    used = [text for file, text in sources.items() if file in constants or b"@inlined" in text]
-    return hashlib.sha256(b"".join(used)).hexdigest()[:12]
-
-
-class _CompileNotice(event.Listener):
-    """Explains the pause, once, when a kernel is not in the cache."""
-
-    given = False
-
-    def on_start(self, compilation: event.Event) -> None:
-        compiling = compilation.data["dispatcher"]
-        if not self.given and compiling in _kernels:
-            self.given = True
-            cached = "later runs use the cache"
-            uncached = "set NUMBA_CACHE_DIR to a writable folder to keep it"
-            later = cached if compiling.stats.cache_path else uncached
-            print(f"Compiling the blackjack engine; {later}.", file=sys.stderr)
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.compiled.records import Records
 from blackjack_env.engine.lanes import NO_ACTION, AnswerTable
-from blackjack_env.engine.records import Records
 from blackjack_env.policies import (
     Answers,
     AnyPolicy,

@@ -1,68 +1,54 @@
-"""An episode as one learner lives it: a round or a whole shoe, with any opponent played for him.
+"""One table as one learner meets it, with any rival played for him.
 
-`opponent` is the other seat's chance of action 1, indexed by its observation; it is read only at
-a table whose dealer decides for himself.
+`rival` is the other seat's chance of action 1, by the key of its observation. It is read only
+where the dealer takes turns and decides for himself.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import key_of
 from blackjack_env.compiled.jit import inlined
-from blackjack_env.engine import rounds, shoe
-from blackjack_env.engine.chance import toss
-from blackjack_env.engine.observing import observe
-from blackjack_env.engine.records import DEALER, OVER, Record
+from blackjack_env.compiled.records import Record
+from blackjack_env.engine import observing, rounds
+from blackjack_env.engine.random_streams import uniform
+from blackjack_env.engine.records import DEALER_ASKED, PLAYER_ASKED
+from blackjack_env.rules.layout import DEALER
 
-Opponent = NDArray[np.float64]
-
-
-@inlined
-def start(table: Record, rules: Record, opponent: Opponent) -> None:
-    table.needs_reset = False
-    table.steps = table.final_total = 0
-    table.paid = 0.0
-    table.dealers_turn = False
-    shoe.shuffle(table, rules)
-    rounds.open_round(table, rules)
-    _play_on(table, rules, opponent)
+Rival = NDArray[np.float64]
 
 
 @inlined
-def decide(table: Record, rules: Record, opponent: Opponent, action: int) -> bool:
-    """Play the learner's action as far as the end of the round. Returns whether it was legal."""
-    legal = rounds.answer(table, rules, action)
-    _play_on(table, rules, opponent)
-    over = table.phase == OVER
-    reward = table.seats[0].reward
-    table.paid = (0.0 - reward if rules.learner == DEALER else reward) if over else 0.0
-    table.final_total = table.dealer.total * over
-    table.needs_reset = over & shoe.is_finished(table.shoe, rules)
-    return legal
-
-
-@inlined
-def go_on(table: Record, rules: Record) -> None:
-    """Open the next round, if one has ended and the shoe lasts."""
-    if rules.cut_card and table.phase == OVER and not table.needs_reset:
-        rounds.open_round(table, rules)
-        rounds.advance(table, rules)
-
-
-@inlined
-def step(table: Record, rules: Record, opponent: Opponent, action: int) -> bool:
-    legal = decide(table, rules, opponent, action)
-    go_on(table, rules)
-    return legal
-
-
-@inlined
-def _play_on(table: Record, rules: Record, opponent: Opponent) -> None:
+def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
+    """Go on from this phase until the learner is asked or the round is over."""
     while True:
-        rounds.advance(table, rules)
-        learners_turn = table.dealers_turn == (rules.learner == DEALER)
-        if not rules.dealer_takes_turns or learners_turn or table.phase == OVER:
+        table.phase = phase
+        if phase < PLAYER_ASKED:
+            phase = rounds.perform(table, rules, phase)
+        elif len(rival) and phase == rival_asked(rules):
+            phase = rival_answers(table, rules, rival)
+        else:
             return
-        observe(table, rules, DEALER if table.dealers_turn else 0, table.opponent_sees)
-        chance = opponent[key_of(rules.opponent_strides, table.opponent_sees)]
-        rounds.answer(table, rules, int(toss(table) < chance))
+
+
+@inlined
+def learner_asked(rules: Record) -> int:
+    return DEALER_ASKED if rules.learner == DEALER else PLAYER_ASKED
+
+
+@inlined
+def rival_asked(rules: Record) -> int:
+    return PLAYER_ASKED if rules.learner == DEALER else DEALER_ASKED
+
+
+@inlined
+def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
+    seat = 0 if rules.learner == DEALER else DEALER
+    chance = rival[observing.observe(table, rules, seat, table.rival_sees)]
+    return rounds.answer(table, rules, 1 if uniform(table) < chance else 0)
+
+
+@inlined
+def winnings(table: Record, rules: Record) -> float:
+    """The learner's, once the round is over."""
+    reward = table.seats[0].reward
+    return 0.0 - reward if rules.learner == DEALER else reward

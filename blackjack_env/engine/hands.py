@@ -1,7 +1,7 @@
 """A hand's total, and the cards that move onto and between hands."""
 
 from blackjack_env.compiled.jit import inlined
-from blackjack_env.engine.records import Record
+from blackjack_env.compiled.records import Record
 from blackjack_env.engine.shoe import VALUE_OF, draw, reveal
 from blackjack_env.rules.layout import ACE
 
@@ -29,17 +29,17 @@ def fix_ace(hand: Record, as_eleven: bool) -> None:
 
 @inlined
 def is_opening_21(hand: Record) -> bool:
-    return (hand.total == 21) & (hand.cards == 2) & (not hand.split)
+    return (hand.total == 21) & (hand.cards == 2) & (hand.split == 0)
 
 
 @inlined
 def deal_to(table: Record, rules: Record, hand: Record, seat: int, face_up: bool) -> int:
     """Move a card from the shoe to the hand that this seat is playing, and return its value."""
     place = draw(table, rules)
-    value = VALUE_OF[place]
+    value = int(VALUE_OF[place])
     add(hand, value)
-    if face_up:
-        reveal(table, rules, value)
+    if rules.cut_card and face_up:
+        reveal(table, value)
     if len(table.laid):
         laid = table.laid[table.laid_count]
         laid.card, laid.seat, laid.face_up = place % 52, seat, face_up
@@ -52,19 +52,13 @@ def deal_to(table: Record, rules: Record, hand: Record, seat: int, face_up: bool
 def split(table: Record, seat: Record) -> None:
     """Part the pair being played. Its second card starts a hand behind the seat's others."""
     value = seat.hands[seat.hand].first
-    _restart_with(seat.hands[seat.hand], value)
-    _restart_with(seat.hands[seat.hand_count], value)
+    for hand in (seat.hands[seat.hand], seat.hands[seat.hand_count]):
+        clear(hand)
+        add(hand, value)
+        hand.first, hand.split = value, True
     if len(table.laid):
         last = table.laid_count - 1
         while table.laid[last].seat != table.turn or table.laid[last].hand != seat.hand:
             last -= 1
         table.laid[last].hand = seat.hand_count
     seat.hand_count += 1
-
-
-@inlined
-def _restart_with(hand: Record, value: int) -> None:
-    clear(hand)
-    add(hand, value)
-    hand.first = value
-    hand.split = True

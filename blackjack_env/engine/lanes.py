@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import MISSING, find_row, key_of
-from blackjack_env.compiled.jit import inlined, kernel, unsigned_range
-from blackjack_env.engine import episodes, observing
-from blackjack_env.engine.chance import toss
+from blackjack_env.compiled.hashing import MISSING, find_row
+from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
+from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.players import hand_count
-from blackjack_env.engine.records import DEALER, OVER, Record, Records, record
+from blackjack_env.engine.queues import GROUP, put, sweep, take_all
+from blackjack_env.engine.random_streams import uniform
+from blackjack_env.engine.records import NEW_ROUND, NEW_SHOE, OBSERVATION, OVER
+from blackjack_env.rules import MAX_BETS
+from blackjack_env.rules.layout import DEALER
 
-_LANES_TOGETHER = 32  # few enough to stay in the fastest cache
 NO_ACTION = -1
 
 LANE = record(
@@ -31,12 +34,11 @@ LANE = record(
     decisions="i8",
     illegal="f8",
     missing="f8",
+    answer="i8",  # a row of thresholds meant for this lane's next decision, or MISSING
     waiting="?",
     starts="?",  # an episode has begun since the policy was last asked
-    action="i8",
-    answer="i8",  # a row of thresholds meant for this lane's next decision, or MISSING
-    sees=("i2", 24),
-    may=("i1", 16),
+    sees=OBSERVATION,
+    may=("i1", MAX_BETS),
 )
 
 
@@ -49,83 +51,82 @@ class AnswerTable(NamedTuple):
     faults: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
 
 
-@kernel
+@Kernel
 def play_lanes(
     first: int,
     stop: int,
     tables: Records,
     compiled_rules: Records,
-    opponent: episodes.Opponent,
+    rival: episodes.Rival,
     lanes: Records,
     answers: AnswerTable,
-    most_steps: int,
+    most_sweeps: int,
+    queues: Records,
 ) -> None:
-    rules = compiled_rules[0]
-    for low in range(first, stop, _LANES_TOGETHER):
-        group = unsigned_range(low, min(low + _LANES_TOGETHER, stop))
-        for _ in range(most_steps):
-            # Choosing for all and then playing for all lets the table look-ups overlap.
-            ready = 0
-            for at in group:
-                ready += _choose(tables[at], rules, lanes[at], answers)
-            for at in group:
-                _play(tables[at], rules, opponent, lanes[at])
-            if not ready:
+    rules = rules_in(compiled_rules)
+    asked = episodes.learner_asked(rules)
+    for low in range(first, stop, GROUP):
+        for phase in range(len(queues)):
+            take_all(queues, phase)
+        for at in unsigned_range(low, min(low + GROUP, stop)):
+            if tables[at].phase != OVER:
+                put(queues, tables, at, tables[at].phase)
+            else:
+                _go_on(queues, tables, rules, lanes[at], at)
+        for _ in range(most_sweeps):
+            for place in take_all(queues, asked):
+                at = queues[asked].tables[place]
+                action = _choose(tables[at], rules, lanes[at], answers)
+                if action != NO_ACTION:
+                    put(queues, tables, at, rounds.answer(tables[at], rules, action))
+            busy = sweep(queues, tables, rules, rival)
+            for place in take_all(queues, OVER):
+                at = queues[OVER].tables[place]
+                _tally(tables[at], rules, lanes[at])
+                _go_on(queues, tables, rules, lanes[at], at)
+            if not (busy or queues[asked].length):
                 break
 
 
 @inlined
-def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) -> bool:
-    lane.action = NO_ACTION
-    if table.needs_reset or lane.waiting:
-        return False
+def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) -> int:
     row, lane.answer = lane.answer, MISSING
     if row == MISSING:
-        observing.observe(table, rules, rules.learner, lane.sees)
-        row = find_row(answers.slots, key_of(rules.learner_strides, lane.sees))
+        row = find_row(answers.slots, observing.observe(table, rules, rules.learner, lane.sees))
     if row == MISSING:
         observing.write_mask(table, rules, rules.learner, lane.may)
         lane.waiting = True
-        return False
+        return NO_ACTION
     lane.decisions += 1
     if len(answers.faults):
-        lane.illegal += answers.faults[row, 0]
-        lane.missing += answers.faults[row, 1]
-    lane.action = answers.certain[row]
-    if lane.action == NO_ACTION:
-        lane.action = _sample(answers.thresholds[row], toss(table))
-    return True
-
-
-@inlined
-def _play(table: Record, rules: Record, opponent: episodes.Opponent, lane: Record) -> None:
-    if lane.action != NO_ACTION:
-        episodes.decide(table, rules, opponent, lane.action)
-        if table.phase == OVER:
-            _tally(table, rules, lane)
-            episodes.go_on(table, rules)
-    if table.needs_reset and lane.rounds < lane.quota:
-        episodes.start(table, rules, opponent)
-        lane.starts = True
-
-
-@inlined
-def _sample(thresholds: NDArray[np.float64], luck: float) -> int:
-    action = 0
-    for passed in range(len(thresholds) - 1):
-        action += thresholds[passed] <= luck
+        lane.illegal += answers.faults[row][0]
+        lane.missing += answers.faults[row][1]
+    action = answers.certain[row]
+    if action == NO_ACTION:
+        luck, action = uniform(table), 0
+        while action < rules.actions - 1 and answers.thresholds[row][action] <= luck:
+            action += 1
     return action
 
 
 @inlined
+def _go_on(queues: Records, tables: Records, rules: Record, lane: Record, at: int) -> None:
+    if rules.cut_card and not tables[at].needs_reset:
+        put(queues, tables, at, NEW_ROUND)
+    elif lane.rounds < lane.quota:
+        put(queues, tables, at, NEW_SHOE)
+        lane.starts = True
+
+
+@inlined
 def _tally(table: Record, rules: Record, lane: Record) -> None:
-    seat = table.seats[0]
+    seat, won = table.seats[0], episodes.winnings(table, rules)
     lane.rounds += 1
-    lane.won += table.paid
-    lane.won_squared += table.paid**2
+    lane.won += won
+    lane.won_squared += won * won
     lane.staked += seat.bet
-    lane.wins += table.paid > 0
-    lane.draws += table.paid == 0
+    lane.wins += won > 0
+    lane.draws += won == 0
     bust = False
     for place in range(hand_count(rules, seat)):
         bust |= seat.hands[place].total > 21

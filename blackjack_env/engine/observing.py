@@ -1,14 +1,16 @@
-"""Writes what one seat can see, in the order of `layout.layout_of`."""
+"""Writes what one seat can see, each field in the column that the layout gives it."""
 
 from typing import Any
 
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import inlined
+from blackjack_env.compiled.records import Record
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play
-from blackjack_env.engine.records import BETTING, DEALER, HI_LO, NO_COUNT, UNSEEN, Record
 from blackjack_env.rules.layout import (
     ACE_VALUE,
+    BET,
+    DEALER,
     DOUBLE,
     MAX_REVEALED,
     MAX_TRUE_COUNT,
@@ -21,17 +23,24 @@ from blackjack_env.rules.layout import (
 
 
 @inlined
-def observe(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> None:
+def observe(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> int:
+    """Write the observation, and return its key: `observation @ layout.strides`."""
     if seat == DEALER:
-        _observe_as_dealer(table, out)
+        at = rules.dealer_columns
+        _observe_as_dealer(table, at, out)
     else:
+        at = rules.player_columns
         _observe_as_player(table, rules, table.seats[seat], out)
+    key = 0
+    for column in range(at.width):
+        key += at.strides[column] * out[column]
+    return key
 
 
 @inlined
 def legal_actions(table: Record, seat: int) -> int:
     """One bit for each action."""
-    return EITHER_ANSWER if seat == DEALER else int(table.seats[seat].legal)
+    return EITHER_ANSWER if seat == DEALER else table.seats[seat].legal
 
 
 @inlined
@@ -42,50 +51,43 @@ def write_mask(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> No
 
 
 @inlined
-def _observe_as_dealer(table: Record, out: NDArray[Any]) -> None:
+def _observe_as_dealer(table: Record, at: Record, out: NDArray[Any]) -> None:
     own, player = table.dealer, table.seats[0].hands[0]
-    out[0], out[1], out[2], out[3] = own.total, own.soft, own.first, own.cards - 2
-    out[4], out[5] = player.cards - 2, player.stuck and player.total <= 21
+    out[at.hand_value], out[at.usable_ace] = own.total, own.soft
+    out[at.dealer_upcard], out[at.twist_count] = own.first, own.cards - 2
+    out[at.player_twists] = player.cards - 2
+    out[at.player_stuck] = player.stuck & (player.total <= 21)
 
 
 @inlined
 def _observe_as_player(table: Record, rules: Record, seat: Record, out: NDArray[Any]) -> None:
-    hand, dealer = hand_in_play(rules, seat), table.dealer
-    dealt = table.phase != BETTING  # until the deal, the last round's cards are still lying there
-    undeclared = seat.question == ACE_VALUE
-    out[0] = dealt * (hand.points if undeclared else hand.total)
-    out[1] = dealt & hand.soft & (not undeclared)
-    out[2] = dealt * (dealer.first if rules.cards_shown else 0)
-    out[3] = dealt * (hand.cards - 2)
-    at = 4
-    if rules.cards_shown == 2:
-        out[at], out[at + 1] = dealt * table.shown_total, dealt & table.shown_soft
-        at += 2
-    if rules.dealer_announces:
-        out[at], out[at + 1] = dealer.cards - 2, dealer.stuck
-        at += 2
-    if rules.casino_moves:
-        moves = seat.legal if seat.question == PLAY else 0
-        out[at] = hand.first * (moves >> SPLIT & 1)
-        out[at + 1] = moves >> TWIST & 1
-        out[at + 2] = moves >> DOUBLE & 1
-        out[at + 3] = moves >> SURRENDER & 1
-        at += 4
-    if rules.counting != NO_COUNT:
-        at = _observe_shoe(table.shoe, rules, seat, out, at)
-    if rules.asks_questions:
-        out[at] = seat.question
-
-
-@inlined
-def _observe_shoe(shoe: Record, rules: Record, seat: Record, out: NDArray[Any], at: int) -> int:
-    if rules.counting == HI_LO:
-        count = 52 * int(shoe.running_count) // max(int(shoe.unseen_count), 1)
-        out[at] = min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT) + MAX_TRUE_COUNT
-        return at + 1
-    for value in range(1, TEN + 1):
-        if rules.counting == UNSEEN:
-            out[at + value - 1] = shoe.unseen[value]
-        else:
-            out[at + value - 1] = min(seat.revealed[value], MAX_REVEALED)
-    return at + TEN
+    at, hand, dealer = rules.player_columns, hand_in_play(rules, seat), table.dealer
+    question = seat.question if rules.asks_questions else PLAY
+    dealt = question != BET  # until the deal, the last round's cards are still lying there
+    undeclared = rules.declare_aces & (question == ACE_VALUE)
+    out[at.hand_value] = dealt * (hand.points if undeclared else hand.total)
+    out[at.usable_ace] = dealt & hand.soft & (not undeclared)
+    out[at.dealer_upcard] = (dealt & (rules.cards_shown > 0)) * dealer.first
+    out[at.twist_count] = dealt * (hand.cards - 2)
+    if at.dealer_value >= 0:
+        out[at.dealer_value] = dealt * table.shown_total
+        out[at.dealer_usable_ace] = dealt & table.shown_soft
+    if at.dealer_twists >= 0:
+        out[at.dealer_twists], out[at.dealer_stuck] = dealer.cards - 2, dealer.stuck
+    if at.pair >= 0:
+        moves = seat.legal * (question == PLAY)
+        out[at.pair] = hand.first * (moves >> SPLIT & 1)
+        out[at.can_twist] = moves >> TWIST & 1
+        out[at.can_double] = moves >> DOUBLE & 1
+        out[at.can_surrender] = moves >> SURRENDER & 1
+    if at.true_count >= 0:
+        count = 52 * table.shoe.running_count // max(table.shoe.unseen_count, 1)
+        out[at.true_count] = min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT) + MAX_TRUE_COUNT
+    if at.unseen_1 >= 0:
+        for place in range(TEN):
+            out[at.unseen_1 + place] = table.shoe.unseen[1 + place]
+    if at.revealed_1 >= 0:
+        for place in range(TEN):
+            out[at.revealed_1 + place] = min(seat.revealed[1 + place], MAX_REVEALED)
+    if at.question >= 0:
+        out[at.question] = question

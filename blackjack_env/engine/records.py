@@ -1,42 +1,23 @@
-"""The engine's state as NumPy records, which compiled code reads and writes in place."""
+"""A table's state as NumPy records, which compiled code reads and writes in place."""
 
-from collections.abc import Sequence
-from functools import lru_cache
 from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.rules import (
-    DOUBLING_TOTALS,
-    MAX_BETS,
-    MAX_DECKS,
-    MAX_HANDS,
-    MOST_TWISTS,
-    Rules,
-)
-from blackjack_env.rules.layout import Seat, layout_of, other_seat
+from blackjack_env.compiled.records import Records, record
+from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS
+from blackjack_env.rules.layout import FIELDS, MAX_SEATS
 
-Record = Any  # one element of an array of a dtype below
-Records = NDArray[Any]
-
-MAX_SEATS = 7
 MAX_CARDS = 52 * MAX_DECKS
-DEALER = -1  # in place of a seat's number
-KEY_FIELDS = 12  # the longest observation that is tabulable
 
-# The phases of a round.
-BETTING, INSURING, PLAYING, OVER = range(4)
+# A table's phase is what happens there next. The engine carries these out, in `rounds.perform`,
+NEW_SHOE, NEW_ROUND, DEAL, PLAYER_DRAWS, ASK, PASS_TURN, DEALER_DRAWS, SETTLE = range(8)
+# and in these it waits for its caller.
+PLAYER_ASKED, DEALER_ASKED, OVER = range(8, 11)
 
-# What the observation tells of a lasting shoe.
-NO_COUNT, HI_LO, UNSEEN, REVEALED = range(4)
-
-
-def record(**fields: Any) -> np.dtype[Any]:
-    """A dtype whose fields are attributes, with the JIT on or off."""
-    return np.dtype((np.record, list(fields.items())))
-
+OBSERVATION = ("u1", len(FIELDS))  # room for any seat's
 
 HAND = record(
     points="i1",  # with every undecided ace as 1
@@ -45,17 +26,17 @@ HAND = record(
     first="i1",  # the value of the first card
     has_ace="i1",  # one that may still count either way; a bool would be tested by a branch
     soft="i1",
-    stuck="?",
-    doubled="?",
-    surrendered="?",
-    split="?",
+    stuck="i1",
+    doubled="i1",
+    surrendered="i1",
+    split="i1",
     reward="f8",
 )
 
 SEAT = record(
     reward="f8",
     bet="i2",
-    legal="i4",  # one bit for each action
+    legal="u2",  # one bit for each action
     question="i1",
     insured="?",
     hand="u1",  # the one being played
@@ -78,35 +59,32 @@ def _table(seats: int, stack: int, laid: int) -> np.dtype[Any]:
         running_count="i2",
         unseen_count="i2",
         unseen=("i2", 11),  # by value
-        ran_out="?",
-        discarded=("u8", words),
-        taken=("u8", words),  # one bit for each card that has left the shoe
-        dealt="i2",
+        ran_out="i2",
+        discarded=("i8", words),
+        taken=("i8", words),  # one bit for each card that has left the shoe
         shuffles="u8",  # the random stream that seeds `draws` for each shuffle
         draws="u8",
     )
     return record(
         shoe=shoe,
         choices="u8",  # the random stream for stochastic policies
-        paid="f8",  # to the learner, by the last step
         steps="i4",
-        phase="i1",
+        dealt="i2",  # cards, since the shuffle
+        laid_count="i2",
+        phase="u1",
         turn="i1",  # the seat that is asked
         players="i1",
-        dealers_turn="?",
         dealer_decides="?",  # he is asked for his moves instead of following the script
         dealer_moved="?",
-        brisk="?",  # a round that is decided at the deal ends there
-        stepped="?",  # this round may end without asking anyone again
+        ends_at_deal="?",  # a round that is decided at the deal ends there
+        may_end="i1",  # this round may end without asking anyone again
         needs_reset="?",
-        final_total="i1",  # the dealer's, if the last step ended a round
         hole="i1",
         shown_total="i1",  # of the dealer's opening cards
-        shown_soft="?",
-        laid_count="i2",
+        shown_soft="i1",
         dealer=HAND,
         seats=(SEAT, (seats,)),
-        opponent_sees=("i2", KEY_FIELDS),
+        rival_sees=OBSERVATION,
         laid=(LAID_CARD, (laid,)),
     )
 
@@ -126,6 +104,7 @@ def new_tables(
     tables["shoe"]["shuffles"] = seeds
     tables["players"] = 1
     tables["dealer_decides"] = dealer_decides
+    tables["phase"] = OVER
     tables["needs_reset"] = True
     return tables
 
@@ -146,53 +125,3 @@ def widened(lean: Records) -> Records:
 
 def table_seeds(generator: np.random.Generator, count: int) -> NDArray[np.uint64]:
     return generator.integers(2**64, size=count, dtype=np.uint64)
-
-
-@lru_cache(maxsize=256)
-def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
-    """`Rules`, and the seat that the learner takes, as an array of one record of plain numbers."""
-    cards = 52 * (rules.decks or 1)
-    counting = {"hi-lo": HI_LO, "unseen": UNSEEN, "revealed": REVEALED}[rules.counting]
-    bets = rules.bets or ()
-    values: dict[str, Any] = {
-        "learner": DEALER if seat == "dealer" else 0,
-        "learner_strides": _strides(rules, seat),
-        "opponent_strides": _strides(rules, other_seat(seat) if rules.dealer_takes_turns else seat),
-        "actions": layout_of(rules).actions,
-        "cards": cards,
-        "endless": rules.decks is None,
-        "cut_card": max(1, ceil(round(rules.penetration * cards, 9))) if rules.penetration else 0,
-        "counting": counting if rules.penetration else NO_COUNT,
-        "bet_count": len(bets),
-        "max_cards": 2 + (rules.max_twists or MOST_TWISTS),
-        "twist_on_drawn_21": rules.twist_on_21 != "never",
-        "twist_on_opening_21": rules.twist_on_21 == "always",
-        "player_naturals": rules.naturals != "none",
-        "dealer_naturals": rules.naturals == "both",
-        "tie_pays": {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties],
-        "cards_shown": ("none", "first", "both").index(rules.dealer_shows),
-        "double_from": DOUBLING_TOTALS[rules.double_on][0],
-        "double_to": DOUBLING_TOTALS[rules.double_on][1],
-        "surrender": rules.surrender != "none",
-        "early_surrender": rules.surrender == "early",
-        "casino_moves": rules.has_casino_moves,
-        "asks_questions": bool(rules.declare_aces or rules.insurance or bets),
-        "bets": _padded(bets, MAX_BETS),
-    }
-    as_they_are = (
-        "declare_aces natural_pays dealer_sticks_on dealer_hits_soft_17 dealer_gambles "
-        "dealer_fixes_aces dealer_takes_turns dealer_announces double_after_split max_hands "
-        "resplit_aces hit_split_aces peek insurance"
-    )
-    values |= {field: getattr(rules, field) for field in as_they_are.split()}
-    dtype = record(**{name: (np.asarray(v).dtype, np.shape(v)) for name, v in values.items()})
-    return np.array([tuple(values.values())], dtype)
-
-
-def _strides(rules: Rules, seat: Seat) -> NDArray[np.int64]:
-    layout = layout_of(rules, seat)
-    return _padded(layout.strides.tolist() if layout.tabulable else [], KEY_FIELDS)
-
-
-def _padded(numbers: Sequence[int], length: int) -> NDArray[np.int64]:
-    return np.pad(np.array(numbers, np.int64), (0, length - len(numbers)))

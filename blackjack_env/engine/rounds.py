@@ -1,23 +1,93 @@
 """The course of a round: bets, the deal, insurance, the players, the dealer and the payout.
 
-`open_round` and `answer` each change the table a little, and `advance` then plays on until
-somebody must decide or the round is over.
+A round is a chain of phases. Each function here carries one out and returns the next, until
+somebody is asked or the round is over. They avoid branches that depend on the cards, which a
+processor cannot predict: hence `&` and `|` where `and` and `or` would do.
 """
 
-from blackjack_env.compiled.jit import inlined
+from blackjack_env.compiled.jit import inlined, shared
+from blackjack_env.compiled.records import Record
 from blackjack_env.engine import dealer, hands, payout, players, shoe
-from blackjack_env.engine.players import EITHER_ANSWER, player_count, seat_on_turn
-from blackjack_env.engine.records import BETTING, INSURING, OVER, PLAYING, REVEALED, Record
-from blackjack_env.rules.layout import ACE, ACE_VALUE, BET, INSURE, PLAY, STICK, TWIST
+from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play, player_count, seat_on_turn
+from blackjack_env.engine.records import (
+    ASK,
+    DEAL,
+    DEALER_ASKED,
+    DEALER_DRAWS,
+    NEW_ROUND,
+    NEW_SHOE,
+    OVER,
+    PASS_TURN,
+    PLAYER_ASKED,
+    PLAYER_DRAWS,
+    SETTLE,
+)
+from blackjack_env.rules.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIST
+
+
+@shared
+def perform(table: Record, rules: Record, phase: int) -> int:
+    """Carry out a phase that needs nobody's decision."""
+    if phase == PASS_TURN:
+        return _pass_turn(table, rules)
+    if phase == DEALER_DRAWS:
+        return _dealer_draws(table, rules)
+    if phase == SETTLE:
+        return _settle(table, rules)
+    # The rest follow one another, as far as a question.
+    if phase == NEW_SHOE:
+        table.needs_reset, table.steps = False, 0
+        shoe.shuffle(table, rules)
+    if phase <= NEW_ROUND:
+        _open_round(table, rules)
+        if rules.bet_count:
+            return PLAYER_ASKED
+    if phase <= DEAL:
+        _deal(table, rules)
+        if rules.insurance and table.dealer.first == ACE:
+            return _offer_insurance(table)
+    seat = seat_on_turn(table)
+    hand = hand_in_play(rules, seat)
+    if phase == PLAYER_DRAWS:
+        hands.deal_to(table, rules, hand, int(table.turn), True)
+    return players.ask(table, rules, seat, hand)
+
+
+@shared
+def answer(table: Record, rules: Record, action: int) -> int:
+    """Take the decision that the table waits for. An illegal action is played as 0."""
+    if rules.dealer_takes_turns and table.phase == DEALER_ASKED:
+        table.dealer_moved = True
+        if _dealer_is_due(table, rules) and table.dealer.total <= 21:
+            if action == TWIST:
+                return DEALER_DRAWS
+            table.dealer.stuck = True
+        return PASS_TURN
+    seat = seat_on_turn(table)
+    action *= seat.legal >> action & 1
+    table.may_end = True
+    if rules.player_columns.revealed_1 >= 0:
+        for value in range(len(seat.revealed)):
+            seat.revealed[value] = 0
+    if not rules.asks_questions or seat.question == PLAY:
+        return players.play(table, rules, seat, action)
+    if seat.question == ACE_VALUE:
+        hands.fix_ace(seat.hands[0], action == 1)
+        return ASK
+    table.turn += 1
+    if seat.question == INSURE:
+        seat.insured = action == 1
+        return _offer_insurance(table)
+    seat.bet = rules.bets[action]
+    return PLAYER_ASKED if table.turn < player_count(table) else DEAL
 
 
 @inlined
-def open_round(table: Record, rules: Record) -> None:
-    table.phase = BETTING
-    table.stepped = table.brisk
-    table.turn = 0
+def _open_round(table: Record, rules: Record) -> None:
+    table.may_end, table.turn = table.ends_at_deal, 0
     if rules.cut_card:
-        shoe.discard_round(table.shoe)
+        for word in range(len(table.shoe.taken)):
+            table.shoe.discarded[word] = table.shoe.taken[word]
     for number in range(player_count(table)):
         seat = table.seats[number]
         seat.bet, seat.insured = 1, False
@@ -25,95 +95,85 @@ def open_round(table: Record, rules: Record) -> None:
 
 
 @inlined
-def answer(table: Record, rules: Record, action: int) -> bool:
-    """Take the decision that the table waits for. Returns whether the action was legal."""
-    if rules.dealer_takes_turns and table.dealers_turn:
-        table.dealers_turn, table.dealer_moved = False, True
-        if _dealer_is_due(table, rules):
-            dealer.move(table, rules, action == TWIST)
-        return True
-    seat = seat_on_turn(table)
-    legal = bool(seat.legal >> action & 1)
-    action = action if legal else STICK
-    table.stepped = True
-    if rules.counting == REVEALED:
-        for value in range(len(seat.revealed)):
-            seat.revealed[value] = 0
-    if table.phase == PLAYING:
-        players.play(table, rules, seat, action)
-        return legal
-    if table.phase == BETTING:
-        seat.bet = rules.bets[action]
-    else:
-        seat.insured = action == 1
-    table.turn += 1
-    return legal
-
-
-@inlined
-def advance(table: Record, rules: Record) -> None:
-    if table.phase == BETTING and (table.turn == player_count(table) or not rules.bet_count):
-        _deal(table, rules)
-    if table.phase == INSURING and table.turn == player_count(table):
-        table.phase, table.turn = PLAYING, 0
-    if table.phase != PLAYING:
-        return
-    deciding = players.find_decision(table, rules)
-    if deciding and not rules.dealer_takes_turns:
-        return
-    if _dealer_is_due(table, rules):
-        if rules.dealer_takes_turns and table.dealer_decides:
-            table.dealers_turn = True
-            return
-        _follow_script(table, rules, deciding)
-    if not deciding or table.dealer.total > 21:
-        _finish(table, rules)
-
-
-@inlined
 def _deal(table: Record, rules: Record) -> None:
-    table.laid_count = 0
+    table.laid_count = table.turn = 0
+    table.dealer_moved = False
     for number in range(player_count(table)):
         seat = table.seats[number]
         seat.hand, seat.hand_count = 0, 1
         hands.clear(seat.hands[0])
         seat.hands[0].first = hands.deal_to(table, rules, seat.hands[0], number, True)
-    dealer.take_upcard(table, rules)
+    hands.clear(table.dealer)
+    table.dealer.first = hands.deal_to(table, rules, table.dealer, DEALER, rules.cards_shown > 0)
+    insuring = rules.insurance & (table.dealer.first == ACE)
     for number in range(player_count(table)):
-        hands.deal_to(table, rules, table.seats[number].hands[0], number, True)
+        seat = table.seats[number]
+        hands.deal_to(table, rules, seat.hands[0], number, True)
+        seat.question = INSURE if insuring else PLAY
+        seat.legal = EITHER_ANSWER if insuring else players.ONLY_STICK
     dealer.take_hole_card(table, rules)
-    insuring = rules.insurance and table.dealer.first == ACE
-    table.phase, table.turn = (INSURING if insuring else PLAYING), 0
-    for number in range(player_count(table)):
-        table.seats[number].question = INSURE if insuring else PLAY
-        table.seats[number].legal = EITHER_ANSWER if insuring else players.ONLY_STICK
+
+
+@inlined
+def _offer_insurance(table: Record) -> int:
+    """To the seat on turn, or the next that has a bet."""
+    while table.turn < player_count(table):
+        if seat_on_turn(table).bet:
+            return PLAYER_ASKED
+        table.turn += 1
+    table.turn = 0
+    return ASK
+
+
+@inlined
+def _pass_turn(table: Record, rules: Record) -> int:
+    """To a split hand, to the next seat or to the dealer; and back, where he takes turns."""
+    seat = seat_on_turn(table)
+    if seat.hand + 1 < players.hand_count(rules, seat):
+        seat.hand += 1
+        return PLAYER_DRAWS
+    if len(table.seats) > 1 and table.turn + 1 < table.players:
+        table.turn += 1
+        return ASK
+    due = _dealer_is_due(table, rules)
+    standing = table.dealer.total <= 21
+    plays_on = rules.dealer_takes_turns & (seat.hands[0].stuck == 0) & standing
+    if rules.dealer_takes_turns and table.dealer_decides:
+        # An episode needs a step, even one that changes nothing.
+        needs_a_step = not (plays_on or table.dealer_moved or table.ends_at_deal)
+        if (due and standing) or needs_a_step:
+            return DEALER_ASKED
+        due = False
+    otherwise = PLAYER_ASKED if plays_on else SETTLE
+    return DEALER_DRAWS if dealer.follow_script(table, rules, due) else otherwise
 
 
 @inlined
 def _dealer_is_due(table: Record, rules: Record) -> bool:
     """He plays on when the players are done, and where he takes turns he answers each twist."""
-    seat = seat_on_turn(table)
-    hand = players.hand_in_play(rules, seat)
-    if table.dealer.stuck or table.dealer.total > 21:
-        return False
-    if hand.stuck:
-        return payout.needs_showdown(table, rules)
-    return table.dealer.cards < hand.cards and seat.question != ACE_VALUE
+    due = payout.needs_showdown(table, rules)
+    if rules.dealer_takes_turns:
+        hand = table.seats[0].hands[0]
+        due = due if hand.stuck else table.dealer.cards < hand.cards
+    return due & (table.dealer.stuck == 0)
 
 
 @inlined
-def _follow_script(table: Record, rules: Record, one_move: bool) -> None:
-    while not table.dealer.stuck:
-        dealer.move(table, rules, dealer.script_says_twist(table, rules))
-        if one_move:
-            return
+def _dealer_draws(table: Record, rules: Record) -> int:
+    dealer.draw(table, rules)
+    if rules.dealer_takes_turns:
+        return PASS_TURN
+    return DEALER_DRAWS if dealer.follow_script(table, rules, table.dealer.stuck == 0) else SETTLE
 
 
 @inlined
-def _finish(table: Record, rules: Record) -> None:
-    if table.dealer_decides and not (table.dealer_moved or table.brisk):
-        table.dealers_turn = True  # an episode needs a step, though this one changes nothing
-        return
-    dealer.turn_cards_over(table, rules)
+def _settle(table: Record, rules: Record) -> int:
     payout.settle(table, rules)
-    table.phase = OVER
+    table.needs_reset = True
+    if rules.cut_card:
+        table.needs_reset = table.dealt >= rules.cut_card or table.shoe.ran_out != 0
+        if rules.cards_shown < 1:
+            shoe.reveal(table, int(table.dealer.first))
+        if rules.cards_shown < 2:
+            shoe.reveal(table, int(table.hole))
+    return OVER

@@ -7,11 +7,10 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from pettingzoo import AECEnv
 
-from blackjack_env.engine.records import DEALER
 from blackjack_env.envs import rendering, spaces
 from blackjack_env.envs.table import Table
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.rules.layout import Layout, layout_of
+from blackjack_env.rules.layout import DEALER, Layout, layout_of
 
 
 class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):

@@ -7,9 +7,17 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import kernel
-from blackjack_env.engine import episodes, observing
-from blackjack_env.engine.records import FULL_TABLE, MAX_CARDS, Records, table_seeds
+from blackjack_env.compiled.jit import Kernel
+from blackjack_env.compiled.records import Records
+from blackjack_env.engine import episodes, observing, rounds
+from blackjack_env.engine.records import (
+    FULL_TABLE,
+    MAX_CARDS,
+    NEW_ROUND,
+    NEW_SHOE,
+    OVER,
+    table_seeds,
+)
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.envs import rendering, spaces
 from blackjack_env.envs.table import stack
@@ -20,6 +28,7 @@ from blackjack_env.rules.layout import Seat
 from blackjack_env.solver.transitions import Transitions, transition_table
 
 _RESET = -1  # in place of an action
+_STEPS_WORTH_COMPILING = 2000  # so many are the start of a training run
 
 
 class BlackjackEnv(gymnasium.Env[Any, Any]):
@@ -96,7 +105,7 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
     def P(self) -> Transitions:
         """`P[observation][action]` lists `(chance, next observation, reward, terminated)`."""
         rules = self.rules
-        if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.opponent):
+        if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.rival):
             raise AttributeError(
                 "P exists for an endless shoe and the scripted dealer, without splits or bets: "
                 "elsewhere the observation is not the whole state."
@@ -107,8 +116,8 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         game, layout = self._game, self._game.layout
         observation = np.empty(len(layout.fields), np.int64)
         mask = np.empty(layout.actions, np.int8)
-        reward, over, illegal, dealer_total = _step(
-            self._table, game.compiled_rules, game.opponent, action, observation, mask
+        reward, over, illegal, dealer_total = _step.for_job(1 / _STEPS_WORTH_COMPILING)(
+            self._table, game.compiled_rules, game.rival, action, observation, mask
         )
         self._playing, self._mask = not over, mask
         if self.render_mode == "human":
@@ -117,21 +126,27 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         return spaces.encode(observation, layout, self.encoding), reward, over, False, info
 
 
-@kernel
+@Kernel
 def _step(
     tables: Records,
     compiled_rules: Records,
-    opponent: episodes.Opponent,
+    rival: episodes.Rival,
     action: int,
     observation: NDArray[np.int64],
     mask: NDArray[np.int8],
 ) -> tuple[float, bool, bool, int]:
     table, rules = tables[0], compiled_rules[0]
-    legal = True
-    if action == _RESET:
-        episodes.start(table, rules, opponent)
-    else:
-        legal = episodes.step(table, rules, opponent, action)
+    phase, illegal, reward, dealer_total = NEW_SHOE, False, 0.0, 0
+    if action != _RESET:
+        illegal = not observing.legal_actions(table, rules.learner) >> action & 1
+        phase = rounds.answer(table, rules, action)
+    while True:
+        episodes.play_on(table, rules, rival, phase)
+        if table.phase == OVER:
+            reward, dealer_total = episodes.winnings(table, rules), table.dealer.total
+        if table.phase != OVER or table.needs_reset:
+            break
+        phase = NEW_ROUND
     observing.observe(table, rules, rules.learner, observation)
     observing.write_mask(table, rules, rules.learner, mask)
-    return float(table.paid), bool(table.needs_reset), not legal, int(table.final_total)
+    return reward, table.needs_reset, illegal, dealer_total

@@ -7,35 +7,38 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import kernel
-from blackjack_env.engine import observing, rounds, shoe
+from blackjack_env.compiled.jit import Kernel
+from blackjack_env.compiled.records import Records
+from blackjack_env.engine import observing, rounds
 from blackjack_env.engine.records import (
-    DEALER,
+    DEALER_ASKED,
     FULL_TABLE,
     MAX_CARDS,
-    MAX_SEATS,
+    NEW_ROUND,
+    NEW_SHOE,
     OVER,
-    Records,
-    compile_rules,
+    PLAYER_ASKED,
     new_tables,
     table_seeds,
 )
+from blackjack_env.engine.setup import compile_rules
 from blackjack_env.envs.spaces import checked_action, checked_stack
 from blackjack_env.envs.view import TableView, view_of
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import PLAY, layout_of, require_turns
+from blackjack_env.rules.layout import DEALER, MAX_SEATS, PLAY, layout_of, require_turns
 
 _POINTS_IN_A_DECK = 340
 _MOST_POINTS_IN_A_HAND = 31
 _OPEN_ROUND = -1  # in place of an action
+_A_CALL = 1 / 20_000  # of the work that is worth compiling for
 
 
 class Table:
     """Up to seven seats, numbered from 0, and the dealer, whose number is `DEALER`.
 
-    With `dealer_decides` he is asked for his moves like anyone else. With `brisk`, a round that
-    is decided at the deal ends there, instead of waiting for the one step that an episode needs.
+    With `dealer_decides` he is asked for his moves like anyone else. With `ends_at_deal`, a round
+    that is decided at the deal ends there, without the one step that an episode needs.
     """
 
     def __init__(
@@ -45,7 +48,7 @@ class Table:
         seed: int | None = None,
         *,
         dealer_decides: bool = False,
-        brisk: bool = False,
+        ends_at_deal: bool = False,
     ) -> None:
         self.rules = rules
         self.players = _checked_players(rules, players)
@@ -54,7 +57,7 @@ class Table:
         self._rules = compile_rules(rules)
         seeds = table_seeds(np.random.default_rng(seed), 1)
         self._state = new_tables(seeds, FULL_TABLE, dealer_decides)
-        self._state["players"], self._state["brisk"], self._state["phase"] = players, brisk, OVER
+        self._state["players"], self._state["ends_at_deal"] = players, ends_at_deal
 
     def shuffle(self, cards: Sequence[int] = ()) -> None:
         """Have the next round start a new shoe, with these ranks on top."""
@@ -75,14 +78,14 @@ class Table:
 
     def open_round(self) -> None:
         """Start a round, after a shuffle if one is due, and play up to its first decision."""
-        _move(self._state, self._rules, _OPEN_ROUND)
+        _move.for_job(_A_CALL)(self._state, self._rules, _OPEN_ROUND)
 
     def act(self, action: int) -> bool:
         """Decide for whoever is on turn. An illegal action is played as 0 and returns False."""
         if self.turn is None:
             raise InputError("The round is over. Open another first.")
         action = checked_action(action, layout_of(self.rules).actions)
-        return _move(self._state, self._rules, action)
+        return _move.for_job(_A_CALL)(self._state, self._rules, action)
 
     @property
     def turn(self) -> int | None:
@@ -90,7 +93,7 @@ class Table:
         table = self._state[0]
         if table.phase == OVER:
             return None
-        return DEALER if table.dealers_turn else int(table.turn)
+        return DEALER if table.phase == DEALER_ASKED else int(table.turn)
 
     @property
     def question(self) -> int:
@@ -106,7 +109,7 @@ class Table:
     def cards_left(self) -> int | None:
         """The cards still in the shoe; None if it is endless."""
         decks = self.rules.decks
-        return decks and 52 * decks - int(self._state[0].shoe.dealt)
+        return decks and 52 * decks - int(self._state[0].dealt)
 
     @property
     def count(self) -> tuple[int, int]:
@@ -119,7 +122,7 @@ class Table:
         layout = layout_of(self.rules, "dealer" if seat == DEALER else "player")
         observation, mask = np.empty(len(layout.fields), np.int64), np.empty(layout.actions, bool)
         seat = whole_number("seat", seat, DEALER, self.players - 1)
-        _observe(self._state, self._rules, seat, observation, mask)
+        _observe.for_job(_A_CALL)(self._state, self._rules, seat, observation, mask)
         return observation, mask
 
     def view(self, viewer: int = 0) -> TableView:
@@ -160,22 +163,21 @@ def _checked_players(rules: Rules, players: int) -> int:
     return players
 
 
-@kernel
+@Kernel
 def _move(tables: Records, compiled_rules: Records, action: int) -> bool:
     table, rules = tables[0], compiled_rules[0]
-    legal = True
+    legal, phase = True, NEW_SHOE if table.needs_reset else NEW_ROUND
     if action != _OPEN_ROUND:
-        legal = rounds.answer(table, rules, action)
-    else:
-        if table.needs_reset:
-            shoe.shuffle(table, rules)
-        rounds.open_round(table, rules)
-    rounds.advance(table, rules)
-    table.needs_reset = table.phase == OVER and shoe.is_finished(table.shoe, rules)
+        seat = DEALER if table.phase == DEALER_ASKED else table.turn
+        legal = bool(observing.legal_actions(table, seat) >> action & 1)
+        phase = rounds.answer(table, rules, action)
+    while phase < PLAYER_ASKED:
+        phase = rounds.perform(table, rules, phase)
+    table.phase = phase
     return legal
 
 
-@kernel
+@Kernel
 def _observe(
     tables: Records,
     compiled_rules: Records,

@@ -10,9 +10,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import for_one_rule_set
-from blackjack_env.compiled.threads import MAX_THREADS, run_in_shares
-from blackjack_env.engine.batches import RESET, WAIT, Outcome, Sight, step_tables
+from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.engine.batches import RESET, WAIT, Observed, Outcomes, step_tables
+from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import FULL_TABLE, LEAN_TABLE, MAX_CARDS, table_seeds, widened
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.envs import rendering, spaces
@@ -24,7 +24,8 @@ from blackjack_env.policies import Policy
 from blackjack_env.rules.layout import Seat
 
 MAX_ENVS = 2**20
-_ENVS_WORTH_COMPILING = 1024
+_STEPS_WORTH_COMPILING = 5000
+_ENVS_WORTH_SPECIALISING = 1024
 
 Flags = NDArray[np.bool_]
 
@@ -53,7 +54,7 @@ class BlackjackVectorEnv(VectorEnv):
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self._threads = whole_number("threads", threads, 1, MAX_THREADS)
-        self._step_limit = -1
+        self._step_limit = 0
         if max_episode_steps is not None:
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
         self.matchup = as_matchup(rules, seat, opponent, dealer)
@@ -88,8 +89,8 @@ class BlackjackVectorEnv(VectorEnv):
         self._seed(seed, chosen)
         if ranks:
             self._stack(ranks, chosen)
-        outcome, sight, _ = self._advance(np.where(chosen, RESET, WAIT), same_step=False)
-        return self._encode(sight), _info(sight, outcome, chosen)
+        outcomes, observed, _ = self._advance(np.where(chosen, RESET, WAIT), same_step=False)
+        return self._encode(observed), _info(observed, outcomes, chosen)
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         self._require_reset("step")
@@ -100,11 +101,17 @@ class BlackjackVectorEnv(VectorEnv):
                 "Call reset(options={'reset_mask': terminated | truncated}) first."
             )
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
-        outcome, sight, last_sight = self._advance(actions, same_step)
-        info = _info(sight, outcome, np.ones(self.num_envs, bool))
+        outcomes, observed, final = self._advance(actions, same_step)
+        info = _info(observed, outcomes, np.ones(self.num_envs, bool))
         if same_step:
-            self._add_final_info(info, outcome, last_sight)
-        return self._encode(sight), outcome.rewards, outcome.terminated, outcome.truncated, info
+            self._add_final_info(info, outcomes, final)
+        return (
+            self._encode(observed),
+            outcomes.rewards,
+            outcomes.terminated,
+            outcomes.truncated,
+            info,
+        )
 
     def action_masks(self) -> Flags:
         """Which actions are legal now at each table."""
@@ -118,36 +125,39 @@ class BlackjackVectorEnv(VectorEnv):
         views = (view_of(table, self.rules, viewer) for table in self._tables)
         return tuple(rendering.render(view, self.render_mode) for view in views)
 
-    def _advance(self, actions: NDArray[np.int64], same_step: bool) -> tuple[Outcome, Sight, Sight]:
+    def _advance(
+        self, actions: NDArray[np.int64], same_step: bool
+    ) -> tuple[Outcomes, Observed, Observed]:
         game, count = self._game, self.num_envs
         results = (
-            Outcome.blank(count),
-            Sight.blank(count, game.layout),
-            Sight.blank(count if same_step else 0, game.layout),
+            Outcomes.blank(count),
+            Observed.blank(count, game.layout),
+            Observed.blank(count if same_step else 0, game.layout),
         )
-        setting = (self._tables, game.compiled_rules, game.opponent, self._step_limit)
-        step = step_tables
-        if count >= _ENVS_WORTH_COMPILING:
-            step = for_one_rule_set(step_tables, game.compiled_rules)
-        run_in_shares(step, count, self._threads, *setting, actions, *results)
+        setting = (self._tables, game.compiled_rules, game.rival, self._step_limit)
+        if count >= _ENVS_WORTH_SPECIALISING:
+            step = step_tables.for_one_rule_set(game.compiled_rules)
+        else:
+            step = step_tables.for_job(count / _STEPS_WORTH_COMPILING)
+        play_in_shares(step, self._threads, *setting, actions, *results)
         self._masks = results[1].masks.copy()
         if self.render_mode == "human":
             self.render()
         return results
 
-    def _add_final_info(self, info: dict[str, Any], outcome: Outcome, last_sight: Sight) -> None:
+    def _add_final_info(self, info: dict[str, Any], outcomes: Outcomes, final: Observed) -> None:
         """Move what belongs to the episodes that ended into `final_obs` and `final_info`."""
-        ended = outcome.terminated | outcome.truncated
-        final_obs = self._encode(last_sight)
+        ended = outcomes.terminated | outcomes.truncated
+        final_obs = self._encode(final)
         if self.encoding == "tuple":
-            final_obs = np.fromiter(map(tuple, last_sight.observations.tolist()), object)
+            final_obs = np.fromiter(map(tuple, final.observations.tolist()), object)
         info["final_obs"], info["_final_obs"] = final_obs, ended
-        info["final_info"], info["_final_info"] = _info(last_sight, outcome, ended), ended.copy()
-        info["illegal_action"] = outcome.illegal & ~ended
-        info["dealer_total"] = outcome.dealer_totals * ~ended
+        info["final_info"], info["_final_info"] = _info(final, outcomes, ended), ended.copy()
+        info["illegal_action"] = outcomes.illegal & ~ended
+        info["dealer_total"] = outcomes.dealer_totals * ~ended
 
-    def _encode(self, sight: Sight) -> Any:
-        return spaces.encode(sight.observations, self._game.layout, self.encoding)
+    def _encode(self, observed: Observed) -> Any:
+        return spaces.encode(observed.observations, self._game.layout, self.encoding)
 
     def _require_reset(self, method: str) -> NDArray[np.int8]:
         if self._masks is None:
@@ -188,11 +198,11 @@ class BlackjackVectorEnv(VectorEnv):
         stack(self._tables, ranks, chosen)
 
 
-def _info(sight: Sight, outcome: Outcome, present: Flags) -> dict[str, Any]:
+def _info(observed: Observed, outcomes: Outcomes, present: Flags) -> dict[str, Any]:
     info = {
-        "action_mask": sight.masks,
-        "illegal_action": outcome.illegal,
-        "dealer_total": outcome.dealer_totals,
+        "action_mask": observed.masks,
+        "illegal_action": outcomes.illegal,
+        "dealer_total": outcomes.dealer_totals,
     }
     return info | {f"_{key}": present.copy() for key in info}
 

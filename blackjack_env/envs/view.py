@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blackjack_env.engine.records import BETTING, DEALER, OVER, Record
+from blackjack_env.compiled.records import Record
+from blackjack_env.engine.records import OVER
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE_VALUE
+from blackjack_env.rules.layout import ACE_VALUE, BET, DEALER
 
 RANKS = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUITS = "♣♦♥♠"
@@ -60,7 +61,7 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
 
     While bets are taken, the last round of the shoe is still lying there, face up.
     """
-    settled = table.phase in (OVER, BETTING)
+    settled = table.phase == OVER or table.seats[0].question == BET
     hears_dealer = settled or viewer == DEALER or rules.dealer_announces
     held: dict[tuple[int, int], list[Card | None]] = {}
     for card, seat, hand, face_up in table.laid[: table.laid_count].tolist():

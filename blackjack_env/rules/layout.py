@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.errors import InputError
+from blackjack_env.errors import InputError, suggestion
 from blackjack_env.rules import MOST_TWISTS, Rules
 
 STICK, TWIST, DOUBLE, SPLIT, SURRENDER = range(5)
@@ -19,10 +19,13 @@ PLAY, ACE_VALUE, INSURE, BET = range(4)
 
 ACE, TEN = 1, 10
 CARD_VALUES = range(ACE, TEN + 1)
+HI_LO_TAG = np.array([0, -1, 1, 1, 1, 1, 1, 0, 0, 0, -1], np.int8)  # by card value
 MAX_TRUE_COUNT = 10  # the `true_count` field is the count plus this
 MAX_REVEALED = 15  # of one value; more are reported as this
 
 Seat = Literal["player", "dealer"]
+MAX_SEATS = 7  # for players, numbered from 0
+DEALER = -1  # in place of a seat's number
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Layout:
     def column(self, observations: NDArray[np.int64], field: str) -> NDArray[np.int64]:
         """One field of a batch; zeros if these rules do not have the field."""
         if field not in self.fields:
+            if field not in FIELDS:
+                raise InputError(
+                    f"No observation has a field {field!r}. {suggestion(field, FIELDS)}"
+                )
             return np.zeros(observations.shape[:-1], np.int64)
         return observations[..., self.fields.index(field)]
 
@@ -53,15 +60,11 @@ class Layout:
 @lru_cache(maxsize=256)
 def layout_of(rules: Rules, seat: Seat = "player") -> Layout:
     """The layout for one seat under these rules."""
-    twists = (rules.max_twists or MOST_TWISTS) + 1
-    sizes = {"hand_value": 32, "usable_ace": 2, "dealer_upcard": 11, "twist_count": twists}
-    if seat == "player":
-        sizes |= _player_fields(rules, twists)
-    elif seat == "dealer":
+    if seat == "dealer":
         require_turns(rules)
-        sizes |= {"player_twists": twists, "player_stuck": 2}
-    else:
+    elif seat != "player":
         raise InputError(f"seat must be 'player' or 'dealer', not {seat!r}.")
+    sizes = {field: size for field, (size, shown) in _all_fields(rules, seat).items() if shown}
     return Layout(tuple(sizes), tuple(sizes.values()), _action_count(rules))
 
 
@@ -82,26 +85,38 @@ def cards_by_value(decks: int) -> NDArray[np.int64]:
     return np.array([4] * 9 + [16]) * decks
 
 
-def _player_fields(rules: Rules, twists: int) -> dict[str, int]:
-    sizes: dict[str, int] = {}
-    if rules.dealer_shows == "both":
-        sizes |= {"dealer_value": 22, "dealer_usable_ace": 2}
-    if rules.dealer_announces:
-        sizes |= {"dealer_twists": twists, "dealer_stuck": 2}
-    if rules.has_casino_moves:
-        sizes |= {"pair": 11, "can_twist": 2, "can_double": 2, "can_surrender": 2}
-    if rules.penetration and rules.decks:
-        sizes |= _shoe_fields(rules.counting, rules.decks)
-    if rules.declare_aces or rules.insurance or rules.bets:
-        sizes["question"] = 4
-    return sizes
+def _all_fields(rules: Rules, seat: Seat) -> dict[str, tuple[int, bool]]:
+    """Every field, in order: how many values it takes, and whether this seat observes it."""
+    player = seat == "player"
+    twists = (rules.max_twists or MOST_TWISTS) + 1
+    both_cards = player and rules.dealer_shows == "both"
+    announced = player and rules.dealer_announces
+    casino = rules.has_casino_moves
+    counting = rules.counting if rules.penetration else None
+    cards = dict(zip(CARD_VALUES, cards_by_value(rules.decks or 1).tolist(), strict=True))
+    return {
+        "hand_value": (32, True),
+        "usable_ace": (2, True),
+        "dealer_upcard": (11, True),
+        "twist_count": (twists, True),
+        "player_twists": (twists, not player),
+        "player_stuck": (2, not player),
+        "dealer_value": (22, both_cards),
+        "dealer_usable_ace": (2, both_cards),
+        "dealer_twists": (twists, announced),
+        "dealer_stuck": (2, announced),
+        "pair": (11, casino),
+        "can_twist": (2, casino),
+        "can_double": (2, casino),
+        "can_surrender": (2, casino),
+        "true_count": (2 * MAX_TRUE_COUNT + 1, counting == "hi-lo"),
+        **{f"unseen_{value}": (cards[value] + 1, counting == "unseen") for value in cards},
+        **{f"revealed_{value}": (MAX_REVEALED + 1, counting == "revealed") for value in cards},
+        "question": (4, player and bool(rules.declare_aces or rules.insurance or rules.bets)),
+    }
 
 
-def _shoe_fields(counting: str, decks: int) -> dict[str, int]:
-    if counting == "hi-lo":
-        return {"true_count": 2 * MAX_TRUE_COUNT + 1}
-    most = cards_by_value(decks).tolist() if counting == "unseen" else [MAX_REVEALED] * TEN
-    return {f"{counting}_{value}": most[value - 1] + 1 for value in CARD_VALUES}
+FIELDS = tuple(_all_fields(Rules(), "player"))
 
 
 def _action_count(rules: Rules) -> int:

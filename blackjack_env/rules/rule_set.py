@@ -25,7 +25,7 @@ DOUBLING_TOTALS = {"any": (2, 21), "9-11": (9, 11), "10-11": (10, 11), "none": (
 DEALER_GAMBLES_UP_TO = 19
 DEALER_HIGH_ACE_TOTALS = (8, 10)
 
-_Bet = Annotated[int, Field(ge=1, le=1000)]
+_Bet = Annotated[int, Field(ge=0, le=1000)]
 
 
 class Rules(BaseModel):
@@ -43,8 +43,8 @@ class Rules(BaseModel):
     """Which 21s may twist: never, drawn (all but an opening 21) or always."""
     declare_aces: bool = False
     """The player fixes each ace at 1 or 11 as it arrives."""
-    naturals: Literal["none", "player", "both"] = "player"
-    """Whose opening 21 beats a drawn 21: none, player or both."""
+    naturals: Literal["none", "player", "both", "bonus"] = "player"
+    """Whose opening 21 beats a drawn 21: none, player, both; or bonus, which only pays more."""
     natural_pays: Annotated[float, BeforeValidator(parsing.odds), Field(ge=1, le=10)] = 1.0
     """What the player's natural wins, such as 3:2, 6:5 or 1.5."""
     ties: Literal["draw", "dealer", "player"] = "draw"
@@ -85,7 +85,7 @@ class Rules(BaseModel):
     penetration: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the shoe dealt before a shuffle; or none to shuffle every round."""
     bets: Annotated[tuple[_Bet, ...], Field(min_length=1, max_length=MAX_BETS)] | None = None
-    """The bets on offer before each deal, rising, such as 1,2,4; or none for a flat bet."""
+    """The bets on offer before each deal, rising, such as 1,2,4 (0 sits out); or none for flat."""
     counting: Literal["hi-lo", "unseen", "revealed"] = "hi-lo"
     """What is observed of a lasting shoe: the hi-lo true count, unseen or revealed cards."""
 
@@ -186,6 +186,10 @@ class Rules(BaseModel):
                 f"An endless shoe has no penetration. Set decks to 1 to {MAX_DECKS}, "
                 "or penetration=None."
             )
+        if self.naturals == "bonus" and self.dealer_takes_turns:
+            raise InputError("naturals=bonus needs dealer_takes_turns=False.")
+        if self.bets and not any(self.bets):
+            raise InputError("A bet of 0 sits a round out. Offer a real bet too, as in bets=0,1.")
         if self.bets and list(self.bets) != (rising := sorted(set(self.bets))):
             raise InputError(f"bets must rise, with no repeats. Try {rising}.")
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from tyro.conf import FlagCreatePairsOff, arg
 
 from blackjack_env import InputError
-from blackjack_env.engine.records import MAX_SEATS
 from blackjack_env.errors import whole_number
+from blackjack_env.rules.layout import MAX_SEATS
 from evaluate.console.flags import Count, OptionalCount, RuleFlags
 
 MAX_ROUNDS = 10**9

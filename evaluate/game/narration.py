@@ -3,9 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from blackjack_env import Rules
-from blackjack_env.engine.records import DEALER
 from blackjack_env.envs.view import HandView, TableView
-from blackjack_env.rules.layout import ACE_VALUE, BET, DOUBLE, INSURE, PLAY, SPLIT, STICK, TWIST
+from blackjack_env.rules.layout import (
+    ACE_VALUE,
+    BET,
+    DEALER,
+    DOUBLE,
+    INSURE,
+    PLAY,
+    SPLIT,
+    STICK,
+    TWIST,
+)
 from evaluate.game import words
 from evaluate.game.outcomes import has_natural
 from evaluate.game.players import Player

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from blackjack_env import Rules
-from blackjack_env.engine.records import DEALER
 from blackjack_env.envs.view import Card, TableView
+from blackjack_env.rules.layout import DEALER
 from evaluate.game import drawing, narration, outcomes, words
 from evaluate.game.coach import Coach
 from evaluate.game.players import Person, Player

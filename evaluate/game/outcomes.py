@@ -27,7 +27,7 @@ def statements(
 
 
 def has_natural(hand: HandView, rules: Rules) -> bool:
-    return rules.naturals != "none" and hand.opening_21
+    return rules.naturals in ("player", "both") and hand.opening_21
 
 
 def _winner(player: Player, reward: float) -> str:

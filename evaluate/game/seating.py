@@ -77,7 +77,9 @@ def _table(flags: PlayFlags, rules: Rules, seed: int) -> Table:
             f"{'--with' if flags.with_ else '--players'} needs a dealer who plays last, as with "
             f"--rules vegas. In {rules} one player takes turns with him."
         )
-    table = Table(rules, flags.seats, seed, dealer_decides=flags.dealer is not None, brisk=True)
+    table = Table(
+        rules, flags.seats, seed, dealer_decides=flags.dealer is not None, ends_at_deal=True
+    )
     # A first run compiles the engine. Let that come before the banner, not in the first round.
     trial = table.copy()
     trial.open_round()

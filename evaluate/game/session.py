@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rich.rule import Rule
 from rich.text import Text
 
-from blackjack_env.engine.records import DEALER
 from blackjack_env.envs.table import Table
+from blackjack_env.rules.layout import DEALER
 from evaluate.game import drawing, house_rules, money, old_wins
 from evaluate.game.bankroll import Bankroll
 from evaluate.game.coach import Coach

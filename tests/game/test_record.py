@@ -59,7 +59,7 @@ def test_a_format_1_file_is_still_read_and_added_to(play, scores):
 @pytest.mark.parametrize("name", ["twist-classic", "european"])
 def test_the_estimate_covers_the_exact_regret(name, scores):
     rules, file = Rules.preset(name), ScoreFile(scores, pytest.fail)
-    policy, table = load_policy("stick-on-15", rules), Table(rules, seed=0, brisk=True)
+    policy, table = load_policy("stick-on-15", rules), Table(rules, seed=0, ends_at_deal=True)
     file.attempt(lambda connection: connection.execute("PRAGMA synchronous = OFF"))
     record = Record(file, rules, "", 0)
     for _ in range(800):

@@ -19,12 +19,12 @@ def best_ramp(results: Floats, bets: tuple[int, ...]) -> Integers:
     if not rounds.any():
         return np.zeros(len(results), np.int64)
     edges, squares = (_steadied(rounds, results[:, power], 2 - power) for power in (1, 2))
-    kelly = bets[0] * _BANKROLLS[:, None] * edges / squares
+    kelly = sizes[sizes > 0][0] * _BANKROLLS[:, None] * edges / squares
     ramps = np.searchsorted((sizes[:-1] + sizes[1:]) / 2, kelly)
     shares = rounds / rounds.sum()
     means = sizes[ramps] @ (shares * edges)
     deviations = np.sqrt(sizes[ramps] ** 2 @ (shares * squares))
-    return ramps[(means / deviations).round(9).argmax()]
+    return ramps[(means / np.maximum(deviations, 1e-12)).round(9).argmax()]
 
 
 def _steadied(rounds: Floats, totals: Floats, degree: int) -> Floats:

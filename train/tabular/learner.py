@@ -21,14 +21,13 @@ from agents.learned.tabular import (
 )
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.engine.records import table_seeds
-from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import BET
 from train.learner import Algorithm, Settings, Steps
 from train.runner.command import run_command
 from train.tabular.bets import best_ramp
-from train.tabular.rounds import ROUND, Beliefs, Evidence, play_rounds
+from train.tabular.rounds import ROUND, QTable, Statistics, play_rounds
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made
 NEW_HANDS_A_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
@@ -60,7 +59,8 @@ class TabularLearner:
             )
         self.steps = 0
         self._settings = settings
-        self._game = CompiledMatchup(matchup)
+        self._game = matchup
+        self._smallest_bet = int(0 in (matchup.rules.bets or ()))  # a bet of 0 teaches nothing
         self._reading = Reading(self._game.layout)
         self._index = ObservationIndex(self._reading.hand_layout)
         width = self._reading.width
@@ -69,16 +69,16 @@ class TabularLearner:
         self._fit()
 
     def deal(self, seed: int) -> None:
-        self._tables = self._game.tables(table_seeds(np.random.default_rng(seed), 1))
+        self._table = open_table(self._game, seed)
 
     def learn(self, until: int) -> dict[str, float]:
         batch = min(max(self.steps // 10, SMALLEST_BATCH), LARGEST_BATCH, until - self.steps)
-        evidence = self._play(batch)
+        statistics = self._play(batch)
         kept = (self.steps / (self.steps + batch)) ** self._settings.forgetting
-        self._sums = kept * self._sums + evidence.sums[:-1]
-        self._results = kept * self._results + evidence.results
+        self._sums = kept * self._sums + statistics.sums[:-1]
+        self._results = kept * self._results + statistics.results
         self.steps += batch
-        self._add_rows(evidence.new_hands[evidence.new_hands[:, 0] >= 0])
+        self._add_rows(statistics.new_hands[statistics.new_hands[:, 0] >= 0])
         self._fit()
         return {"train/hands": len(self._index)}
 
@@ -98,26 +98,27 @@ class TabularLearner:
         self.steps, self._results = int(saved["steps"]), saved["results"]
         self._fit()
 
-    def _play(self, steps: int) -> Evidence:
+    def _play(self, steps: int) -> Statistics:
         game, reading = self._game, self._reading
         tries = _with_rows(self._sums[..., 0, 0], 1)
-        beliefs = Beliefs(
+        q = QTable(
             slots=self._index.slots,
             strides=reading.hands(self._index.strides),
             shoe_fields=np.flatnonzero(reading.of_shoe),
             weights=_with_rows(self._weights, 1),
-            doubts=self._settings.exploration / np.sqrt(1 + tries),
+            noise=self._settings.exploration / np.sqrt(1 + tries),
             tags=self._tags,
+            bet=self._smallest_bet,
         )
-        evidence = Evidence(
+        statistics = Statistics(
             sums=np.zeros((len(tries), *self._sums.shape[1:])),
             results=np.zeros_like(self._results),
             new_hands=np.full((NEW_HANDS_A_BATCH, len(game.layout.fields)), -1),
         )
         bootstrap = self._settings.method == "q-learning"
-        setting = (self.steps, self.steps + steps, self._tables, game.compiled_rules, game.opponent)
-        play_rounds(*setting, beliefs, evidence, bootstrap, np.zeros(1, ROUND))
-        return evidence
+        setting = (self.steps, self.steps + steps, *self._table)
+        play_rounds(*setting, q, statistics, bootstrap, np.zeros(1, ROUND))
+        return statistics
 
     def _add_rows(self, observations: Integers) -> Integers:
         rows = self._index.add(self._reading.hands(observations))
@@ -135,7 +136,7 @@ class TabularLearner:
     def _tags(self) -> Floats:
         """The count that sets the bet: the true count, or each rank's effect on the edge."""
         betting = self._game.layout.column(self._index.observations, "question") == BET
-        effects = self._weights[betting, 0, 1:].sum(axis=0) / EDGE_OF_A_POINT
+        effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_OF_A_POINT
         return np.r_[0.0, effects if self._game.rules.counting == "unseen" else [1] * len(effects)]
 
 

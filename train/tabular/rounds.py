@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.learned.tabular import Floats, Integers
+from blackjack_env import learning
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
 from blackjack_env.compiled.jit import inlined, kernel
-from blackjack_env.engine import episodes, observing
-from blackjack_env.engine.chance import toss
-from blackjack_env.engine.records import DEALER, OVER, Record, Records, record
+from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.learning import Opaque
 from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
-from blackjack_env.rules.layout import BET, INSURE, MAX_TRUE_COUNT, PLAY, SPLIT, TEN
+from blackjack_env.rules.layout import BET, FIELDS, INSURE, MAX_TRUE_COUNT, SPLIT, TEN
 
 EXPLORES_ON = 0.3  # the chance that Monte Carlo explores at the next decision of a round too
 
@@ -27,26 +27,27 @@ DECISION = record(
     counts="i8",  # whether its result is learned from
 )
 ROUND = record(
-    sees=("i8", 24),
+    sees=("i8", len(FIELDS)),
     decisions=(DECISION, 2 + MAX_HANDS * (2 * MOST_TWISTS + 2)),
     earned=("f8", MAX_HANDS),  # by each hand, and by the hands split from it
     ahead=("f8", MAX_HANDS),  # what each hand's next decision is thought to be worth
 )
 
 
-class Beliefs(NamedTuple):
-    """The table to play from. Its last row is for hands that have none yet."""
+class QTable(NamedTuple):
+    """Action values, a row for each hand. The last row is for hands that have none yet."""
 
     slots: Integers
     strides: Integers
     shoe_fields: Integers
     weights: Floats
-    doubts: Floats  # by row and action: how far exploring may move a value
+    noise: Floats  # by row and action: how far exploring may move a value
     tags: Floats
+    bet: int  # the action that makes the smallest real bet
 
 
-class Evidence(NamedTuple):
-    """What the rounds have shown."""
+class Statistics(NamedTuple):
+    """The sums that the table is fitted to."""
 
     sums: Floats  # by row and action: each feature times itself, later ones and the target
     results: Floats  # by count: rounds, their winnings for each unit bet, and the squares of those
@@ -57,55 +58,52 @@ class Evidence(NamedTuple):
 def play_rounds(
     step: int,
     until: int,
-    tables: Records,
-    compiled_rules: Records,
-    opponent: episodes.Opponent,
-    beliefs: Beliefs,
-    evidence: Evidence,
+    tables: Opaque,
+    compiled_rules: Opaque,
+    rival: learning.Rival,
+    q: QTable,
+    statistics: Statistics,
     bootstrap: bool,
     notes: Records,
 ) -> None:
     """Make decisions from this step until that one, and play out the round of the last."""
     table, rules, played = tables[0], compiled_rules[0], notes[0]
     while step < until:
-        if table.needs_reset:
-            episodes.start(table, rules, opponent)
-        made, exploring = 0, True
-        while table.phase != OVER:
+        learning.start_round(table, rules, rival)
+        made, exploring, over = 0, True, False
+        while not over:
             decision = played.decisions[made]
-            _look(table, rules, beliefs, evidence, played.sees, decision)
-            _choose(table, rules, beliefs, exploring, decision)
+            _look(table, rules, q, statistics, played.sees, decision)
+            _choose(table, rules, q, exploring, decision)
             # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
             # made before the next card, so that a bust is no likelier to count than a win.
-            exploring = bootstrap or (exploring and toss(table) < EXPLORES_ON)
+            exploring = bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
             decision.counts = bootstrap or not exploring
-            episodes.decide(table, rules, opponent, decision.action)
+            over = learning.act(table, rules, rival, decision.action)
             made += 1
-        won = _credit(table, rules, evidence.sums, bootstrap, played, made)
-        _tally(evidence.results, beliefs.tags, played.decisions[0], won)
-        episodes.go_on(table, rules)
+        won = _credit(table, rules, statistics.sums, bootstrap, played, made)
+        _tally(statistics.results, q.tags, played.decisions[0], won)
         step += made
 
 
 @inlined
 def _look(
-    table: Record,
-    rules: Record,
-    beliefs: Beliefs,
-    evidence: Evidence,
+    table: Opaque,
+    rules: Opaque,
+    q: QTable,
+    statistics: Statistics,
     sees: Integers,
     decision: Record,
 ) -> None:
-    observing.observe(table, rules, rules.learner, sees)
-    key = key_of(beliefs.strides, sees)
-    decision.row = find_row(beliefs.slots, key)
+    learning.observe(table, rules, sees)
+    key = key_of(q.strides, sees)
+    decision.row = find_row(q.slots, key)
     if decision.row == MISSING:
-        for field in range(len(beliefs.strides)):
-            evidence.new_hands[key % len(evidence.new_hands), field] = sees[field]
-    _write_features(sees, beliefs.shoe_fields, decision.features)
-    seat = table.seats[0]
-    decision.question = PLAY if rules.learner == DEALER else seat.question
-    decision.hand, decision.new_hand = seat.hand, seat.hand_count
+        for field in range(len(q.strides)):
+            statistics.new_hands[key % len(statistics.new_hands), field] = sees[field]
+    _write_features(sees, q.shoe_fields, decision.features)
+    decision.question = learning.question(table, rules)
+    decision.hand, decision.new_hand = learning.hands_held(table)
 
 
 @inlined
@@ -124,18 +122,16 @@ def _write_features(sees: Integers, shoe_fields: Integers, features: Floats) -> 
 
 
 @inlined
-def _choose(
-    table: Record, rules: Record, beliefs: Beliefs, exploring: bool, decision: Record
-) -> None:
-    """Take the action that is best once each value is shaken by as much as it is in doubt."""
+def _choose(table: Opaque, rules: Opaque, q: QTable, exploring: bool, decision: Record) -> None:
+    """Take the action that is best once each value is shaken by its noise."""
     # The size of a bet only scales the round's result, so the smallest teaches about them all.
-    legal = 1 if decision.question == BET else observing.legal_actions(table, rules.learner)
+    legal = 1 << q.bet if decision.question == BET else learning.legal_actions(table, rules)
     decision.best = highest = -np.inf
-    for action in range(beliefs.weights.shape[1]):
+    for action in range(q.weights.shape[1]):
         if legal >> action & 1:
-            value = _dot(beliefs.weights[decision.row, action], decision.features)
-            doubt = beliefs.doubts[decision.row, action] * exploring
-            shaken = value + doubt * (2 * toss(table) - 1)
+            value = _dot(q.weights[decision.row, action], decision.features)
+            noise = q.noise[decision.row, action] * exploring
+            shaken = value + noise * (2 * learning.uniform(table) - 1)
             decision.best = max(decision.best, value)
             if shaken > highest:
                 highest, decision.action, decision.value = shaken, action, value
@@ -143,17 +139,17 @@ def _choose(
 
 @inlined
 def _credit(
-    table: Record, rules: Record, sums: Floats, bootstrap: bool, played: Record, made: int
+    table: Opaque, rules: Opaque, sums: Floats, bootstrap: bool, played: Record, made: int
 ) -> float:
     """Give each decision, last first, its own hand's result. Returns the round's, per unit bet.
 
     The observation does not show the split hands that wait their turn. Were their results counted
     too, a hand would seem better or worse for what lay beside it.
     """
-    seat = table.seats[0]
-    won = side_bet = table.paid / seat.bet
-    for hand in range(seat.hand_count):
-        result = won if rules.learner == DEALER else seat.hands[hand].reward
+    paid, bet = learning.round_result(table, rules)
+    won = side_bet = paid / bet
+    for hand in range(learning.hands_held(table)[1]):
+        result = learning.hand_result(table, rules, hand)
         played.earned[hand] = played.ahead[hand] = result
         side_bet -= result
     for at in range(made - 1, -1, -1):

@@ -71,6 +71,8 @@ def is_natural(rules: Rules, hand: Hand) -> bool:
 def winnings(rules: Rules, total: int, natural: bool, dealer_total: int, dealer_21: bool) -> float:
     """What a finished hand wins for each unit staked. `dealer_21` is a 21 on his first two."""
     tie = {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
+    if natural and rules.naturals == "bonus":
+        return tie if dealer_total == total else rules.natural_pays
     if natural:
         return tie if dealer_21 else rules.natural_pays
     if total == BUST or (dealer_21 and rules.naturals == "both"):
