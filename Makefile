@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install train evaluate play tensorboard test lint
+.PHONY: install train evaluate play tensorboard test test-oldest lint
 
 install: $(INSTALLED)
 
@@ -21,6 +21,14 @@ tensorboard: $(INSTALLED)
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+# Every ">=" in pyproject.toml becomes "==", in an environment of its own.
+test-oldest:
+	$(PYTHON) -m venv .venv/oldest
+	grep -o '"[a-z][^ "]*>=[0-9.]*' pyproject.toml | grep -v setuptools \
+		| sed 's/"//; s/\[.*\]//; s/>=/==/' > .venv/oldest/constraints.txt
+	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/constraints.txt -e ".[dev]"
+	OMP_NUM_THREADS=1 .venv/oldest/bin/python -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

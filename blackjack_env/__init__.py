@@ -1,11 +1,20 @@
 """Blackjack for reinforcement learning. Importing this registers the Gymnasium ids."""
 
 from blackjack_env.envs.registration import register_envs
+from blackjack_env.episodes import collect_episodes
 from blackjack_env.errors import InputError
 from blackjack_env.policies import Policy, per_observation
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
 
-__all__ = ["InputError", "Policy", "Rules", "Simulation", "per_observation", "simulate"]
+__all__ = [
+    "InputError",
+    "Policy",
+    "Rules",
+    "Simulation",
+    "collect_episodes",
+    "per_observation",
+    "simulate",
+]
 
 register_envs()

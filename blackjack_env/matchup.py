@@ -136,10 +136,10 @@ def _resolved(given: Any) -> Matchup:
     env, wrappers = recognition.unwrap(given)
     if recognition.is_blackjack_v1(env):
         rules = recognition.blackjack_v1_rules(env.natural, env.sab)
-        return Matchup(rules, encoding=getattr(env, "encoding", "blackjack-v1"), wrappers=wrappers)
+        return Matchup(rules, encoding="blackjack-v1", wrappers=wrappers)
     if not recognition.is_ours(env):
         raise InputError(
             f"The rules of {type(env).__name__} are not known. Pass one of this package's envs, "
             "Gymnasium's Blackjack-v1, or the rules themselves."
         )
-    return replace(env.matchup, encoding=env.encoding, wrappers=wrappers)
+    return replace(env.matchup, encoding=env.encoding, wrappers=env.matchup.wrappers + wrappers)

@@ -14,6 +14,8 @@ def register_envs() -> None:
     gymnasium.register(
         "blackjack_env/Blackjack-v1", "blackjack_env.stand_in:BlackjackV1StandIn", **_UNWRAPPED
     )
+    integer_states = "blackjack_env.envs.integer_states:IntegerStatesEnv"
+    gymnasium.register("blackjack_env/IntegerStates-v0", integer_states, **_UNWRAPPED)
     for preset in PRESETS:
         for suffix, encoding in (("", "multi-discrete"), ("OneHot", "one-hot")):
             gymnasium.register(

@@ -25,7 +25,7 @@ from blackjack_env.envs.view import view_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.rules.layout import Seat
-from blackjack_env.solver.transitions import Transitions, transition_table
+from blackjack_env.solver.transitions import Model, State, Transitions, model_of
 
 _RESET = -1  # in place of an action
 _STEPS_WORTH_COMPILING = 2000  # so many are the start of a training run
@@ -104,13 +104,21 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
     @property
     def P(self) -> Transitions:
         """`P[observation][action]` lists `(chance, next observation, reward, terminated)`."""
+        return self._model().transitions
+
+    @property
+    def initial_state_distrib(self) -> dict[State, float]:
+        """The chance of each first observation. It exists where `P` does."""
+        return self._model().starts
+
+    def _model(self) -> Model:
         rules = self.rules
         if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.rival):
             raise AttributeError(
                 "P exists for an endless shoe and the scripted dealer, without splits or bets: "
                 "elsewhere the observation is not the whole state."
             )
-        return transition_table(rules)
+        return model_of(rules)
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         game, layout = self._game, self._game.layout

@@ -7,6 +7,7 @@ from gymnasium.spaces import Discrete, Tuple
 
 from blackjack_env.envs.single import BlackjackEnv
 from blackjack_env.rules import Rules
+from blackjack_env.solver.transitions import State, Transitions, blackjack_v1_model
 
 Observation = tuple[int, int, int]
 
@@ -42,6 +43,15 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         if self.natural and not self.sab and (total, twists, reward) == (21, 0, 1):
             reward = 1.5
         return (total, upcard, usable_ace), reward, over, False, {}
+
+    @property
+    def P(self) -> Transitions:
+        """As `BlackjackEnv.P`. Where naturals count, a drawn soft 21 is `(11, upcard, 1)`."""
+        return blackjack_v1_model(self._env.rules).transitions
+
+    @property
+    def initial_state_distrib(self) -> dict[State, float]:
+        return blackjack_v1_model(self._env.rules).starts
 
     def render(self) -> Any:
         return self._env.render()

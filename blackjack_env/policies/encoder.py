@@ -17,7 +17,7 @@ from blackjack_env.rules.layout import Layout
 BLACKJACK_V1_FIELDS = ("hand_value", "dealer_upcard", "usable_ace")
 
 AnyEncoding = spaces.Encoding | Literal["blackjack-v1"]
-Wrappers = tuple[gymnasium.ObservationWrapper[Any, Any, Any], ...]
+Wrappers = tuple[Any, ...]  # each has `observation()` and `observation_space`
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Rules as people type them, in TOML files and flags, and what to say when they are wrong."""
 
 import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,13 +15,14 @@ from blackjack_env.errors import InputError, suggestion
 
 MAX_FILE_BYTES = 100_000
 _WORDS_FOR_NONE = ("none", "endless", "infinite", "unlimited")
+_SHARES = ("penetration", "dealer_gambles")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's settings, with their keys spelt as the fields of `Rules` are."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes: too big for a rules file.")
+            raise OSError(0, f"it is over {MAX_FILE_BYTES:,} bytes, too big for rules")
         # Normalising turns the no-break spaces of a pasted file into plain ones.
         settings = tomllib.loads(normalize("NFKC", path.read_text(encoding="utf-8-sig")))
     except OSError as error:
@@ -31,6 +33,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} is not valid TOML: {error}. Write one key = value a line, with words and "
             'odds in straight quotes ("late", "3:2") and true or false in lower case.'
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{path} has a value nested too deep or a number too long. Write one plain "
+            "key = value a line."
         ) from None
     fields = {re.sub(r"[-\s]", "_", key.lower()): value for key, value in settings.items()}
     if len(fields) < len(settings):
@@ -47,6 +54,8 @@ def tidy(value: Any, name: str, field: FieldInfo) -> Any:
     text = value.strip().lower()
     if text in _WORDS_FOR_NONE and type(None) in get_args(field.annotation):
         return None
+    if name in _SHARES and (found := re.fullmatch(r"(\d{1,3}(?:\.\d*)?) ?%", text)):
+        return float(found[1]) / 100
     return text.replace(",", " ").split() if name == "bets" else text
 
 
@@ -63,9 +72,16 @@ def explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:
     if name not in fields:
         return f"Unknown rule {name!r}. {suggestion(name, fields)}"
     if fault["type"] == "literal_error":
-        fix = suggestion(str(value), get_args(fields[name].annotation))
+        fix = suggestion(_shown(value).strip("'"), get_args(fields[name].annotation))
+    elif name in _SHARES and fault["type"] == "less_than_equal" and float(value) <= 100:
+        fix = f'For {float(value):g}%, write {float(value) / 100:g} or "{float(value):g}%".'
     elif (bound := context.get("ge", context.get("le"))) is not None:
         fix = f"The nearest valid value is {bound:g}."
     else:
         fix = f"{fault['msg']}."
-    return f"{name} cannot be {value!r}. {fix} ({name}: {fields[name].description})"
+    return f"{name} cannot be {_shown(value)}. {fix} ({name}: {fields[name].description})"
+
+
+def _shown(value: Any) -> str:
+    """Short, however long the value."""
+    return "so large" if isinstance(value, int) and abs(value) > 10**30 else reprlib.repr(value)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from blackjack_env.errors import InputError
 from blackjack_env.policies import Masks, PolicyWarning
 from blackjack_env.solver.cards import Floats
+from blackjack_env.solver.distribution import Distribution, distribution
 from blackjack_env.solver.listing import Listing
 from blackjack_env.solver.problem import Problem
 
@@ -46,6 +48,17 @@ class Assessment:
     def missing_share(self) -> float:
         """The share of its decisions that are at observations which its table lacks."""
         return float(self.visits @ self.missing / self.visits.sum())
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """{a round's winnings: chance}."""
+        return distribution(self._problem, self._native_chances)
+
+    @property
+    def variance(self) -> float:
+        """Of a round's winnings. It is an estimate if `distribution.estimated_share` is not 0."""
+        mean = self.expected_return
+        return sum(chance * (won - mean) ** 2 for won, chance in self.distribution.items())
 
     def state_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
         """V: what this policy wins from the observation on. Also takes a batch."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import STICK, layout_of
@@ -15,12 +16,25 @@ Transition = tuple[float, State, float, bool]
 Transitions = dict[State, dict[int, list[Transition]]]
 
 
+class Model(NamedTuple):
+    transitions: Transitions
+    starts: dict[State, float]
+
+
 @lru_cache(maxsize=4)
-def transition_table(rules: Rules) -> Transitions:
+def model_of(rules: Rules) -> Model:
     """An illegal action leads where action 0 does. An ending names the observation that it left."""
     game = ScriptedRound(rules)
-    decisions = {state: to for state, to in explore(game).items() if isinstance(state, Decision)}
+    tree = explore(game)
+    decisions = {state: to for state, to in tree.items() if isinstance(state, Decision)}
+    openings = [
+        (second.to, float(ENDLESS_CHANCE[first.card] * ENDLESS_CHANCE[second.card]))
+        for start in game.starts
+        for first in tree[start]
+        for second in tree[first.to]
+    ]
     table: Transitions = {}
+    starts: dict[State, float] = defaultdict(float)
     for view in range(len(game.views)):
         seen = _OneView(game, view, decisions)
         for state, observation in seen.observations.items():
@@ -31,7 +45,34 @@ def transition_table(rules: Rules) -> Transitions:
                 for action in range(layout_of(rules).actions)
                 for played in [action if action in legal else STICK]
             }
-    return table
+        for opening, dealt in openings:
+            if isinstance(opening, Decision) and opening in seen.observations:
+                starts[seen.observations[opening]] += dealt * seen.chance(opening)
+    return Model(table, dict(starts))
+
+
+@lru_cache(maxsize=4)
+def blackjack_v1_model(rules: Rules) -> Model:
+    """States are (total, upcard, usable ace), without the twist count.
+
+    That hides whether a soft 21 is a natural. Where it matters, `(21, upcard, 1)` is the natural
+    and a drawn soft 21 is listed as `(11, upcard, 1)`, which no hand can otherwise be.
+    """
+
+    def short(state: State) -> State:
+        total, usable_ace, upcard, twists = state
+        drawn_soft_21 = total == 21 and usable_ace and twists and rules.naturals != "none"
+        return 11 if drawn_soft_21 else total, upcard, usable_ace
+
+    full, starts = model_of(rules)
+    table: Transitions = {}
+    for state in sorted(full):  # the fewest twists first, far from the limit on them
+        rows = full[state].items()
+        table.setdefault(
+            short(state),
+            {action: [(p, short(to), r, over) for p, to, r, over in row] for action, row in rows},
+        )
+    return Model(table, {short(state): chance for state, chance in starts.items()})
 
 
 class _OneView:
@@ -44,12 +85,12 @@ class _OneView:
         names, shown = layout_of(game.rules).fields, game.views[view]._asdict()
         self.observations: dict[Decision, State] = {}
         for state in decisions:
-            if self._chance(state) and (point := game.decision_point(state)):
+            if self.chance(state) and (point := game.decision_point(state)):
                 fields = point.fields | shown
                 self.observations[state] = tuple(int(fields[name]) for name in names)
 
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
-        here, whole = self.observations[state], self._chance(state)
+        here, whole = self.observations[state], self.chance(state)
         side_bet = sum(
             self._odds[outcome] / whole * self._game.won(branch.to, outcome)
             for branch in branches
@@ -65,8 +106,8 @@ class _OneView:
                     chances[here, won + side_bet, True] += drawn * self._odds[outcome]
             elif isinstance(branch.to, Decision) and branch.to in self.observations:
                 after = self.observations[branch.to]
-                chances[after, float(side_bet), False] += drawn * self._chance(branch.to)
+                chances[after, float(side_bet), False] += drawn * self.chance(branch.to)
         return [(chance, *outcome) for outcome, chance in sorted(chances.items()) if chance]
 
-    def _chance(self, state: Decision) -> float:
+    def chance(self, state: Decision) -> float:
         return sum(self._odds[outcome] for outcome in state.outcomes)

@@ -1,0 +1,67 @@
+"""An env whose states are numbered, with its model, as `FrozenLake-v1` has them."""
+
+from dataclasses import replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.errors import InputError, whole_number
+from blackjack_env.matchup import MatchupLike
+
+
+class IntegerStatesEnv(gymnasium.Env[int, int]):
+    """State `s` is the observation `observations[s]`. Every round ends in one more, the last.
+
+    `P[s][action]` lists `(chance, next state, reward, terminated)`, and
+    `initial_state_distrib[s]` is the chance of starting in `s`.
+    Reset options: `cards`, and `observation`, a state to start in.
+    """
+
+    metadata = BlackjackEnv.metadata
+
+    def __init__(self, rules: MatchupLike = "twist", render_mode: str | None = None) -> None:
+        self._env = BlackjackEnv(rules, encoding="tuple", render_mode=render_mode)
+        try:
+            transitions, starts = self._env.P, self._env.initial_state_distrib
+        except AttributeError as error:
+            raise InputError(str(error)) from None
+        self.observations = sorted(transitions)
+        self._numbers = {seen: state for state, seen in enumerate(self.observations)}
+        end = self._end = len(self.observations)
+        self.P = {
+            self._numbers[seen]: {
+                action: [(p, end if over else self._numbers[to], r, over) for p, to, r, over in row]
+                for action, row in transitions[seen].items()
+            }
+            for seen in self.observations
+        }
+        self.P[end] = {action: [(1.0, end, 0.0, True)] for action in self.P[0]}
+        self.initial_state_distrib = np.array([starts.get(s, 0) for s in self.observations] + [0.0])
+        self.observation_space = Discrete(end + 1)
+        self.action_space = self._env.action_space
+        self.render_mode, self.encoding = render_mode, self._env.encoding
+        self.matchup = replace(self._env.matchup, wrappers=(self,))
+
+    def observation(self, observation: tuple[int, ...]) -> int:
+        return self._numbers[observation]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        if options and "observation" in options:
+            state = whole_number("The state", options["observation"], 0, self._end - 1)
+            options = options | {"observation": self.observations[state]}
+        super().reset(seed=seed)
+        self._env.np_random = self.np_random
+        observation, info = self._env.reset(options=options)
+        return self.observation(observation), info
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        observation, reward, over, truncated, info = self._env.step(action)
+        return self._end if over else self.observation(observation), reward, over, truncated, info
+
+    def render(self) -> Any:
+        return self._env.render()
