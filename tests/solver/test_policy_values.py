@@ -148,3 +148,12 @@ def test_a_samplers_probabilities_are_not_made_up():
     rng = np.random.default_rng(0)
     with pytest.raises(NoExactValue, match="probability"):
         collect_episodes("sutton-barto", lambda o, m: rng.integers(2, size=len(o)), 1000, 0)
+
+
+def test_figure_5_3():
+    from examples.sutton_barto_figure_5_3 import mean_squared_errors
+
+    errors = mean_squared_errors(runs=100, episodes=1000)
+    assert errors["Weighted"][:10].mean() < errors["Ordinary"][:10].mean() / 3
+    # One episode's estimate has a variance of about 10, so 1,000 leave about 0.01.
+    assert errors["Ordinary"][-1] < 0.02
