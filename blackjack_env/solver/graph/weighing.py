@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blackjack_env.compiled.jit import kernel
+from blackjack_env.compiled.jit import kernel, shared
 from blackjack_env.rules import MOST_TWISTS
 from blackjack_env.rules.layout import TEN
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts, sizes
@@ -93,8 +93,8 @@ class Workspace(NamedTuple):
         return cls(*(np.ones((count, _SETS_AT_ONCE)) for count in rows))
 
 
-@kernel
-def weigh_nodes(
+@shared
+def _weigh_nodes(
     shoe: Floats, walk: DealerWalk, which: Weighed, worths: Floats, work: Workspace, out: Floats
 ) -> None:
     """Add to `out[node, view]` the node's worths, each times its chance together with the view."""
@@ -112,7 +112,10 @@ def weigh_nodes(
             at += 1
 
 
-@kernel
+weigh_nodes = kernel(_weigh_nodes)
+
+
+@shared
 def _dealer_odds(
     shoe: Floats, walk: DealerWalk, sets: Floats, first: int, width: int, work: Workspace
 ) -> None:
@@ -175,7 +178,7 @@ def best_values(
         for node in range(len(values)):
             for view in range(views):
                 values[node, view] = 0
-        weigh_nodes(shoe, walk, which, worths, work, values)
+        _weigh_nodes(shoe, walk, which, worths, work, values)
         found[at, -1] = values[0, 0]
         for edge in range(len(draws) - 1, -1, -1):
             draw = draws[edge]
