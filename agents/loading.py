@@ -10,7 +10,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from agents.runs.run import RUNS, Run, RunConfig, run_folders
+from agents.runs.run import RUNS, Run, run_folders
+from agents.runs.snapshot import load_recorded, load_rival
 from agents.scripted.basic import BasicStrategy
 from agents.scripted.simple import MimicDealer, StickOn, random_play
 from agents.user_code import import_object, names_code
@@ -70,9 +71,18 @@ def named_matchup(
     return Matchup(rules, seat, named)
 
 
-def matchup_of(config: RunConfig) -> Matchup:
-    """The game that a run is trained in."""
-    return named_matchup(config.rules, config.seat, config.rival)
+def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
+    """The game that a run was trained in, or its seat and rival under other rules."""
+    config = run.config
+    if config.rival_digest:
+        return Matchup(rules or config.rules, config.seat, load_rival(run))
+    return named_matchup(rules or config.rules, config.seat, config.rival)
+
+
+def is_scripted(policy: object) -> bool:
+    """Whether this is named as one of the package's own policies, which never change."""
+    word = policy.name.strip().lower() if isinstance(policy, NamedPolicy) else ""
+    return word in SCRIPTED or bool(_STICK_ON.fullmatch(word))
 
 
 def load_policy(
@@ -121,7 +131,7 @@ def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
 def stored_rival(run: Run) -> str | None:
     """Whom a run was trained against. A stranger's config must not choose code to import."""
     rival = run.config.rival
-    if rival and names_code(rival):
+    if rival and not run.config.rival_digest and names_code(rival):
         flag = "--opponent" if run.config.seat == "dealer" else "--dealer"
         raise InputError(
             f"{run.folder} was trained against the code {rival}. If you trust it, "
@@ -149,6 +159,8 @@ def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
 
 
 def _trained(run: Run, seat: Seat) -> Policy:
+    if run.config.recorded:
+        return load_recorded(run)
     # Imported late, so that only a neural agent brings torch in.
     if run.config.algorithm == "tabular":
         from agents.learned.tabular import load_table

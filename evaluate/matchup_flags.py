@@ -5,7 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from agents.loading import find_run, load_policy, named_matchup, stored_rival
+from agents.loading import find_run, load_policy, matchup_of, named_matchup, stored_rival
 from agents.runs.run import Run
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.matchup import Matchup
@@ -50,7 +50,9 @@ class MatchupFlags:
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
         seat = self.given_seat or (run.config.seat if run else "player")
         if self._rival is None:
-            rival = stored_rival(run) if run and run.config.seat == seat else None
+            if run and run.config.seat == seat and stored_rival(run):
+                return matchup_of(run, self.rules.resolve(run.config.rules))
+            rival = None
         else:
             rival = source_name(self._rival)
             run = run or (find_run(rival, other_seat(seat)) if is_name(self._rival) else None)

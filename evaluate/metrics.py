@@ -1,38 +1,89 @@
 """The metrics of one point on a learning curve."""
 
+import warnings
+from collections.abc import Callable
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from blackjack_env import Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, PolicyWarning
 from blackjack_env.solver import solve
 
 Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
-_ROUNDS_BESIDE_EXACT = 100_000
-_ROUNDS_ALONE = 1_000_000
 _SEED = 2**64  # far from any seed that a learner is given
+_ROUNDS_BESIDE_EXACT = 100_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
+_STEPS_A_ROUND = 100  # of the whole run, for each round that is simulated at a point
+
+Figures = dict[str, float]  # by TensorBoard tag
 
 
 class Scorer:
-    """Measures policies in one matchup, each on the same deals, so that a curve is smooth."""
+    """Measures policies in one matchup, each on the same deals, so that a curve is smooth.
 
-    def __init__(self, matchup: Matchup, rounds: int | None = None) -> None:
-        self._matchup = matchup
-        self._best = solve(matchup) if matchup.exact else None
-        usual = _ROUNDS_BESIDE_EXACT if self._best else _ROUNDS_ALONE
+    Where no exact value exists it plays more rounds for a longer run of `steps`, so that scoring
+    stays a small share of the training.
+    """
+
+    def __init__(
+        self, matchup: Matchup, rounds: int | None = None, steps: int | None = None
+    ) -> None:
+        self._matchup, self._game = matchup, matchup.native
+        self._best = solve(self._game) if matchup.exact else None
+        affordable = max(steps // _STEPS_A_ROUND, _FEWEST_ROUNDS) if steps else _MOST_ROUNDS
+        usual = _ROUNDS_BESIDE_EXACT if self._best else min(affordable, _MOST_ROUNDS)
         self._rounds = usual if rounds is None else rounds
+        self._has_warned = False
 
-    def measure(self, policy: Policy) -> dict[str, float]:
-        """The figures, by TensorBoard tag. Those under `exact/` are there only if they exist."""
-        played = simulate(self._matchup, policy, self._rounds, _SEED)
-        figures = simulated_figures(played, betting=not self._matchup.rules.solvable)
-        tagged = {f"simulated/{name}": figure for name, figure in figures.items()}
-        if self._best is None:
-            return tagged
-        assessment = self._best.assess(policy)
-        return tagged | {
+    def measure(self, policy: Any, final: bool = False) -> Figures:
+        """Takes a policy in any form. Figures under `exact/` are there only if they exist."""
+        policy = self._matchup.adapt(policy)
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are figures
+            played = simulate(self._game, policy, self._rounds, _SEED)
+        figures = simulated_figures(played, betting=not self._game.rules.solvable)
+        figures |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
+        return _tagged("simulated", figures) | self._exact(policy)
+
+    def critic_error(
+        self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
+    ) -> Figures:
+        """How far estimates are from the policy's exact state values, over the states it meets."""
+        if (best := self._best) is None:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+            truth = best.assess(policy)
+        estimates = np.asarray(values(best.observations, best.masks))
+        errors = estimates - truth.state_values(best.observations)
+        shares = truth.visits / truth.visits.sum()
+        figures = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
+        return _tagged("exact", figures)
+
+    def _exact(self, policy: AnyPolicy) -> Figures:
+        if (best := self._best) is None:
+            return {}
+        try:
+            with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+                assessment = best.assess(policy)
+        except NoExactValue as reason:
+            if not self._has_warned:
+                message = f"The curve has only simulated figures. {reason}"
+                warnings.warn(message, PolicyWarning, stacklevel=4)
+            self._has_warned = True
+            return {}
+        return {
             "exact/expected_return": assessment.expected_return,
-            "exact/optimal_return": self._best.expected_return,
+            "exact/optimal_return": best.expected_return,
             "exact/regret": assessment.regret,
             "exact/best_share": assessment.best_share,
         }
+
+
+def _tagged(group: str, figures: Figures) -> Figures:
+    return {f"{group}/{name}": float(figure) for name, figure in figures.items()}
 
 
 def simulated_figures(played: Simulation, betting: bool) -> dict[str, float]:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError, Policy
+from blackjack_env.errors import suggestion
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike
@@ -43,6 +44,8 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:
+        for name in values.keys() - cls.model_fields.keys():
+            raise InputError(f"There is no setting {name!r}. {suggestion(name, cls.model_fields)}")
         try:
             return cls(**values)
         except ValidationError as error:

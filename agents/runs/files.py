@@ -17,7 +17,7 @@ from blackjack_env import InputError
 MAX_ARRAY_BYTES = 500_000_000  # in one file, unpacked
 SECONDS_FOR_READERS = 10
 
-_DRAFT = re.compile(r"\.\d+\..+")
+_DRAFT = re.compile(r"\.\d+\.\w+\.(jsonl?|npz|zip)")
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def rename(source: Path, target: Path) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Whether `replacing` made this file. A killed process leaves its draft behind."""
+    """Whether this is a draft of a run's file. A killed process leaves its draft behind."""
     return bool(_DRAFT.fullmatch(path.name))
 
 

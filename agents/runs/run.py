@@ -17,6 +17,7 @@ from blackjack_env.rules.layout import Seat, layout_of, require_turns
 RUNS = Path("runs")
 FORMAT = 2
 CONFIG_FILE = "config.json"
+PARTIAL = ".partial"  # ends the name of a folder that is still being written
 MAX_CONFIG_BYTES = 1_000_000
 MAX_SEED = 2**32 - 1
 MAX_STEPS = 10**13
@@ -34,8 +35,9 @@ class RunConfig(BaseModel, frozen=True):
     rival: str | None = None  # the name of the policy in the other seat; None is the script
     rival_digest: str | None = None  # of his answers, if the folder holds a copy of them
     seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
-    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; 0 while a run is being recorded
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; the most while being recorded
     settings: dict[str, Any]
+    code_digest: str | None = None  # of the file that holds a user's function, in a sweep
     versions: dict[str, str]
     command: list[str]
 
@@ -48,9 +50,11 @@ class RunConfig(BaseModel, frozen=True):
     def recipe(self) -> dict[str, Any]:
         """What runs of one algorithm share if they differ only by seed."""
         rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
+        recipe: dict[str, Any] = {"rules": str(self.rules), "rival": rival}
+        if not self.recorded:
+            return recipe | {"steps": self.steps} | self.settings
         # A user's learner may count in episodes, and so end on another step for each seed.
-        length = {} if self.recorded else {"steps": self.steps}
-        return {"rules": str(self.rules), "rival": rival} | length | self.settings
+        return self.settings | recipe | {"code": self.code_digest and self.code_digest[:8]}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -92,10 +96,14 @@ class Run:
     @property
     def finished(self) -> bool:
         if self.config.recorded:
-            return self.config.steps > 0
+            return self.config.steps < MAX_STEPS
         with suppress(InputError):  # a damaged curve does not spoil the policy
             return all(point["step"] >= self.config.steps for point in read_curve(self.folder)[-1:])
         return True
+
+    def damaged(self, fault: str) -> InputError:
+        """The error for a config that reads well but makes no sense."""
+        return damaged(self.folder / CONFIG_FILE, fault)
 
     def write_config(self) -> None:
         with replacing(self.folder / CONFIG_FILE) as draft:
@@ -118,7 +126,7 @@ def is_run(folder: str | os.PathLike[str]) -> bool:
 def run_folders(root: Path = RUNS) -> list[Path]:
     """The runs under a folder, at any depth, the last one written to coming last."""
     folders = (config.parent for config in root.rglob(CONFIG_FILE))
-    whole = (folder for folder in folders if is_run(folder) and folder.suffix != ".partial")
+    whole = (folder for folder in folders if is_run(folder) and folder.suffix != PARTIAL)
     return sorted(whole, key=lambda folder: (folder.stat().st_mtime, folder))
 
 

@@ -43,7 +43,7 @@ def read_curves(names: Sequence[str]) -> Curves:
     for candidate in candidates_from([(name, name) for name in names]) or runs_under(RUNS):
         with excusing(candidate):
             curve = _read(candidate)
-            curves[matchup_of(curve.run.config)].append(curve)
+            curves[matchup_of(curve.run)].append(curve)
     if not curves:
         raise InputError("There is no run with a learning curve. Train one: python -m train.ppo.")
     return curves
@@ -72,7 +72,7 @@ def curves_figure(curves: Curves) -> Figure:
 def _read(candidate: Candidate) -> Curve:
     if not (run := find_run(candidate.source)):
         raise InputError("It is not a run folder. For a strategy chart, name one policy alone.")
-    exact = matchup_of(run.config).exact
+    exact = matchup_of(run).exact
     tag = "exact/regret" if exact else "simulated/mean"
     if not (points := [point for point in read_curve(run.folder) if tag in point]):
         raise InputError("It has no learning curve yet.")

@@ -28,7 +28,7 @@ def test_latest_is_the_last_run_written_to_for_the_seat(add_run):
 
 def test_a_run_brings_its_rules_and_seat(add_run):
     dealer = add_run("croupier")
-    matchup = matchup_of(Run.open(dealer).config)
+    matchup = matchup_of(Run.open(dealer))
     assert matchup == named_matchup(Rules(), "dealer", "stick-on-17")
     assert -0.1 < expected_return(matchup, load_policy(dealer)) < 0.0306882
 

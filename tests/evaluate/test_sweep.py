@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -9,12 +10,12 @@ from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular
-from train.sweep.job import pack, unpack
-from train.sweep.plan import Plan
+from train.sweep.job import run_job
+from train.sweep.plan import Plan, Trainer
 
 
 def plan(words):
-    return Plan.of(tabular.ALGORITHM, words.split(), None)
+    return Plan.of(Trainer("tabular"), words.split(), None)
 
 
 def refused(words):
@@ -24,7 +25,8 @@ def refused(words):
 
 
 def test_a_flag_with_several_values_is_swept():
-    runs = plan("--seeds 4 5 --exploration 1 2.5 --steps=1e3 --rules vegas-shoe --bets 1,5").runs
+    specs = plan("--seeds 4 5 --exploration 1 2.5 --steps=1e3 --rules vegas-shoe --bets 1,5").runs
+    runs = [Run(folder, spec.config) for folder, spec in specs.items()]
     assert {str(run.folder.parent) for run in runs} == {"runs/sweep-tabular-house"}
     assert [
         (run.folder.name, run.config.settings["exploration"], run.config.seed) for run in runs
@@ -35,7 +37,7 @@ def test_a_flag_with_several_values_is_swept():
         ("exploration=2.5,seed=5", 2.5, 5),
     ]
     assert {(run.config.steps, run.config.rules.bets) for run in runs} == {(1000, (1, 5))}
-    assert [run.config.seed for run in plan("").runs] == [0, 1, 2]
+    assert [run.config.seed for run in plan("").runs.values()] == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,9 @@ def test_a_sweep_trains_what_is_missing_as_the_lone_command_would(add_run, score
 
 def test_a_run_that_fails_is_reported_and_the_others_are_ranked(add_run, capsys, monkeypatch):
     first = Path(add_run("first", "sweep/seed=0"))
-    monkeypatch.setattr(sweep, "pack", lambda config: pack(config.model_copy(update={"steps": 0})))
+    monkeypatch.setattr(
+        "train.sweep.command.run_job", lambda how, spec: run_job(how, spec.with_config(steps=0))
+    )
     assert "1 of 2 runs failed" in refused("--seeds 0 1 --steps 30000 --out runs/sweep --rounds 9")
     out, err = capsys.readouterr()
     assert "seed=1: --steps cannot be 0" in err
@@ -88,11 +92,9 @@ def test_a_run_that_fails_is_reported_and_the_others_are_ranked(add_run, capsys,
     assert list(first.parent.iterdir()) == [first]
 
 
-def test_a_packed_rival_needs_nothing_from_the_callers_disk(add_run):
+def test_a_runs_rival_needs_nothing_from_the_callers_disk(add_run):
     dealer = add_run("croupier")
     value = solve("twist", dealer=load_policy(dealer)).expected_return
-    job = pack(plan(f"--dealer {dealer}").runs[0].config)
+    sent = pickle.dumps(plan(f"--dealer {dealer} --seeds 0").runs.popitem()[1])
     shutil.rmtree(dealer)
-    unpack(job, Path())
-    rival = load_policy(json.loads(job["order.json"])["rival"], seat="dealer")
-    assert solve("twist", dealer=rival).expected_return == value
+    assert solve(pickle.loads(sent).matchup).expected_return == value

@@ -65,9 +65,3 @@ def test_resume_names_a_truncated_file(train, refusal, name):
     path = train() / name
     path.write_bytes(path.read_bytes()[:-200])
     assert f"{path} is damaged" in refusal("--resume", path.parent, "--steps", "1e4")
-
-
-def test_resuming_does_not_import_a_rival_that_only_the_config_names(train, refusal):
-    rival = "agents.scripted.simple:random_play"
-    run = train("--dealer", rival)
-    assert f"add --dealer {rival}" in refusal("--resume", run, "--steps", 8192)

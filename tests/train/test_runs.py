@@ -48,12 +48,12 @@ def test_a_run_records_how_it_was_made_and_says_what_to_try(train, capsys):
     assert config.command[:3] == ["python", "-m", "train.ppo"] and config.command[-1] == "0.2"
     printed = capsys.readouterr()
     regret = f"{column(folder, 'exact/regret')[-1]:.6f}"
-    assert regret in printed.out and f"regret {regret}" in printed.err
+    assert regret in printed.out
     assert f"python -m evaluate.chart {folder}" in printed.out
 
 
 def test_tensorboard_gets_the_curves_the_settings_and_the_chart(train, monkeypatch):
-    monkeypatch.setattr("train.runner.loop.strategy_figure", strategy_figure)
+    monkeypatch.setattr("evaluate.chart.picture.strategy_figure", strategy_figure)
     folder = train()
     events = board(folder)
     assert {

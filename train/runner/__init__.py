@@ -1,1 +1,7 @@
-"""What every trainer shares: flags, the training loop and its logs."""
+"""What turns a learner into a run: `train` for the package's own, and `Recorder` for yours."""
+
+from train.runner.api import train
+from train.runner.log import Result
+from train.runner.recorder import Recorder
+
+__all__ = ["Recorder", "Result", "train"]

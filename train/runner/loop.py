@@ -1,102 +1,87 @@
-"""The training loop that every algorithm shares: learn, save, score, and again."""
+"""The training loop that every algorithm shares: learn, score, save, and again."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from math import ceil
-from time import perf_counter
+from pathlib import Path
 
 import numpy as np
 
-from agents.loading import matchup_of
-from agents.runs.curve import Point, read_curve, write_curve
-from agents.runs.run import Run
-from evaluate.chart.picture import strategy_figure
-from train.learner import Learner
-from train.runner.display import progress_bar
-from train.runner.tensorboard_log import Board
+from agents.runs.curve import Point
+from evaluate.console.progress import progress_bar
+from evaluate.metrics import Scorer
+from train.learner import Algorithm, HasCritic
+from train.runner.display import headline
+from train.runner.log import Result, RunLog
+from train.runner.spec import RunSpec
 
 POINTS = 25  # evenly spaced on the curve of a whole run
 SECONDS_BETWEEN_CHECKPOINTS = 60  # at most
-SECONDS_BETWEEN_PICTURES = 60  # at least; drawing one takes longer than scoring
+
+OnScore = Callable[[Result], object]
 
 
-def train(run: Run, learner: Learner, scorer: Callable[[], Point]) -> Point:
-    """Learn until the run's last step or Ctrl+C. Returns the last point of the curve."""
-    learner.deal(int(np.random.SeedSequence([run.config.seed, learner.steps]).generate_state(1)[0]))
-    with (
-        _interruption() as interrupted,
-        closing(Board(run)) as board,
-        progress_bar(run.config.steps, learner.steps) as show,
-    ):
-        log = _Log(run, learner, scorer, board)
-        show(learner.steps, log.curve[-1])
-        while learner.steps < run.config.steps and not interrupted.is_set():
-            figures = learner.learn(_next_mark(learner.steps, run))
-            if log.point_is_due:
-                log.checkpoint(figures)
-            show(learner.steps, log.curve[-1])
-        if learner.steps > log.curve[-1]["step"]:  # interrupted between two points
-            log.checkpoint(figures)
-        log.add_picture()
-    return log.curve[-1]
+class Training:
+    """A learner and its scorer. It is made before the run's folder, in case it is refused."""
 
+    def __init__(self, algorithm: Algorithm, spec: RunSpec) -> None:
+        self._algorithm, self._spec, self._last_step = algorithm, spec, spec.config.steps
+        self._matchup = spec.matchup
+        settings = algorithm.settings.checked(spec.config.settings | {"steps": self._last_step})
+        self.learner = algorithm.learner(self._matchup, settings, spec.config.seed)
+        self._scorer = Scorer(self._matchup, steps=self._last_step)
 
-class _Stopwatch:
-    def __init__(self) -> None:
-        self._start = perf_counter()
+    def run(self, folder: Path, on_score: OnScore | None = None) -> Result:
+        """Learn until the run's last step or Ctrl+C."""
+        learner, log = self.learner, RunLog(self._spec, folder, self.learner.steps)
+        seeds = np.random.SeedSequence([self._spec.config.seed, learner.steps])
+        learner.deal(int(seeds.generate_state(1)[0]))
+        figures: Point = {}
+        with (
+            _interruption() as interrupted,
+            progress_bar("Training", self._last_step, learner.steps) as show,
+        ):
+            while True:
+                stopping = learner.steps >= self._last_step or interrupted.is_set()
+                if self._point_is_due(log, stopping):
+                    log.add_point(learner.steps, figures, self._score, learner.save)
+                    figures = {}
+                    if on_score:
+                        on_score(log.result)
+                    if log.chart_is_due and not stopping:
+                        log.add_chart(learner.policy())
+                show(learner.steps, headline(log.curve[-1]))
+                if stopping:
+                    break
+                figures |= learner.learn(self._next_mark(learner.steps))
+            log.write_config()
+            log.add_chart(learner.policy())
+        return log.result
 
-    @property
-    def seconds(self) -> float:
-        return perf_counter() - self._start
+    def _score(self) -> Point:
+        learner = self.learner
+        if self._algorithm.score:
+            return self._algorithm.score(self._matchup, learner)
+        scores = self._scorer.measure(learner.policy(), final=learner.steps >= self._last_step)
+        if isinstance(learner, HasCritic) and self._matchup.exact:
+            scores |= self._scorer.critic_error(*learner.critic())
+        return scores
 
-
-class _Log:
-    """Saves and scores the learner, for the curve file and for TensorBoard alike."""
-
-    def __init__(
-        self, run: Run, learner: Learner, scorer: Callable[[], Point], board: Board
-    ) -> None:
-        self._run, self._learner, self._scorer, self._board = run, learner, scorer, board
-        self._last_point, self._last_picture = _Stopwatch(), _Stopwatch()
-        self.curve = [point for point in read_curve(run.folder) if point["step"] <= learner.steps]
-        if not self.curve or self.curve[-1]["step"] < learner.steps:
-            self._add_point({})
-
-    @property
-    def point_is_due(self) -> bool:
-        last = int(self.curve[-1]["step"])
+    def _point_is_due(self, log: RunLog, stopping: bool) -> bool:
+        if not log.curve:
+            return True
+        last, steps = int(log.curve[-1]["step"]), self.learner.steps
         # Most of the learning is over by the first mark, so a few points come before it.
-        doubled = max(2 * last, _next_mark(0, self._run) // 16)
-        reached = self._learner.steps >= min(doubled, _next_mark(last, self._run))
-        return reached or self._last_point.seconds > SECONDS_BETWEEN_CHECKPOINTS
+        doubled = max(2 * last, self._next_mark(0) // 16)
+        reached = steps >= min(doubled, self._next_mark(last))
+        overdue = log.since_point.seconds > SECONDS_BETWEEN_CHECKPOINTS
+        return steps > last and (reached or overdue or stopping)
 
-    def checkpoint(self, figures: dict[str, float]) -> None:
-        speed = (self._learner.steps - self.curve[-1]["step"]) / self._last_point.seconds
-        # Saving comes first, so that a killed run's curve is never ahead of its checkpoint.
-        self._learner.save(self._run.folder)
-        self._add_point(figures | {"time/steps_per_second": speed})
-
-    def add_picture(self) -> None:
-        figure = strategy_figure(matchup_of(self._run.config), self._learner.policy())
-        self._board.add_strategy(figure, self._learner.steps)
-        self._last_picture = _Stopwatch()
-
-    def _add_point(self, figures: dict[str, float]) -> None:
-        scoring = _Stopwatch()
-        point = {"step": self._learner.steps} | self._scorer()
-        self.curve.append(point | figures | {"time/scoring_seconds": scoring.seconds})
-        self._board.add_point(self.curve[-1])
-        write_curve(self._run.folder, self.curve)
-        if self._last_picture.seconds > SECONDS_BETWEEN_PICTURES:
-            self.add_picture()
-        self._last_point = _Stopwatch()
-
-
-def _next_mark(step: int, run: Run) -> int:
-    spacing = ceil(run.config.steps / POINTS)
-    return min((step // spacing + 1) * spacing, run.config.steps)
+    def _next_mark(self, step: int) -> int:
+        spacing = ceil(self._last_step / POINTS)
+        return min((step // spacing + 1) * spacing, self._last_step)
 
 
 @contextmanager

@@ -1,27 +1,34 @@
 """`python -m train.sweep`: seeds times settings, on this machine or a Dask cluster, then ranked."""
 
-import json
+import pickle
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated
 
 import tyro
 
-from agents.runs.run import CONFIG_FILE, TRAINERS, Run
+from agents.runs.curve import read_curve
+from agents.runs.folders import unpack
+from agents.runs.run import Run
+from agents.runs.snapshot import has_policy
+from agents.user_code import names_code
 from blackjack_env import InputError
 from evaluate.cluster import Cluster, connect, worker_count
-from evaluate.console.flags import OptionalCount, flag, short_errors
+from evaluate.console.flags import OptionalCount, command_line, flag, short_errors
 from evaluate.console.progress import progress_bar
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.options import Options
-from train.sweep.job import Files, Outcome, algorithm_named, pack, train_packed, unpack
-from train.sweep.plan import Plan
+from train.runner.api import algorithm_named
+from train.runner.display import headline
+from train.runner.spec import RunSpec
+from train.sweep.job import Outcome, run_job
+from train.sweep.own_function import OwnFunction
+from train.sweep.plan import Method, Plan, Trainer
 
 
 @dataclass(frozen=True)
@@ -35,8 +42,8 @@ class Flags:
     The same command again trains only the runs that are missing.
     """
 
-    algorithm: Annotated[tyro.conf.Positional[Literal[TRAINERS]], flag("ALGORITHM")]
-    """A trainer, such as ppo."""
+    algorithm: Annotated[tyro.conf.Positional[str], flag("ALGORITHM")]
+    """ppo, a2c, dqn, tabular, recurrent, selfplay, or your own function as file.py:name."""
     out: Annotated[Path | None, flag("DIR")] = None
     """The folder for the runs: else runs/sweep-ALGORITHM-RULES."""
     workers: Annotated[OptionalCount, flag()] = None
@@ -56,52 +63,61 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     options = Options(rounds=flags.rounds, workers=flags.workers, scheduler=flags.scheduler)
     options.check()
-    plan = Plan.of(algorithm_named(flags.algorithm), words, flags.out)
-    failed = _train_all(plan, flags)
-    if finished := [run.folder for run in plan.runs if run not in failed]:
-        if flags.json:
-            print(rank([(str(folder), folder) for folder in finished], options).to_json())
-        else:
-            show(rank([(folder.name, folder) for folder in finished], options).text())
+    method = _method(flags)
+    plan = Plan.of(method, words, flags.out)
+    failed = _train_all(method, plan, flags)
+    finished = [folder for folder in plan.runs if folder not in failed]
+    if not all(has_policy(Run.open(folder)) for folder in finished):
+        curves = command_line("python", "-m", "evaluate.chart", plan.folder, "--curves")
+        _say(f"These runs keep no policy to rank. To compare their curves: {curves}")
+    elif finished and flags.json:
+        print(rank([(str(folder), folder) for folder in finished], options).to_json())
+    elif finished:
+        show(rank([(folder.name, folder) for folder in finished], options).text())
     if failed:
         raise InputError(f"{len(failed)} of {len(plan.runs)} runs failed, for the reasons above.")
 
 
-def _train_all(plan: Plan, flags: Flags) -> list[Run]:
+def _method(flags: Flags) -> Method:
+    if not names_code(flags.algorithm):
+        return Trainer(algorithm_named(flags.algorithm).name)
+    own = OwnFunction(flags.algorithm)
+    return own if flags.scheduler is None else OwnFunction(own.source, own.function)
+
+
+def _train_all(method: Method, plan: Plan, flags: Flags) -> list[Path]:
     """Returns the runs that failed. Each of the others is stored as soon as it is done."""
-    runs, failed = plan.still_to_train(), []
-    jobs = [pack(run.config) for run in runs]
+    folders, failed = plan.still_to_train(), []
+    specs = [plan.runs[folder] for folder in folders]
     local = nullcontext(worker_count(flags.workers))
     with local if flags.scheduler is None else connect(flags.scheduler) as workers:
         plan.folder.mkdir(parents=True, exist_ok=True)
-        _say(f"Training {len(runs)} of {len(plan.runs)} runs, for {plan.folder}.")
-        with progress_bar("Training", len(runs)) as advance:
-            for done, (number, outcome) in enumerate(_outcomes(jobs, workers), 1):
+        _say(f"Training {len(folders)} of {len(plan.runs)} runs, for {plan.folder}.")
+        with progress_bar("Training", len(folders)) as show_progress:
+            for done, (number, outcome) in enumerate(_outcomes(method, specs, workers), 1):
+                folder = folders[number]
                 if outcome.fault:
-                    failed.append(runs[number])
+                    failed.append(folder)
+                    _say(f"{folder.name}: {outcome.fault}")
                 else:
-                    _store(runs[number], outcome.files)
-                _say(f"{runs[number].folder.name}: {outcome.fault or 'done'}")
-                advance(done)
+                    unpack(outcome.files, folder)
+                    _say(f"{folder.name}: done, {headline(read_curve(folder)[-1])}")
+                show_progress(done)
     return failed
 
 
-def _outcomes(jobs: list[Files], workers: int | Cluster) -> Iterator[tuple[int, Outcome]]:
+def _outcomes(
+    method: Method, specs: list[RunSpec], workers: int | Cluster
+) -> Iterator[tuple[int, Outcome]]:
+    """Each run's number and outcome, in the order in which they end."""
     if isinstance(workers, Cluster):
-        yield from workers.run(train_packed, [(job,) for job in jobs])
+        sent = workers.send(method)
+        yield from workers.run(run_job, [(sent, spec) for spec in specs])
         return
+    pickled = pickle.dumps(method)
     with ThreadPool(workers) as pool:
-        yield from pool.imap_unordered(lambda at: (at, train_packed(jobs[at])), range(len(jobs)))
-
-
-def _store(run: Run, files: Files) -> None:
-    """The folder appears whole or not at all, with the rival named as the caller knows him."""
-    versions = json.loads(files.pop(CONFIG_FILE))["versions"]
-    with TemporaryDirectory(prefix=".", dir=run.folder.parent) as scratch:
-        draft = Run(Path(scratch, "run"), run.config.model_copy(update={"versions": versions}))
-        unpack(files, draft.folder)
-        draft.write_config()
-        draft.folder.rename(run.folder)
+        numbers = range(len(specs))
+        yield from pool.imap_unordered(lambda at: (at, run_job(pickled, specs[at])), numbers)
 
 
 def _say(message: str) -> None:

@@ -1,51 +1,78 @@
 """The runs that a sweep's flags ask for."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
+from typing import Protocol
 
-from agents.runs.folders import require_empty
-from agents.runs.run import CONFIG_FILE, RUNS, Run, RunConfig
+from agents.runs.folders import path_safe, require_empty
+from agents.runs.run import RUNS, Run, is_run
 from blackjack_env import InputError
-from train.learner import Algorithm
-from train.runner.flags import new_config, read_training_flags
+from train.runner.api import algorithm_named
+from train.runner.command import start
+from train.runner.flags import new_spec, read_training_flags
+from train.runner.spec import RunSpec
 
 MAX_RUNS = 1000
 USUAL_SEEDS = ["0", "1", "2"]
-_LONGEST_VALUE = 40  # in a folder's name
+
+
+class Method(Protocol):
+    """What is swept: one of the trainers, or a function of the user's."""
+
+    @property
+    def name(self) -> str: ...
+
+    def spec(self, flags: dict[str, str]) -> RunSpec:
+        """The run that one value for each flag asks for."""
+
+    def __call__(self, spec: RunSpec, out: Path) -> None:
+        """Train it."""
+
+
+@dataclass(frozen=True)
+class Trainer:
+    name: str
+
+    def spec(self, flags: dict[str, str]) -> RunSpec:
+        algorithm, arguments = algorithm_named(self.name), as_arguments(flags)
+        return new_spec(algorithm, read_training_flags(algorithm, arguments), arguments)
+
+    def __call__(self, spec: RunSpec, out: Path) -> None:
+        start(algorithm_named(self.name), spec, out)
 
 
 @dataclass(frozen=True)
 class Plan:
     folder: Path
-    runs: list[Run]
+    runs: dict[Path, RunSpec]
 
     @classmethod
-    def of(cls, algorithm: Algorithm, words: Sequence[str], out: Path | None) -> "Plan":
+    def of(cls, method: Method, words: Sequence[str], out: Path | None) -> "Plan":
         """A run for each combination of the flags' values. All are checked before any starts."""
         choices = _choices(words)
         varied = [flag for flag, values in choices.items() if len(values) > 1 or flag == "seed"]
-        configs: dict[str, RunConfig] = {}
+        specs: dict[str, RunSpec] = {}
         for values in product(*choices.values()):
             chosen = dict(zip(choices, values, strict=True))
-            name = ",".join(f"{flag}={_for_a_path(chosen[flag])}" for flag in varied)
-            if name in configs:
+            name = ",".join(f"{flag}={path_safe(chosen[flag])}" for flag in varied)
+            if name in specs:
                 raise InputError(f"Two runs would be called {name}. Give each value once.")
-            arguments = [word for flag in chosen for word in (f"--{flag}", chosen[flag])]
-            flags = read_training_flags(algorithm, arguments)
-            configs[name] = new_config(algorithm, flags, arguments)
-        games = {config.rules.name for config in configs.values()}
-        folder = (
-            out or RUNS / f"sweep-{algorithm.name}-{'mixed' if len(games) > 1 else games.pop()}"
-        )
-        return cls(folder, [Run(folder / name, config) for name, config in configs.items()])
+            specs[name] = method.spec(chosen)
+        games = {spec.config.rules.name for spec in specs.values()}
+        game = "mixed" if len(games) > 1 else games.pop()
+        folder = out or RUNS / f"sweep-{path_safe(method.name)}-{game}"
+        return cls(folder, {folder / name: spec for name, spec in specs.items()})
 
-    def still_to_train(self) -> list[Run]:
+    def still_to_train(self) -> list[Path]:
         """Runs that this sweep finished before are kept. Anything else in the way is refused."""
-        return [run for run in self.runs if not _is_there(run)]
+        return [folder for folder, spec in self.runs.items() if not _is_there(folder, spec)]
+
+
+def as_arguments(flags: dict[str, str]) -> list[str]:
+    return [word for flag, value in flags.items() for word in (f"--{flag}", value)]
 
 
 def _choices(words: Sequence[str]) -> dict[str, list[str]]:
@@ -72,16 +99,18 @@ def _choices(words: Sequence[str]) -> dict[str, list[str]]:
     return choices
 
 
-def _for_a_path(value: str) -> str:
-    return re.sub(r"[^\w.+-]+", "_", value)[-_LONGEST_VALUE:]
-
-
-def _is_there(run: Run) -> bool:
-    if not (run.folder / CONFIG_FILE).exists():
-        require_empty(run.folder)
+def _is_there(folder: Path, spec: RunSpec) -> bool:
+    if not is_run(folder):
+        require_empty(folder)
         return False
-    found, incidental = Run.open(run.folder), {"format", "command", "versions"}
-    had, wanted = (each.config.model_dump(exclude=incidental) for each in (found, run))
-    if had != wanted or not found.finished:
-        raise InputError(f"{run.folder} already holds a different run. Change --out.")
+    run = Run.open(folder)
+    had, wanted = (
+        config.model_dump(include={"algorithm", "seat", "seed"}) | config.recipe
+        for config in (run.config, spec.config)
+    )
+    if differences := [name for name in wanted | had if had.get(name) != wanted.get(name)]:
+        what = ", ".join(differences)
+        raise InputError(f"{folder} already holds a different run (in its {what}). Change --out.")
+    if not run.finished:
+        raise InputError(f"{folder} holds an unfinished run. Resume it, or change --out.")
     return True

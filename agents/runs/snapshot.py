@@ -1,0 +1,130 @@
+"""A policy as a table of its answers: how a run keeps its rival, or a user's own policy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.runs.files import damaged, reading_arrays, write_arrays
+from agents.runs.run import Run
+from blackjack_env import InputError
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.policies.protocols import Floats
+from blackjack_env.rules.layout import Layout, layout_of, other_seat
+
+RIVAL_FILE = "rival.npz"
+POLICY_FILE = "policy.npz"
+
+_ARRAYS = {"observations": np.int64, "probabilities": np.float64, "missing": np.bool_}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Snapshot:
+    """Each action's probability, for every observation. Equal if the name and the answers are."""
+
+    name: str
+    layout: Layout
+    observations: Observations
+    probabilities: Floats
+    missing: Masks
+    """Where the policy was itself a table with no entry."""
+
+    repeatable = True
+
+    def __call__(self, observations: Observations, masks: Masks | None = None) -> Floats:
+        return self.probabilities[self._rows(np.asarray(observations))]
+
+    def lacks(self, observations: Observations) -> Masks:
+        return self.missing[self._rows(observations)]
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    @cached_property
+    def digest(self) -> str:
+        answers = np.column_stack([self.observations, self.probabilities])[self._sorted_keys[1]]
+        return sha256(answers.astype("<f8").tobytes()).hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def save(self, path: Path) -> None:
+        write_arrays(path, **{name: getattr(self, name) for name in _ARRAYS})
+
+    @classmethod
+    def load(cls, path: Path, name: str, layout: Layout) -> Self:
+        with reading_arrays(path) as saved:
+            arrays = [saved[key].astype(kind, casting="safe") for key, kind in _ARRAYS.items()]
+            rows = max(len(arrays[0]), 1)
+            shapes = [(rows, len(layout.fields)), (rows, layout.actions), (rows,)]
+            if [array.shape for array in arrays] != shapes:
+                raise ValueError("it does not fit the run's rules")
+        return cls(name, layout, *arrays)
+
+    @property
+    def _identity(self) -> tuple[str, str]:
+        return self.name, self.digest
+
+    def _rows(self, observations: Observations) -> NDArray[np.int64]:
+        keys, order = self._sorted_keys
+        rows = order.take(np.searchsorted(keys, self._keys(observations)), mode="clip")
+        if (unknown := (self.observations[rows] != observations).any(axis=1)).any():
+            seen = dict(zip(self.layout.fields, observations[unknown][0].tolist(), strict=True))
+            raise InputError(
+                f"{self.name} was recorded under other rules, and has no answer to {seen}."
+            )
+        return rows
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        keys = self._keys(self.observations)
+        order = keys.argsort()
+        return keys[order], order
+
+    def _keys(self, observations: Observations) -> NDArray[np.int64]:
+        if np.shape(observations)[1:] != (len(self.layout.fields),):
+            raise InputError(
+                f"{self.name} takes a batch of {', '.join(self.layout.fields)}; "
+                f"found shape {np.shape(observations)}."
+            )
+        return np.ravel_multi_index(tuple(np.transpose(observations)), self.layout.sizes, "clip")
+
+
+def load_rival(run: Run) -> Snapshot:
+    """The rival as he was when the run began. Only a run with a `rival_digest` has him."""
+    config, path = run.config, run.folder / RIVAL_FILE
+    rival = Snapshot.load(path, str(config.rival), layout_of(config.rules, other_seat(config.seat)))
+    if rival.digest != config.rival_digest:
+        raise damaged(path, "it is not the rival whom the run was trained against")
+    return rival
+
+
+def save_recorded(folder: Path, policy: Snapshot | None) -> None:
+    """A policy that cannot be kept must not leave an earlier one to stand for it."""
+    if policy:
+        policy.save(folder / POLICY_FILE)
+    else:
+        (folder / POLICY_FILE).unlink(missing_ok=True)
+
+
+def has_policy(run: Run) -> bool:
+    return not run.config.recorded or (run.folder / POLICY_FILE).exists()
+
+
+def load_recorded(run: Run) -> Snapshot:
+    """The last policy that a user's own learner handed to the recorder."""
+    if not has_policy(run):
+        raise InputError(
+            f"{run.folder} holds curves but no {POLICY_FILE}, as its policy is not a table of "
+            "answers. Name the policy's own code instead, as path/to/file.py:name."
+        )
+    layout = layout_of(run.config.rules, run.config.seat)
+    return Snapshot.load(run.folder / POLICY_FILE, str(run.folder), layout)

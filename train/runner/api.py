@@ -1,0 +1,58 @@
+"""Training from Python."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from agents.runs.folders import new_run
+from agents.runs.run import TRAINERS
+from blackjack_env import InputError
+from blackjack_env.errors import suggestion
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.rules.layout import Seat
+from evaluate.sources import Source
+from train.learner import Algorithm
+from train.runner.log import Result
+from train.runner.loop import OnScore, Training
+from train.runner.spec import chosen_rival, matchup_against, rules_of_rival, trainer_spec
+
+
+def train(
+    algorithm: str,
+    rules: MatchupLike | None = None,
+    *,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    seat: Seat = "player",
+    opponent: Source | None = None,
+    dealer: Source | None = None,
+    on_score: OnScore | None = None,
+    **settings: Any,
+) -> Result:
+    """Train the run that `python -m train.ALGORITHM` would. The keywords are its flags.
+
+    `on_score` is given the result so far at each point of the curve. If it raises, training stops
+    there with the run saved, and the exception is passed on. So is Ctrl+C.
+    """
+    trainer = algorithm_named(algorithm)
+    rival = chosen_rival(seat, opponent, dealer)
+    game = as_matchup(rules or rules_of_rival(rival) or trainer.rules)
+    if rival is None and seat == "player":  # an env brings its own seat and rival
+        matchup = game.native
+    else:
+        matchup = matchup_against(game.rules, seat, rival)
+    spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv)
+    training = Training(trainer, spec)
+    with new_run(spec.config, None if out is None else Path(out)) as run:
+        result = training.run(run.folder, on_score)
+    if result.steps < spec.config.steps:
+        raise KeyboardInterrupt
+    return result
+
+
+def algorithm_named(name: str) -> Algorithm:
+    if (word := str(name).strip().lower()) not in TRAINERS:
+        raise InputError(f"Unknown algorithm {name!r}. {suggestion(word, TRAINERS)}")
+    return import_module(f"train.{word}").ALGORITHM

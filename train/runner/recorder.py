@@ -1,0 +1,167 @@
+"""`Recorder`: a run folder for a learner of your own, in any framework or none."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from agents.runs.curve import Point
+from agents.runs.folders import new_run
+from agents.runs.run import MAX_STEPS, TRAINERS
+from agents.runs.snapshot import Snapshot, save_recorded
+from blackjack_env import InputError, Rules
+from blackjack_env.errors import whole_number
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.policies import NoExactValue, PolicyWarning
+from evaluate.metrics import Scorer
+from train.runner.log import Result, RunLog
+from train.runner.snapshots import take_snapshot
+from train.runner.spec import RunSpec
+
+MAX_POINTS = 10_000
+MAX_SETTINGS_BYTES = 50_000
+_SCORES = ("exact/", "simulated/", "shoe/")
+
+
+class Recorder:
+    """Gives your learner what the trainers get: exact curves, TensorBoard, a chart and a rank.
+
+        with Recorder("sarsa", env, seed=0, settings={"alpha": 0.1}) as run:
+            ...
+            run.record(steps, q_table)
+
+    `env` is the env that the policy is for, its id, or rules. Runs of one name and `settings` are
+    taken as seeds of one method. The folder is `out`, or else a new one under runs/.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        env: MatchupLike,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        out: str | os.PathLike[str] | None = None,
+    ) -> None:
+        matchup = as_matchup(env)
+        self._open(recorded_spec(name, matchup, seed, settings or {}), matchup, out)
+
+    @classmethod
+    def of(cls, spec: RunSpec, out: Path) -> Self:
+        """The recorder for a run that a sweep has planned."""
+        recorder = cls.__new__(cls)
+        recorder._open(spec, spec.matchup, out)
+        return recorder
+
+    @property
+    def rules(self) -> Rules:
+        return self.matchup.rules
+
+    @property
+    def result(self) -> Result:
+        if not self._log.curve:
+            raise InputError("Nothing has been recorded. Call record(steps, policy) as it learns.")
+        return self._log.result
+
+    def record(self, steps: int, policy: Any, figures: Mapping[str, float] | None = None) -> Result:
+        """Score and save the policy, in any form, as it is after `steps` decisions in all.
+
+        `figures` are your own, such as a loss, by TensorBoard tag.
+        """
+        steps, own = self._next_step(steps), _checked_figures(figures or {})
+        policy = self.matchup.adapt(policy)
+        snapshot = self._snapshot(policy)
+        self._log.add_point(
+            steps,
+            own,
+            score=lambda: self._scorer.measure(snapshot or policy, final=True),
+            save=lambda folder: save_recorded(folder, snapshot),
+        )
+        self._policy = snapshot or policy
+        if self._log.chart_is_due:
+            self._log.add_chart(self._policy)
+        return self._log.result
+
+    def close(self) -> None:
+        """Mark the run as finished, and draw its chart. Leaving the `with` block does this."""
+        self._close(finished=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._close(finished=error is None)
+
+    def _open(self, spec: RunSpec, matchup: Matchup, out: str | os.PathLike[str] | None) -> None:
+        self.matchup, self.seed = matchup, spec.config.seed
+        self._scorer = Scorer(spec.matchup, steps=10**7)
+        self._lock = ExitStack()
+        run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
+        self.folder = run.folder
+        self._log, self._is_open = RunLog(spec, run.folder), True
+        self._policy: Any = None
+
+    def _close(self, finished: bool) -> None:
+        was_open, self._is_open = self._is_open, False
+        with self._lock:
+            if was_open and finished:
+                self._log.finish(self.result.steps)
+                self._log.add_chart(self._policy)
+
+    def _next_step(self, steps: int) -> int:
+        steps, curve = whole_number("steps", steps, 0, MAX_STEPS), self._log.curve
+        if not self._is_open:
+            raise InputError(f"The recorder of {self.folder} is closed. Open a new one.")
+        if curve and steps < curve[-1]["step"]:
+            raise InputError(
+                f"steps is the total so far, so it cannot fall from {curve[-1]['step']:,} to "
+                f"{steps:,}. Give each run a recorder of its own."
+            )
+        if len(curve) >= MAX_POINTS:
+            raise InputError(f"A curve has at most {MAX_POINTS:,} points. Record less often.")
+        return steps
+
+    def _snapshot(self, policy: Any) -> Snapshot | None:
+        try:
+            return take_snapshot(self.matchup.native, policy)
+        except NoExactValue as reason:
+            if self._policy is None or isinstance(self._policy, Snapshot):
+                message = f"{self.folder} gets curves, but cannot keep the policy. {reason}"
+                warnings.warn(message, PolicyWarning, stacklevel=3)
+            return None
+
+
+def recorded_spec(name: str, matchup: Matchup, seed: int, settings: Mapping[str, Any]) -> RunSpec:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise InputError(f"A recorder's first argument is a name, such as 'sarsa', not {name!r}.")
+    if name in TRAINERS:
+        raise InputError(f"{name} is one of the trainers. Use another name, such as my-{name}.")
+    text = json.dumps(dict(settings), default=_for_json)
+    if len(text) > MAX_SETTINGS_BYTES:
+        raise InputError(f"settings may take at most {MAX_SETTINGS_BYTES:,} bytes as JSON.")
+    plain = json.loads(text, parse_constant=str)
+    if plain.pop("seed", seed) != seed:
+        raise InputError(f"settings has a seed, which differs from seed={seed}. Pass it as seed=.")
+    config = {"algorithm": name, "recorded": True, "steps": MAX_STEPS, "settings": plain}
+    return RunSpec.of(matchup, seed, sys.orig_argv, **config)
+
+
+def _for_json(value: Any) -> Any:
+    """A function is kept by its name, as its address would differ from seed to seed."""
+    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", str(value))
+
+
+def _checked_figures(figures: Mapping[str, Any]) -> Point:
+    checked = {}
+    for tag, figure in figures.items():
+        if not isinstance(tag, str) or tag == "step" or tag.startswith(_SCORES):
+            raise InputError(f"{tag!r} cannot be a figure of yours. Use a tag such as train/loss.")
+        try:
+            checked[tag] = float(figure.item() if hasattr(figure, "item") else figure)
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(f"The figure {tag} must be one number, not {figure!r}.") from None
+    return checked

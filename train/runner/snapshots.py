@@ -1,0 +1,55 @@
+"""Asks a user's policy about every observation, so that its run can be loaded without its code."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from agents.runs.snapshot import Snapshot
+from blackjack_env import Rules
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, name_of, tabulate
+from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, STICK, Seat, layout_of
+from blackjack_env.solver.graph.observations import duel_observations, scripted_graph
+
+
+def take_snapshot(matchup: Matchup, policy: AnyPolicy) -> Snapshot:
+    """Raises `NoExactValue` if the policy, or the game, does not fit in a table."""
+    observations, masks = every_observation(matchup.rules, matchup.seat)
+    chances, illegal, missing = tabulate(policy, observations, masks)
+    # Illegal moves stay illegal, so that they are still reported.
+    wanted = chances.copy()
+    wanted[:, STICK] -= illegal
+    wanted[np.arange(len(masks)), masks.argmin(axis=1)] += illegal
+    return Snapshot(name_of(policy), matchup.layout, observations, wanted.clip(0), missing)
+
+
+@lru_cache(maxsize=4)
+def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks]:
+    """All that a seat can meet, against any rival, with the legal actions."""
+    if rules.dealer_takes_turns:
+        return duel_observations(rules, seat)
+    if rules.solvable:
+        return scripted_graph(rules).choices[seat][:2]
+    if rules.penetration and rules.counting != "hi-lo":
+        raise NoExactValue(f"With counting={rules.counting} there are too many observations.")
+    observations, masks = _at_one_count(rules)
+    if not rules.penetration:
+        return observations, masks
+    counts = np.arange(2 * MAX_TRUE_COUNT + 1)
+    counted = np.tile(observations, (len(counts), 1))
+    counted[:, layout_of(rules).fields.index("true_count")] = counts.repeat(len(observations))
+    return counted, np.tile(masks, (len(counts), 1))
+
+
+def _at_one_count(rules: Rules) -> tuple[Observations, Masks]:
+    """The decisions of one round, and the bet before it, in the layout of these rules."""
+    layout, one_round = layout_of(rules), rules.replace(penetration=None, bets=None)
+    plays, legal, _ = scripted_graph(one_round).choices["player"]
+    observations = np.zeros((len(plays), len(layout.fields)), np.int64)
+    observations[:, list(map(layout.fields.index, layout_of(one_round).fields))] = plays
+    masks = np.pad(legal, [(0, 0), (0, layout.actions - legal.shape[1])])
+    if not rules.bets:
+        return observations, masks
+    bet = [BET if field == "question" else 0 for field in layout.fields]
+    bets = np.arange(layout.actions) < len(rules.bets)
+    return np.vstack([observations, bet]), np.vstack([masks, bets])

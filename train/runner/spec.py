@@ -1,0 +1,122 @@
+"""`RunSpec`: all that is needed to train a run, on any machine."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from platform import python_version
+from typing import Any, Self
+
+import numpy as np
+
+from agents.loading import find_run, is_scripted, named_matchup
+from agents.runs.run import MAX_SEED, RunConfig
+from agents.runs.snapshot import Snapshot
+from blackjack_env import InputError, Rules
+from blackjack_env.errors import whole_number
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies.encoder import AnyEncoding
+from blackjack_env.rules.layout import Seat, layout_of, other_seat
+from evaluate.sources import Source, errors_named, is_name
+from train.learner import Algorithm, Settings
+
+_LIBRARIES = (
+    *("blackjack-env", "gymnasium", "numpy", "numba"),
+    *("torch", "stable-baselines3", "sb3-contrib"),
+)
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    config: RunConfig
+    rival: Snapshot | None = None
+    """None where the name says who he is: the scripted dealer, or a policy of the package's."""
+    encoding: AnyEncoding = "multi-discrete"
+    """How a user's own learner is shown its observations."""
+
+    @classmethod
+    def of(cls, matchup: Matchup, seed: int, command: Sequence[str], **config: Any) -> Self:
+        """A new run in this matchup. The keywords are the other fields of its config."""
+        rival = snapshot_of_rival(matchup)
+        whole = RunConfig(
+            rules=matchup.rules,
+            seat=matchup.seat,
+            rival=matchup.rival_name,
+            rival_digest=rival.digest if rival else None,
+            seed=whole_number("--seed", seed, 0, MAX_SEED),
+            versions={"python": python_version()} | {name: version(name) for name in _LIBRARIES},
+            command=list(command),
+            **config,
+        )
+        return cls(whole, rival, matchup.encoding)
+
+    @property
+    def matchup(self) -> Matchup:
+        config = self.config
+        rival = self.rival or named_matchup(config.rules, config.seat, config.rival).rival
+        return Matchup(config.rules, config.seat, rival, self.encoding)
+
+    def with_config(self, **changes: Any) -> Self:
+        return replace(self, config=self.config.model_copy(update=changes))
+
+
+def trainer_spec(
+    algorithm: Algorithm,
+    matchup: Matchup,
+    seed: int,
+    chosen: dict[str, Any],
+    command: Sequence[str],
+) -> RunSpec:
+    """A new run of one of the trainers. Settings that are not chosen get the game's defaults."""
+    if algorithm.both_seats and matchup.rival is not None:
+        raise InputError(f"{algorithm.name} learns both seats, and so takes no seat or rival.")
+    steps = Settings.checked({"steps": chosen["steps"]}).steps if "steps" in chosen else None
+    settings = algorithm.settings.checked(algorithm.settings.defaults(matchup, steps) | chosen)
+    return RunSpec.of(
+        matchup,
+        seed,
+        command,
+        algorithm=algorithm.name,
+        steps=settings.steps,
+        settings=settings.model_dump(mode="json", exclude={"steps"}),
+    )
+
+
+def chosen_rival(seat: Seat, opponent: Source | None, dealer: Source | None) -> Source | None:
+    """The policy in the other seat. A run is named by a path that works from any folder."""
+    if seat == "player" and opponent is not None:
+        raise InputError("--opponent goes with --seat dealer. To replace the dealer, use --dealer.")
+    if seat == "dealer" and dealer is not None:
+        raise InputError("With --seat dealer, name the player with --opponent, not --dealer.")
+    if not is_name(rival := dealer if opponent is None else opponent):
+        return rival
+    if (name := os.fspath(rival)).lower().endswith(".zip"):
+        raise InputError(f"To train against {name}, name its run folder or a package.module:name.")
+    run = find_run(rival, other_seat(seat))
+    return str(run.folder.resolve()) if run else name
+
+
+def rules_of_rival(rival: Source | None) -> Rules | None:
+    """A run that is named as the rival supplies the rules, unless others are asked for."""
+    run = find_run(rival) if isinstance(rival, str) else None
+    return run.config.rules if run else None
+
+
+def matchup_against(rules: Rules, seat: Seat, rival: Source | None) -> Matchup:
+    if rival is None and seat == "dealer":
+        return named_matchup(rules, seat, "optimal")
+    if isinstance(rival, str):
+        return named_matchup(rules, seat, rival)
+    return Matchup(rules, seat, rival)
+
+
+def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
+    """His answers as they are now, since a folder, a file or a module may change."""
+    if (name := matchup.rival_name) is None:
+        return None
+    with errors_named(name):
+        observations, probabilities = matchup.rival_table
+    if is_scripted(matchup.rival):
+        return None
+    layout = layout_of(matchup.rules, other_seat(matchup.seat))
+    return Snapshot(name, layout, observations, probabilities, np.zeros(len(observations), bool))
