@@ -1,0 +1,71 @@
+"""`train.sweep` over a function of the user's."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from train import sweep
+from train.sweep.own_function import OwnFunction
+from train.sweep.plan import Plan
+
+SOURCE = """
+from pathlib import Path
+
+def learn(run, stick_on=17, rate=0.1, greedy=True, label="7", layers=(8, 8), seed=None):
+    assert seed == run.seed and Path("mine.py").is_file()
+    run.record(100 // (21 - stick_on), lambda observation: observation[0] < stick_on)
+
+def clashing(run, rounds=5): ...
+def demanding(run, alpha): ...
+"""
+
+
+@pytest.fixture(autouse=True)
+def _own_file(_own_folder_and_short_curve):
+    Path("mine.py").write_text(SOURCE)
+
+
+def refused(line):
+    with pytest.raises(SystemExit) as ending:
+        sweep.main(line.split())
+    return ending.value.code
+
+
+def test_flags_take_the_types_of_the_keywords():
+    words = "--rules vegas --decks 2 --stick-on 1e1 --rate 1 --greedy false --label 8 --layers 4,4"
+    specs = Plan.of(OwnFunction("mine.py:learn"), words.split(), None).runs
+    config = specs[Path("runs/sweep-mine.learn-house/seed=2")].config
+    assert json.dumps(config.settings) == json.dumps(
+        {"stick_on": 10, "rate": 1.0, "greedy": False, "label": "8", "layers": [4, 4]}
+    )
+    assert (config.rules.decks, config.seed) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("mine.py:learn", "Say which game"),
+        ("mine.py:learn --rules twist --rte 1", "Did you mean '--rate'"),
+        ("mine.py:learn --rules twist --rate 1 fast", "--rate cannot be fast"),
+        ("mine.py:clashing --rules twist", "--rounds is a flag of the sweep"),
+        ("mine.py:demanding --rules twist", "needs a value for --alpha"),
+        ("mine.py:Path --rules twist", "must be a function"),
+        ("absent.py:learn --rules twist", "no file absent.py"),
+        ("pppo", "Did you mean 'ppo'"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_work(line, message):
+    assert message in refused(line)
+    assert not Path("runs").exists()
+
+
+def test_runs_are_ranked_a_fault_is_located_and_edited_code_is_not_mixed_in(capsys):
+    line = "mine.py --rules Blackjack-v1 --seeds 0 --stick-on 17 21 --json --rounds 10 --workers 1"
+    Path("train.py").write_text("raise SystemExit('taken for the package')")
+    assert "1 of 2 runs failed" in refused(line)
+    out, err = capsys.readouterr()
+    assert "stick-on=21,seed=0: mine.py, line 6: ZeroDivisionError" in err
+    assert [row["expected_return"] for row in json.loads(out)] == [pytest.approx(-0.0758516600)]
+    Path("mine.py").write_text(SOURCE.replace("< stick_on", "<= stick_on"))
+    assert "different run (in its code)" in refused(line)

@@ -1,0 +1,143 @@
+"""A user's own learner as a run."""
+
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from agents.loading import load_policy
+from agents.runs.curve import read_curve
+from agents.runs.run import Run
+from blackjack_env import InputError, Rules, simulate
+from blackjack_env.policies import PolicyWarning
+from blackjack_env.solver import solve
+from evaluate.leaderboard import leaderboard
+from train.runner import Recorder
+
+STICK_ON_17, BEST = -0.0758516600, -0.0431131054  # in Blackjack-v1
+
+
+def table(stick_on):
+    """In Blackjack-v1's order."""
+    states = [(total, up, ace) for total in range(4, 22) for up in range(1, 11) for ace in (0, 1)]
+    return {state: int(state[0] < stick_on) for state in states}
+
+
+def test_a_table_gets_exact_curves_tensorboard_and_a_rank():
+    with Recorder("mine", gymnasium.make("Blackjack-v1"), settings={"layers": [8, 8]}) as run:
+        policy = table(0)
+        run.record(0, policy)
+        policy |= table(17)
+        result = run.record(500, policy, {"train/loss": np.float32(0.5)})
+        policy |= table(21)
+        assert not Run.open(run.folder).finished
+    assert run.folder == Path("runs/mine-sutton-barto-0") and Run.open(run.folder).finished
+    assert result.regret == pytest.approx(BEST - STICK_ON_17, abs=1e-9)
+    assert read_curve(run.folder) == result.curve and result.curve[-1]["train/loss"] == 0.5
+    events = EventAccumulator(str(run.folder)).Reload()
+    assert [event.step for event in events.Scalars("exact/regret")] == [0, 500]
+    assert [image.step for image in events.Images("strategy/chart")] == [500]
+    assert leaderboard(["latest"], rounds=10)["latest"].regret == pytest.approx(result.regret)
+    assert solve("Blackjack-v1").assess(result.policy).regret == pytest.approx(result.regret)
+
+
+def test_seeds_are_grouped_though_they_end_on_different_steps():
+    for seed in (0, 1):
+        with Recorder(
+            "mine", "Blackjack-v1", seed=seed, settings={"seed": seed, "f": table}
+        ) as run:
+            run.record(100 * seed, table(16 + seed))
+    assert leaderboard(["runs"], rounds=10)[str(run.folder)].seed_group.seeds == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
+def test_illegal_moves_and_missing_states_are_still_reported_after_loading():
+    cases = [("classroom", lambda seen, masks: np.ones(len(seen), int), "illegal_share")]
+    cases += [("Blackjack-v1", {(20, 10, 0): 0}, "missing_share")]
+    for game, policy, share in cases:
+        with Recorder("mine", game) as run:
+            run.record(1, policy)
+        before, after = (solve(game).assess(each) for each in (policy, load_policy(run.folder)))
+        assert getattr(after, share) == getattr(before, share) > 0
+        assert after.regret == before.regret
+
+
+@pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules.preset("twist-classic"),
+        Rules.preset("classroom", bets=(1, 2, 3)),
+        Rules.preset("vegas-shoe", decks=1, max_hands=2, penetration=0.9, bets=(0, 1, 2, 3, 4, 5)),
+    ],
+    ids=["turns", "bets", "shoe"],
+)
+def test_the_saved_policy_plays_as_the_users_did(rules, random_policy, monkeypatch):
+    monkeypatch.setattr("evaluate.metrics.Scorer.measure", lambda *_, **__: {})
+    random = random_policy(0)
+
+    def policy(observations, masks):
+        return random(observations, masks).argmax(axis=1)
+
+    with Recorder("mine", rules) as run:
+        run.record(1, policy)
+    mine, saved = (simulate(rules, each, 50_000, 0) for each in (policy, load_policy(run.folder)))
+    assert (saved.mean, saved.illegal_share) == (mine.mean, mine.illegal_share)
+
+
+def test_a_policy_that_samples_gets_curves_and_leaves_no_older_policy_behind():
+    rng = np.random.default_rng(0)
+    with Recorder("mine", "twist") as run:
+        run.record(0, load_policy("optimal"))
+        with pytest.warns(PolicyWarning) as said:
+            result = run.record(1, lambda seen, masks: rng.integers(2, size=len(seen)))
+    assert "cannot keep the policy" in str(said[0].message)
+    point = result.curve[-1]
+    assert result.regret is None
+    assert abs(point["simulated/mean"] + 0.218417) < 4 * point["simulated/standard_error"]
+    with pytest.raises(InputError, match="holds curves but no policy"):
+        load_policy(run.folder)
+
+
+def test_a_run_that_raises_is_kept_as_unfinished_and_an_empty_one_is_not_kept():
+    with pytest.raises(ZeroDivisionError), Recorder("mine", "Blackjack-v1", out="kept") as run:
+        run.record(5, table(17))
+        _ = 1 / 0
+    assert not Run.open("kept").finished
+    with pytest.raises(InputError, match="Nothing has been recorded"), Recorder("mine", "twist"):
+        pass
+    assert list(Path("runs").iterdir()) == []
+
+
+def test_bad_input_is_refused_and_the_run_goes_on():
+    for arguments, keywords, message in [
+        (("ppo", "twist"), {}, "such as my-ppo"),
+        ((Rules(), "twist"), {}, "first argument is a name"),
+        (("mine", "twist"), {"seed": -1}, "seed must be"),
+        (("mine", "twist"), {"settings": {"seed": 3}}, "Pass it as seed="),
+        (("mine", "twist"), {"settings": {"text": "x" * 10**5}}, "at most 50,000 bytes"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Recorder(*arguments, **keywords)
+    with Recorder("../a b", "Blackjack-v1") as run:
+        run.record(10, table(12))
+        for arguments, message in [
+            ((5, table(17)), "cannot fall from 10 to 5"),
+            ((table(17), 20), "steps must be a whole number"),
+            ((20, {(1, 2): 0}), "The table has the key"),
+            ((20, table(17), {"exact/regret": 0}), "cannot be a figure of yours"),
+            ((20, table(17), {"loss": [1, 2]}), "must be one number"),
+        ]:
+            with pytest.raises(InputError, match=message):
+                run.record(*arguments)
+        run.record(10, table(17), {"loss": np.nan})
+    assert run.folder.parent == Path("runs")
+    assert [point["exact/expected_return"] for point in read_curve(run.folder)] == [
+        pytest.approx(STICK_ON_17)
+    ]
+    with pytest.raises(InputError, match="is closed"):
+        run.record(20, table(17))
+    with pytest.raises(InputError, match="already holds a run"):
+        Recorder("mine", "twist", out=run.folder)
