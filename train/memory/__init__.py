@@ -1,0 +1,1 @@
+"""The learner behind `train.recurrent`, and a picture of what it learned."""

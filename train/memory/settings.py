@@ -1,0 +1,49 @@
+"""The hyperparameters of `train.recurrent`. Reading them needs no torch."""
+
+from math import log2
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from blackjack_env.matchup import Matchup
+from train.learner import Settings, Steps
+
+_STEPS_A_CARD = 0.45  # roughly
+_STEPS_A_BATCH = 215_000
+_FEWEST_BATCHES = 100
+
+Width = Annotated[int, Field(ge=1, le=1024)]
+
+
+class RecurrentSettings(Settings):
+    steps: Steps = 100_000_000
+    """Decisions to learn from, bets included."""
+    memory: Literal["learned", "none"] = "learned"
+    """With none, the memory is wiped before every step: the baseline to beat."""
+    memory_size: Width = 16
+    """Numbers carried from one step to the next."""
+    width: Width = 64
+    """Units in each hidden layer of the network that values hands."""
+    num_envs: Annotated[int, Field(ge=1, le=2**15)] = 2048
+    """Shoes in a batch, played at once from the shuffle to the cut card."""
+    minibatches: Annotated[int, Field(ge=1, le=1024)] = 8
+    """Updates from each batch."""
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    """Adam's largest step size, which falls in a line to 0."""
+    temperature: Annotated[float, Field(ge=0, le=100)] = 0.3
+    """Of the softmax that explores the moves, in bets. It falls in a line to a third of this."""
+
+    @classmethod
+    def defaults(cls, matchup: Matchup, steps: int | None) -> dict[str, Any]:
+        """A shorter shoe gets fewer steps and more tables; a short run gets smaller batches."""
+        rules, usual = matchup.rules, cls()
+        cards = 52 * (rules.decks or 1) * (rules.penetration or 1)
+        steps = steps or {1: 20_000_000, 2: 40_000_000}.get(rules.decks or 1, usual.steps)
+        tables = min(_STEPS_A_BATCH, steps / _FEWEST_BATCHES) / (_STEPS_A_CARD * max(cards, 26))
+        return {"steps": steps, "num_envs": 2 ** round(log2(max(tables, 32)))}
+
+    @model_validator(mode="after")
+    def _has_a_shoe_for_each_update(self) -> Self:
+        if self.num_envs < self.minibatches:
+            raise ValueError(f"--num-envs must be at least --minibatches, {self.minibatches}.")
+        return self
