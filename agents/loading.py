@@ -166,6 +166,10 @@ def _trained(run: Run, seat: Seat) -> Policy:
         from agents.learned.tabular import load_table
 
         return load_table(run)
+    if run.config.algorithm == "recurrent":
+        from agents.learned.recurrent import load_recurrent
+
+        return load_recurrent(run)
     from agents.learned.sb3 import load_network
 
     return load_network(run)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Learner
 from train.memory.settings import RecurrentSettings
@@ -15,8 +14,7 @@ def _learner(matchup: Matchup, settings: RecurrentSettings, seed: int) -> Learne
     return RecurrentLearner(matchup, settings, seed)
 
 
-_RULES = Rules.preset("vegas-shoe", counting="revealed")
-ALGORITHM = Algorithm("recurrent", __doc__, RecurrentSettings, _learner, rules=_RULES)
+ALGORITHM = Algorithm("recurrent", __doc__, RecurrentSettings, _learner, rules="memory-hard")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

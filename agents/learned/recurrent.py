@@ -145,9 +145,8 @@ class MemoryPolicy:
         if memory is None:
             memory = torch.zeros(len(observations), network.memory.size)
         revealed, hands = network.split(observations)
-        (forecasts,), state = network.memory(
-            revealed[None], memory * torch.tensor(~starts)[:, None]
-        )
+        kept = memory * torch.tensor(~starts)[:, None]
+        (forecasts,), state = network.memory(revealed[None], kept)
         betting = self.layout.column(observations, "question") == BET
         rows = self._index.add(hands[~betting])
         scores = np.full(masks.shape, -np.inf, np.float32)

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules.presets import NAMED_RULES
 
 # The env makes these checks itself, at less cost than two wrappers.
 _UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
@@ -16,7 +16,7 @@ def register_envs() -> None:
     )
     integer_states = "blackjack_env.envs.integer_states:IntegerStatesEnv"
     gymnasium.register("blackjack_env/IntegerStates-v0", integer_states, **_UNWRAPPED)
-    for preset in PRESETS:
+    for preset in NAMED_RULES:
         for suffix, encoding in (("", "multi-discrete"), ("OneHot", "one-hot")):
             gymnasium.register(
                 f"blackjack_env/{preset.title().replace('-', '')}{suffix}-v0",

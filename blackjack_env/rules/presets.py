@@ -34,3 +34,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     "vegas-shoe": _VEGAS
     | {"resplit_aces": True, "insurance": True, "penetration": 0.75, "bets": (1, 2, 4, 8, 12)},
 }
+
+# The levels of the memory benchmark. They are chosen by name like the presets, but are described
+# as what they are: changes to vegas-shoe.
+_REVEALED = PRESETS["vegas-shoe"] | {"counting": "revealed"}
+MEMORY_LEVELS: dict[str, dict[str, Any]] = {
+    "memory-easy": _REVEALED | {"decks": 1, "penetration": 0.5},
+    "memory-medium": _REVEALED | {"decks": 2},
+    "memory-hard": _REVEALED,
+}
+
+NAMED_RULES = PRESETS | MEMORY_LEVELS

@@ -15,7 +15,7 @@ from pydantic import (
 
 from blackjack_env.errors import InputError, suggestion
 from blackjack_env.rules import parsing
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules.presets import NAMED_RULES, PRESETS
 
 MAX_DECKS = 8
 MAX_HANDS = 4
@@ -100,9 +100,9 @@ class Rules(BaseModel):
     def preset(cls, name: str, /, **overrides: Any) -> Self:
         """A named rule set, with any fields changed."""
         key = str(name).strip().lower().replace("_", "-")
-        if key not in PRESETS:
-            raise InputError(f"Unknown preset {name!r}. The presets are {', '.join(PRESETS)}.")
-        return cls(**PRESETS[key] | overrides)
+        if key not in NAMED_RULES:
+            raise InputError(f"Unknown preset {name!r}. The presets are {', '.join(NAMED_RULES)}.")
+        return cls(**NAMED_RULES[key] | overrides)
 
     def replace(self, **changes: Any) -> Self:
         """These rules with some fields changed."""

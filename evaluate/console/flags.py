@@ -15,7 +15,7 @@ from rich.console import Console
 
 from blackjack_env import InputError, Rules
 from blackjack_env.rules import as_rules
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules.presets import NAMED_RULES
 
 Flags = TypeVar("Flags")
 
@@ -79,7 +79,7 @@ else:
     RuleFlags = make_dataclass(
         "RuleFlags",
         [
-            _text_flag("rules", "NAME|FILE", f"A TOML file, or one of {', '.join(PRESETS)}."),
+            _text_flag("rules", "NAME|FILE", f"A TOML file, or one of {', '.join(NAMED_RULES)}."),
             *(
                 _text_flag(name, "true|false" if rule.annotation is bool else "X", rule.description)
                 for name, rule in Rules.model_fields.items()

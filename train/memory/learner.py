@@ -108,7 +108,7 @@ class RecurrentLearner:
         return {tag: loss.item() for tag, loss in losses.items()}
 
     def _forecast_loss(self, revealed: Tensor) -> Tensor:
-        """The squared error on the cards that the shoe went on to show, weighted by their number."""
+        """The squared error on the cards that the shoe went on to show, each counting alike."""
         memory = self._network.memory
         forecasts, _ = memory(revealed, torch.zeros(revealed.shape[1], memory.size))
         to_come = revealed.sum(0) - revealed.cumsum(0)

@@ -16,7 +16,7 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 
 
 class RecurrentSettings(Settings):
-    steps: Steps = 100_000_000
+    steps: Steps = 60_000_000
     """Decisions to learn from, bets included."""
     memory: Literal["learned", "none"] = "learned"
     """With none, the memory is wiped before every step: the baseline to beat."""
@@ -38,7 +38,7 @@ class RecurrentSettings(Settings):
         """A shorter shoe gets fewer steps and more tables; a short run gets smaller batches."""
         rules, usual = matchup.rules, cls()
         cards = 52 * (rules.decks or 1) * (rules.penetration or 1)
-        steps = steps or {1: 20_000_000, 2: 40_000_000}.get(rules.decks or 1, usual.steps)
+        steps = steps or {1: 15_000_000, 2: 30_000_000}.get(rules.decks or 1, usual.steps)
         tables = min(_STEPS_A_BATCH, steps / _FEWEST_BATCHES) / (_STEPS_A_CARD * max(cards, 26))
         return {"steps": steps, "num_envs": 2 ** round(log2(max(tables, 32)))}
 
