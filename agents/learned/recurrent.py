@@ -117,6 +117,9 @@ class RecurrentNetwork(nn.Module):
         edges: Tensor = self.edge_weights(terms).squeeze(-1)
         return _EDGE_SCALE * edges
 
+    def bet_actions(self, forecasts: Tensor) -> Integers:
+        return nearest_bets((self.bankroll * self.edge(forecasts)).detach().numpy(), self.bets)
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
         return weights | {"format": np.array(FORMAT)}
@@ -148,12 +151,12 @@ class MemoryPolicy:
         kept = memory * torch.tensor(~starts)[:, None]
         (forecasts,), state = network.memory(revealed[None], kept)
         betting = self.layout.column(observations, "question") == BET
-        rows = self._index.add(hands[~betting])
-        scores = np.full(masks.shape, -np.inf, np.float32)
-        scores[~betting] = self.action_values(rows, forecasts.numpy()[~betting])
-        wanted = (network.bankroll * network.edge(forecasts)).numpy()[betting]
-        scores[betting, : len(network.bets)] = -abs(network.bets - wanted[:, None])
-        return np.where(masks, scores, -np.inf).argmax(axis=1), state
+        playing = np.flatnonzero(~betting)
+        rows = self._index.add(hands[playing])
+        values = self.action_values(rows, forecasts.numpy().take(playing, axis=0))
+        actions = network.bet_actions(forecasts)
+        actions[playing] = np.where(masks[playing], values, -np.inf).argmax(axis=1)
+        return actions, state
 
     @torch.no_grad()
     def action_values(self, rows: Integers, forecasts: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -177,6 +180,11 @@ def load_recurrent(run: Run) -> MemoryPolicy:
             network = RecurrentNetwork(run.config.rules, *sizes, remembers)
         network.load_arrays(arrays)
     return MemoryPolicy(network)
+
+
+def nearest_bets(amounts: NDArray[Any], bets: Integers) -> Integers:
+    """The index of the bet on offer that is nearest to each amount."""
+    return np.searchsorted((bets[:-1] + bets[1:]) / 2, amounts)
 
 
 def require_revealed_shoe(rules: Rules) -> None:

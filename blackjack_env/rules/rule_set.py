@@ -110,8 +110,8 @@ class Rules(BaseModel):
 
     @property
     def name(self) -> str:
-        """The preset that these rules equal, or else "house"."""
-        return next((name for name in PRESETS if Rules.preset(name) == self), "house")
+        """The preset or memory level that these rules equal, or else "house"."""
+        return next((name for name in NAMED_RULES if Rules.preset(name) == self), "house")
 
     @property
     def has_casino_moves(self) -> bool:

@@ -14,6 +14,7 @@ from agents.learned.recurrent import (
     MemoryPolicy,
     RecurrentNetwork,
     checked_tensor,
+    nearest_bets,
     require_revealed_shoe,
 )
 from agents.runs.files import reading_arrays, write_arrays
@@ -141,5 +142,5 @@ def best_bankroll(edges: Floats, bets: NDArray[np.int64]) -> float:
     """
     typical = np.quantile(edges, np.linspace(0.001, 0.999, 500))
     bankrolls = bets[0] * _BANKROLLS
-    made = bets[np.searchsorted((bets[:-1] + bets[1:]) / 2, bankrolls[:, None] * typical)]
+    made = bets[nearest_bets(bankrolls[:, None] * typical, bets)]
     return float(bankrolls[(made @ typical / np.linalg.norm(made, axis=1)).argmax()])
