@@ -15,6 +15,8 @@ from blackjack_env.errors import whole_number
 from evaluate.console.flags import flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, show
 
+HI_LO_TAGS = (-1, 1, 1, 1, 1, 1, 0, 0, 0, -1)
+
 
 @dataclass(frozen=True)
 class Flags:
