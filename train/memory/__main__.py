@@ -12,10 +12,11 @@ from agents.runs.files import replacing
 from agents.runs.run import MAX_SEED, Run
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
+from blackjack_env.rules.layout import ACE, HI_LO_TAG
 from evaluate.console.flags import flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, show
 
-HI_LO_TAGS = (-1, 1, 1, 1, 1, 1, 0, 0, 0, -1)
+HI_LO_TAGS = HI_LO_TAG[ACE:]
 
 
 @dataclass(frozen=True)

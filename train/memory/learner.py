@@ -29,7 +29,7 @@ from train.memory.settings import RecurrentSettings
 
 _WARM_UP = 0.02  # the share of the run in which the learning rate rises
 _FORECAST_SHARE = 0.25  # of a minibatch's shoes; cards are a far stronger signal than rewards
-_BANKROLLS = np.geomspace(1e5, 1, 300)  # in smallest bets
+_BANKROLLS = np.geomspace(1e4, 1, 300)  # in largest bets
 
 
 class RecurrentLearner:
@@ -68,7 +68,7 @@ class RecurrentLearner:
             edges = network.edge(torch.from_numpy(rollout.forecasts[rollout.betting])).numpy()
             network.bankroll.fill_(best_bankroll(edges, network.bets))
         return losses | {
-            EPISODE_RETURN: float(rollout.rewards.sum() * network.bets[0] / settings.num_envs),
+            EPISODE_RETURN: float(rollout.rewards.sum() / settings.num_envs),
             "train/median_lifetime": network.memory.lifetimes.median().item(),
         }
 
@@ -141,6 +141,7 @@ def best_bankroll(edges: Floats, bets: NDArray[np.int64]) -> float:
     A round's variance is taken to be the same at every edge.
     """
     typical = np.quantile(edges, np.linspace(0.001, 0.999, 500))
-    bankrolls = bets[0] * _BANKROLLS
+    bankrolls = bets[-1] * _BANKROLLS
     made = bets[nearest_bets(bankrolls[:, None] * typical, bets)]
-    return float(bankrolls[(made @ typical / np.linalg.norm(made, axis=1)).argmax()])
+    deviations = np.linalg.norm(made, axis=1).clip(min=1e-9)  # 0 if it sits every round out
+    return float(bankrolls[(made @ typical / deviations).argmax()])

@@ -53,6 +53,7 @@ def play_shoes(
     policy, tables = MemoryPolicy(network, index), env.num_envs
     observations, info = env.reset()
     state, dealing = torch.zeros(tables, network.memory.size), np.ones(tables, bool)
+    least_bet = (network.bets > 0).argmax()
     steps = []
     while dealing.any():
         cards, hands = network.split(observations)
@@ -62,15 +63,15 @@ def play_shoes(
         playing = dealing & ~betting
 
         at = np.flatnonzero(playing)
-        rows, actions = np.zeros((2, tables), np.int64)
-        costs = np.zeros(tables, np.float32)
+        rows, costs = np.zeros(tables, np.int64), np.zeros(tables, np.float32)
+        actions = betting * least_bet
         rows[at] = index.add(hands[at])
         values = policy.action_values(rows[at], forecasts.numpy().take(at, axis=0))
         legal_values = np.where(info["action_mask"].take(at, axis=0), values, -np.inf)
         actions[at], costs[at] = _explore(legal_values, temperature, rng)
 
         observations, won, ended, _, info = env.step(actions)
-        rewards = (won * dealing / network.bets[0]).astype(np.float32)
+        rewards = (won * dealing / network.bets[least_bet]).astype(np.float32)
         steps.append((revealed, forecasts.numpy(), betting, playing, rows, actions, costs, rewards))
         dealing &= ~ended
     return Rollout(*map(np.stack, zip(*steps, strict=True)))
