@@ -10,6 +10,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from agents.chart_file import CHART_SUFFIXES, load_chart
 from agents.runs.run import RUNS, Run, run_folders
 from agents.runs.snapshot import load_recorded, load_rival
 from agents.scripted.basic import BasicStrategy
@@ -107,6 +108,8 @@ def load_policy(
     name, rules, seat = os.fspath(name), matchup.rules, seat or "player"
     if name.lower().endswith(".zip"):
         return _bare_model(Path(name), rules, seat, allow_code)
+    if name.lower().endswith(CHART_SUFFIXES):
+        return load_chart(Path(name), rules, seat)
     if names_code(name):
         encoder = matchup.encoder if seat == matchup.seat else Encoder(layout_of(rules, seat))
         return _imported(name, encoder)
@@ -227,7 +230,7 @@ def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
     names = [known.replace("-N", "-17") for known in (*SCRIPTED, "latest")]
     raise InputError(
         f"Unknown policy {name!r}. {suggestion(word, names)} "
-        "A run folder or file.py:name will also do."
+        "A run folder, a chart.csv or file.py:name will also do."
     )
 
 

@@ -8,10 +8,12 @@ from typing import Annotated
 
 import tyro
 
+from blackjack_env import InputError
 from evaluate import chart
 from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
+from evaluate.leaderboard.board import Rows
 from evaluate.leaderboard.options import Options
 
 
@@ -23,10 +25,24 @@ class Flags(Options):
     """
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
-    """Run folders, latest, optimal, basic, hi-lo, stick-on-N, always-stick, mimic-dealer, \
-random, human or package.module:name. With none: the runs in runs/, beside the baselines."""
+    """Run folders, latest, optimal, basic, hi-lo, perfect, equilibrium, stick-on-N, always-stick, \
+mimic-dealer, random, human, chart.csv, file.py:name or package.module:name. A folder stands for \
+its runs, or else for its files. With none: the runs in runs/, beside the baselines."""
     json: Switch = False
-    """Print a list with an object for each policy, for scripts."""
+    """Print a list with an object for each row, for scripts."""
+    csv: Switch = False
+    """Print the rows for a spreadsheet."""
+    markdown: Switch = False
+    """Print the rows as a Markdown table."""
+    rows: Annotated[Rows, flag("policies|groups")] = "policies"
+    """With one of those three: a row for each policy, or for each group of seeds."""
+
+    def check(self) -> None:
+        super().check()
+        if (formats := self.json + self.csv + self.markdown) > 1:
+            raise InputError("Choose one of --json, --csv and --markdown.")
+        if self.rows != "policies" and not formats:
+            raise InputError("--rows goes with --json, --csv or --markdown.")
 
 
 @short_errors()
@@ -39,7 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with redirect_stdout(sys.stderr):  # a user's policy may print
         board = rank([(name, name) for name in flags.policies], flags)
     if flags.json:
-        print(board.to_json())
+        print(board.to_json(flags.rows))
+    elif flags.csv or flags.markdown:
+        print((board.to_csv if flags.csv else board.to_markdown)(flags.rows), end="")
     else:
         show(board.text())
 

@@ -23,9 +23,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d{1,5}")
 
 def worker_count(asked: int | None) -> int:
     """The number asked for, or else the cores that this process is allowed to use."""
-    if asked is not None:
-        return whole_number("--workers", asked, 1, MAX_THREADS)
-    return available_cores()
+    return available_cores() if asked is None else whole_number("--workers", asked, 1, MAX_THREADS)
 
 
 class Cluster:

@@ -1,14 +1,16 @@
 """The flags that choose the rules, the seat and the rival that a policy is scored with."""
 
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import tyro
 
 from agents.loading import find_run, load_policy, matchup_of, named_matchup, stored_rival
 from agents.runs.run import Run
-from blackjack_env import InputError, Policy, Rules
-from blackjack_env.matchup import Matchup
+from blackjack_env import InputError, Rules
+from blackjack_env.matchup import Matchup, as_matchup
+from blackjack_env.policies import AnyPolicy
 from blackjack_env.rules.layout import Seat, other_seat
 from evaluate.console.flags import RuleFlags, flag
 from evaluate.sources import Source, errors_named, is_name, source_name
@@ -47,7 +49,28 @@ class MatchupFlags:
     def run_of(self, source: Source) -> Run | None:
         return find_run(source, self.given_seat) if is_name(source) else None
 
+    def policy(self, source: Source, matchup: Matchup) -> AnyPolicy:
+        """A name, or a policy in any form, as one that takes the engine's own observations."""
+        if is_name(source):
+            return load_policy(source, matchup, seat=matchup.seat, allow_code=self.allow_code)
+        if hasattr(source, "predict"):
+            from agents.learned.sb3 import as_policy
+
+            return as_policy(source, matchup.rules, matchup.seat)
+        return matchup.adapt(_with_forms_known(source))
+
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
+        """An env given as the rules also brings its encoding, and its seats if they are filled."""
+        if not self.rules.rules:
+            return self._seated(run, usual_rules)
+        given = as_matchup(self.rules.rules)
+        if given.rival is None:
+            return replace(self._seated(run), encoding=given.encoding, wrappers=given.wrappers)
+        if self._rival is not None or self.seat not in (None, given.seat):
+            raise InputError(f"{given} has its seats filled. Drop seat=, opponent= and dealer=.")
+        return given
+
+    def _seated(self, run: Run | None, usual_rules: Rules | None = None) -> Matchup:
         seat = self.given_seat or (run.config.seat if run else "player")
         if self._rival is None:
             if run and run.config.seat == seat and stored_rival(run):
@@ -61,20 +84,8 @@ class MatchupFlags:
             rival = "optimal" if rival is None and seat == "dealer" else rival
             return named_matchup(rules, seat, rival, self.allow_code)
         with errors_named(source_name(self._rival)):
-            return Matchup(rules, seat, self.policy(self._rival, rules, other_seat(seat)))
-
-    def policy(self, source: Source, rules: Rules, seat: Seat) -> Policy:
-        if is_name(source):
-            return load_policy(source, rules, seat=seat, allow_code=self.allow_code)
-        if callable(source):
-            return source
-        if not hasattr(source, "predict"):
-            raise InputError("Expected a name, a policy or a Stable-Baselines3 model.")
-        from agents.learned.sb3 import (
-            as_policy,  # late, so that only a neural agent brings torch in
-        )
-
-        return as_policy(source, rules, seat)
+            keyword = "opponent" if seat == "dealer" else "dealer"
+            return as_matchup(rules, seat, **{keyword: _with_forms_known(self._rival)})
 
     @property
     def _rival(self) -> Source:
@@ -86,3 +97,9 @@ def check_rival(matchup: Matchup) -> None:
     if matchup.rival_name:
         with errors_named(matchup.rival_name):
             _ = matchup.rival_table
+
+
+def _with_forms_known(policy: Source) -> Source:
+    if "stable_baselines3" in sys.modules:
+        import agents.learned.sb3  # noqa: F401 - registers that library's models as a form
+    return policy

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import PolicyError, name_of
+from blackjack_env.policies import PolicyError, PolicyWarning, name_of
 
 Source = Any
 """A policy's name, a path, or a policy in any form."""
@@ -33,6 +34,19 @@ def errors_named(name: str) -> Iterator[None]:
         if named and not isinstance(error, PolicyError):
             raise
         raise InputError(f"{name}: {error}") from error
+
+
+@contextmanager
+def faults_unannounced() -> Iterator[None]:
+    """For reports that show the shares of illegal moves and missing entries themselves."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* of the policy's decisions", PolicyWarning)
+        yield
+
+
+def percent(share: float) -> str:
+    """A share that is not 0 never reads as 0."""
+    return f"{share:.2%}" if share >= 1e-4 else "<0.01%"
 
 
 def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:

@@ -1,5 +1,8 @@
-"""`python -m evaluate.chart`: strategy charts and learning curves."""
+"""Strategy charts, learning curves and the error of value estimates."""
 
 from evaluate.chart.command import main
+from evaluate.chart.curves import learning_curves
+from evaluate.chart.strategy import strategy_chart
+from evaluate.chart.values import value_error
 
-__all__ = ["main"]
+__all__ = ["learning_curves", "main", "strategy_chart", "value_error"]

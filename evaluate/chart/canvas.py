@@ -1,4 +1,4 @@
-"""A sheet of squared paper that grows downwards. One unit is the side of a cell."""
+"""Draws a chart's cells with matplotlib, in units of one cell, with y running down."""
 
 from typing import Any
 

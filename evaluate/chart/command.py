@@ -1,26 +1,23 @@
 """`python -m evaluate.chart`: a policy's strategy chart, or the learning curves of runs."""
 
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import tyro
 
-from agents.runs.files import replacing
 from blackjack_env import InputError
-from evaluate.chart.strategy import StrategyChart
+from evaluate.chart.curves import Scale, curves_text, read_curves, save_curves
+from evaluate.chart.saving import PICTURES, file_format
+from evaluate.chart.strategy import chart_of
 from evaluate.chart.text import chart_text
 from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
-from evaluate.matchup_flags import MatchupFlags, check_rival
-from evaluate.sources import caveat, errors_named, with_note
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_FORMATS = (".png", ".svg", ".pdf")
+from evaluate.matchup_flags import MatchupFlags
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,56 +26,50 @@ class Flags(MatchupFlags):
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
+    out: Annotated[Path | None, flag("FILE", aliases=["--png"])] = None
+    """The .png, .svg, .pdf or .csv to write: else strategy-POLICY.png, or learning-curves.png."""
     curves: Switch = False
     """Plot learning curves, even of one run. With no run named: of all in runs/."""
-    out: Annotated[Path | None, flag("FILE", aliases=["--png"])] = None
-    """The picture to write: else strategy-POLICY.png, or learning-curves.png."""
+    each_seed: Switch = False
+    """Draw a curve for each run, in place of the median of its seeds."""
+    x_scale: Annotated[Scale | None, flag("linear|log")] = None
+    """The axis of steps: else log if the runs differ much in length."""
+    y_scale: Annotated[Scale, flag("linear|log")] = "log"
+    """The axis of regret: else log, with a linear stretch around zero."""
 
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = read_flags(Flags, "python -m evaluate.chart", arguments)
     flags.check()
-    if flags.out and flags.out.suffix.lower() not in _FORMATS:
-        raise InputError(f"--out must end in one of {', '.join(_FORMATS)}, unlike {flags.out}.")
+    if flags.out:
+        file_format(flags.out, (*PICTURES, ".csv"))
     if flags.curves or len(flags.policies) > 1:
-        _plot_curves(flags)
+        saved = _plot_curves(flags)
     elif flags.policies:
-        _chart_strategy(flags.policies[0], flags)
+        saved = _chart_strategy(flags.policies[0], flags)
     else:
         raise InputError("Name a policy, such as latest or optimal, or ask for --curves.")
+    print(f"\nSaved {saved}")
 
 
-def _chart_strategy(name: str, flags: Flags) -> None:
-    from evaluate.chart.picture import draw_chart  # late, as matplotlib is slow to import
-
+def _chart_strategy(name: str, flags: Flags) -> Path:
+    if flags.out and flags.out.resolve() == Path(name).resolve():
+        raise InputError(f"--out would overwrite {name}, the chart being read. Name another file.")
+    with redirect_stdout(sys.stderr):  # a user's policy may print
+        chart = chart_of(name, flags)
+    show(chart_text(chart))
     run = flags.run_of(name)
-    matchup = flags.matchup(run)
-    check_rival(matchup)
-    with errors_named(name):
-        chart = StrategyChart.of(matchup, flags.policy(name, matchup.rules, matchup.seat))
-    title = with_note(name, caveat(name, run, matchup))
-    show(chart_text(chart, title))
-    stem = run.folder.resolve().name if run else f"{Path(name).name}-{matchup.rules.name}"
-    usual = "strategy-" + re.sub(r"[^\w=.,-]+", "-", stem)[:200] + ".png"
-    _save(draw_chart(chart, title), flags.out or Path(usual))
+    stem = run.folder.resolve().name if run else f"{Path(name).name}-{chart.matchup.rules.name}"
+    path = flags.out or Path("strategy-" + re.sub(r"[^\w=.,-]+", "-", stem)[:200] + ".png")
+    chart.save(path)
+    return path
 
 
-def _plot_curves(flags: Flags) -> None:
-    from evaluate.chart.curves import curves_figure, curves_text, read_curves
-
+def _plot_curves(flags: Flags) -> Path:
     if flags.rules.given or flags.given_seat:
         raise InputError("Learning curves are as recorded in training. Drop the rules and seats.")
-    curves = read_curves(flags.policies)
+    curves, path = read_curves(flags.policies), flags.out or Path("learning-curves.png")
     show(curves_text(curves))
-    _save(curves_figure(curves), flags.out or Path("learning-curves.png"))
-
-
-def _save(figure: "Figure", path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            figure.savefig(draft)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Change --out.") from None
-    print(f"\nSaved {path}")
+    save_curves(curves, path, flags.each_seed, flags.x_scale, flags.y_scale)
+    return path

@@ -1,14 +1,23 @@
 """A policy for a lasting shoe, seen at one count at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Policy, Rules
-from blackjack_env.policies import Masks, Observations, tabulate
+from blackjack_env.policies import Answers, Masks, tabulate
 from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
-from blackjack_env.solver import Solution
+from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.panels import Cell, Panel
-from evaluate.chart.positions import Hands, Heading, Move, Place, twists_in_words
+from evaluate.chart.positions import (
+    AxisLabel,
+    PanelKind,
+    Position,
+    Symbol,
+    Symbols,
+    twists_in_words,
+)
 
 COUNTS = range(-8, 9)
 _MOST_CHANGES = 26
@@ -17,26 +26,34 @@ _HI_LO_TAGS = np.array([-1, 1, 1, 1, 1, 1, 0, 0, 0, -1])
 
 
 class AtCount:
-    """Plays single rounds as the shoe's policy would at this true count."""
+    """The shoe's policy at one true count, as a policy for single rounds."""
 
     def __init__(self, rules: Rules, policy: Policy, count: int) -> None:
+        # A policy may ask to see more of the shoe than the rules show.
+        rules = rules.replace(counting=getattr(policy, "counting", rules.counting))
         self._rules, self._policy, self._layout = rules, policy, layout_of(rules)
-        self._shoe = _shoe_fields(rules, count)
+        self.shoe_fields = _shoe_fields(rules, count)
 
-    def __call__(self, observations: Observations, masks: Masks) -> NDArray[np.float64]:
+    def answers(self, best: Solution) -> Answers:
+        """At each observation of a single round."""
         fields = layout_of(one_round(self._rules)).fields
-        return self._ask(dict(zip(fields, observations.T, strict=True)), masks)
+        return self._ask(dict(zip(fields, best.observations.T, strict=True)), best.masks)
+
+    def assess(self, best: Solution) -> Assessment:
+        chances, illegal, missing = self.answers(best)
+        return replace(best.assess(chances), illegal=illegal, missing=missing)
 
     def bet(self, bets: tuple[int, ...]) -> Cell:
-        chances = self._ask({"question": np.array([BET])}, np.ones((1, len(bets)), bool))[0]
-        return Cell(Move(str(bets[chances.argmax()]), "bet"))
+        chances = self._ask({"question": np.array([BET])}, np.ones((1, len(bets)), bool)).chances
+        return Cell(Symbol(str(bets[chances.argmax()]), "bet"))
 
-    def _ask(self, seen: dict[str, NDArray[np.int64]], masks: Masks) -> NDArray[np.float64]:
+    def _ask(self, seen: dict[str, NDArray[np.int64]], masks: Masks) -> Answers:
         observations = np.zeros((len(masks), len(self._layout.fields)), np.int64)
-        for field, values in (seen | self._shoe).items():
+        for field, values in (seen | self.shoe_fields).items():
             observations[:, self._layout.fields.index(field)] = values
         wide_masks = np.pad(masks, [(0, 0), (0, self._layout.actions - masks.shape[1])])
-        return tabulate(self._policy, observations, wide_masks).chances[:, : masks.shape[1]]
+        answers = tabulate(self._policy, observations, wide_masks)
+        return answers._replace(chances=answers.chances[:, : masks.shape[1]])
 
 
 def one_round(rules: Rules) -> Rules:
@@ -44,52 +61,60 @@ def one_round(rules: Rules) -> Rules:
 
 
 def count_panels(
-    rules: Rules, policy: Policy, best: Solution, places: dict[int, Place]
+    rules: Rules, policy: Policy, best: Solution, positions: dict[int, Position], moves: Symbols
 ) -> list[Panel]:
     """The bet at each count, and the plays that the count changes."""
-    counts = COUNTS if _shoe_fields(rules, 0) else [0]
-    views = {Heading(n, f"{n:+}" if n else "0", ""): AtCount(rules, policy, n) for n in counts}
-    panels = [_changed_plays(views, best, places)]
+    counts = COUNTS if AtCount(rules, policy, 0).shoe_fields else [0]
+    views = {AxisLabel(n, f"{n:+}" if n else "0", ""): AtCount(rules, policy, n) for n in counts}
+    panels = [_changed_plays(views, best, positions, moves)]
     if rules.bets:
-        bets = {(Heading(0, "", ""), count): view.bet(rules.bets) for count, view in views.items()}
+        bets = {
+            (AxisLabel(0, "", ""), count): view.bet(rules.bets) for count, view in views.items()
+        }
         panels.insert(0, Panel("Bet", "by true count" if len(counts) > 1 else "", bets))
     return [panel for panel in panels if panel.cells]
 
 
 def _changed_plays(
-    views: dict[Heading, AtCount], best: Solution, places: dict[int, Place]
+    views: dict[AxisLabel, AtCount], best: Solution, positions: dict[int, Position], moves: Symbols
 ) -> Panel:
     """The hands whose play is changed most often come first."""
     visits = best.assess(best.policy).visits
-    moves = np.array([view(best.observations, best.masks).argmax(1) for view in views.values()])
+    actions = np.array([view.answers(best).chances.argmax(1) for view in views.values()])
     likelihood = np.exp(-abs(np.array([count.order for count in views])) / _COUNT_SPREAD)
-    changes = visits * (likelihood @ (moves != moves[likelihood.argmax()]))
+    changes = visits * (likelihood @ (actions != actions[likelihood.argmax()]))
     # The same hand played the same way after more twists is no news.
+    most_twists_first = sorted(_commonest(positions, visits).items(), key=lambda it: -it[0].twists)
     distinct = {
-        (place._replace(twists=0), *moves[:, row]): row
-        for place, row in sorted(_commonest(places, visits).items(), key=lambda it: -it[0].twists)
+        (position._replace(twists=0), *actions[:, row]): row
+        for position, row in most_twists_first
         if changes[row]
     }
     changed = sorted(distinct.values(), key=lambda row: -changes[row])
-    cells = {
-        (Heading(rank, _hand_name(places[row]), ""), count): Cell(places[row].hands.moves[move])
-        for rank, row in enumerate(changed[:_MOST_CHANGES])
-        for count, move in zip(views, moves[:, row], strict=True)
-    }
+    cells = {}
+    for rank, row in enumerate(changed[:_MOST_CHANGES]):
+        hand, symbols = (
+            AxisLabel(rank, _hand_name(positions[row]), ""),
+            positions[row].kind.symbols(moves),
+        )
+        for count, action in zip(views, actions[:, row], strict=True):
+            cells[hand, count] = Cell(symbols[action])
     cut = f" ({_MOST_CHANGES} of {len(changed)})" if len(changed) > _MOST_CHANGES else ""
     return Panel("Changed plays", f"by true count{cut}", cells)
 
 
-def _commonest(places: dict[int, Place], visits: NDArray[np.float64]) -> dict[Place, int]:
-    """The observation that stands for each place."""
-    return {places[row]: row for row in sorted(places, key=lambda row: visits[row])}
+def _commonest(positions: dict[int, Position], visits: NDArray[np.float64]) -> dict[Position, int]:
+    """The observation that stands for each position."""
+    return {positions[row]: row for row in sorted(positions, key=lambda row: visits[row])}
 
 
-def _hand_name(place: Place) -> str:
-    if place.hands is Hands.INSURANCE:
-        return place.row.words
-    twists = twists_in_words(place.twists, None) if place.twists else ""
-    return ", ".join(filter(None, [place.row.words + place.column.words, twists, place.situation]))
+def _hand_name(position: Position) -> str:
+    if position.kind is PanelKind.INSURANCE:
+        return position.row.words
+    twists = twists_in_words(position.twists, None) if position.twists else ""
+    return ", ".join(
+        filter(None, [position.row.words + position.column.words, twists, position.situation])
+    )
 
 
 def _shoe_fields(rules: Rules, count: int) -> dict[str, NDArray[np.int64]]:

@@ -1,13 +1,10 @@
-"""The learning curves of several runs, together."""
+"""The learning curves of several runs, with the seeds of one recipe as a median and a band."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter
 from numpy.typing import NDArray
 from rich.console import RenderableType
 
@@ -16,106 +13,191 @@ from agents.runs.curve import read_curve
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
+from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from evaluate.console.export import as_csv
 from evaluate.console.tables import grid, heading
-from evaluate.leaderboard.entries import Candidate, candidates_from, excusing, runs_under
+from evaluate.leaderboard.candidates import (
+    Candidate,
+    candidates_from,
+    runs_under,
+    skipping_if_found,
+)
 from evaluate.leaderboard.seeds import recipe_names
 from evaluate.metrics import Z_95
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Scale = Literal["linear", "log"]
+Floats = NDArray[np.float64]
+
+_SIMULATED = "simulated/mean"
+_FIGURES = {  # a run is plotted by the first of these that it has
+    "exact/exploitability": "exact exploitability",
+    "exact/regret": "exact regret",
+    _SIMULATED: "simulated mean",
+}
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1f2328")
 _DASHES = ("-", "--", ":", "-.")
-_TINY_REGRET = 1e-5  # the axis is linear below this, so that zero has a place
+_TINY_REGRET = 1e-5  # the log axis is linear below this, so that zero has a place
 
 
 class Curve(NamedTuple):
-    """Regret by step; or where no exact value exists, the simulated mean and its 95% reach."""
+    """The band of one run is its 95% interval, and that of a median is the middle half of runs."""
 
-    run: Run
-    steps: NDArray[np.float64]
-    values: NDArray[np.float64]
-    reach: NDArray[np.float64]
+    runs: list[Run]
+    steps: Floats
+    values: Floats
+    low: Floats
+    high: Floats
 
 
-Curves = dict[Matchup, list[Curve]]
+class Plot(NamedTuple):
+    matchup: Matchup
+    tag: str
+
+
+Curves = dict[Plot, list[Curve]]
+
+
+def learning_curves(
+    runs: FilePath | Iterable[FilePath] = (),
+    *,
+    each_seed: bool = False,
+    x_scale: Scale | None = None,
+    y_scale: Scale = "log",
+) -> "Figure":
+    """A plot for each game, of these run folders or of all the runs under them."""
+    listed = runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+    return curves_figure(read_curves(list(map(str, listed))), each_seed, x_scale, y_scale)
 
 
 def read_curves(names: Sequence[str]) -> Curves:
     curves: Curves = defaultdict(list)
     for candidate in candidates_from([(name, name) for name in names]) or runs_under(RUNS):
-        with excusing(candidate):
-            curve = _read(candidate)
-            curves[matchup_of(curve.run)].append(curve)
+        with skipping_if_found(candidate):
+            plot, curve = _read(candidate)
+            curves[plot].append(curve)
     if not curves:
         raise InputError("There is no run with a learning curve. Train one: python -m train.ppo.")
     return curves
 
 
 def curves_text(curves: Curves) -> Iterator[RenderableType]:
-    for matchup, group in curves.items():
-        figure = "regret" if matchup.exact else "simulated mean"
+    for (matchup, tag), group in curves.items():
         lines = [
             [str(run.folder), f"{steps[-1]:,.0f}", f"{values[0]:z.6f}", f"{values[-1]:z.6f}"]
-            for run, steps, values, _ in group
+            for (run,), steps, values, *_ in group
         ]
-        yield heading(f"{matchup!s}: {figure}")
+        yield heading(f"{matchup!s}: {_FIGURES[tag]}")
         yield grid(["run", "steps", "at first", "at last"], lines)
 
 
-def curves_figure(curves: Curves) -> Figure:
+def save_curves(
+    curves: Curves, path: FilePath, each_seed: bool, x_scale: Scale | None, y_scale: Scale
+) -> None:
+    if file_format(path, (*PICTURES, ".csv")) != ".csv":
+        save_figure(curves_figure(curves, each_seed, x_scale, y_scale), path)
+        return
+    records = [
+        {"game": str(matchup), "figure": tag, "runs": len(curve.runs)}
+        | {"name": label if curve.runs[1:] else str(curve.runs[0].folder), "step": int(step)}
+        | {"value": value, "low": low, "high": high}
+        for (matchup, tag), group in curves.items()
+        for label, lines in _by_label(group, each_seed).items()
+        for curve in lines
+        for step, value, low, high in np.column_stack(curve[1:]).tolist()
+    ]
+    save_text(as_csv(records), path)
+
+
+def curves_figure(
+    curves: Curves, each_seed: bool = False, x_scale: Scale | None = None, y_scale: Scale = "log"
+) -> "Figure":
+    from matplotlib.figure import Figure  # late, as matplotlib is slow to import
+
+    if {x_scale or "log", y_scale} - {"linear", "log"}:
+        raise InputError("x_scale and y_scale must be 'linear' or 'log'.")
     figure = Figure((9, 4.6 * len(curves)), dpi=120, layout="constrained")
-    for place, (matchup, group) in enumerate(curves.items(), 1):
+    for place, (plot, group) in enumerate(curves.items(), 1):
         axes = figure.add_subplot(len(curves), 1, place)
-        _draw_lines(axes, group)
-        _dress(axes, matchup, group)
+        _draw_lines(axes, _by_label(group, each_seed))
+        lengths = [curve.steps[-1] for curve in group if curve.steps[-1]]
+        unequal = lengths and max(lengths) > 20 * min(lengths)
+        _style_axes(axes, plot, x_scale or ("log" if unequal else "linear"), y_scale)
     return figure
 
 
-def _read(candidate: Candidate) -> Curve:
+def _read(candidate: Candidate) -> tuple[Plot, Curve]:
     if not (run := find_run(candidate.source)):
         raise InputError("It is not a run folder. For a strategy chart, name one policy alone.")
-    exact = matchup_of(run).exact
-    tag = "exact/regret" if exact else "simulated/mean"
-    if not (points := [point for point in read_curve(run.folder) if tag in point]):
+    points = read_curve(run.folder)
+    if not (tag := next((tag for tag in _FIGURES if any(tag in it for it in points)), None)):
         raise InputError("It has no learning curve yet.")
-    rows = [
-        (p["step"], p[tag], 0 if exact else p.get("simulated/standard_error", 0)) for p in points
-    ]
+    rows = [(p["step"], p[tag], p.get("simulated/standard_error", 0)) for p in points if tag in p]
     steps, values, errors = np.array(rows).T
-    return Curve(run, steps, values, Z_95 * errors)
+    reach = Z_95 * errors if tag == _SIMULATED else 0
+    return Plot(matchup_of(run), tag), Curve([run], steps, values, values - reach, values + reach)
 
 
-def _draw_lines(axes: Axes, curves: list[Curve]) -> None:
-    """Runs that differ only by seed share a colour and a line of the key."""
-    recipes: dict[str, list[Curve]] = defaultdict(list)
-    for name, curve in zip(recipe_names([curve.run for curve in curves]), curves, strict=True):
-        recipes[name].append(curve)
-    lines, labels = [], []
-    for number, (name, seeds) in enumerate(recipes.items()):
+def _by_label(curves: list[Curve], each_seed: bool) -> dict[str, list[Curve]]:
+    """The lines for each entry of the key. An unfinished run would cut a median short."""
+    recipes: dict[str, dict[object, Curve]] = defaultdict(dict)
+    for name, curve in zip(recipe_names([it.runs[0] for it in curves]), curves, strict=True):
+        (run,) = curve.runs
+        if run.finished:
+            recipes[name][run.config.seed] = curve  # a repeated seed counts once
+        else:
+            recipes[f"{run.folder} (unfinished)"][None] = curve
+    labelled = {}
+    for name, by_seed in recipes.items():
+        seeds = list(by_seed.values())
+        if len(seeds) == 1:
+            labelled[name if None in by_seed else str(seeds[0].runs[0].folder)] = seeds
+        elif each_seed:
+            labelled[f"{name} ({len(seeds)} runs)"] = seeds
+        else:
+            labelled[f"{name} (median and middle half of {len(seeds)} runs)"] = [_median(seeds)]
+    return labelled
+
+
+def _median(curves: list[Curve]) -> Curve:
+    """Over the steps that every run spans, with each run interpolated between its points."""
+    steps = np.unique(np.concatenate([curve.steps for curve in curves]))
+    first, last = max(it.steps[0] for it in curves), min(it.steps[-1] for it in curves)
+    steps = steps[(first <= steps) & (steps <= last)]
+    values = [np.interp(steps, curve.steps, curve.values) for curve in curves]
+    runs = [run for curve in curves for run in curve.runs]
+    return Curve(runs, steps, *np.percentile(values, [50, 25, 75], axis=0))
+
+
+def _draw_lines(axes: "Axes", labelled: dict[str, list[Curve]]) -> None:
+    handles = []
+    for number, curves in enumerate(labelled.values()):
         dashes, colour = divmod(number, len(_COLOURS))
-        for _, steps, values, reach in seeds:
+        for _, steps, values, low, high in curves:
             (line,) = axes.plot(steps, values, _DASHES[dashes % len(_DASHES)], c=_COLOURS[colour])
-            axes.fill_between(steps, values - reach, values + reach, fc=_COLOURS[colour], alpha=0.2)
-        lines.append(line)
-        labels.append(f"{name} ({len(seeds)} runs)" if seeds[1:] else str(seeds[0].run.folder))
-    for text in axes.legend(lines, labels, frameon=False).get_texts():
+            axes.fill_between(steps, low, high, fc=_COLOURS[colour], alpha=0.2)
+        handles.append(line)
+    for text in axes.legend(handles, list(labelled), frameon=False).get_texts():
         text.set_parse_math(False)
 
 
-def _dress(axes: Axes, matchup: Matchup, curves: list[Curve]) -> None:
-    axes.set_title(str(matchup), loc="left", weight="bold", parse_math=False)
-    axes.set_xlabel("decisions learned from")
+def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> None:
+    from matplotlib.ticker import EngFormatter
+
+    simulated = plot.tag == _SIMULATED
+    axes.set_title(str(plot.matchup), loc="left", weight="bold", parse_math=False)
+    axes.set(xlabel="decisions learned from", ylabel=f"{_FIGURES[plot.tag]} a round")
     axes.grid(color="#e6e8eb")
     axes.spines[["top", "right"]].set_visible(False)
-    lengths = [curve.steps[-1] for curve in curves if curve.steps[-1]]
-    if lengths and max(lengths) > 20 * min(lengths):
+    if x_scale == "log":
         axes.set_xscale("log", nonpositive="mask")
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if matchup.exact:
-        axes.set_ylabel("exact regret a round")
-        axes.set_yscale("symlog", linthresh=_TINY_REGRET, linscale=0.5)
-    else:
-        axes.set_ylabel("simulated mean a round, with its 95% interval")
-        axes.set_yscale("symlog", linthresh=0.1, linscale=2)
+    if y_scale == "log":
+        linear_up_to, stretch = (0.1, 2) if simulated else (_TINY_REGRET, 0.5)
+        axes.set_yscale("symlog", linthresh=linear_up_to, linscale=stretch)
+    if simulated:
         axes.axhline(0, color="#59636e", linewidth=0.8)
-    axes.yaxis.set_major_formatter(
-        FuncFormatter(lambda y, _: np.format_float_positional(y, 8, trim="-"))
-    )
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.yaxis.set_major_formatter(lambda y, _: np.format_float_positional(y, 8, trim="-"))

@@ -7,135 +7,159 @@ from itertools import groupby
 
 import numpy as np
 
-from blackjack_env import Policy, Rules
-from blackjack_env.rules.layout import Seat, layout_of
-from blackjack_env.solver import Solution
-from blackjack_env.solver.problem import TIE
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules.layout import STICK
+from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.positions import (
-    Hands,
-    Heading,
-    Move,
+    ILLEGAL,
+    MISSING,
+    AxisLabel,
+    PanelKind,
+    Symbol,
+    Symbols,
     last_twist_group,
-    place_of,
+    position_of,
     twists_in_words,
 )
 
 _NOTICEABLE = 0.01  # of the decisions in a cell
+_TIE = 1e-8  # the moves that an equilibrium mixes are equal only to its solver's tolerance
 
-Spot = tuple[Heading, Heading]
-Rows = dict[Spot, list[int]]  # which of the solution's observations lie in each cell
+CellKey = tuple[AxisLabel, AxisLabel]
+Rows = dict[CellKey, list[int]]  # which of the solution's observations lie in each cell
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One or more observations. Its moves are the commonest among them."""
+    """One or more observations. Each move here is the commonest of its kind among them."""
 
-    move: Move
-    best: Move | None = None  # what is best where it goes wrong
+    move: Symbol
+    best: Symbol | None = None  # where the policy goes wrong
+    wrong_move: Symbol | None = None
     wrong_share: float = 0
     cost: float = 0
-    by_chance: bool = False
+    percent: int | None = None  # the chance of `move`, if the policy mixes its moves
+    illegal_share: float = 0
 
     @property
     def letter(self) -> str:
-        return self.move.letter.lower() if self.by_chance else self.move.letter
+        return self.move.letter if self.percent is None else self.move.letter.lower()
 
     @property
     def wrong(self) -> bool:
         return self.wrong_share >= 0.5
 
     @property
-    def verdict(self) -> tuple[Move, Move | None]:
-        return self.move, self.best if self.wrong else None
-
-    @property
     def partly_wrong(self) -> bool:
         return _NOTICEABLE <= self.wrong_share < 0.5
+
+    @property
+    def partly_illegal(self) -> bool:
+        return self.illegal_share >= _NOTICEABLE and self.move != ILLEGAL
+
+    @property
+    def appearance(self) -> tuple[Symbol, Symbol | None, int | None]:
+        return self.move, self.best if self.wrong else None, self.percent
 
 
 @dataclass(frozen=True)
 class Panel:
     name: str
     setting: str  # such as "1 twist"
-    cells: dict[Spot, Cell]
+    cells: dict[CellKey, Cell]
 
     @property
     def title(self) -> str:
         return f"{self.name}, {self.setting}" if self.setting else self.name
 
     @property
-    def rows(self) -> list[Heading]:
+    def rows(self) -> list[AxisLabel]:
         return sorted({row for row, _ in self.cells})
 
     @property
-    def columns(self) -> list[Heading]:
+    def columns(self) -> list[AxisLabel]:
         return sorted({column for _, column in self.cells})
 
-    def describe(self, spot: Spot) -> str:
+    def describe(self, key: CellKey) -> str:
         """Such as "hard 16 v 10, 1 twist"."""
-        return f"{spot[0].words}{spot[1].words}{self.setting and ', '}{self.setting}"
+        return f"{key[0].words}{key[1].words}{self.setting and ', '}{self.setting}"
 
 
-class Play:
-    """A policy beside best play, observation by observation."""
+class PanelBuilder:
+    """Compares a policy with best play at each observation, and groups these into panels."""
 
-    def __init__(self, rules: Rules, seat: Seat, best: Solution, policy: Policy) -> None:
-        self.assessment = best.assess(policy)
-        self._rules = rules
-        self._worth = best.action_values(best.observations)
-        is_best = self._worth >= self._worth.max(axis=1, keepdims=True) - TIE
-        self._wrong = (self.assessment.chances * ~is_best).sum(axis=1)
+    def __init__(
+        self, matchup: Matchup, best: Solution, assessment: Assessment, moves: Symbols
+    ) -> None:
+        self._rules, self._assessment, self._moves = matchup.rules, assessment, moves
+        values = best.action_values(best.observations)
+        self._best_actions = values.argmax(axis=1)
+        # Two more columns hold what is played as a stick without having been chosen as one.
+        missing = assessment.missing * (1 - assessment.illegal)
+        chosen = assessment.chances * ~assessment.missing[:, None]
+        chosen[:, STICK] -= assessment.illegal * ~assessment.missing
+        self._chances = np.column_stack([chosen, assessment.illegal, missing])
+        is_wrong = values < values.max(axis=1, keepdims=True) - _TIE
+        played_wrongly = assessment.chances * is_wrong
+        is_wrong = np.column_stack([is_wrong, is_wrong[:, STICK], played_wrongly.any(axis=1)])
+        self._wrong = self._chances * is_wrong
         # Where the policy never goes, observations weigh as they do under best play, or alike.
-        self._weights = self.assessment.visits + 1e-9 * best.assess(best.policy).visits + 1e-30
-        fields = layout_of(rules, seat).fields
-        self.places = {
-            row: place_of(dict(zip(fields, best.observations[row].tolist(), strict=True)), rules)
-            for row in np.flatnonzero(best.masks.sum(axis=1) > 1).tolist()
+        self._weights = assessment.visits + 1e-9 * best.assess(best.policy).visits + 1e-30
+        fields = matchup.layout.fields
+        self.positions = {
+            row: position_of(dict(zip(fields, seen, strict=True)), matchup.rules)
+            for row, seen in enumerate(best.observations.tolist())
+            if best.masks[row].sum() > 1
         }
 
     def panels(self) -> list[Panel]:
         groups: dict[tuple[int, str, int], Rows] = defaultdict(lambda: defaultdict(list))
-        kinds = list(Hands)
-        for row, place in self.places.items():
-            group = kinds.index(place.hands), place.situation, place.twists
-            groups[group][place.row, place.column].append(row)
+        kinds = list(PanelKind)
+        for row, position in self.positions.items():
+            group = kinds.index(position.kind), position.situation, position.twists
+            groups[group][position.row, position.column].append(row)
         return [
             panel
             for (kind, situation), keys in groupby(sorted(groups), lambda key: key[:2])
             for panel in self._by_twists(kinds[kind], situation, {k[2]: groups[k] for k in keys})
         ]
 
-    def _by_twists(self, hands: Hands, situation: str, groups: dict[int, Rows]) -> Iterator[Panel]:
+    def _by_twists(
+        self, kind: PanelKind, situation: str, groups: dict[int, Rows]
+    ) -> Iterator[Panel]:
         """A panel for each twist count, but one for neighbours that are played and marked alike."""
         spans: list[tuple[int, int, Rows]] = []
         for twists, rows in groups.items():
-            if spans and self._agree(hands, spans[-1][2], rows):
+            if spans and self._agree(kind, spans[-1][2], rows):
                 first, _, earlier = spans.pop()
-                joined = {
-                    spot: earlier.get(spot, []) + rows.get(spot, []) for spot in earlier | rows
-                }
+                joined = {key: earlier.get(key, []) + rows.get(key, []) for key in earlier | rows}
                 spans.append((first, twists, joined))
             else:
                 spans.append((twists, twists, rows))
         for first, last, rows in spans:
             span = twists_in_words(first, None if last == last_twist_group(self._rules) else last)
             setting = ", ".join(filter(None, [span if len(spans) > 1 else "", situation]))
-            cells = {spot: self._cell(hands, rows[spot]) for spot in rows}
-            yield Panel(hands.value, setting, cells)
+            yield Panel(kind.value, setting, {key: self._cell(kind, rows[key]) for key in rows})
 
-    def _agree(self, hands: Hands, some: Rows, others: Rows) -> bool:
+    def _agree(self, kind: PanelKind, some: Rows, others: Rows) -> bool:
         shared = some.keys() & others.keys()
-        pairs = ((self._cell(hands, some[at]), self._cell(hands, others[at])) for at in shared)
-        return all(one.verdict == other.verdict for one, other in pairs)
+        pairs = ((self._cell(kind, some[at]), self._cell(kind, others[at])) for at in shared)
+        return all(one.appearance == other.appearance for one, other in pairs)
 
-    def _cell(self, hands: Hands, rows: list[int]) -> Cell:
+    def _cell(self, kind: PanelKind, rows: list[int]) -> Cell:
+        symbols = dict(enumerate(kind.symbols(self._moves)))
+        actions = self._assessment.chances.shape[1]
+        symbols |= {actions: ILLEGAL, actions + 1: MISSING}
         shares = self._weights[rows] / self._weights[rows].sum()
-        chances, wrong = self.assessment.chances[rows], shares * self._wrong[rows]
-        best = np.bincount(self._worth[rows].argmax(axis=1), wrong).argmax()
+        chances, wrong = shares @ self._chances[rows], shares[:, None] * self._wrong[rows]
+        best = np.bincount(self._best_actions[rows], wrong.sum(axis=1)).argmax()
+        mixes = shares @ self._chances[rows].max(axis=1) < 1 - _NOTICEABLE
         return Cell(
-            move=hands.moves[(shares @ chances).argmax()],
-            best=hands.moves[best] if wrong.any() else None,
+            move=symbols[int(chances.round(9).argmax())],
+            best=symbols[int(best)] if wrong.any() else None,
+            wrong_move=symbols[int(wrong.sum(axis=0).argmax())] if wrong.any() else None,
             wrong_share=round(float(wrong.sum()), 9),
-            cost=float(self.assessment.costs[rows].sum()),
-            by_chance=bool(shares @ chances.max(axis=1) < 1 - _NOTICEABLE),
+            cost=float(self._assessment.costs[rows].sum()),
+            percent=round(100 * chances.max()) if mixes else None,
+            illegal_share=float(chances[actions]),
         )

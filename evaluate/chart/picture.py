@@ -8,19 +8,20 @@ from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
 from evaluate.chart.canvas import FAINT_INK, INK, Canvas
 from evaluate.chart.panels import Cell, Panel
+from evaluate.chart.positions import ILLEGAL, MISSING
 from evaluate.chart.strategy import StrategyChart
 
 _COLOURS = {
-    "stick": "#f9dfa0",
-    "twist": "#bfddf2",
-    "double": "#a8dcb5",
+    **dict.fromkeys(["stick", "stand"], "#f9dfa0"),
+    **dict.fromkeys(["twist", "hit"], "#bfddf2"),
+    **dict.fromkeys(["double", "ace as 11"], "#a8dcb5"),
+    **dict.fromkeys(["surrender", "ace as 1"], "#d5d8dc"),
     "split": "#d9c2ec",
-    "surrender": "#d5d8dc",
-    "ace as 1": "#d5d8dc",
-    "ace as 11": "#a8dcb5",
     "decline": "#eceef0",
     "insure": "#f5b5c4",
     "bet": "#cfe8e0",
+    ILLEGAL.name: "#f7a072",
+    MISSING.name: "#f6f7f8",
 }
 _RED = "#b3121f"
 _WIDTH = 38
@@ -32,37 +33,43 @@ _MISTAKES = 7
 
 def strategy_figure(matchup: Matchup, policy: Policy) -> Figure:
     """The policy's chart, with what differs from best play marked and its costliest mistakes."""
-    return draw_chart(StrategyChart.of(matchup, policy), "Strategy")
+    return draw_chart(StrategyChart.of(matchup, matchup.adapt(policy)))
 
 
-def draw_chart(chart: StrategyChart, name: str) -> Figure:
+def draw_chart(chart: StrategyChart) -> Figure:
     canvas = Canvas()
     y = 0.4
-    for line in wrap(f"{name} on {chart.matchup!s}", _TITLE_LETTERS):
+    for line in wrap(chart.title, _TITLE_LETTERS):
         canvas.write(0, y, line, 14, weight="bold")
         y += 1.1
-    canvas.write(0, y + 0.1, chart.summary, 10)
-    canvas.write(0, y + 1, chart.axes, color=FAINT_INK)
-    _draw_key(canvas, chart, y + 1.8)
-    y = _draw_panels(canvas, chart.hands, y + 3.7)
+    for sentence in chart.summary:
+        canvas.write(0, y + 0.1, sentence, 10)
+        y += 0.9
+    canvas.write(0, y + 0.1, chart.axes, color=FAINT_INK)
+    y = _draw_panels(canvas, chart.hands, _draw_key(canvas, chart, y + 0.9))
     for panel in chart.by_count:  # one under the other, with their counts in line
         y = _draw_panel(canvas, panel, 0, y, max(map(_indent, chart.by_count)))
     return canvas.finish(_WIDTH, _draw_mistakes(canvas, chart, y) - _GAP)
 
 
-def _draw_key(canvas: Canvas, chart: StrategyChart, y: float) -> None:
+def _draw_key(canvas: Canvas, chart: StrategyChart, y: float) -> float:
     entries = [(Cell(move), move.name) for move in chart.moves]
     samples = {
         "wrong (best in corner)": (cell for cell in chart.cells if cell.wrong),
         "partly wrong": (cell for cell in chart.cells if cell.partly_wrong),
-        "by chance": (Cell(cell.move, by_chance=True) for cell in chart.cells if cell.by_chance),
+        "partly illegal": (cell for cell in chart.cells if cell.partly_illegal),
+        "its chance in %": (Cell(it.move, percent=it.percent) for it in chart.cells if it.percent),
     }
     entries += [(cell, words) for words, cells in samples.items() if (cell := next(cells, None))]
     x = 0.0
     for cell, words in entries:
+        width = 1.7 + 0.225 * len(words)
+        if x + width > _WIDTH:
+            x, y = 0, y + 1.2
         _draw_cell(canvas, cell, x, y)
         canvas.write(x + 1.2, y + 0.5, words, 8.5)
-        x += 1.7 + 0.225 * len(words)
+        x += width
+    return y + 1.9
 
 
 def _draw_panels(canvas: Canvas, panels: list[Panel], y: float) -> float:
@@ -99,9 +106,14 @@ def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float) -> None:
     if cell.wrong or cell.partly_wrong:
         line = {"linewidth": 1.5} if cell.wrong else {"linewidth": 1, "linestyle": (0, (1.5, 1.5))}
         canvas.box(x + 0.07, y + 0.07, 0.86, 0.86, fill=False, edgecolor=_RED, **line)
-    if cell.wrong and cell.best:
+    corner = cell.best.letter if cell.wrong and cell.best else ""
+    if corner := "!" * cell.partly_illegal + corner:
+        canvas.write(x + 0.86, y + 0.3, corner, 6, ha="right", weight="bold", color=_RED)
+    if cell.percent:
+        canvas.write(x + 0.15, y + 0.33, cell.move.letter, 7.5, weight="bold")
+        canvas.write(x + 0.87, y + 0.73, str(cell.percent), 6, ha="right")
+    elif corner:
         canvas.write(x + 0.15, y + 0.6, cell.letter, 10 - 1.5 * len(cell.letter), weight="bold")
-        canvas.write(x + 0.86, y + 0.3, cell.best.letter, 6, ha="right", weight="bold", color=_RED)
     else:
         canvas.write(x + 0.5, y + 0.5, cell.letter, ha="center", color=INK)
 
@@ -110,7 +122,7 @@ def _draw_mistakes(canvas: Canvas, chart: StrategyChart, y: float) -> float:
     if not (mistakes := chart.mistakes(_MISTAKES)):
         return y
     second = 1 + _LETTER * max(18, *(len(mistake.where) for mistake in mistakes))
-    third = second + 7
+    third = second + max(7, *(1 + _LETTER * len(mistake.what) for mistake in mistakes))
     canvas.write(0, y + 0.3, "Costliest mistakes", weight="bold")
     canvas.write(second, y + 0.3, "Best play", weight="bold")
     canvas.write(third, y + 0.3, "Cost a round, and share of the regret", weight="bold")

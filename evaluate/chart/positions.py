@@ -1,25 +1,32 @@
-"""Where each observation belongs on a strategy chart, and what that place is called."""
+"""Where each observation belongs on a strategy chart: its panel, row and column."""
 
 from enum import Enum
 from typing import NamedTuple
 
 from blackjack_env import Rules
+from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, Seat
 
 _MOST_TWIST_COLUMNS = 4
 
 
-class Move(NamedTuple):
+class Symbol(NamedTuple):
+    """What a cell shows for an action."""
+
     letter: str
     name: str
 
 
-PLAYS = tuple(map(Move, "STDPU", ACTION_NAMES))
-ACE_ANSWERS = (Move("1", "ace as 1"), Move("11", "ace as 11"))
-INSURANCE_ANSWERS = (Move("N", "decline"), Move("I", "insure"))
+Symbols = tuple[Symbol, ...]
+
+TWIST_MOVES = tuple(map(Symbol, "STDPR", ACTION_NAMES))
+CASINO_MOVES = (Symbol("S", "stand"), Symbol("H", "hit"), *TWIST_MOVES[2:])
+ACE_ANSWERS = (Symbol("1", "ace as 1"), Symbol("11", "ace as 11"))
+INSURANCE_ANSWERS = (Symbol("N", "decline"), Symbol("I", "insure"))
+ILLEGAL, MISSING = Symbol("X", "an illegal move"), Symbol("?", "no entry")
 
 
-class Hands(Enum):
+class PanelKind(Enum):
     """The kinds of panel, in the order that they are drawn."""
 
     HARD = "Hard"
@@ -28,12 +35,13 @@ class Hands(Enum):
     ACES = "A new ace"
     INSURANCE = "Insurance"
 
-    @property
-    def moves(self) -> tuple[Move, ...]:
-        return {Hands.ACES: ACE_ANSWERS, Hands.INSURANCE: INSURANCE_ANSWERS}.get(self, PLAYS)
+    def symbols(self, moves: Symbols) -> Symbols:
+        """For each action. `moves` are those of ordinary play."""
+        answers = {PanelKind.ACES: ACE_ANSWERS, PanelKind.INSURANCE: INSURANCE_ANSWERS}
+        return answers.get(self, moves)
 
 
-class Heading(NamedTuple):
+class AxisLabel(NamedTuple):
     """Of a row or a column: its place in the order, its label, and its words in a sentence."""
 
     order: int
@@ -41,19 +49,25 @@ class Heading(NamedTuple):
     words: str
 
 
-class Place(NamedTuple):
-    hands: Hands
+class Position(NamedTuple):
+    kind: PanelKind
     situation: str  # what else, apart from the twists taken, sets its panel apart
     twists: int  # `last_twist_group` also stands for any more
-    row: Heading
-    column: Heading
+    row: AxisLabel
+    column: AxisLabel
 
 
-def place_of(seen: dict[str, int], rules: Rules) -> Place:
-    """The place of one observation, given by the names of its fields."""
-    hands, row = _row(seen)
+def moves_of(matchup: Matchup) -> Symbols:
+    """The letters that this game's players know."""
+    casino = matchup.rules.has_casino_moves or matchup.encoding == "blackjack-v1"
+    return CASINO_MOVES if casino else TWIST_MOVES
+
+
+def position_of(seen: dict[str, int], rules: Rules) -> Position:
+    """The position of one observation, given by the names of its fields."""
+    kind, row = _row(seen)
     twists = min(seen["twist_count"], last_twist_group(rules))
-    return Place(hands, _situation(seen), twists, row, _column(seen))
+    return Position(kind, _situation(seen), twists, row, _column(seen))
 
 
 def last_twist_group(rules: Rules) -> int:
@@ -80,31 +94,35 @@ def twists_in_words(first: int, last: int | None) -> str:
     return {0: "no twists", 1: "1 twist"}.get(first, f"{first} twists")
 
 
-def _row(seen: dict[str, int]) -> tuple[Hands, Heading]:
+def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
     total, question = seen["hand_value"], seen.get("question")
     if question == INSURE:
-        return Hands.INSURANCE, Heading(0, "", "insurance")
+        return PanelKind.INSURANCE, AxisLabel(0, "", "insurance")
     if question == ACE_VALUE:
-        return Hands.ACES, Heading(total, f"{total}/{total + 10}", f"{total} or {total + 10}")
+        return PanelKind.ACES, AxisLabel(total, f"{total}/{total + 10}", f"{total} or {total + 10}")
     if seen.get("pair"):
         order, card = _card(seen["pair"])
-        return Hands.PAIRS, Heading(order, f"{card},{card}", f"{card},{card}")
-    hands = Hands.SOFT if seen["usable_ace"] else Hands.HARD
-    return hands, Heading(total, str(total), f"{hands.value.lower()} {total}")
+        return PanelKind.PAIRS, AxisLabel(order, f"{card},{card}", f"{card},{card}")
+    kind = PanelKind.SOFT if seen["usable_ace"] else PanelKind.HARD
+    return kind, AxisLabel(total, str(total), f"{kind.value.lower()} {total}")
 
 
-def _column(seen: dict[str, int]) -> Heading:
+def _column(seen: dict[str, int]) -> AxisLabel:
     if total := seen.get("dealer_value"):
-        return Heading(total, str(total), f" v {total}")
+        return AxisLabel(total, str(total), f" v {total}")
     if seen["dealer_upcard"]:
         order, card = _card(seen["dealer_upcard"])
-        return Heading(order, card, f" {'showing' if 'player_stuck' in seen else 'v'} {card}")
+        return AxisLabel(order, card, f" {'showing' if 'player_stuck' in seen else 'v'} {card}")
     if "dealer_twists" in seen:
         twists, stuck = seen["dealer_twists"], seen["dealer_stuck"]
-        return Heading(2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_moves('dealer', seen)}")
+        return AxisLabel(
+            2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_moves('dealer', seen)}"
+        )
     twists = min(seen["twist_count"], _MOST_TWIST_COLUMNS)
     last = None if twists == _MOST_TWIST_COLUMNS else twists
-    return Heading(twists, f"{twists}{'+' * (last is None)}", f", {twists_in_words(twists, last)}")
+    return AxisLabel(
+        twists, f"{twists}{'+' * (last is None)}", f", {twists_in_words(twists, last)}"
+    )
 
 
 def _situation(seen: dict[str, int]) -> str:

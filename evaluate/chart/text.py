@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from evaluate.chart.panels import Cell, Panel
-from evaluate.chart.strategy import StrategyChart
 from evaluate.console.tables import WIDTH, grid, heading, paragraph
 
-_COLOURS = {"stick": "yellow", "twist": "cyan", "double": "green", "split": "magenta"}
+if TYPE_CHECKING:
+    from evaluate.chart.strategy import StrategyChart
+
+_COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta"}
 _GAP = 3
 _MISTAKES = 10
 
 
-def chart_text(chart: StrategyChart, name: str) -> Iterator[RenderableType]:
-    yield heading(f"{name} on {chart.matchup!s}")
-    yield paragraph(chart.summary)
+def chart_text(chart: "StrategyChart") -> Iterator[RenderableType]:
+    yield heading(chart.title)
+    yield from map(paragraph, chart.summary)
     yield paragraph(chart.axes)
     yield paragraph(_key(chart))
     yield from _side_by_side([_lines(panel, fold=True) for panel in chart.hands])
@@ -31,12 +34,13 @@ def chart_text(chart: StrategyChart, name: str) -> Iterator[RenderableType]:
         yield paragraph("No mistakes.")
 
 
-def _key(chart: StrategyChart) -> str:
+def _key(chart: "StrategyChart") -> str:
     entries = [f"{move.letter} {move.name}" for move in chart.moves]
     marks = {
         "* differs from best play": any(cell.wrong for cell in chart.cells),
         "~ differs some of the time": any(cell.partly_wrong for cell in chart.cells),
-        "a small letter is the likeliest of several": any(cell.by_chance for cell in chart.cells),
+        "! illegal some of the time": any(cell.partly_illegal for cell in chart.cells),
+        "s60 is S with a chance of 60%": any(cell.percent for cell in chart.cells),
     }
     return ", ".join(entries + [mark for mark, used in marks.items() if used]) + "."
 
@@ -44,7 +48,7 @@ def _key(chart: StrategyChart) -> str:
 def _lines(panel: Panel, fold: bool) -> list[Text]:
     """With `fold`, neighbouring totals that read alike share a line."""
     columns = panel.columns
-    width = max(3, *(len(cell.letter) + 1 for cell in panel.cells.values()))
+    width = max(3, *(len(_cell_text(cell)) + 1 for cell in panel.cells.values()))
     rows = [
         (row.label, Text().join(_cell(panel.cells.get((row, c)), width) for c in columns))
         for row in panel.rows
@@ -61,9 +65,14 @@ def _lines(panel: Panel, fold: bool) -> list[Text]:
 def _cell(cell: Cell | None, width: int) -> Text:
     if cell is None:
         return Text(" " * width)
+    style = "bold reverse red" if cell.wrong else _COLOURS.get(cell.move.letter, "")
+    return Text.assemble((_cell_text(cell), style), " " * (width - len(_cell_text(cell))))
+
+
+def _cell_text(cell: Cell) -> str:
+    percent = f"{':' * cell.letter.isdigit()}{cell.percent}" if cell.percent else ""
     mark = "*" if cell.wrong else "~" * cell.partly_wrong
-    style = "bold reverse red" if cell.wrong else _COLOURS.get(cell.move.name, "")
-    return Text.assemble((cell.letter + mark, style), " " * (width - len(cell.letter + mark)))
+    return cell.letter + percent + mark + "!" * cell.partly_illegal
 
 
 def _side_by_side(blocks: list[list[Text]]) -> Iterator[Text]:

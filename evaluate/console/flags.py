@@ -14,7 +14,7 @@ import tyro
 from rich.console import Console
 
 from blackjack_env import InputError, Rules
-from blackjack_env.rules import as_rules
+from blackjack_env.matchup import as_matchup
 from blackjack_env.rules.presets import NAMED_RULES
 
 Flags = TypeVar("Flags")
@@ -64,7 +64,7 @@ class _RuleChoice:
     def resolve(self, default: Rules | None = None) -> Rules:
         """The rules asked for. Without --rules the changes apply to `default`, or to twist."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
-        return as_rules(self.rules or default or "twist").replace(**changes)
+        return as_matchup(self.rules or default or "twist").rules.replace(**changes)
 
 
 def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:
@@ -79,7 +79,9 @@ else:
     RuleFlags = make_dataclass(
         "RuleFlags",
         [
-            _text_flag("rules", "NAME|FILE", f"A TOML file, or one of {', '.join(NAMED_RULES)}."),
+            _text_flag(
+                "rules", "NAME|FILE", f"A TOML file, an env's id, or {', '.join(NAMED_RULES)}."
+            ),
             *(
                 _text_flag(name, "true|false" if rule.annotation is bool else "X", rule.description)
                 for name, rule in Rules.model_fields.items()

@@ -1,5 +1,6 @@
 """The leaderboard of `python -m evaluate`."""
 
-from evaluate.leaderboard.ranking import Leaderboard, leaderboard, rank
+from evaluate.leaderboard.board import Leaderboard
+from evaluate.leaderboard.ranking import leaderboard, rank
 
 __all__ = ["Leaderboard", "leaderboard", "rank"]

@@ -1,166 +1,140 @@
-"""Who is on the leaderboard, and in which game."""
+"""Loads each candidate, works out its exact figures, and puts it with the others in its game."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from functools import cached_property
 
-from agents.loading import SCRIPTED
-from agents.runs.run import RUNS, Run, is_run, run_folders
-from blackjack_env import InputError, Policy, simulate
+from agents.runs.run import RUNS, Run
+from blackjack_env import InputError, simulate
 from blackjack_env.matchup import Matchup
-from blackjack_env.solver import Assessment, Solution, solve
+from blackjack_env.policies import AnyPolicy, NoExactValue
+from blackjack_env.solver import Solution, exploitability, solve, why_no_equilibrium
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
+from evaluate.leaderboard.candidates import Candidate, Origin, runs_under, skipping_if_found
 from evaluate.leaderboard.options import Options
 from evaluate.matchup_flags import check_rival
-from evaluate.sources import Source, errors_named, is_name
+from evaluate.sources import errors_named
 
-MAX_POLICIES = 10_000
 _TRIAL_ROUNDS = 100
-
-
-class Candidate(NamedTuple):
-    name: str
-    source: Source
-    asked_for: bool = True  # one that was merely found is left out if it fails
-
-    @property
-    def is_human(self) -> bool:
-        return isinstance(self.source, str) and self.source.strip().lower() == "human"
+_ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missing_share")
 
 
 @dataclass(frozen=True)
 class Entry:
     candidate: Candidate
     run: Run | None
-    policy: Policy
-    assessment: Assessment | None
+    policy: AnyPolicy
+    exact_figures: dict[str, float]
+    """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
 
 
 @dataclass
 class Contest:
-    """One game, and all who play it."""
+    """One matchup, and all who are scored in it."""
 
     matchup: Matchup
-    best: Solution | None
+    options: Options
     entries: list[Entry] = field(default_factory=list)
     people: dict[str, HumanEstimate] = field(default_factory=dict)
+    submissions: list[Candidate] = field(default_factory=list)
+
+    @cached_property
+    def best(self) -> Solution | None:
+        return solve(self.matchup.native) if self.matchup.exact else None
+
+    @property
+    def has_worst_dealer(self) -> bool:
+        rules = self.matchup.rules
+        return self.matchup.seat == "player" and rules.dealer_takes_turns and not rules.decks
+
+    def enter(self, candidate: Candidate, run: Run | None = None) -> None:
+        if candidate.origin is Origin.SUBMITTED:
+            self.submissions.append(candidate)
+        elif not candidate.is_human:
+            self.entries.append(self.load(candidate, run))
+        elif self.matchup.rival is None:
+            self.people[candidate.name] = human_estimate(self.matchup.rules, self.options.scores)
+        else:
+            raise InputError("Only rounds played against the scripted dealer are scored.")
+
+    def load(self, candidate: Candidate, run: Run | None = None) -> Entry:
+        """Also tries the policy, so that a bad one is known before any long work starts."""
+        policy = self.options.policy(run.folder if run else candidate.source, self.matchup)
+        if not (figures := self._exact_figures(policy)):
+            simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
+        return Entry(candidate, run, policy, figures)
+
+    def _exact_figures(self, policy: AnyPolicy) -> dict[str, float]:
+        if self.best is None:
+            return {}
+        try:
+            assessment = self.best.assess(policy)
+        except NoExactValue:
+            return {}
+        figures = {name: getattr(assessment, name) for name in _ASSESSED}
+        rules = self.matchup.rules
+        if why_no_equilibrium(rules) is None:
+            figures["exploitability"] = exploitability(rules, **{self.matchup.seat: policy})
+        if self.options.worst_dealer and self.has_worst_dealer:
+            dealer = solve(rules, seat="dealer", opponent=policy)
+            figures["worst_dealer_return"] = -dealer.expected_return
+        return figures
 
 
-class Admission:
-    """Loads and tries every policy, so that a bad one is known before any long work starts.
+def open_contests(candidates: list[Candidate], options: Options) -> list[Contest]:
+    """A run plays the game that it was trained for. Other policies join each game that they fit.
 
-    A run plays the game that it was trained for. Other policies join each game that they fit.
+    With no candidates: the runs in runs/, beside the scripted baselines.
     """
-
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._contests: dict[Matchup, Contest] = {}
-
-    def admit(self, candidates: list[Candidate]) -> list[Contest]:
-        """With no candidates: the runs in runs/, beside the scripted baselines."""
-        guests = self._enter_runs(candidates or runs_under(RUNS))
-        self._contests = {game: each for game, each in self._contests.items() if each.entries}
-        if not self._contests:
-            self._open_usual_game(guests)
-        for guest in guests:
-            self._enter_everywhere(guest)
-        if not candidates:
-            self._enter_baselines()
-        return list(self._contests.values())
-
-    def _enter_runs(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Returns the candidates that are not runs."""
-        others = []
-        for candidate in candidates:
-            with excusing(candidate):
-                if not candidate.is_human and (run := self._options.run_of(candidate.source)):
-                    self._enter(candidate, self._contest(self._options.matchup(run)), run)
-                else:
-                    others.append(candidate)
-        return others
-
-    def _open_usual_game(self, guests: list[Candidate]) -> None:
-        human = any(guest.is_human for guest in guests)
-        played = played_rules(self._options.scores) if human else []
-        self._contest(self._options.matchup(usual_rules=next(iter(played), None)))
-
-    def _enter_everywhere(self, guest: Candidate) -> None:
-        refusals = {}
-        for contest in self._contests.values():
-            try:
-                with errors_named(guest.name):
-                    self._enter(guest, contest)
-            except InputError as refusal:
-                refusals[str(contest.matchup)] = refusal
-        if len(refusals) == len(self._contests):
-            raise next(iter(refusals.values()))
-        for game, reason in refusals.items():
-            print(f"Left out of {game}: {reason}", file=sys.stderr)
-
-    def _enter_baselines(self) -> None:
-        for contest in self._contests.values():
-            rules, names = contest.matchup.rules, ["optimal"]
-            if rules.has_casino_moves and rules.dealer_shows != "none":
-                counts = rules.penetration and rules.counting != "revealed"
-                names += ["hi-lo", "basic"] if counts else ["basic"]
-            for name in (*names, "mimic-dealer", "stick-on-17", "always-stick", "random"):
-                self._enter(Candidate(name, name), contest)
-
-    def _enter(self, candidate: Candidate, contest: Contest, run: Run | None = None) -> None:
-        matchup = contest.matchup
-        if candidate.is_human:
-            if matchup.rival is not None:
-                raise InputError("Only rounds played against the scripted dealer are scored.")
-            contest.people[candidate.name] = human_estimate(matchup.rules, self._options.scores)
-            return
-        policy = self._options.policy(
-            run.folder if run else candidate.source, matchup.rules, matchup.seat
-        )
-        assessment = contest.best.assess(policy) if contest.best else None
-        if assessment is None:
-            simulate(matchup, policy, _TRIAL_ROUNDS, 0)
-        contest.entries.append(Entry(candidate, run, policy, assessment))
-
-    def _contest(self, matchup: Matchup) -> Contest:
-        if matchup not in self._contests:
-            check_rival(matchup)
-            best = solve(matchup) if matchup.exact else None
-            self._contests[matchup] = Contest(matchup, best)
-        return self._contests[matchup]
+    by_matchup: dict[Matchup, Contest] = {}
+    others = []
+    for candidate in candidates or runs_under(RUNS):
+        with skipping_if_found(candidate):
+            if not candidate.is_human and (run := options.run_of(candidate.source)):
+                matchup = options.matchup(run)
+                contest = by_matchup.get(matchup) or _contest(matchup, options)
+                contest.enter(candidate, run)
+                by_matchup[matchup] = contest
+            else:
+                others.append(candidate)
+    contests = list(by_matchup.values()) or [_usual_contest(others, options)]
+    for candidate in others:
+        _enter_where_it_fits(candidate, contests)
+    for contest in [] if candidates else contests:
+        for name in _baselines(contest.matchup):
+            contest.enter(Candidate(name, name))
+    return contests
 
 
-@contextmanager
-def excusing(candidate: Candidate) -> Iterator[None]:
-    """A fault stops everything if the candidate was asked for, and is only reported if not."""
-    try:
-        with errors_named(candidate.name):
-            yield
-    except InputError as error:
-        if candidate.asked_for:
-            raise
-        print(f"Left out: {error}", file=sys.stderr)
+def _contest(matchup: Matchup, options: Options) -> Contest:
+    check_rival(matchup)
+    contest = Contest(matchup, options)
+    _ = contest.best  # rules that cannot be solved are not the fault of the first policy
+    return contest
 
 
-def candidates_from(named: list[tuple[str, Source]]) -> list[Candidate]:
-    """A folder that holds runs stands for all of them, unless it has a policy's name."""
-    found = [
-        candidate
-        for name, source in named
-        for candidate in (_holds_runs(source) and runs_under(Path(source)))
-        or [Candidate(name, source)]
-    ]
-    if len(found) > MAX_POLICIES:
-        raise InputError(f"That is over {MAX_POLICIES:,} policies. Score them in batches.")
-    return found
+def _usual_contest(candidates: list[Candidate], options: Options) -> Contest:
+    human = any(candidate.is_human for candidate in candidates)
+    played = played_rules(options.scores) if human else []
+    return _contest(options.matchup(usual_rules=next(iter(played), None)), options)
 
 
-def _holds_runs(source: Source) -> bool:
-    reserved = ("", "human", "latest", *SCRIPTED)
-    return is_name(source) and source not in reserved and not is_run(source)
+def _enter_where_it_fits(candidate: Candidate, contests: list[Contest]) -> None:
+    refusals = []
+    for contest in contests:
+        try:
+            with errors_named(candidate.name):
+                contest.enter(candidate)
+        except InputError as refusal:
+            refusals.append((contest.matchup, refusal))
+    if len(refusals) == len(contests):
+        raise refusals[0][1]
+    for matchup, reason in refusals:
+        print(f"Left out of {matchup}: {reason}", file=sys.stderr)
 
 
-def runs_under(folder: Path) -> list[Candidate]:
-    return [Candidate(str(run), run, asked_for=False) for run in sorted(run_folders(folder))]
+def _baselines(matchup: Matchup) -> list[str]:
+    rules, names = matchup.rules, ["optimal"]
+    if rules.has_casino_moves and rules.dealer_shows != "none":
+        names += ["hi-lo", "basic"] if rules.penetration else ["basic"]
+    return [*names, "mimic-dealer", "stick-on-17", "always-stick", "random"]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.simulation import MAX_ROUNDS
@@ -13,12 +14,16 @@ from evaluate.matchup_flags import MatchupFlags
 
 ROUNDS_BESIDE_EXACT = 10**6
 ROUNDS_ALONE = 10**7
+REGRET_ROUNDS = 20_000
+MAX_SECONDS = 10**6
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(MatchupFlags):
     rounds: Annotated[OptionalCount, flag()] = None
     """Rounds to simulate for each policy: 1e6, or 1e7 where no exact value exists."""
+    regret_rounds: Annotated[OptionalCount, flag()] = None
+    """On a lasting shoe, rounds to value for each policy's regret: 2e4, or 0 for none."""
     seed: Count = 0
     """Picks the deals, which are the same for every policy."""
     worst_dealer: Switch = False
@@ -27,8 +32,10 @@ class Options(MatchupFlags):
     """The money, in bets of 1, that the risk of ruin is worked out for."""
     scores: Annotated[Path | None, flag("PATH")] = None
     """The game's score file that `human` is read from, if not the usual one."""
+    time_limit: Annotated[float, flag("SECONDS")] = 60
+    """For each file in a folder of submissions: 60. Their code is run, and this is no sandbox."""
     workers: Annotated[OptionalCount, flag()] = None
-    """Threads to simulate on: one for each core. The results are the same on any number."""
+    """Threads, or submissions at once: one for each core. Any number gives the same results."""
     scheduler: Annotated[str | None, flag("ADDRESS")] = None
     """Simulate on this Dask cluster instead, with the same results."""
 
@@ -36,9 +43,19 @@ class Options(MatchupFlags):
         super().check()
         if self.rounds is not None:
             whole_number("--rounds", self.rounds, 1, MAX_ROUNDS)
+        if self.regret_rounds is not None:
+            whole_number("--regret-rounds", self.regret_rounds, 0, MAX_ROUNDS)
+        if not (isinstance(self.time_limit, int | float) and 0 < self.time_limit <= MAX_SECONDS):
+            raise InputError(f"--time-limit must be over 0 and at most {MAX_SECONDS:,} seconds.")
         whole_number("--seed", self.seed, 0, 2**64 - 1)
         whole_number("--bankroll", self.bankroll, 1, 10**12)
         worker_count(self.workers)
 
     def rounds_for(self, matchup: Matchup) -> int:
         return int(self.rounds or (ROUNDS_BESIDE_EXACT if matchup.exact else ROUNDS_ALONE))
+
+    def regret_rounds_for(self, matchup: Matchup) -> int:
+        if matchup.rules.penetration is None:
+            return 0
+        usual = min(REGRET_ROUNDS, self.rounds_for(matchup))
+        return usual if self.regret_rounds is None else int(self.regret_rounds)

@@ -1,87 +1,96 @@
 """Ranks policies: exactly where that is possible, and by simulation on the same deals."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from rich.console import RenderableType
-
 from blackjack_env import InputError
-from blackjack_env.rules import RulesLike
+from blackjack_env.matchup import MatchupLike
 from evaluate.cluster import connect, worker_count
 from evaluate.console.flags import RuleFlags
-from evaluate.console.tables import as_text
-from evaluate.leaderboard.entries import Admission, Contest, candidates_from
+from evaluate.leaderboard.board import Leaderboard
+from evaluate.leaderboard.candidates import candidates_from
+from evaluate.leaderboard.entries import Contest, open_contests
+from evaluate.leaderboard.grading import grade
 from evaluate.leaderboard.options import Options
-from evaluate.leaderboard.results import Standing, Table, has_worst_dealer
-from evaluate.leaderboard.simulations import Match, play_all
-from evaluate.leaderboard.text import table_text
-from evaluate.sources import Source, source_name
-
-
-@dataclass(frozen=True, repr=False)
-class Leaderboard:
-    """Print it, loop over its standings, or look one up by the policy's name."""
-
-    _tables: list[Table]
-    _bankroll: int
-
-    def __iter__(self) -> Iterator[Standing]:
-        """Game by game, the best first."""
-        return (standing for table in self._tables for standing in table.standings)
-
-    def __getitem__(self, policy: str) -> Standing:
-        return {standing.policy: standing for standing in reversed(list(self))}[policy]
-
-    def __repr__(self) -> str:
-        return as_text(self.text())
-
-    def text(self) -> Iterator[RenderableType]:
-        return (part for table in self._tables for part in table_text(table, self._bankroll))
-
-    def to_json(self) -> str:
-        return json.dumps([standing.as_json() for standing in self], indent=2, allow_nan=False)
+from evaluate.leaderboard.results import PolicyResult, agent_result, person_result
+from evaluate.leaderboard.seeds import seed_groups
+from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
+from evaluate.leaderboard.text import Ranking
+from evaluate.sources import Source, faults_unannounced, source_name
 
 
 def leaderboard(
     policies: Iterable[Source] | Mapping[str, Source] = (),
-    rules: RulesLike | None = None,
+    rules: MatchupLike | None = None,
     **options: Any,
 ) -> Leaderboard:
-    """Rank names, run folders, policies and Stable-Baselines3 models; a mapping gives them names.
+    """Rank names, folders and policies of any form. A dict keyed by strings gives them names.
 
-    With none, rank the runs in `runs/` beside the scripted baselines. The options are the flags of
-    `python -m evaluate`, such as `rounds=`, `seed=` and `dealer=`.
+    `rules` may be an env or its id. With no policies, rank the runs in `runs/` beside the scripted
+    baselines. The options are the flags of `python -m evaluate`, such as `rounds=` and `dealer=`.
     """
-    if isinstance(policies, Mapping):
-        named = list(policies.items())
-    else:
-        several = isinstance(policies, Iterable) and not isinstance(policies, str)
-        named = [(source_name(source), source) for source in (policies if several else [policies])]
     rule_choice = RuleFlags(rules=rules or "")  # type: ignore[call-arg]
-    return rank(named, Options(rules=rule_choice, **options))
+    return rank(_named(policies), Options(rules=rule_choice, **options))
 
 
 def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
     options.check()
     local = nullcontext(worker_count(options.workers))
     with local if options.scheduler is None else connect(options.scheduler) as workers:
-        contests = Admission(options).admit(candidates_from(named))
-        if options.worst_dealer and not any(has_worst_dealer(each.matchup) for each in contests):
+        with faults_unannounced():
+            contests = open_contests(candidates_from(named), options)
+        if options.worst_dealer and not any(contest.has_worst_dealer for contest in contests):
             raise InputError(
                 "--worst-dealer is for players where the dealer takes turns and the deck is "
                 "endless, as in twist and twist-classic."
             )
-        matches = [match for contest in contests for match in _matches(contest, options)]
-        played = iter(play_all(matches, workers))
-    tables = [Table.of(each, list(islice(played, len(each.entries))), options) for each in contests]
-    return Leaderboard(tables, options.bankroll)
+        tasks = [SimulationTask.of(each, entry) for each in contests for entry in each.entries]
+        played = iter(play_all(tasks, workers))
+    return Leaderboard([_ranking(it, list(islice(played, len(it.entries)))) for it in contests])
 
 
-def _matches(contest: Contest, options: Options) -> Iterator[Match]:
-    rounds = options.rounds_for(contest.matchup)
-    for entry in contest.entries:
-        yield Match(entry.candidate.name, contest.matchup, entry.policy, rounds, options.seed)
+def _named(policies: Any) -> list[tuple[str, Source]]:
+    """A table or a network is one policy, though it can be looped over."""
+    if isinstance(policies, Mapping) and all(isinstance(name, str) for name in policies):
+        return list(policies.items())
+    single = isinstance(policies, str | Mapping) or callable(policies) or hasattr(policies, "shape")
+    sources = policies if isinstance(policies, Iterable) and not single else [policies]
+    return [(source_name(source), source) for source in sources]
+
+
+def _ranking(contest: Contest, played: list[Played]) -> Ranking:
+    rows = [agent_result(contest, *pair) for pair in zip(contest.entries, played, strict=True)]
+    rows = _with_seed_groups(contest, rows) + grade(contest)
+    rows += [person_result(contest, name, record) for name, record in contest.people.items()]
+    merits = {at: row.merit for at, row in enumerate(rows) if row.merit is not None}
+    order = sorted(merits, key=lambda at: -merits[at])
+    ranked = [replace(rows[at], rank=rank) for rank, at in enumerate(order, 1)]
+    unranked = [row for row in rows if row.merit is None]
+    best_return = contest.best.expected_return if contest.best else None
+    results = _with_differences(ranked) + unranked
+    return Ranking(contest.matchup, best_return, contest.options.bankroll, results)
+
+
+def _with_differences(ranked: list[PolicyResult]) -> list[PolicyResult]:
+    leader = next((row.simulation for row in ranked if row.simulation), None)
+
+    def compared(row: PolicyResult) -> PolicyResult:
+        if not (row.simulation and leader):
+            return row
+        gap, error = row.simulation.difference(leader)
+        return replace(row, difference=gap, difference_standard_error=error if error >= 0 else None)
+
+    return list(map(compared, ranked))
+
+
+def _with_seed_groups(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
+    runs = [entry.run for entry in contest.entries]
+    figure = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
+    self_play = all(len(run.config.seats) > 1 for run in runs if run)
+    if self_play and all(row.exploitability is not None for row in rows):
+        figure = "exploitability"
+    groups = seed_groups(runs, figure, [getattr(row, figure) for row in rows])
+    return [replace(row, seed_group=group) for row, group in zip(rows, groups, strict=True)]

@@ -1,22 +1,24 @@
-"""The figures on a leaderboard."""
+"""One row of a leaderboard."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from math import exp, isfinite
 from typing import Any
 
 from blackjack_env import Simulation
 from blackjack_env.matchup import Matchup
-from blackjack_env.solver import solve
+from blackjack_env.policies import has_memory
 from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
-from evaluate.leaderboard.options import Options
-from evaluate.leaderboard.seeds import SeedGroup, seed_groups
+from evaluate.leaderboard.seeds import SeedGroup
+from evaluate.leaderboard.simulations import Played
 from evaluate.metrics import simulated_figures
 from evaluate.sources import caveat
 
+FEWEST_ROUNDS_FOR_AN_INTERVAL = 30
+
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class PolicyResult:
     """One policy in one game. Figures are for each round, and None where there is none."""
 
     policy: str
@@ -25,69 +27,90 @@ class Standing:
     seat: str
     rival: str | None
     rank: int | None = None
+    error: str | None = None
+    """Why a submitted file could not be scored."""
+    exact: bool = False
+    """Whether the return, the regret and the shares are from the solver, not from play."""
     estimate: bool = False
     """True for a person, whose return, regret and best share come from the record."""
     expected_return: float | None = None
     regret: float | None = None
     regret_standard_error: float | None = None
+    bet_regret: float | None = None
+    play_regret: float | None = None
+    unvalued_share: float | None = None
+    """Of the rounds sampled for a shoe's regret, those that had too few cards left to value."""
     best_share: float | None = None
+    illegal_share: float | None = None
+    missing_share: float | None = None
+    exploitability: float | None = None
     worst_dealer_return: float | None = None
-    rounds: int
-    mean: float
-    standard_error: float
+    rounds: int = 0
+    mean: float | None = None
+    standard_error: float | None = None
     difference: float | None = None
     """The mean less that of the best-ranked policy, which had the same deals."""
     difference_standard_error: float | None = None
-    win_rate: float
-    draw_rate: float
-    loss_rate: float
-    bust_rate: float
+    win_rate: float | None = None
+    draw_rate: float | None = None
+    loss_rate: float | None = None
+    bust_rate: float | None = None
     mean_bet: float | None = None
     mean_per_unit_bet: float | None = None
     deviation: float | None = None
     score: float | None = None
+    n0: float | None = None
+    """The rounds until the expected win equals one standard deviation. None for a loser."""
     risk_of_ruin: float | None = None
     seed_group: SeedGroup | None = None
     simulation: Simulation | None = field(default=None, repr=False, compare=False)
 
     @property
-    def merit(self) -> float:
-        """What it is ranked by: the exact return, or else SCORE, or else the mean."""
-        return next(x for x in (self.expected_return, self.score, self.mean) if x is not None)
+    def merit(self) -> float | None:
+        """What it is ranked by. A person's winnings are mostly luck, and so are not used."""
+        figures = [self.expected_return, *(() if self.estimate else (self.score, self.mean))]
+        return next((figure for figure in figures if figure is not None), None)
 
     def as_json(self) -> dict[str, Any]:
         figures = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "simulation"}
-        unknown = [
-            k for k, value in figures.items() if isinstance(value, float) and not isfinite(value)
-        ]
-        return (
-            figures
-            | dict.fromkeys(unknown)
-            | {"seed_group": self.seed_group and vars(self.seed_group)}
-        )
+        return figures | {"seed_group": self.seed_group and vars(self.seed_group)}
 
 
-@dataclass(frozen=True)
-class Table:
-    """The standings in one game, best first."""
+def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult:
+    matchup, (simulation, shoe) = contest.matchup, played
+    betting = not matchup.rules.solvable
+    figures: dict[str, Any] = simulated_figures(simulation, betting)
+    figures |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
+    if contest.best and not entry.exact_figures:
+        figures["regret"] = contest.best.expected_return - simulation.mean
+        figures["regret_standard_error"] = simulation.standard_error
+    if betting:
+        figures["risk_of_ruin"] = risk_of_ruin(simulation, contest.options.bankroll)
+    if shoe:
+        figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
+        figures["regret_standard_error"] = shoe.standard_error
+        figures["unvalued_share"] = shoe.left_out_share
+    figures |= entry.exact_figures | {"rounds": simulation.rounds, "simulation": simulation}
+    note = ", ".join(_notes(entry, matchup, simulation)) or None
+    return _result(
+        entry.candidate.name, matchup, note=note, exact=bool(entry.exact_figures), **figures
+    )
 
-    matchup: Matchup
-    best_return: float | None
-    standings: list[Standing]
 
-    @classmethod
-    def of(cls, contest: Contest, played: list[Simulation], options: Options) -> "Table":
-        rows = [
-            _agent(contest, *pair, options) for pair in zip(contest.entries, played, strict=True)
-        ]
-        rows = _with_seed_groups(contest, _with_differences(rows))
-        rows += [_person(contest, name, record) for name, record in contest.people.items()]
-        best_return = contest.best.expected_return if contest.best else None
-        return cls(contest.matchup, best_return, _ranked(rows))
+def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyResult:
+    figures = {
+        it.name: vars(record)[it.name] for it in fields(PolicyResult) if it.name in vars(record)
+    }
+    if contest.best:
+        figures["expected_return"] = contest.best.expected_return - record.regret
+    for error in ("standard_error", "regret_standard_error"):
+        if record.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL or not figures[error]:
+            del figures[error]
+    return _result(name, contest.matchup, note="estimate", estimate=True, **figures)
 
 
-def has_worst_dealer(matchup: Matchup) -> bool:
-    return matchup.seat == "player" and matchup.rules.dealer_takes_turns and not matchup.rules.decks
+def error_result(matchup: Matchup, name: str, error: str) -> PolicyResult:
+    return _result(name, matchup, error=error)
 
 
 def risk_of_ruin(played: Simulation, bankroll: int) -> float:
@@ -97,58 +120,19 @@ def risk_of_ruin(played: Simulation, bankroll: int) -> float:
     return exp(-2 * played.mean * bankroll / played.deviation**2) if played.deviation else 0.0
 
 
-def _agent(contest: Contest, entry: Entry, played: Simulation, options: Options) -> Standing:
-    matchup, exact = contest.matchup, entry.assessment
-    figures: dict[str, Any] = simulated_figures(played, betting=not matchup.rules.solvable)
-    if exact:
-        figures |= {
-            name: getattr(exact, name) for name in ("expected_return", "regret", "best_share")
-        }
-    if not matchup.rules.solvable:
-        figures["risk_of_ruin"] = risk_of_ruin(played, options.bankroll)
-    if options.worst_dealer and has_worst_dealer(matchup):
-        dealer = solve(matchup.rules, seat="dealer", opponent=entry.policy)
-        figures["worst_dealer_return"] = -dealer.expected_return
-    heading = _heading(entry.candidate.name, matchup, _note(entry, matchup))
-    return Standing(**heading, **figures, rounds=played.rounds, simulation=played)
-
-
-def _person(contest: Contest, name: str, record: HumanEstimate) -> Standing:
-    figures = {figure: value for figure, value in vars(record).items() if figure != "decisions"}
-    if contest.best:
-        figures["expected_return"] = contest.best.expected_return - record.regret
-    return Standing(**_heading(name, contest.matchup, "estimate"), **figures, estimate=True)
-
-
-def _heading(name: str, matchup: Matchup, note: str | None) -> dict[str, Any]:
+def _result(name: str, matchup: Matchup, **figures: Any) -> PolicyResult:
+    known = {k: v for k, v in figures.items() if not isinstance(v, float) or isfinite(v)}
     game = {"rules": str(matchup.rules), "seat": matchup.seat, "rival": matchup.rival_name}
-    return {"policy": name, "note": note, **game}
+    return PolicyResult(policy=name, **game | known)
 
 
-def _note(entry: Entry, matchup: Matchup) -> str | None:
-    if entry.run and not entry.run.finished:
-        return "unfinished"
-    return caveat(entry.candidate.source, entry.run, matchup)
-
-
-def _with_differences(rows: list[Standing]) -> list[Standing]:
-    leader = max(rows, key=lambda row: row.merit).simulation if rows else None
-    gaps = (row.simulation.difference(leader) for row in rows if row.simulation and leader)
-    return [
-        replace(row, difference=gap, difference_standard_error=error)
-        for row, (gap, error) in zip(rows, gaps, strict=True)
+def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
+    remembers = has_memory(entry.policy)
+    samples = simulation.sampled or (matchup.exact and not entry.exact_figures and not remembers)
+    notes = [
+        caveat(entry.candidate.source, entry.run, matchup),
+        "unfinished" if entry.run and not entry.run.finished else None,
+        "samples" if samples else None,
+        "memory" if remembers else None,
     ]
-
-
-def _with_seed_groups(contest: Contest, rows: list[Standing]) -> list[Standing]:
-    figure = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
-    runs = [entry.run for entry in contest.entries]
-    groups = seed_groups(runs, figure, [getattr(row, figure) for row in rows])
-    return [replace(row, seed_group=group) for row, group in zip(rows, groups, strict=True)]
-
-
-def _ranked(rows: list[Standing]) -> list[Standing]:
-    """A person's winnings are mostly luck, so without an exact value he comes last, unranked."""
-    lucky = [row for row in rows if row.estimate and row.expected_return is None]
-    ranked = sorted((row for row in rows if row not in lucky), key=lambda row: -row.merit)
-    return [replace(row, rank=rank) for rank, row in enumerate(ranked, 1)] + lucky
+    return [note for note in notes if note]

@@ -1,4 +1,4 @@
-"""Runs that differ only by seed."""
+"""Statistics of runs that differ only by seed, after Agarwal et al., arXiv:2108.13264."""
 
 import json
 from collections import defaultdict
@@ -6,12 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from agents.runs.run import Run
+
+FEWEST_SEEDS_FOR_AN_INTERVAL = 3
+SEEDS_FOR_A_FAIR_INTERVAL = 10
+_TIE = 1e-12
 
 
 @dataclass(frozen=True)
 class SeedGroup:
-    """One figure over the seeds: regret, or where that is not known, score or mean."""
+    """One figure over the seeds: the regret, the exploitability, the SCORE or the mean."""
 
     name: str
     seeds: list[int]
@@ -20,6 +27,17 @@ class SeedGroup:
     deviation: float
     best: float
     worst: float
+    iqm: float
+    """The interquartile mean: that of the middle half of the seeds."""
+    iqm_low: float | None
+    """With `iqm_high`, its 95% percentile bootstrap interval."""
+    iqm_high: float | None
+    beats: dict[str, float]
+    """For each other group, the chance that a run of this one is better than a run of that."""
+
+    @property
+    def sign(self) -> int:
+        return _sign(self.figure)
 
 
 def seed_groups(
@@ -31,19 +49,21 @@ def seed_groups(
     by_seed: dict[str, dict[int, float]] = defaultdict(dict)
     for at, run in finished.items():
         by_seed[names[at]][run.config.seed] = values[at]
-    groups = {
-        name: _group(name, figure, seeds) for name, seeds in by_seed.items() if len(seeds) > 1
-    }
+    several = {name: seeds for name, seeds in by_seed.items() if len(seeds) > 1}
+    groups = {name: _group(name, figure, several) for name in several}
     return [groups.get(names.get(at, "")) for at in range(len(runs))]
 
 
 def recipe_names(runs: Sequence[Run]) -> list[str]:
     """Each run's algorithm, and what else but the seed sets it apart from that algorithm's runs."""
     recipes = [(run.config.algorithm, run.config.recipe) for run in runs]
+    settings: dict[str, set[str]] = defaultdict(set)
+    for algorithm, recipe in recipes:
+        settings[algorithm] |= recipe.keys()
     choices: dict[tuple[str, str], set[str]] = defaultdict(set)
     for algorithm, recipe in recipes:
-        for setting, value in recipe.items():
-            choices[algorithm, setting].add(json.dumps(value))
+        for setting in settings[algorithm]:
+            choices[algorithm, setting].add(json.dumps(recipe.get(setting)))
     return [
         " ".join(
             [algorithm, *(f"{k}={v}" for k, v in recipe.items() if len(choices[algorithm, k]) > 1)]
@@ -52,6 +72,36 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def _group(name: str, figure: str, by_seed: dict[int, float]) -> SeedGroup:
-    best, *_, worst = values = sorted(by_seed.values(), reverse=figure != "regret")
-    return SeedGroup(name, sorted(by_seed), figure, fmean(values), stdev(values), best, worst)
+def interquartile_mean(values: ArrayLike) -> tuple[float, float | None, float | None]:
+    """With the ends of its 95% interval, if there are seeds enough to resample."""
+    from scipy import stats  # late, as it is slow to import
+
+    def middle_half(sample: ArrayLike, axis: int = 0) -> NDArray[np.float64]:
+        return stats.trim_mean(sample, 0.25, axis)
+
+    values = np.sort(values)
+    if len(values) < FEWEST_SEEDS_FOR_AN_INTERVAL:
+        return float(middle_half(values)), None, None
+    found = stats.bootstrap([values], middle_half, method="percentile", batch=1000, rng=0)
+    low, high = found.confidence_interval
+    return float(middle_half(values)), float(low), float(high)
+
+
+def chance_of_being_higher(some: ArrayLike, others: ArrayLike) -> float:
+    """The Mann-Whitney statistic as a share of all pairs. A tie counts half."""
+    gaps = np.subtract.outer(some, others)
+    return float(np.mean((gaps > _TIE) + (abs(gaps) <= _TIE) / 2))
+
+
+def _sign(figure: str) -> int:
+    """-1 if less is better."""
+    return -1 if figure in ("regret", "exploitability") else 1
+
+
+def _group(name: str, figure: str, groups: dict[str, dict[int, float]]) -> SeedGroup:
+    sign = _sign(figure)
+    merits = {each: sign * np.array([*seeds.values()]) for each, seeds in groups.items()}
+    best, *_, worst = values = sorted(groups[name].values(), reverse=sign > 0)
+    beats = {it: chance_of_being_higher(merits[name], merits[it]) for it in groups if it != name}
+    figures = fmean(values), stdev(values), best, worst, *interquartile_mean(values)
+    return SeedGroup(name, sorted(groups[name]), figure, *figures, beats)

@@ -7,68 +7,95 @@ from math import ceil
 from operator import add
 from typing import Any, NamedTuple
 
-from blackjack_env import InputError, Policy, Simulation, simulate
+from blackjack_env import InputError, Simulation, simulate
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies import AnyPolicy
 from evaluate.cluster import Cluster
 from evaluate.console.progress import progress_bar
-from evaluate.sources import errors_named
+from evaluate.leaderboard.entries import Contest, Entry
+from evaluate.sources import errors_named, faults_unannounced
 
 _ROUNDS_IN_A_PART = 10**6  # at least
 _FEWEST_PARTS, _MOST_PARTS = 8, 256
 
 
-class Match(NamedTuple):
+class Played(NamedTuple):
+    simulation: Simulation
+    shoe_regret: Any
+
+
+class SimulationTask(NamedTuple):
     name: str
     matchup: Matchup
-    policy: Policy
+    policy: AnyPolicy
     rounds: int
+    regret_rounds: int
     seed: int
 
-    def play(self, **how: Any) -> Simulation:
-        with errors_named(self.name):
+    @classmethod
+    def of(cls, contest: Contest, entry: Entry) -> "SimulationTask":
+        matchup, options = contest.matchup.native, contest.options
+        lengths = options.rounds_for(matchup), options.regret_rounds_for(matchup)
+        return cls(entry.candidate.name, matchup, entry.policy, *lengths, options.seed)
+
+    def simulate(self, **how: Any) -> Simulation:
+        with errors_named(self.name), faults_unannounced():
             return simulate(self.matchup, self.policy, self.rounds, self.seed, **how)
 
-
-def play_all(matches: list[Match], workers: int | Cluster) -> list[Simulation]:
-    with progress_bar("Simulating", sum(match.rounds for match in matches)) as show:
-        if isinstance(workers, Cluster):
-            return _play_in_parts(matches, workers, show)
-        return _play_here(matches, workers, show)
+    def measure_regret(self, **how: Any) -> Any:
+        return None
 
 
-def _play_here(matches: list[Match], threads: int, show: Callable[[int], None]) -> list[Simulation]:
-    results: list[Simulation] = []
-    for match in matches:
-        before = sum(result.rounds for result in results)
-        results.append(match.play(threads=threads, progress=lambda n, at=before: show(at + n)))
+def play_all(tasks: list[SimulationTask], workers: int | Cluster) -> list[Played]:
+    if isinstance(workers, Cluster):
+        return _play_on_cluster(tasks, workers)
+    simulations = _in_turn(
+        "Simulating",
+        [(task.rounds, task.simulate) for task in tasks],
+        threads=workers,
+    )
+    regrets = _in_turn("Valuing shoes", [(it.regret_rounds, it.measure_regret) for it in tasks])
+    return list(map(Played, simulations, regrets))
+
+
+def _in_turn(doing: str, jobs: list[tuple[int, Callable[..., Any]]], **how: Any) -> list[Any]:
+    """Runs jobs of so many rounds each, under one progress bar."""
+    results, done = [], 0
+    with progress_bar(doing, sum(rounds for rounds, _ in jobs)) as show:
+        for rounds, job in jobs:
+            results.append(job(progress=lambda played, before=done: show(before + played), **how))
+            done += rounds
     return results
 
 
-def _play_in_parts(
-    matches: list[Match], cluster: Cluster, show: Callable[[int], None]
-) -> list[Simulation]:
+def _play_on_cluster(tasks: list[SimulationTask], cluster: Cluster) -> list[Played]:
     wanted = min(max(2 * cluster.threads, _FEWEST_PARTS), _MOST_PARTS)
-    tasks: list[tuple[Any, ...]] = []
+    jobs: list[tuple[Any, ...]] = []
     spans = []
-    for match in matches:
-        with errors_named(match.name):
-            sent = cluster.send(match)
-        count = min(wanted, ceil(match.rounds / _ROUNDS_IN_A_PART))
-        spans.append(range(len(tasks), len(tasks) + count))
-        tasks += [(match.name, sent, (part, count)) for part in range(count)]
-    parts, rounds = {}, 0
-    for number, part in cluster.run(_play_part, tasks):
-        parts[number] = part
-        show(rounds := rounds + part.rounds)
+    for task in tasks:
+        with errors_named(task.name):
+            sent = cluster.send(task)
+        count = min(wanted, ceil(task.rounds / _ROUNDS_IN_A_PART))
+        spans.append(range(len(jobs), len(jobs) + count))
+        jobs += [(task.name, sent, (part, count)) for part in range(count)]
+    parts: dict[int, Played] = {}
+    with progress_bar("Simulating", len(jobs)) as show:
+        for number, part in cluster.run(_play_part, jobs):
+            parts[number] = part
+            show(len(parts))
     # In order, so that even the rounding is as on one machine.
-    return [reduce(add, (parts[number] for number in span)) for span in spans]
+    return [
+        Played(reduce(add, (parts[at].simulation for at in span)), parts[span[0]].shoe_regret)
+        for span in spans
+    ]
 
 
-def _play_part(name: str, pickled: bytes, part: tuple[int, int]) -> Simulation:
+def _play_part(name: str, pickled: bytes, part: tuple[int, int]) -> Played:
+    """The first part also measures the regret."""
     try:
-        match: Match = pickle.loads(pickled)
+        task: SimulationTask = pickle.loads(pickled)
     except Exception as error:
         raise InputError(
             f"A worker cannot load {name}: {error}. Install the same packages there as here."
         ) from error
-    return match.play(part=part)
+    return Played(task.simulate(part=part), None if part[0] else task.measure_regret())

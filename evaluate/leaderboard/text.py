@@ -1,117 +1,212 @@
-"""The leaderboard as text. Each game gets two narrow grids, which fit 80 columns."""
+"""One game's ranking, and its text: a few narrow grids, which fit 80 columns."""
 
 from collections.abc import Callable, Iterator
-from math import isfinite
+from dataclasses import dataclass
+from itertools import pairwise
 
 from rich.console import RenderableType
 
+from blackjack_env.matchup import Matchup
 from evaluate.console.tables import grid, heading, paragraph
-from evaluate.leaderboard.results import Standing, Table
+from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
+from evaluate.leaderboard.seeds import SEEDS_FOR_A_FAIR_INTERVAL, SeedGroup
 from evaluate.metrics import Z_95
-from evaluate.sources import with_note
+from evaluate.sources import percent, with_note
 
-Columns = list[tuple[str, Callable[[Standing], str]]]
-
-
-def _figure(name: str, form: str, scale: float = 1) -> Callable[[Standing], str]:
-    def written(row: Standing) -> str:
-        value = getattr(row, name)
-        return format(value * scale, form) if value is not None and isfinite(value) else ""
-
-    return written
+Writer = Callable[[PolicyResult], str]
+Columns = list[tuple[str, Writer]]
 
 
-def _with_interval(name: str, error: str) -> Callable[[Standing], str]:
-    value, reach = _figure(name, "+.4f"), _figure(error, ".4f", Z_95)
-    return lambda row: value(row) and f"{value(row)} {reach(row) or '?':>6}"
+@dataclass(frozen=True)
+class Ranking:
+    """The results in one game, best first."""
+
+    matchup: Matchup
+    best_return: float | None
+    bankroll: int
+    results: list[PolicyResult]
+
+    @property
+    def seed_groups(self) -> list[SeedGroup]:
+        groups = {row.seed_group.name: row.seed_group for row in self.results if row.seed_group}
+        return sorted(groups.values(), key=lambda group: -group.sign * group.iqm)
+
+    def text(self) -> Iterator[RenderableType]:
+        scored = [row for row in self.results if row.error is None]
+        agents = [row for row in scored if not row.estimate]
+        yield heading(str(self.matchup))
+        if self.best_return is None:
+            over = " Intervals are over whole shoes." if self.matchup.rules.penetration else ""
+            yield paragraph(f"No exact value exists here: every figure is simulated.{over}")
+        elif scored:
+            yield from _exact(scored, self.best_return)
+        if agents and not self.matchup.rules.solvable:
+            yield from _betting(agents, self.bankroll)
+        if self.best_return is None:
+            yield from _shoe_regret([row for row in scored if row.regret is not None])
+        yield from _simulated(scored)
+        yield from _faults([row for row in agents if row.illegal_share or row.missing_share])
+        yield from (_person(row) for row in scored if row.estimate)
+        yield from _seeds(self.seed_groups)
+        if failed := [row for row in self.results if row.error]:
+            yield paragraph(f"Not scored: {len(failed)} of {len(self.results)}.")
+            yield grid(["policy", "error"], [[it.policy, str(it.error)] for it in failed], words=2)
 
 
-def _rates(row: Standing) -> str:
-    rates = row.win_rate, row.draw_rate, row.loss_rate, row.bust_rate
-    return " ".join(f"{100 * rate:z4.1f}" for rate in rates)
-
-
-def _score_interval(row: Standing) -> str:
-    """How far SCORE moves if the mean is at the far end of its interval."""
-    if not (row.deviation and isfinite(row.standard_error)):
-        return ""
-    reach = Z_95 * row.standard_error
-    return f"{1e6 * (2 * abs(row.mean) + reach) * reach / row.deviation**2:,.1f}"
-
-
-_EXACT: Columns = [
-    ("return", _figure("expected_return", "+z.6f")),
-    ("regret", _figure("regret", "z.6f")),
-    ("+/-", _figure("regret_standard_error", ".6f", Z_95)),
-    ("best moves", _figure("best_share", ".2%")),
-    ("worst dealer", _figure("worst_dealer_return", "+.6f")),
-]
-_BETTING: Columns = [
-    ("SCORE", _figure("score", ",.1f")),
-    ("+/-", _score_interval),
-    ("mean bet", _figure("mean_bet", ".2f")),
-    ("win/bet", _figure("mean_per_unit_bet", "+.2%")),
-    ("deviation", _figure("deviation", ".2f")),
-    ("ruin", _figure("risk_of_ruin", ".1%")),
-]
-_SIMULATED: Columns = [
-    ("mean    +/-", _with_interval("mean", "standard_error")),
-    ("v best    +/-", _with_interval("difference", "difference_standard_error")),
-    (" win draw loss bust", _rates),
-]
-
-
-def table_text(table: Table, bankroll: int) -> Iterator[RenderableType]:
-    rows, betting = table.standings, not table.matchup.rules.solvable
-    yield heading(str(table.matchup))
-    if table.best_return is not None:
-        yield paragraph(f"Exact, for each round. Best play returns {table.best_return:+.6f}.")
-        yield _grid(rows, _EXACT)
-    else:
-        over = " Intervals are over whole shoes." if table.matchup.rules.penetration else ""
-        yield paragraph(f"No exact value exists here: every figure is simulated.{over}")
-    if agents := [row for row in rows if not row.estimate]:
-        if betting:
-            yield paragraph(f"Ranked by SCORE. Ruin is the risk of ever losing {bankroll:,} units.")
-            yield _grid(agents, _BETTING)
-        yield paragraph(
-            f"Simulated: {min(row.rounds for row in agents):,} rounds each, on the same deals. "
-            "The mean win a round and its paired difference from the best policy's, with 95% "
-            "intervals; rates in %."
+def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableType]:
+    words = f"Exact, for each round. Best play returns {best_return:+.6f}."
+    if any(not (row.exact or row.estimate) for row in rows):
+        words += (
+            " A policy that samples or has memory has no exact value: its rank and regret are "
+            "simulated."
         )
-    yield _grid(rows, _SIMULATED)
-    yield from (_person_text(row) for row in rows if row.estimate)
-    yield from _seeds_text(rows)
+    yield paragraph(words)
+    columns = [
+        ("return", _figure("expected_return", "+z.6f")),
+        ("regret", _figure("regret", "z.6f")),
+        ("+/-", _figure("regret_standard_error", ".6f", Z_95)),
+        ("best moves", _figure("best_share", ".2%")),
+    ]
+    against_the_worst = [
+        ("exploitability", _figure("exploitability", "z.6f")),
+        ("worst dealer", _figure("worst_dealer_return", "+.6f")),
+    ]
+    if any(row.worst_dealer_return is not None for row in rows):
+        yield from (_grid(rows, columns), _grid(rows, against_the_worst))
+    else:
+        yield _grid(rows, columns + against_the_worst)
 
 
-def _grid(rows: list[Standing], columns: Columns) -> RenderableType:
+def _betting(rows: list[PolicyResult], bankroll: int) -> Iterator[RenderableType]:
+    yield paragraph(
+        "Ranked by SCORE. N0 is the rounds until the expected win equals one deviation. "
+        f"Ruin is the risk of ever losing {bankroll:,} units."
+    )
+    columns = [
+        ("SCORE", _figure("score", ",.1f")),
+        ("+/-", _score_interval),
+        ("N0", _figure("n0", ",.0f")),
+        ("bet", _figure("mean_bet", ".2f")),
+        ("win/bet", _figure("mean_per_unit_bet", "+.2%")),
+        ("deviation", _figure("deviation", ".2f")),
+        ("ruin", _figure("risk_of_ruin", ".1%")),
+    ]
+    yield _grid(rows, columns)
+
+
+def _shoe_regret(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+    if not rows:
+        return
+    words = (
+        "Regret a round, against perfect bets and play for the unseen cards. A bet kept low for "
+        "the sake of risk counts as bet regret, so regret is not the rank. It leaves out that a "
+        "move changes how many rounds the shoe has left."
+    )
+    if unvalued := max(row.unvalued_share or 0 for row in rows):
+        words += f" Up to {percent(unvalued)} of rounds had too few cards left to be valued."
+    yield paragraph(words)
+    columns = [
+        ("regret", _figure("regret", "z.5f")),
+        ("+/-", _figure("regret_standard_error", ".5f", Z_95)),
+        ("of bets", _figure("bet_regret", "z.5f")),
+        ("of play", _figure("play_regret", "z.5f")),
+    ]
+    yield _grid(rows, columns)
+
+
+def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+    if lengths := [row.rounds for row in rows if not row.estimate]:
+        yield paragraph(
+            f"Simulated: {min(lengths):,} rounds each, on the same deals. The mean win a round and "
+            "its paired difference from the best policy's, with 95% intervals; rates in %."
+        )
+    columns = [
+        ("mean    +/-", _with_interval("mean", "standard_error")),
+        ("v best    +/-", _with_interval("difference", "difference_standard_error")),
+        (" win draw loss bust", _rates),
+    ]
+    if rows:
+        yield _grid(rows, columns)
+
+
+def _faults(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+    if not rows:
+        return
+    yield paragraph(
+        "Warning: these shares of decisions were illegal moves, played as action 0 (stick), or "
+        "were at observations that the policy's table lacks."
+    )
+    columns: Columns = [
+        ("illegal", lambda row: percent(row.illegal_share) if row.illegal_share else ""),
+        ("missing", lambda row: percent(row.missing_share) if row.missing_share else ""),
+    ]
+    yield _grid(rows, columns)
+
+
+def _person(row: PolicyResult) -> RenderableType:
+    words = f"{row.policy} is an estimate from {row.rounds:,} rounds on record."
+    if row.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL:
+        words += f" An interval needs {FEWEST_ROUNDS_FOR_AN_INTERVAL} or more."
+    return paragraph(words)
+
+
+def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
+    if not groups:
+        return
+    figure = groups[0].figure
+
+    def written(*values: float | None) -> list[str]:
+        form = ",.1f" if figure == "score" else "z.6f"
+        return ["" if value is None else format(value, form) for value in values]
+
+    words = (
+        f"Runs that differ only by seed: their {figure.replace('score', 'SCORE')}. IQM is the mean "
+        "of the middle half, with its 95% bootstrap interval."
+    )
+    if min(len(group.seeds) for group in groups) < SEEDS_FOR_A_FAIR_INTERVAL:
+        words += f" With under {SEEDS_FOR_A_FAIR_INTERVAL} seeds that interval is too narrow."
+    if groups[1:]:
+        words += " Beats next is the chance that a run is better than one of the row below."
+    yield paragraph(words)
+    beats_next = [f"{group.beats[below.name]:.0%}" for group, below in pairwise(groups)]
+    lines = [
+        [group.name, *written(group.iqm, group.iqm_low, group.iqm_high), chance]
+        for group, chance in zip(groups, [*beats_next, ""], strict=True)
+    ]
+    yield grid(["runs", "IQM", "from", "to", "beats next" if groups[1:] else ""], lines)
+    yield grid(
+        ["runs", "seeds", "mean", "deviation", "best", "worst"],
+        [
+            [it.name, str(len(it.seeds)), *written(it.mean, it.deviation, it.best, it.worst)]
+            for it in groups
+        ],
+    )
+
+
+def _grid(rows: list[PolicyResult], columns: Columns) -> RenderableType:
+    """Columns that no row has a figure for are left out."""
     used = [(title, write) for title, write in columns if any(map(write, rows))]
     lines = [[with_note(row.policy, row.note), *(write(row) for _, write in used)] for row in rows]
     return grid(["policy", *(title for title, _ in used)], lines)
 
 
-def _person_text(row: Standing) -> RenderableType:
-    words = (
-        f"{row.policy} is an estimate, with 95% intervals, from {row.rounds:,} rounds on record."
-    )
-    if row.expected_return is None:
-        reach = _figure("regret_standard_error", ".4f", Z_95)(row) or "?"
-        words += f" By fresh-shoe values its play gave away {row.regret:.4f} +/- {reach} a round."
-    return paragraph(words)
+def _figure(name: str, form: str, scale: float = 1) -> Writer:
+    return lambda row: "" if (value := getattr(row, name)) is None else format(value * scale, form)
 
 
-def _seeds_text(rows: list[Standing]) -> Iterator[RenderableType]:
-    groups = list({row.seed_group.name: row.seed_group for row in rows if row.seed_group}.values())
-    if not groups:
-        return
-    figure = groups[0].figure
-    groups.sort(key=lambda group: group.mean, reverse=figure != "regret")
-    form, figures = ",.1f" if figure == "score" else "z.6f", ["mean", "deviation", "best", "worst"]
-    yield paragraph(f"Runs that differ only by seed: their {figure.replace('score', 'SCORE')}.")
-    yield grid(
-        ["runs", "seeds", *figures],
-        [
-            [group.name, str(len(group.seeds)), *(format(getattr(group, f), form) for f in figures)]
-            for group in groups
-        ],
-    )
+def _with_interval(name: str, error: str) -> Writer:
+    value, reach = _figure(name, "+.4f"), _figure(error, ".4f", Z_95)
+    return lambda row: value(row) and f"{value(row)} {reach(row) or '?':>6}"
+
+
+def _rates(row: PolicyResult) -> str:
+    rates = ("win_rate", "draw_rate", "loss_rate", "bust_rate")
+    return " ".join(_figure(rate, "z4.1f", 100)(row) for rate in rates)
+
+
+def _score_interval(row: PolicyResult) -> str:
+    """How far SCORE moves if the mean is at the far end of its interval."""
+    if not row.deviation or row.mean is None or row.standard_error is None:
+        return ""
+    reach = Z_95 * row.standard_error
+    return f"{1e6 * (2 * abs(row.mean) + reach) * reach / row.deviation**2:,.1f}"

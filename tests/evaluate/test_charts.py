@@ -50,7 +50,7 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
     assert sum(costs) + others == pytest.approx(regret, abs=1e-10)
     assert costs == sorted(costs, reverse=True)
     assert len(cells_of(chart)) == len(chart.cells)  # no two cells share a description
-    text = as_text(chart_text(chart, "it"))
+    text = as_text(chart_text(chart))
     assert text.isascii()
     assert max(map(len, text.splitlines())) <= 80
     best = chart_of("optimal", matchup)
@@ -81,7 +81,7 @@ def test_one_wrong_move_is_the_only_mark_and_the_whole_regret(command, own_polic
 
 def test_casino_charts_have_pairs_and_mark_what_the_rules_change():
     cells = cells_of(chart_of("basic", named_matchup(Rules.preset("european"))))
-    assert (cells["8,8 v 10"].letter, cells["8,8 v 10"].best.name) == ("P", "twist")
+    assert (cells["8,8 v 10"].letter, cells["8,8 v 10"].best.name) == ("P", "hit")
     assert (cells["8,8 v 6"].letter, cells["8,8 v 6"].wrong) == ("P", False)
 
 
@@ -91,8 +91,9 @@ def test_aces_are_a_question_of_their_own():
     assert (low.letter, low.best.letter, high.letter, high.wrong) == ("11", "1", "11", False)
 
 
-def test_a_move_made_by_chance_has_a_small_letter():
-    assert {cell.letter for cell in chart_of("random", named_matchup(Rules())).cells} == {"s"}
+def test_a_move_made_by_chance_has_a_small_letter_and_its_chance():
+    cells = chart_of("random", named_matchup(Rules())).cells
+    assert {(cell.letter, cell.percent) for cell in cells} == {("s", 50)}
 
 
 @pytest.mark.parametrize("counting", ["hi-lo", "unseen"])
@@ -103,9 +104,9 @@ def test_a_shoe_shows_bets_and_changed_plays_by_count(counting):
     ramp = load_policy("hi-lo", rules).ramp
     assert {count: int(by_count(bets)[count]) for count in (0, *ramp)} == {0: 1} | ramp
     assert by_count(plays, "insurance") == {count: "NI"[count >= 3] for count in range(-8, 9)}
-    assert by_count(plays, "hard 12 v 3") == {count: "TS"[count >= 2] for count in range(-8, 9)}
-    assert by_count(plays, "hard 16 v 10, 1+ twists")[-1] == "T"
-    text = as_text(chart_text(chart, "hi-lo"))
+    assert by_count(plays, "hard 12 v 3") == {count: "HS"[count >= 2] for count in range(-8, 9)}
+    assert by_count(plays, "hard 16 v 10, 1+ twists")[-1] == "H"
+    text = as_text(chart_text(chart))
     assert "fresh shoe" in text
     assert max(map(len, text.splitlines())) <= 80
 
@@ -121,10 +122,9 @@ def test_without_a_count_there_is_one_bet_and_no_changed_play():
 def test_the_picture_holds_every_cell_and_no_text_runs_off_it(matchup):
     figure = strategy_figure(matchup, load_policy("random", matchup.rules))
     chart, texts = chart_of("random", matchup), figure.axes[0].texts
-    assert sum(text.get_text() == "s" for text in texts) >= sum(
-        c.letter == "s" for c in chart.cells
-    )
-    assert chart.summary in [text.get_text() for text in texts]
+    written = [text.get_text() for text in texts]
+    assert written.count("50") >= sum(cell.percent == 50 for cell in chart.cells) > 0
+    assert chart.summary[0] in written
     for text in texts:
         if len(text.get_text()) > 2:
             assert figure.bbox.containsx(text.get_window_extent().x1), text
@@ -147,7 +147,7 @@ def test_the_real_command():
 
 def test_curves_plot_each_runs_regret_and_seeds_share_a_colour(command, add_run):
     runs = [add_run(), add_run("second"), add_run("classic", "_$x^$")]
-    twist, classic = curves_figure(read_curves(runs)).axes
+    twist, classic = curves_figure(read_curves(runs), each_seed=True).axes
     for line, run in zip([*twist.lines, *classic.lines], runs, strict=True):
         points = [(point["step"], point["exact/regret"]) for point in read_curve(run)]
         assert np.array_equal(line.get_xydata(), points)

@@ -30,9 +30,10 @@ def test_a_person_is_ranked_as_an_estimate(stick_through, scores, command):
 
 
 def test_alone_a_person_is_scored_on_the_rules_last_played(stick_through, scores, command):
-    stick_through(1, "--rules", "sutton-barto")
+    stick_through(2, "--rules", "sutton-barto")
     row = scores("human", "--scores", "mine.db")["human"]
     assert (row["rules"], row["standard_error"]) == ("sutton-barto", None)
+    assert row["regret_standard_error"] is None
     assert "nan" not in command("human", "--scores", "mine.db").out
 
 
@@ -40,7 +41,7 @@ def test_on_a_shoe_a_person_is_listed_but_not_ranked(stick_through, scores, comm
     stick_through(5, "--rules", "vegas-shoe", "--max-hands", "1", keys="1\nn\ns\ny\n" * 3)
     flags = ["human", "basic", "--scores", "mine.db"]
     assert [row["rank"] for row in scores(*flags).values()] == [1, None]
-    assert "fresh-shoe values" in " ".join(command(*flags).out.split())
+    assert "An interval needs 30" in " ".join(command(*flags).out.split())
 
 
 def test_no_record_is_an_error_that_changes_nothing(stick_through, refusal):

@@ -80,12 +80,13 @@ def test_the_seed_sets_the_deals_and_the_workers_do_not(scores):
 
 
 def test_intervals_cover_the_exact_value_95_times_in_100():
-    trials, policies = 300, {name: load_policy(name) for name in ("optimal", "stick-on-17")}
+    trials, best, simple = 300, -0.0431131054, -0.0758516600  # under sutton-barto
     means = gaps = 0
     for seed in range(trials):
-        row = leaderboard(policies, rounds=1000, seed=seed, workers=1)["stick-on-17"]
-        means += abs(row.mean - STICK_ON_17) < Z_95 * row.standard_error
-        gaps += abs(row.difference - (STICK_ON_17 - BEST)) < Z_95 * row.difference_standard_error
+        board = leaderboard(["optimal", "stick-on-17"], "sutton-barto", rounds=1000, seed=seed)
+        row = board["stick-on-17"]
+        means += abs(row.mean - simple) < Z_95 * row.standard_error
+        gaps += abs(row.difference - (simple - best)) < Z_95 * row.difference_standard_error
     tolerance = 3 * (0.95 * 0.05 / trials) ** 0.5
     assert (means / trials, gaps / trials) == pytest.approx((0.95, 0.95), abs=tolerance)
 
@@ -239,7 +240,7 @@ def test_python_takes_names_paths_and_callables(add_run):
     assert named["mine"].expected_return == exactly(-0.0758516600)
     scripted = load_policy("mimic-dealer", seat="dealer")
     assert leaderboard("optimal", dealer=scripted, rounds=100)["optimal"].regret == exactly(0)
-    with pytest.raises(InputError, match="ndarray: Expected a name"):
+    with pytest.raises(InputError, match="ndarray: An observation here is"):
         leaderboard([np.zeros(3)])
 
 
