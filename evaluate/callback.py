@@ -1,35 +1,45 @@
 """Exact learning curves for your own Stable-Baselines3 training."""
 
+from dataclasses import replace
+from typing import Any
+
 from stable_baselines3.common.callbacks import BaseCallback
 
 from agents.learned.sb3 import as_policy
 from agents.loading import named_matchup
 from blackjack_env.errors import whole_number
-from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.rules.layout import Seat
 from evaluate.metrics import Scorer
+
+_USUAL_POINTS = 25  # on a curve; the run's length is not known here
 
 
 class ExactScoreCallback(BaseCallback):
     """Logs `exact/regret` and the other scores at the start, every `every` steps and at the end.
 
-    `rules` and `seat` are those of the env, and `rival` names the policy in the other seat.
+    `rules` and `seat` are those of the env, and `rival` names the policy in the other seat. The
+    model's greedy play is scored, or else `policy`, which may sample or have memory.
     `curve` keeps each point: its `step`, and the figures by TensorBoard tag.
     """
 
     def __init__(
         self,
-        rules: RulesLike,
+        rules: MatchupLike,
         every: int = 10_000,
         *,
         seat: Seat = "player",
         rival: str | None = None,
+        policy: Any = None,
     ) -> None:
         super().__init__()
         self.curve: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 10**15)
-        self._matchup = named_matchup(as_rules(rules), seat, rival)
-        self._scorer = Scorer(self._matchup)
+        self._matchup, self._policy = as_matchup(rules), policy
+        if rival is not None or seat != "player":
+            named = named_matchup(self._matchup.rules, seat, rival)
+            self._matchup = replace(self._matchup, seat=seat, rival=named.rival)
+        self._scorer = Scorer(self._matchup, steps=self._every * _USUAL_POINTS)
 
     def _on_training_start(self) -> None:
         self._record()
@@ -40,11 +50,13 @@ class ExactScoreCallback(BaseCallback):
         return True
 
     def _on_training_end(self) -> None:
-        self._record()
+        self._record(final=True)
 
-    def _record(self) -> None:
-        policy = as_policy(self.model, self._matchup.rules, self._matchup.seat)
-        figures = self._scorer.measure(policy)
+    def _record(self, final: bool = False) -> None:
+        policy = self._policy
+        if policy is None:
+            policy = as_policy(self.model, self._matchup.rules, self._matchup.seat)
+        figures = self._scorer.measure(policy, final)
         self.curve.append({"step": self.num_timesteps, **figures})
         for tag, figure in figures.items():
             self.logger.record(tag, figure)

@@ -16,7 +16,13 @@ from evaluate.sources import Source
 from train.learner import Algorithm
 from train.runner.log import Result
 from train.runner.loop import OnScore, Training
-from train.runner.spec import chosen_rival, matchup_against, rules_of_rival, trainer_spec
+from train.runner.spec import (
+    chosen_rival,
+    matchup_against,
+    rules_of_rival,
+    trainer_spec,
+    with_usual_counting,
+)
 
 
 def train(
@@ -43,6 +49,8 @@ def train(
         matchup = game.native
     else:
         matchup = matchup_against(game.rules, seat, rival)
+    if isinstance(rules, str):
+        matchup = with_usual_counting(trainer, matchup)
     spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv)
     training = Training(trainer, spec)
     with new_run(spec.config, None if out is None else Path(out)) as run:

@@ -1,7 +1,7 @@
 """The flags of every training command, and the run that they ask for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,11 +9,18 @@ import tyro
 from pydantic.fields import FieldInfo
 
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules import Rules, RulesLike, as_rules
+from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.rules.layout import Seat
 from evaluate.console.flags import OptionalCount, RuleFlags, read_flags
 from train.learner import Algorithm
-from train.runner.spec import RunSpec, chosen_rival, matchup_against, rules_of_rival, trainer_spec
+from train.runner.spec import (
+    RunSpec,
+    chosen_rival,
+    matchup_against,
+    rules_of_rival,
+    trainer_spec,
+    with_usual_counting,
+)
 
 
 def _flag(default: object = None, **details: Any) -> Any:
@@ -64,23 +71,15 @@ def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags
         namespace={"__doc__": algorithm.description},
         frozen=True,
     )
-    read: Flags = read_flags(flags, f"python -m train.{algorithm.name}", arguments)
-    return _with_counting(read, as_rules(algorithm.rules).counting)
+    return read_flags(flags, f"python -m train.{algorithm.name}", arguments)
 
 
 def new_spec(algorithm: Algorithm, flags: Flags, arguments: Sequence[str]) -> RunSpec:
     command = ["python", "-m", f"train.{algorithm.name}", *arguments]
     matchup = flags.matchup(algorithm.rules)
+    if not vars(flags.rules)["counting"]:
+        matchup = with_usual_counting(algorithm, matchup)
     return trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings, command)
-
-
-def _with_counting(flags: Flags, usual: str) -> Flags:
-    """A trainer keeps its own way of observing a shoe, under rules that do not choose one."""
-    chosen: Any = flags.rules
-    unchosen = Rules().counting
-    if usual == unchosen or chosen.counting or chosen.resolve().counting != unchosen:
-        return flags
-    return replace(flags, rules=replace(chosen, counting=usual))
 
 
 def _setting(info: FieldInfo) -> Any:

@@ -16,6 +16,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.encoder import AnyEncoding
+from blackjack_env.rules import as_rules
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from evaluate.sources import Source, errors_named, is_name
 from train.learner import Algorithm, Settings
@@ -80,6 +81,14 @@ def trainer_spec(
         steps=settings.steps,
         settings=settings.model_dump(mode="json", exclude={"steps"}),
     )
+
+
+def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
+    """A trainer keeps its own way of observing a shoe, under rules that do not choose one."""
+    if not matchup.rules.penetration or matchup.rules.counting != Rules().counting:
+        return matchup
+    usual = as_rules(algorithm.rules).counting
+    return replace(matchup, rules=matchup.rules.replace(counting=usual))
 
 
 def chosen_rival(seat: Seat, opponent: Source | None, dealer: Source | None) -> Source | None:
