@@ -98,7 +98,9 @@ class _Behaviour:
     def chances(self, observations: Observations, masks: Masks, starts: Flags) -> Floats:
         if self._keeps_answers:
             rows = self._rows(observations, masks)
-            answers = Answers(*(column.take(rows, axis=0) for column in self._kept))
+            chances, *faults = self._kept
+            faults = [fault[rows] if fault.any() else fault for fault in faults]
+            answers = Answers(chances.take(rows, axis=0), *faults)
         else:
             answers = self._player.ask(observations, masks, starts)
             if len(self._asked) < 8:

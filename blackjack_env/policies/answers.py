@@ -56,7 +56,7 @@ class Player:
             answer = as_array(answer)
         wanted = _read(answer, observations, masks.shape)
         chances = wanted * masks
-        illegal = (wanted - chances).sum(axis=1)
+        illegal = row_sums(wanted - chances)
         chances[:, STICK] += illegal
         return Answers(chances, illegal, lacking(policy, observations))
 
@@ -76,8 +76,17 @@ class Player:
 
 
 def draw_actions(chances: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
-    sums = chances.cumsum(axis=1)
-    return (sums <= rng.random((len(sums), 1)) * sums[:, -1:]).sum(axis=1)
+    luck, reached = rng.random(len(chances)) * row_sums(chances), np.zeros(len(chances))
+    actions = np.zeros(len(chances), np.int64)
+    for column in chances.T[:-1]:
+        reached += column
+        actions += reached <= luck
+    return actions
+
+
+def row_sums(rows: NDArray[Any]) -> Floats:
+    """Column by column, as NumPy is slow to sum along a short axis."""
+    return sum(rows.T, np.zeros(len(rows)))
 
 
 def lacking(policy: Any, observations: NDArray[Any]) -> Flags:
@@ -92,7 +101,7 @@ def as_array(answer: Any) -> NDArray[Any]:
 
 
 def are_probabilities(rows: NDArray[Any]) -> Flags:
-    return (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1, dtype=float) - 1) < _ROUNDING)
+    return (row_sums(rows < 0) == 0) & (abs(row_sums(rows) - 1) < _ROUNDING)
 
 
 def warn_of_faults(illegal_share: float, missing_share: float) -> None:
@@ -126,12 +135,12 @@ def _read(answer: NDArray[Any], seen: Observations, shape: tuple[int, ...]) -> F
             "wrap a function of one observation in per_observation."
         )
     if answer.ndim == 1:
-        chosen = answer[:, None] == np.arange(shape[1])
-        _require(chosen.any(axis=1), answer, seen, f"Actions are whole numbers below {shape[1]}.")
-        return chosen.astype(float)
+        valid = (answer >= 0) & (answer < shape[1]) & (answer == answer // 1)
+        _require(valid, answer, seen, f"Actions are whole numbers below {shape[1]}.")
+        return np.eye(shape[1]).take(answer.astype(int), axis=0)
     rule = "Probabilities must be 0 or more and add up to 1. For Q-values, return their argmax."
     _require(are_probabilities(answer), answer, seen, rule)
-    return answer / answer.sum(axis=1, keepdims=True, dtype=float)
+    return answer / row_sums(answer)[:, None]
 
 
 def _require(valid: Flags, answer: NDArray[Any], seen: Observations, rule: str) -> None:
