@@ -22,9 +22,10 @@ from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, has_memory
 from blackjack_env.policies.encoder import Encoder
 from blackjack_env.policies.forms import adapt
-from blackjack_env.rules.layout import Seat, layout_of, other_seat
+from blackjack_env.rules.layout import Seat, layout_of, least_stake, other_seat
 from blackjack_env.solver import equilibrium, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
+from blackjack_env.solver.shoe.perfect import PerfectCounter
 
 SCRIPTED = (
     "random",
@@ -33,6 +34,7 @@ SCRIPTED = (
     "mimic-dealer",
     "basic",
     "hi-lo",
+    "perfect",
     "optimal",
     "equilibrium",
 )
@@ -203,14 +205,14 @@ def _imported(name: str, encoder: Encoder) -> AnyPolicy:
 
 def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
     word = name.strip().lower()
-    layout = layout_of(rules, seat)
+    layout, bet = layout_of(rules, seat), least_stake(rules)
     if found := _STICK_ON.fullmatch(word):
-        return StickOn(layout, int(found[1]))
+        return StickOn(layout, int(found[1]), bet)
     match word:
         case "random":
             return random_play
         case "always-stick":
-            return StickOn(layout, 0)
+            return StickOn(layout, 0, bet)
         case "mimic-dealer":
             return MimicDealer(layout, rules)
         case "optimal":
@@ -219,7 +221,9 @@ def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
             return getattr(equilibrium(rules), seat)
         case "basic":
             _require_upcard(word, rules, seat)
-            return BasicStrategy(layout)
+            return BasicStrategy(layout, bet)
+        case "perfect":
+            return PerfectCounter(rules)
         case "hi-lo":
             from agents.scripted.hi_lo import HiLo
 

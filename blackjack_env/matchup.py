@@ -52,9 +52,16 @@ class Matchup:
         plain = self.encoding == "multi-discrete" and not self.wrappers
         return self if plain else Matchup(self.rules, self.seat, self.rival)
 
+    def counted_for(self, policy: Any) -> "Matchup":
+        """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""
+        counting = getattr(policy, "counting", self.rules.counting)
+        if counting == self.rules.counting or not self.rules.penetration:
+            return self
+        return replace(self, rules=self.rules.replace(counting=counting))
+
     def adapt(self, policy: Any) -> AnyPolicy:
         """A policy in any form that was made for this game's env, as one for `native`."""
-        return adapt(policy, self.encoder)
+        return adapt(policy, self.counted_for(policy).encoder)
 
     @property
     def rival_name(self) -> str | None:

@@ -84,6 +84,11 @@ class Simulation:
         return 1e6 * self.mean * abs(self.mean) / (self.deviation**2 or inf)
 
     @property
+    def n0(self) -> float:
+        """The rounds until the expected win equals one deviation; infinite for a loser."""
+        return (self.deviation / self.mean) ** 2 if self.mean > 0 else inf
+
+    @property
     def illegal_share(self) -> float:
         """The share of its decisions that were illegal moves, which are played as action 0."""
         return float(self._lanes["illegal"].sum() / self._lanes["decisions"].sum())
@@ -140,7 +145,7 @@ def simulate(
     policy the same deals, on any number of threads. `progress` is told the rounds played so far.
     `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
     """
-    matchup = as_matchup(rules, seat, opponent, dealer)
+    matchup = as_matchup(rules, seat, opponent, dealer).counted_for(policy)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
     policy, game = matchup.adapt(policy), CompiledMatchup(matchup)

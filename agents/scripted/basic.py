@@ -72,13 +72,15 @@ class BasicStrategy:
     """Plays the chart as far as the table allows, at the smallest bet and with no insurance."""
 
     layout: Layout
+    bet: int = 0  # as an action
 
     def __call__(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
         total, soft, upcard = observations[:, :3].T
         first, fallback = _MOVES[soft, total, upcard].T
         moves = np.where(is_legal(masks, first), first, fallback * is_legal(masks, fallback))
-        moves[_SPLITS[self.layout.column(observations, "pair"), upcard]] = SPLIT
-        return with_plain_answers(self.layout, observations, moves)
+        splits = _SPLITS[self.layout.column(observations, "pair"), upcard]
+        moves[splits & is_legal(masks, np.full(len(masks), SPLIT))] = SPLIT
+        return with_plain_answers(self.layout, observations, moves, self.bet)
 
 
 def is_legal(masks: Masks, moves: NDArray[np.int64]) -> Masks:

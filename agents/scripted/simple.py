@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from blackjack_env import Rules
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO
-from blackjack_env.rules.layout import ACE_VALUE, PLAY, STICK, TWIST, Layout
+from blackjack_env.rules.layout import ACE_VALUE, BET, PLAY, STICK, TWIST, Layout, least_stake
 
 
 def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]:
@@ -23,10 +23,13 @@ class StickOn:
 
     layout: Layout
     total: int
+    bet: int = 0  # as an action
 
     def __call__(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
         twists = (observations[:, 0] < self.total) & masks[:, TWIST].astype(bool)
-        return with_plain_answers(self.layout, observations, np.where(twists, TWIST, STICK))
+        return with_plain_answers(
+            self.layout, observations, np.where(twists, TWIST, STICK), self.bet
+        )
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,16 @@ class MimicDealer:
         must = (total < rules.dealer_sticks_on) | (rules.dealer_hits_soft_17 & soft & (total == 17))
         twist = np.where(must, 1.0, rules.dealer_gambles * (total <= DEALER_GAMBLES_UP_TO))
         chances = np.zeros(masks.shape)
-        chances[:, TWIST] = with_plain_answers(self.layout, observations, twist * masks[:, TWIST])
+        chances[:, TWIST] = with_plain_answers(
+            self.layout, observations, twist * masks[:, TWIST], least_stake(rules)
+        )
         chances[:, STICK] = 1 - chances[:, TWIST]
         return chances
 
 
 def with_plain_answers(
-    layout: Layout, observations: Observations, moves: NDArray[Any]
+    layout: Layout, observations: Observations, moves: NDArray[Any], bet: int = 0
 ) -> NDArray[Any]:
-    """These moves in ordinary play; action 1 for an ace, and action 0 for any other question."""
+    """These moves in ordinary play; action 1 for an ace, `bet` for a bet, and no insurance."""
     question = layout.column(observations, "question")
-    return np.where(question == PLAY, moves, question == ACE_VALUE)
+    return np.select([question == PLAY, question == BET], [moves, bet], question == ACE_VALUE)

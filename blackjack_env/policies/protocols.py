@@ -20,6 +20,7 @@ Policy = Callable[[Observations, Masks], ArrayLike]
 It may also have these:
 - `layout`: it takes this layout's integer observations, whatever the env's encoding.
 - `repeatable = True`: one observation always gets one answer, so this need not be checked.
+- `counting`: it is shown a lasting shoe in this way, whatever the rules say.
 - `lacks(observations)`: which of them it has no entry for.
 """
 

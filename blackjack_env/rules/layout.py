@@ -80,6 +80,11 @@ def require_turns(rules: Rules) -> None:
         )
 
 
+def least_stake(rules: Rules) -> int:
+    """The action that makes the smallest bet without sitting the round out."""
+    return int(rules.bets is not None and rules.bets[0] == 0)
+
+
 def cards_by_value(decks: int) -> NDArray[np.int64]:
     """How many aces, twos, ... ten-valued cards the decks hold."""
     return np.array([4] * 9 + [16]) * decks

@@ -4,7 +4,7 @@ import numpy as np
 
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import BET, layout_of
+from blackjack_env.rules.layout import BET, layout_of, least_stake
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.graph.observations import scripted_graph
@@ -21,6 +21,7 @@ class FreshShoeAdvice:
         self._one_round = rules.replace(penetration=None, bets=None)
         self._layout = layout_of(rules)
         self._columns = list(map(self._layout.fields.index, layout_of(self._one_round).fields))
+        self._bet = least_stake(rules)
         self._policy = self.solution.policy
 
     @property
@@ -29,7 +30,9 @@ class FreshShoeAdvice:
         return against_the_script(scripted_graph(self._one_round, ends_at_deal=True))
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> Integers:
-        return self._policy(np.asarray(observations)[:, self._columns])
+        observations = np.asarray(observations)
+        betting = self._layout.column(observations, "question") == BET
+        return np.where(betting, self._bet, self._policy(observations[:, self._columns]))
 
     def action_values(self, observation: Observations) -> Floats:
         """For one observation, in units of the opening bet. Every bet is given the value 0."""

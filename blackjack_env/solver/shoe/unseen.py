@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.errors import InputError
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import CARD_VALUES, TEN, cards_by_value
+from blackjack_env.rules.layout import ACE, CARD_VALUES, TEN, Layout, cards_by_value
 from blackjack_env.solver.cards import Integers
 
 POINTS_FOR_A_HAND = 30  # a ten drawn to 20
@@ -15,10 +15,20 @@ class TooFewCards(InputError):
     """The round might use up the unseen cards, and what follows then depends on the discards."""
 
 
-def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
-    """One shoe or a batch of them, as rows of ten counts."""
+def ranks_in(layout: Layout, observations: Integers, counting: str = "unseen") -> Integers:
+    """The ten counts that observations give of the unseen, or the revealed, cards."""
+    first = layout.fields.index(f"{counting}_{ACE}")
+    return observations[..., first : first + TEN]
+
+
+def full_shoe(rules: Rules) -> Integers:
     if rules.decks is None:
         raise InputError(f"{rules} has an endless shoe, so no card is unseen. Set decks, or solve.")
+    return cards_by_value(rules.decks)
+
+
+def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
+    """One shoe or a batch of them, as rows of ten counts."""
     expected = "unseen must be ten whole numbers, the counts from ace to ten, or rows of them"
     try:
         shoes = np.asarray(unseen, float)
@@ -26,7 +36,7 @@ def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
         raise InputError(f"{expected}.") from None
     if shoes.ndim > 2 or shoes.shape[-1:] != (TEN,):
         raise InputError(f"{expected}; found the shape {shoes.shape}.")
-    shoes, most = np.atleast_2d(shoes), cards_by_value(rules.decks)
+    shoes, most = np.atleast_2d(shoes), full_shoe(rules)
     possible = (shoes >= 0) & (shoes <= most) & (shoes == shoes.round())
     for row, rank in np.argwhere(~possible)[:1]:
         raise InputError(
@@ -39,6 +49,11 @@ def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
 def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDArray[np.bool_]:
     """Whether no play of this many hands, by default a whole round's, can run the cards out."""
     return unseen @ CARD_VALUES > _most_points(rules, hands)
+
+
+def nearly_lasts(rules: Rules, unseen: Integers, hands: ArrayLike = 2) -> NDArray[np.bool_]:
+    """Whether only a resplit could run the cards out, which is too rare to matter to an estimate."""
+    return lasts(rules, unseen, np.minimum(hands, min(rules.max_hands, 2)))
 
 
 def require_enough(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.compiled.threads import available_cores, run_in_shares
 from blackjack_env.errors import InputError
@@ -187,17 +187,22 @@ class Decisions(NamedTuple):
     hands: Integers
     waiting: Integers
 
+    @property
+    def question(self) -> Integers:
+        return self._field("question")
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Decisions":
+        return Decisions(self.rules, *(column[chosen] for column in self[1:]))
+
     def hands_to_play(self) -> Floats:
         """The most hands that may yet draw cards. The one in play counts by the room it has."""
         total, soft = self.observations[:, :2].T
-        may_split = (
-            (self._field("pair") > 0) | (self.waiting > 0) | (self._field("question") == BET)
-        )
+        may_split = (self._field("pair") > 0) | (self.waiting > 0) | (self.question == BET)
         new_hands = may_split * (self.rules.max_hands - self.hands)
         return 1 - (total - 10 * soft) / POINTS_FOR_A_HAND + self.waiting + new_hands
 
     def values(self, ends_at_deal: bool | None = None) -> Floats:
-        solver, question = shoe_solver(self.rules, ends_at_deal), self._field("question")
+        solver, question = shoe_solver(self.rules, ends_at_deal), self.question
         values = np.full((len(question), layout_of(self.rules).actions), -np.inf)
         betting = (question == BET) & bool(self.rules.bets)
         insuring = (question == INSURE) & self.rules.insurance

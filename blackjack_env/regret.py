@@ -1,0 +1,208 @@
+"""Regret on a lasting shoe: what any policy's bets and moves give away to best play.
+
+The engine deals and the solver values each choice as it is made, so a round's luck never enters.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import ceil, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blackjack_env.envs.vector import BlackjackVectorEnv
+from blackjack_env.errors import InputError, whole_number
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import AnyPolicy, Player
+from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import BET, DOUBLE, PLAY, SPLIT, TWIST, layout_of
+from blackjack_env.solver.cards import Floats, Integers
+from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
+from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts, ranks_in
+from blackjack_env.solver.shoe.values import Decisions, shoe_solver
+
+MAX_ROUNDS = 10**9
+_ONE_ROUND_IN = 4  # has its moves valued; rounds of one shoe are alike
+_CARDS_IN_A_ROUND = 5.4  # roughly
+_FEWEST_SHOES, _SHOES_AT_ONCE = 128, 512
+_ROUNDS_FOR_AN_EXACT_EDGE, _FEWEST_EXACT_EDGES = 200, 24
+_ROUNDS_WORTH_A_QUADRATIC = 20_000
+
+
+@dataclass(frozen=True)
+class ShoeRegret:
+    """Figures for each round, in the units of the bets. Errors are standard errors."""
+
+    regret: float
+    standard_error: float
+    bet_regret: float
+    """Against the bet with the highest expectation, so a bet kept low for safety counts."""
+    bet_standard_error: float
+    play_regret: float
+    play_standard_error: float
+    expected_return: float
+    """The policy's mean win. Where there are bets, it is worked out free of the rounds' luck."""
+    return_standard_error: float
+    deviation: float
+    rounds: int
+    """How many had their moves valued."""
+    left_out_share: float
+    """Of the rounds: those that began with too few cards to be valued. They are in no figure."""
+
+
+class _Steps(NamedTuple):
+    """Every decision of a batch of shoes, each with the round that it belongs to."""
+
+    shoe: Integers
+    round: Integers  # within its shoe
+    observation: Integers  # with the unseen cards
+    hands: Integers
+    waiting: Integers
+    action: Integers
+    reward: Floats
+
+
+def shoe_regret(
+    rules: MatchupLike,
+    policy: Any,
+    rounds: int = 100_000,
+    seed: int | None = None,
+    *,
+    progress: Callable[[int], Any] | None = None,
+) -> ShoeRegret:
+    """An unbiased estimate, from the moves of about `rounds` rounds and four times as many bets.
+
+    The policy may sample or have memory. One seed gives every policy the same shoes. `progress` is
+    told the rounds valued so far.
+    """
+    matchup = as_matchup(rules).counted_for(policy)
+    if not matchup.rules.penetration:
+        raise InputError(f"{matchup} has no lasting shoe. Set a penetration, or use solve.")
+    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+    deals, luck = np.random.default_rng(
+        None if seed is None else whole_number("seed", seed, 0, 2**128)
+    ).spawn(2)
+    policy, counted = matchup.adapt(policy), matchup.rules.replace(counting="unseen")
+    tally = _Tally(counted, 1 + (rounds >= _ROUNDS_WORTH_A_QUADRATIC), luck)
+    for shoes in _batches(counted, rounds):
+        tally.add(_play(matchup.rules, policy, shoes, int(deals.integers(2**63)), luck))
+        if progress:
+            progress(min(tally.valued, rounds))
+    return tally.result()
+
+
+def _batches(rules: Rules, rounds: int) -> list[int]:
+    """How many shoes to play at a time. Each round is valued in as many of them as any other."""
+    in_a_shoe = ceil(full_shoe(rules).sum() * (rules.penetration or 0) / _CARDS_IN_A_ROUND)
+    shoes = max(rounds * _ONE_ROUND_IN / in_a_shoe, _FEWEST_SHOES)
+    batches = ceil(shoes / _SHOES_AT_ONCE)
+    return [ceil(shoes / batches / _ONE_ROUND_IN) * _ONE_ROUND_IN] * batches
+
+
+def _play(
+    rules: Rules, policy: AnyPolicy, shoes: int, seed: int, rng: np.random.Generator
+) -> _Steps:
+    steps = _steps(rules, Player(policy, rng), shoes, seed)
+    return _Steps(*map(np.concatenate, zip(*steps, strict=True)))
+
+
+def _steps(rules: Rules, player: Player, shoes: int, seed: int) -> Iterator[_Steps]:
+    """Play each shoe to its end. A twin table, dealt the same cards, shows which are unseen."""
+    counted = rules.replace(counting="unseen")
+    env, twin = BlackjackVectorEnv(shoes, rules), BlackjackVectorEnv(shoes, counted)
+    layout = layout_of(counted)
+    (observations, _), (seen, _) = env.reset(seed=seed), twin.reset(seed=seed)
+    number, splits, waiting = np.zeros((3, shoes), int)
+    starts = live = np.ones(shoes, bool)
+    ended = ~starts
+    while live.any():
+        actions = player.act(observations, env.action_masks(), starts)
+        starts = ended
+        observations, rewards, ended, _, info = env.step(actions)
+        after, *_ = twin.step(actions)
+        columns = (np.arange(shoes), number, seen, splits + 1, waiting, actions, rewards)
+        yield _Steps(*(column[live] for column in columns))
+
+        # Each card dealt beyond the one that a move draws is a split hand's second card.
+        moves = np.where(layout.column(seen, "question") == PLAY, actions, -1)
+        dealt = (ranks_in(layout, seen) - ranks_in(layout, after)).sum(axis=1)
+        second_cards = dealt - np.isin(moves, (TWIST, DOUBLE))
+        settled = (info["dealer_total"] > 0) | (layout.column(after, "question") == BET)
+        splits = (splits + (moves == SPLIT)) * ~settled
+        waiting = (waiting + 2 * (moves == SPLIT) - second_cards).clip(0, splits)
+        number, seen, live = number + settled, after, live & ~ended
+
+
+class _Tally:
+    """Sums for each shoe. The bets are valued by an estimate, which exact samples correct."""
+
+    def __init__(self, rules: Rules, degree: int, rng: np.random.Generator) -> None:
+        self._rules, self._degree, self._rng = rules, degree, rng
+        self._bets = np.array(rules.bets or (1,))
+        self._sums: list[Floats] = []  # of rounds, bet regret, play regret, return and its square
+        self._corrections = np.zeros((2, 2))  # sum and variance, of bet regret and return
+        self.valued = self._dealt = 0
+
+    def add(self, steps: _Steps) -> None:
+        rules, unseen = self._rules, ranks_in(layout_of(self._rules), steps.observation)
+        decisions = Decisions(rules, steps.observation, unseen, steps.hands, steps.waiting)
+        keys = steps.round * (steps.shoe.max() + 1) + steps.shoe
+        _, firsts, round_of = np.unique(keys, return_index=True, return_inverse=True)
+        shoe, lasting = steps.shoe[firsts], nearly_lasts(rules, unseen, decisions.hands_to_play())
+        kept = lasting[firsts]
+        bet = self._bets[steps.action[firsts] * bool(rules.bets)]
+        chosen = kept & ((steps.round[firsts] + shoe) % _ONE_ROUND_IN == 0)
+
+        judged = (chosen & (bet > 0))[round_of] & (decisions.question != BET) & lasting
+        values = decisions.only(judged).values()
+        costs = values.max(axis=1) - values[np.arange(len(values)), steps.action[judged]]
+        play = _ONE_ROUND_IN * bet * np.bincount(round_of[judged], costs, len(bet))
+        won = np.bincount(round_of, steps.reward)
+        betting, expected = np.zeros(len(bet)), won.copy()
+        if rules.bets:
+            betting[kept], expected[kept] = self._value_bets(unseen[firsts[kept]], bet[kept])
+            expected -= play
+        columns = (1, betting, play, expected, won**2)
+        self._sums.append(np.array([np.bincount(shoe, column * kept) for column in columns]))
+        self.valued, self._dealt = self.valued + int(chosen.sum()), self._dealt + len(bet)
+
+    def result(self) -> ShoeRegret:
+        rounds, betting, play, expected, squares = np.concatenate(self._sums, axis=1)
+        (bet_fix, return_fix), no_fix = self._corrections.T, np.zeros(2)
+
+        def per_round(sums: Floats, correction: Floats) -> tuple[float, float]:
+            scatter = len(sums) * np.var(sums - rounds * sums.sum() / rounds.sum(), ddof=1)
+            total, error = sums.sum() + correction[0], sqrt(scatter + correction[1])
+            return float(total / rounds.sum()), float(error / rounds.sum())
+
+        mean, error = per_round(expected, return_fix)
+        return ShoeRegret(
+            *per_round(betting + play, bet_fix),
+            *per_round(betting, bet_fix),
+            *per_round(play, no_fix),
+            mean,
+            error,
+            deviation=sqrt(max(squares.sum() / rounds.sum() - mean**2, 0)),
+            rounds=self.valued,
+            left_out_share=float(1 - rounds.sum() / self._dealt),
+        )
+
+    def _value_bets(self, unseen: Integers, bets: Integers) -> Floats:
+        """Each round's bet regret and its return under best play, as estimated."""
+        estimate: EdgeEstimate = edge_estimate(self._rules, self._degree)
+        edges = estimate(unseen)
+        estimated = self._worth(edges, bets)
+        # Exact edges are dear, so they go to the rounds where the estimate's error weighs most.
+        best_bets = np.where(edges > 0, self._bets[-1], self._bets[0])
+        weights = estimate.error_scale(unseen) * (abs(best_bets - bets) + bets + 1)
+        chances = weights / weights.sum()
+        count = max(len(bets) // (_ONE_ROUND_IN * _ROUNDS_FOR_AN_EXACT_EDGE), _FEWEST_EXACT_EDGES)
+        rows = self._rng.choice(len(bets), count, p=chances)
+        exact = self._worth(shoe_solver(self._rules).round_values(unseen[rows]), bets[rows])
+        errors = (exact - estimated[:, rows]) / chances[rows]
+        self._corrections += [errors.mean(axis=1), errors.var(axis=1, ddof=1) / count]
+        return estimated
+
+    def _worth(self, edges: Floats, bets: Integers) -> Floats:
+        best = np.maximum(self._bets[0] * edges, self._bets[-1] * edges)
+        return np.array([best - bets * edges, bets * edges])
