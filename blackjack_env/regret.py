@@ -109,16 +109,16 @@ def _play(
 def _steps(rules: Rules, player: Player, shoes: int, seed: int) -> Iterator[_Steps]:
     """Play each shoe to its end. A twin table, dealt the same cards, shows which are unseen."""
     counted = rules.replace(counting="unseen")
-    env, twin = BlackjackVectorEnv(shoes, rules), BlackjackVectorEnv(shoes, counted)
+    env, twin = (
+        BlackjackVectorEnv(shoes, each, autoreset_mode="SameStep") for each in (rules, counted)
+    )
     layout = layout_of(counted)
     (observations, _), (seen, _) = env.reset(seed=seed), twin.reset(seed=seed)
     number, splits, waiting = np.zeros((3, shoes), int)
     starts = live = np.ones(shoes, bool)
-    ended = ~starts
     while live.any():
         actions = player.act(observations, env.action_masks(), starts)
-        starts = ended
-        observations, rewards, ended, _, info = env.step(actions)
+        observations, rewards, starts, _, info = env.step(actions)
         after, *_ = twin.step(actions)
         columns = (np.arange(shoes), number, seen, splits + 1, waiting, actions, rewards)
         yield _Steps(*(column[live] for column in columns))
@@ -130,7 +130,7 @@ def _steps(rules: Rules, player: Player, shoes: int, seed: int) -> Iterator[_Ste
         settled = (info["dealer_total"] > 0) | (layout.column(after, "question") == BET)
         splits = (splits + (moves == SPLIT)) * ~settled
         waiting = (waiting + 2 * (moves == SPLIT) - second_cards).clip(0, splits)
-        number, seen, live = number + settled, after, live & ~ended
+        number, seen, live = number + settled, after, live & ~starts
 
 
 class _Tally:

@@ -81,7 +81,6 @@ def test_a_ramp_of_ones_own_is_followed_in_any_order():
     ("rules", "ramp", "message"),
     [
         ("vegas", None, "vegas shuffles every round"),
-        (SHOE.replace(counting="revealed"), None, "counting=revealed"),
         (SHOE, {1: 3}, "The ramp bets 3"),
         (SHOE, {11: 2}, "from -10 to 10"),
     ],

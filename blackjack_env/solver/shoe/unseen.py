@@ -52,7 +52,7 @@ def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDA
 
 
 def nearly_lasts(rules: Rules, unseen: Integers, hands: ArrayLike = 2) -> NDArray[np.bool_]:
-    """Whether only a resplit could run the cards out, which is too rare to matter to an estimate."""
+    """Whether only a resplit could run the cards out, which is too rare to sway an estimate."""
     return lasts(rules, unseen, np.minimum(hands, min(rules.max_hands, 2)))
 
 
