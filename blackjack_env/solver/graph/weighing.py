@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blackjack_env.compiled.jit import kernel, shared
+from blackjack_env.compiled.jit import inlined, kernel, shared
 from blackjack_env.rules import MOST_TWISTS
 from blackjack_env.rules.layout import TEN
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts, sizes
@@ -93,11 +93,18 @@ class Workspace(NamedTuple):
         return cls(*(np.ones((count, _SETS_AT_ONCE)) for count in rows))
 
 
+@kernel
+def weigh_nodes(
+    shoe: Floats, walk: DealerWalk, which: Weighed, worths: Floats, work: Workspace, out: Floats
+) -> None:
+    """Add to `out[node, view]` the node's worths, each times its chance together with the view."""
+    _weigh_nodes(shoe, walk, which, worths, work, out)
+
+
 @shared
 def _weigh_nodes(
     shoe: Floats, walk: DealerWalk, which: Weighed, worths: Floats, work: Workspace, out: Floats
 ) -> None:
-    """Add to `out[node, view]` the node's worths, each times its chance together with the view."""
     views, at = len(walk.remainders), 0
     for first in range(0, which.sets.shape[1], _SETS_AT_ONCE):
         width = min(_SETS_AT_ONCE, which.sets.shape[1] - first)
@@ -112,10 +119,7 @@ def _weigh_nodes(
             at += 1
 
 
-weigh_nodes = kernel(_weigh_nodes)
-
-
-@shared
+@inlined
 def _dealer_odds(
     shoe: Floats, walk: DealerWalk, sets: Floats, first: int, width: int, work: Workspace
 ) -> None:
