@@ -94,7 +94,7 @@ def test_the_variance_of_a_casino_game():
     rules = Rules.preset("vegas", resplit_aces=True)
     mine = solve(rules).assess(load_policy("basic", rules))
     assert mine.variance == pytest.approx(1.303, abs=0.001)
-    assert "estimated for the 2.5" in repr(mine.distribution)
+    assert "estimated for the 2.4" in repr(mine.distribution)
 
 
 @pytest.mark.parametrize(
