@@ -6,6 +6,7 @@ from blackjack_env.errors import InputError
 from blackjack_env.policies import Policy, per_observation
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
+from blackjack_env.text.agent import text_agent
 
 __all__ = [
     "InputError",
@@ -15,6 +16,7 @@ __all__ = [
     "collect_episodes",
     "per_observation",
     "simulate",
+    "text_agent",
 ]
 
 register_envs()

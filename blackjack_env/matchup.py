@@ -16,6 +16,7 @@ from blackjack_env.policies.encoder import AnyEncoding, Encoder, Wrappers
 from blackjack_env.policies.forms import adapt
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.rules.layout import Layout, Seat, layout_of, other_seat, require_turns
+from blackjack_env.text.encoding import TextEncoding
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,12 @@ class Matchup:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.layout, self.encoding, self.wrappers)
+        text = self.text if self.encoding == "text" else None
+        return Encoder(self.layout, self.encoding, self.wrappers, text)
+
+    @property
+    def text(self) -> TextEncoding:
+        return TextEncoding(self.rules, self.seat, dealer_is_agent=self.rival is not None)
 
     @property
     def native(self) -> "Matchup":

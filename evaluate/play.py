@@ -11,7 +11,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Imported late: this takes a second, in which Ctrl+C must already work.
         from evaluate.console.flags import read_flags, short_errors
         from evaluate.game.flags import PlayFlags
-        from evaluate.game.seating import open_session
+        from evaluate.game.setup import open_session
 
         with short_errors():
             session = open_session(read_flags(PlayFlags, "python -m evaluate.play", arguments))

@@ -19,7 +19,7 @@ class BlackjackVecEnv(VecEnv):
     """
 
     def __init__(self, num_envs: int = 1, rules: MatchupLike = "twist", **options: Any) -> None:
-        if options.get("encoding") == "tuple":
+        if options.get("encoding") in ("tuple", "text"):
             raise InputError("Stable-Baselines3 takes the encoding multi-discrete or one-hot.")
         tables = BlackjackVectorEnv(
             num_envs, rules, autoreset_mode=AutoresetMode.SAME_STEP, **options

@@ -10,7 +10,8 @@ from pettingzoo import AECEnv
 from blackjack_env.envs import rendering, spaces
 from blackjack_env.envs.table import Table
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.rules.layout import DEALER, Layout, layout_of
+from blackjack_env.rules.layout import DEALER, Layout, Seat, layout_of
+from blackjack_env.text.encoding import TextEncoding
 
 
 class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
@@ -85,6 +86,8 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         if self.terminations[agent]:
             self._was_dead_step(action)
             return
+        if self._encoding == "text":
+            action = self._text(agent).action(action, self._table.observe(self._seats[agent])[0])
         self.infos[agent] = {"illegal_action": not self._table.act(action)}
         self._cumulative_rewards[agent] = 0.0
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -96,8 +99,12 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
     def observe(self, agent: str) -> dict[str, Any]:
         seat = self._seats[agent]
         observation, mask = self._table.observe(seat)
+        if self._encoding == "text":
+            shown = self._text(agent).encode(observation)
+        else:
+            shown = spaces.encode(observation, self._layout(agent), self._encoding)
         return {
-            "observation": spaces.encode(observation, self._layout(agent), self._encoding),
+            "observation": shown,
             "action_mask": (mask & (seat == self._table.turn)).astype(np.int8),
         }
 
@@ -124,6 +131,10 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
 
     def _layout(self, agent: str) -> Layout:
         return layout_of(self.rules, "dealer" if self._seats[agent] == DEALER else "player")
+
+    def _text(self, agent: str) -> TextEncoding:
+        seat: Seat = "dealer" if self._seats[agent] == DEALER else "player"
+        return TextEncoding(self.rules, seat, dealer_is_agent=self.rules.dealer_takes_turns)
 
     def _new_table(self, players: int, seed: int | None) -> Table:
         return Table(self.rules, players, seed, dealer_decides=self.rules.dealer_takes_turns)

@@ -37,6 +37,7 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
     Observation: the integers named by `observation_fields`, in the chosen `encoding`.
     Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
         that is not legal now is played as 0; one outside the space raises and changes nothing.
+        With `encoding="text"` a move may be given by name.
     Reward: the round's winnings in units of the smallest opening bet, on the step that settles it.
     Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
     Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order.
@@ -60,6 +61,7 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         self.matchup = as_matchup(rules, seat, opponent, dealer)
         self._game = CompiledMatchup(self.matchup)
         self.encoding = encoding
+        self._text = self.matchup.text if encoding == "text" else None
         self.rules = self._game.rules
         self.observation_fields = self._game.layout.fields
         self.observation_space = spaces.observation_space(self._game.layout, encoding)
@@ -84,9 +86,11 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         observation, _, _, _, info = self._advance(_RESET)
         return observation, info
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._playing:
             raise ResetNeeded("No episode is in play. Call reset() before step().")
+        if self._text:
+            action = self._text.action(action, self._observation)
         return self._advance(spaces.checked_action(action, self._game.layout.actions))
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -131,6 +135,9 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         if self.render_mode == "human":
             self.render()
         info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
+        if self._text:
+            self._observation: NDArray[np.int64] = observation
+            return self._text.encode(observation), reward, over, False, info
         return spaces.encode(observation, layout, self.encoding), reward, over, False, info
 
 

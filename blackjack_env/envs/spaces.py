@@ -1,5 +1,6 @@
-"""The three encodings of an observation, and the checks on what callers hand to an env."""
+"""The encodings of an observation, and the checks on what callers hand to an env."""
 
+import string
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, get_args
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.rules.layout import Layout
 
-Encoding = Literal["multi-discrete", "one-hot", "tuple"]
+Encoding = Literal["multi-discrete", "one-hot", "tuple", "text"]
+MOST_CHARACTERS = 4000  # of an observation as text
 
 
 def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
@@ -21,12 +23,17 @@ def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
         return spaces.Box(0, 1, (sum(layout.sizes),), np.float32)
     if encoding == "tuple":
         return spaces.Tuple([spaces.Discrete(size) for size in layout.sizes])
+    if encoding == "text":
+        return spaces.Text(MOST_CHARACTERS, charset=string.printable)
     known = get_args(Encoding)
     raise InputError(f"Unknown encoding {encoding!r}. {suggestion(str(encoding), known)}")
 
 
 def encode(observations: NDArray[np.int64], layout: Layout, encoding: Encoding) -> Any:
-    """One observation or a batch, as Gymnasium lays it out in that encoding's space."""
+    """One observation or a batch, as Gymnasium lays it out in that encoding's space.
+
+    Text needs the rules too, and is written by `TextEncoding`.
+    """
     if encoding == "multi-discrete":
         return observations
     if encoding == "one-hot":

@@ -117,6 +117,13 @@ class Table:
         state = self._state[0].shoe
         return int(state.running_count), int(state.unseen_count)
 
+    @property
+    def unseen(self) -> tuple[int, ...] | None:
+        """A lasting shoe's cards that have not been shown, counted from ace to ten."""
+        if not self.rules.penetration:
+            return None
+        return tuple(self._state["shoe"]["unseen"][0, 1:].tolist())
+
     def observe(self, seat: int = 0) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """That seat's observation and mask."""
         layout = layout_of(self.rules, "dealer" if seat == DEALER else "player")

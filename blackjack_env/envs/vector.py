@@ -60,6 +60,7 @@ class BlackjackVectorEnv(VectorEnv):
         self.matchup = as_matchup(rules, seat, opponent, dealer)
         self._game = CompiledMatchup(self.matchup)
         self.encoding = encoding
+        self._text = self.matchup.text if encoding == "text" else None
         self.rules = self._game.rules
         self.observation_fields = self._game.layout.fields
         self.render_mode = rendering.checked_render_mode(render_mode)
@@ -94,6 +95,8 @@ class BlackjackVectorEnv(VectorEnv):
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         self._require_reset("step")
+        if self._text:
+            actions = self._text.actions(actions, self._observations)
         actions = spaces.checked_actions(actions, (self.num_envs,), self._game.layout.actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._tables["needs_reset"].any():
             raise ResetNeeded(
@@ -141,6 +144,8 @@ class BlackjackVectorEnv(VectorEnv):
             step = step_tables.for_job(count / _STEPS_WORTH_COMPILING)
         play_in_shares(step, self._threads, *setting, actions, *results)
         self._masks = results[1].masks.copy()
+        if self._text:
+            self._observations: NDArray[np.int64] = results[1].observations
         if self.render_mode == "human":
             self.render()
         return results
@@ -151,12 +156,16 @@ class BlackjackVectorEnv(VectorEnv):
         final_obs = self._encode(final)
         if self.encoding == "tuple":
             final_obs = np.fromiter(map(tuple, final.observations.tolist()), object)
+        elif self._text:
+            final_obs = np.array(final_obs, object)
         info["final_obs"], info["_final_obs"] = final_obs, ended
         info["final_info"], info["_final_info"] = _info(final, outcomes, ended), ended.copy()
         info["illegal_action"] = outcomes.illegal & ~ended
         info["dealer_total"] = outcomes.dealer_totals * ~ended
 
     def _encode(self, observed: Observed) -> Any:
+        if self._text:
+            return self._text.encode(observed.observations)
         return spaces.encode(observed.observations, self._game.layout, self.encoding)
 
     def _require_reset(self, method: str) -> NDArray[np.int8]:

@@ -1,18 +1,19 @@
 """Turns the engine's integer observations into those that an env shows."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Discrete, MultiDiscrete, Tuple
+from gymnasium.spaces import Discrete, MultiDiscrete, Text, Tuple
 from numpy.typing import NDArray
 
 from blackjack_env.envs import spaces
 from blackjack_env.policies.protocols import Observations
 from blackjack_env.rules.layout import Layout
+from blackjack_env.text.encoding import TextEncoding
 
 BLACKJACK_V1_FIELDS = ("hand_value", "dealer_upcard", "usable_ace")
 
@@ -27,11 +28,16 @@ class Encoder:
     layout: Layout
     encoding: AnyEncoding = "multi-discrete"
     wrappers: Wrappers = ()
+    text: TextEncoding | None = None  # with the encoding "text"
 
     @property
     def changes_nothing(self) -> bool:
         """Whether a batch stays as it is."""
         return self.encoding in ("multi-discrete", "tuple") and not self.wrappers
+
+    @property
+    def shows_text(self) -> bool:
+        return self.text is not None and isinstance(self.space, Text)
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -57,11 +63,13 @@ class Encoder:
     def encode(self, observations: Observations) -> NDArray[Any]:
         """A batch, with a row for each observation."""
         if self.wrappers:
-            inner = Encoder(self.layout, self.encoding, self.wrappers[:-1])
+            inner = replace(self, wrappers=self.wrappers[:-1])
             each = inner.unbatch(inner.encode(observations))
             return np.array([self.wrappers[-1].observation(one) for one in each])
         if self.encoding in ("blackjack-v1", "tuple"):
             return observations[:, self._columns]
+        if self.text:
+            return np.array(self.text.encode(observations))
         return spaces.encode(observations, self.layout, self.encoding)
 
     def unbatch(self, encoded: NDArray[Any]) -> list[Any]:
@@ -74,7 +82,7 @@ class Encoder:
         """What an observation is, for error messages."""
         if self.changes_nothing or (self.encoding == "blackjack-v1" and not self.wrappers):
             return f"the integers {', '.join(self.fields)}"
-        return f"a member of {self.space}"
+        return "the env's text" if self.shows_text else f"a member of {self.space}"
 
     @property
     def _columns(self) -> list[int]:

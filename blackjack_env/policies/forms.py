@@ -21,10 +21,12 @@ from blackjack_env.policies.protocols import (
     name_of,
 )
 from blackjack_env.policies.tables import ArrayPolicy, DictPolicy, greedy
+from blackjack_env.policies.text import RecurrentTextAgent, TextAgent
 from blackjack_env.rules.layout import Layout
 
 Converter = Callable[[Any, Layout], AnyPolicy]
 
+_TEXTS_A_CALL = 64
 _converters: dict[type, Converter] = {}
 
 
@@ -51,8 +53,12 @@ def adapt(policy: Any, encoder: Encoder) -> AnyPolicy:
         _require_fit(policy, encoder.layout)
         return policy
     if has_memory(policy):
+        if encoder.shows_text:
+            return RecurrentTextAgent(policy, encoder)
         return policy if encoder.changes_nothing else _EncodedRecurrent(policy, encoder)
     plain = _as_function_of_a_batch(policy, encoder)
+    if encoder.shows_text and not hasattr(plain, "lacks"):  # a table is looked up, not asked
+        return TextAgent(plain, encoder, 1 if isinstance(plain, PerObservation) else _TEXTS_A_CALL)
     return plain if plain is policy and encoder.changes_nothing else _Encoded(plain, encoder)
 
 

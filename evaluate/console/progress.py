@@ -1,44 +1,5 @@
-"""A progress bar on standard error, for work that may take long."""
+"""The commands' progress bar."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from time import monotonic
-from typing import Protocol
+from blackjack_env.progress import ShowProgress, progress_bar
 
-from rich import progress
-
-from evaluate.console.flags import plain_console
-
-SECONDS_BETWEEN_LINES = 10
-
-
-class ShowProgress(Protocol):
-    def __call__(self, done: float, note: str = "") -> None: ...
-
-
-@contextmanager
-def progress_bar(doing: str, total: int, start: int = 0) -> Iterator[ShowProgress]:
-    """Gives a function to call with how much is done. A log gets a line now and then instead."""
-    console, last_line = plain_console(stderr=True), monotonic()
-    bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("{task.fields[note]}", markup=False),
-        console=console,
-        refresh_per_second=4,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task(doing, total=total, completed=start, note="")
-
-    def show(done: float, note: str = "") -> None:
-        nonlocal last_line
-        bar.update(task, completed=done, note=note)
-        if bar.disable and monotonic() - last_line >= SECONDS_BETWEEN_LINES:
-            console.print(f"{doing}: {min(done / total, 1):.0%} {note}".rstrip())
-            last_line = monotonic()
-
-    with bar:
-        yield show
+__all__ = ["ShowProgress", "progress_bar"]

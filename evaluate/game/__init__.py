@@ -1,1 +1,1 @@
-"""The parts of the terminal game. They ask, tell and keep score; the engine plays."""
+"""The terminal game. It asks, tells and keeps score; the engine plays."""

@@ -1,14 +1,14 @@
-"""Whether a person plays for money, and with how much to begin."""
+"""Whether a person plays for money, and the opening balance."""
 
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Self
 
 from blackjack_env import InputError, Rules
-from evaluate.game import money
-from evaluate.game.players import Person, covers_a_bet
-from evaluate.game.questions import Questions
-from evaluate.game.screen import Screen
+from evaluate.game.play import money
+from evaluate.game.play.participants import Person, covers_a_bet
+from evaluate.game.screen.questions import Questions
+from evaluate.game.screen.terminal import Terminal
 
 Opening = Decimal | Literal["deposit"] | None
 
@@ -45,7 +45,7 @@ class Bankroll:
     def carries_on(self, person: Person) -> bool:
         return self._keeps(person.balance)
 
-    def fund(self, person: Person, screen: Screen, questions: Questions) -> None:
+    def fund(self, person: Person, terminal: Terminal, questions: Questions) -> None:
         if self.opening is None or self.carries_on(person):
             return
         amount = questions.deposit(person) if self.opening == "deposit" else self.opening
@@ -55,7 +55,7 @@ class Bankroll:
         in_place_of = f", in place of the {money.dollars(kept)} kept" * (
             self.asked_for and kept > 0
         )
-        screen.say(f"{person.does('start')} with {money.dollars(person.balance)}{in_place_of}.")
+        terminal.say(f"{person.does('start')} with {money.dollars(person.balance)}{in_place_of}.")
 
     def _opened(self, balance: Decimal, amount: Decimal) -> Decimal:
         """Another game may have opened this balance meanwhile, and won or lost with it."""

@@ -8,7 +8,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
-from blackjack_env.rules.layout import MAX_SEATS
+from blackjack_env.rules.layout import MAX_SEATS, Seat
 from evaluate.console.flags import Count, OptionalCount, RuleFlags
 
 MAX_ROUNDS = 10**9
@@ -18,11 +18,18 @@ MAX_PAUSE = 10
 _Policy = Annotated[str | None, arg(metavar="POLICY")]
 _Policies = Annotated[list[str] | None, arg(name="with", metavar="POLICY...")]
 
+_DEALING = "The dealer's chair"
 _CLASHES = (
     ("--against", "--with", "a match is played at a table for one"),
     ("--against", "--players", "a match is played at a table for one"),
     ("--watch", "--players", "nobody plays while you watch"),
     ("--watch", "--bankroll", "agents play for bets, not for money"),
+    (_DEALING, "--against", "the player whom you deal to is named with --opponent"),
+    (_DEALING, "--watch", "to watch an agent deal, name it with --dealer"),
+    (_DEALING, "--dealer", "a table has one dealer"),
+    (_DEALING, "--with", "you deal to one player"),
+    (_DEALING, "--players", "you deal to one player"),
+    (_DEALING, "--bankroll", "the dealer plays for bets, not for money"),
 )
 
 
@@ -30,7 +37,7 @@ _CLASHES = (
 class PlayFlags:
     """Play blackjack against the dealer or an agent. At any question, ? gives a hint and q quits.
 
-    A POLICY is a run folder, latest, optimal, basic, hi-lo, stick-on-17, random and so on.
+    A POLICY is a run folder, latest, optimal, basic, hi-lo, equilibrium, random and so on.
     """
 
     against: _Policy = None
@@ -39,6 +46,10 @@ class PlayFlags:
     """This agent takes your seat while you look on."""
     dealer: _Policy = None
     """This agent is the dealer, in the twist games."""
+    seat: Annotated[Seat, arg(metavar="player|dealer")] = "player"
+    """Your chair. You can be the dealer in the twist games."""
+    opponent: _Policy = None
+    """The player whom you deal to; optimal, if none is named. It implies --seat dealer."""
     with_: _Policies = None
     """These agents sit beside you, where the dealer plays last."""
     players: Count = 1
@@ -80,12 +91,19 @@ class PlayFlags:
         return self.players + len(self.with_ or ())
 
     @property
+    def dealing(self) -> bool:
+        """Whether the person has the dealer's chair."""
+        return self.seat == "dealer" or self.opponent is not None
+
+    @property
     def judged(self) -> bool:
         """Whether the scoreboard values every decision."""
         return self.coach or self.against is not None or self.watch is not None
 
     def _refuse_clashes(self) -> None:
         given = {
+            _DEALING: self.dealing,
+            "--dealer": self.dealer is not None,
             "--against": self.against is not None,
             "--watch": self.watch is not None,
             "--with": self.with_ is not None,

@@ -103,6 +103,8 @@ def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyR
     }
     if contest.best:
         figures["expected_return"] = contest.best.expected_return - record.regret
+    if contest.matchup.rules.penetration:
+        figures["unvalued_share"] = record.fresh_shoe_rounds / record.rounds
     for error in ("standard_error", "regret_standard_error"):
         if record.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL or not figures[error]:
             del figures[error]

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from blackjack_env.matchup import Matchup
 from evaluate.console.tables import grid, heading, paragraph
+from evaluate.game.storage.human_estimate import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
 from evaluate.leaderboard.seeds import SEEDS_FOR_A_FAIR_INTERVAL, SeedGroup
 from evaluate.metrics import Z_95
@@ -102,7 +103,7 @@ def _shoe_regret(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         "the sake of risk counts as bet regret, so regret is not the rank. It leaves out that a "
         "move changes how many rounds the shoe has left."
     )
-    if unvalued := max(row.unvalued_share or 0 for row in rows):
+    if unvalued := max(0 if row.estimate else row.unvalued_share or 0 for row in rows):
         words += f" Up to {percent(unvalued)} of rounds had too few cards left to be valued."
     yield paragraph(words)
     columns = [
@@ -147,6 +148,13 @@ def _person(row: PolicyResult) -> RenderableType:
     words = f"{row.policy} is an estimate from {row.rounds:,} rounds on record."
     if row.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL:
         words += f" An interval needs {FEWEST_ROUNDS_FOR_AN_INTERVAL} or more."
+    if row.play_regret is not None and row.regret_standard_error is None:
+        words += f" On a lasting shoe, the rounds of an interval must span {FEWEST_SHOES} shoes."
+    if row.unvalued_share:
+        words += (
+            f" {percent(row.unvalued_share)} of them have no exact values: their play is judged "
+            "by fresh-shoe values, and their bets are not."
+        )
     return paragraph(words)
 
 

@@ -40,7 +40,11 @@ def test_alone_a_person_is_scored_on_the_rules_last_played(stick_through, scores
 def test_on_a_shoe_a_person_is_listed_but_not_ranked(stick_through, scores, command):
     stick_through(5, "--rules", "vegas-shoe", "--max-hands", "1", keys="1\nn\ns\ny\n" * 3)
     flags = ["human", "basic", "--scores", "mine.db"]
-    assert [row["rank"] for row in scores(*flags).values()] == [1, None]
+    rows = scores(*flags)
+    assert [row["rank"] for row in rows.values()] == [1, None]
+    human = rows["human"]
+    assert human["regret"] == pytest.approx(human["bet_regret"] + human["play_regret"])
+    assert human["play_regret"] > 0 == human["unvalued_share"]
     assert "An interval needs 30" in " ".join(command(*flags).out.split())
 
 

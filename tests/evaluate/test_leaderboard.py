@@ -250,7 +250,7 @@ def test_json_is_alone_on_stdout_and_valid_after_one_round(scores, own_policy):
 
 
 def test_long_work_shows_progress_on_stderr(command, monkeypatch):
-    monkeypatch.setattr("evaluate.console.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("blackjack_env.progress.SECONDS_BETWEEN_LINES", 0)
     assert command("optimal", "--json").err.splitlines()[-1] == "Simulating: 100%"
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from evaluate.console.flags import read_flags
 from evaluate.game.flags import PlayFlags
-from evaluate.game.seating import open_session
+from evaluate.game.setup import open_session
 
 RANKS = "A23456789TJQK"
 

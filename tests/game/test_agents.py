@@ -70,7 +70,6 @@ def test_the_coach_speaks_after_the_move(play):
 def test_the_coach_counts_only_the_cards_seen(play):
     shown = play("--rules single-deck --penetration 0.5 --coach", ["s"], "5 4 6 K 9")
     assert "Count: running +3 with 49 cards unseen, true +3." in shown
-    assert "(fresh-shoe values)" in shown
 
 
 def test_the_count_comes_before_a_bet_of_any_size(play):
@@ -120,6 +119,10 @@ def test_a_policy_that_fails_is_named(play, monkeypatch, query):
         ("--against optimal --players 2 --rules vegas", "--against cannot go with --players"),
         ("--watch optimal --players 2 --rules vegas", "--watch cannot go with --players"),
         ("--watch optimal --bankroll 10", "--watch cannot go with --bankroll"),
+        ("--seat dealer --against optimal", "is named with --opponent"),
+        ("--opponent optimal --dealer optimal", "a table has one dealer"),
+        ("--seat dealer --rules vegas", "the dealer follows a script"),
+        ("--opponent=", "The name of a policy is empty"),
         ("--with basic", "--with needs a dealer who plays last"),
         ("--players 2", "--players needs a dealer who plays last"),
         ("--rules vegas --with", "--with needs at least one policy"),

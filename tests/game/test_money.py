@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from blackjack_env import InputError
-from evaluate.game.money import dollars, read_amount, winnings
+from evaluate.game.play.money import dollars, read_amount, winnings
 
 WIN, LOSS = "T T T 7", "T T 8 T"
 NO_GAMBLES = "--rules console --dealer-gambles 0"

@@ -7,16 +7,17 @@ import sqlite3
 from contextlib import closing
 from math import isnan
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.envs.table import Table
-from blackjack_env.solver import solve
+from blackjack_env.solver import perfect_return, solve
+from evaluate.game.play.round import PlayedMove, Round
 from evaluate.game.record import human_estimate, played_rules
-from evaluate.game.round import Move, Round
-from evaluate.game.scores import Record, ScoreFile
+from evaluate.game.storage.records import ScoreFile, ScoreRecord
 from evaluate.play import main
 
 FORMAT_1 = Path(__file__).parent / "samples" / "scores-format-1.sqlite"
@@ -61,11 +62,15 @@ def test_the_estimate_covers_the_exact_regret(name, scores):
     rules, file = Rules.preset(name), ScoreFile(scores, pytest.fail)
     policy, table = load_policy("stick-on-15", rules), Table(rules, seed=0, ends_at_deal=True)
     file.attempt(lambda connection: connection.execute("PRAGMA synchronous = OFF"))
-    record = Record(file, rules, "", 0)
+    record = ScoreRecord(file, rules, "", 0)
     for _ in range(800):
         round_ = Round(table)
-        while choice := round_.choice:
-            round_.play(Move(choice, int(policy(choice.observation[None], choice.mask[None])[0])))
+        while situation := round_.situation:
+            round_.play(
+                PlayedMove(
+                    situation, int(policy(situation.observation[None], situation.mask[None])[0])
+                )
+            )
         record.add(round_.result(0), 0)
     file.close()
     estimate, exact = human_estimate(rules, scores), solve(rules).assess(policy)
@@ -108,9 +113,13 @@ DAMAGE = {
     "cut short": lambda path: os.truncate(path, 6000),
     "scribbled on": scribbled,
     "another program's": edited("PRAGMA application_id = 0"),
-    "newer": edited("PRAGMA user_version = 2"),
+    "newer": edited("PRAGMA user_version = 3"),
     "table missing": edited("DROP TABLE records"),
     "bad values": edited("UPDATE records SET balance = 'lots'; UPDATE decisions SET offered = '?'"),
+    "rules of []": edited("UPDATE records SET rules = '[]' WHERE rules = '{}'"),
+    "an unknown rule": edited("""UPDATE records SET rules = '{"x": 1}' WHERE rules = '{}'"""),
+    "nested rules": edited(f"UPDATE records SET rules = '{'[' * 5000}' WHERE rules = '{{}}'"),
+    "rules as bytes": edited("UPDATE records SET rules = x'ff' WHERE rules = '{}'"),
 }
 
 
@@ -125,6 +134,87 @@ def test_a_damaged_file_is_named_and_left_alone_and_play_goes_on(damage, play, s
     with pytest.raises(InputError, match=scores.name):
         human_estimate(TWIST, scores)
     assert scores.read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(f"decisions SET observation = '{seen}'" for seen in ("[]", "null", "[30, 0, 10, 0]")),
+        *(f"decisions SET offered = '{offered}'" for offered in ("[]", "{}", "[0, 1, 7]", "[-1]")),
+        "decisions SET observation = '[21, 1, 10, 0]'",
+        "decisions SET action = 5",
+        "rounds SET reward = 'lots'",
+        "rounds SET reward = 9e999",
+        "rounds SET bet = -1",
+    ],
+)
+def test_a_damaged_round_gives_one_line_that_names_the_file(change, scores):
+    shutil.copy(FORMAT_1, scores)
+    edited(f"UPDATE {change}")(scores)
+    with pytest.raises(InputError, match=f"^Cannot read .*{scores.name}: it holds a damaged.*\\.$"):
+        human_estimate(TWIST, scores)
+
+
+@pytest.mark.parametrize("change", ["balance = 'NaN'", "balance = '1e999999'", "wins = -1"])
+def test_damaged_totals_are_named_and_play_goes_on(change, play, scores):
+    shutil.copy(FORMAT_1, scores)
+    edited(f"UPDATE records SET {change}")(scores)
+    shown = play("--rules console", ["10", "s"], "T T 8 T")
+    assert "it holds a damaged value" in shown and "You leave with $90." in shown
+
+
+def test_a_field_that_cannot_matter_starts_no_new_record(play, scores, query):
+    play("--counting unseen", ["s"], WIN)
+    assert "Welcome back" in play("--resplit-aces true", ["s"], LOSS)
+    assert query("SELECT wins, losses FROM records") == [(1, 1)]
+    assert human_estimate(TWIST, scores).rounds == 2
+
+
+def test_records_that_such_a_field_once_parted_are_each_still_reached(play, scores):
+    shutil.copy(FORMAT_1, scores)
+    edited("""
+        INSERT INTO records VALUES (9, '{"counting": "unseen"}', '', 0, 1, 0, 0, '77', NULL);
+        INSERT INTO rounds (record, bet, reward, bust, winnings) VALUES (9, 1, 1, 0, '7')
+    """)(scores)
+    assert "You have $77." in play("--counting unseen")
+    assert row("You", 2, 1, 0, 1) in squeezed(play(""))
+    assert played_rules(scores).count(TWIST) == 1
+    assert human_estimate(TWIST, scores).rounds == 3
+
+
+def test_a_format_2_file_is_read(scores):
+    """Round 2 of its shoe bets 1 in place of 5 after 2, 3, 4, 4 and a ten, and doubles on 16."""
+    shutil.copy(FORMAT_1.with_name("scores-format-2.sqlite"), scores)
+    [rules] = played_rules(scores)
+    estimate = human_estimate(rules, scores)
+    edge = perfect_return(rules, [4, 3, 3, 2, 4, 4, 4, 4, 4, 15])
+    assert (estimate.rounds, estimate.decisions, estimate.best_share) == (2, 1, 0)
+    assert estimate.bet_regret == pytest.approx(4 * edge / 2)
+    assert estimate.play_regret == pytest.approx(0.571 / 2, abs=0.001)
+
+
+def test_format_1_rounds_of_a_shoe_are_marked_as_valued_by_a_fresh_one(scores):
+    shutil.copy(FORMAT_1, scores)
+    edited("""
+        UPDATE records SET rules = '{"dealer_takes_turns": false, "decks": 1, "penetration": 0.5}'
+            WHERE rules = '{}';
+        UPDATE decisions SET observation = replace(observation, ']', ', 10]')
+    """)(scores)
+    rules = Rules(dealer_takes_turns=False, decks=1, penetration=0.5)
+    estimate = human_estimate(rules, scores)
+    assert (estimate.rounds, estimate.fresh_shoe_rounds, estimate.bet_regret) == (2, 2, None)
+
+
+@pytest.mark.parametrize("name", [":memory:", "file:a?mode=ro#b%20"])
+def test_a_path_is_never_read_as_an_address(name, play):
+    play(f"--scores {name}", ["s"], WIN)
+    assert played_rules(Path(name)) == [TWIST]
+
+
+def test_sqlite_is_given_a_plain_path_as_it_refuses_the_address_of_a_share(play, scores):
+    with patch("sqlite3.connect", wraps=sqlite3.connect) as connect:
+        play("", ["s"], WIN)
+    assert connect.call_args.args[0] == scores
 
 
 @pytest.mark.parametrize("path", ["folder", "file/scores.sqlite"])

@@ -18,6 +18,7 @@ GOLDEN = Path(__file__).parent / "golden"
 GAMES = {
     **{name: f"--rules {name} --seed {seed} --rounds 3" for seed, name in enumerate(PRESETS)},
     "match": "--against optimal --coach --seed 20 --rounds 3",
+    "dealing": "--rules twist-classic --opponent equilibrium --coach --seed 22 --rounds 3",
     "full-table": "--rules single-deck --players 2 --with basic --seed 21 --rounds 2",
 }
 

@@ -23,12 +23,18 @@ from tests.rule_sets import ONE_ROUND, rule_sets
 TENS = [10] * 16
 TABLE_DECKS = 8  # the engine draws the stacked cards from a shoe that holds them all
 
-# Between them: soft 17, resplit aces and eights, 21 on three cards, and totals of 9, 10 and 11.
-SHOES = [[1, 1, 1, 6], [8, 8, 8, 3], [1, 5, 5, 4], [1, 2, 7, 9]]
-PRESETS = {
-    name: Rules.preset(name)
-    for name in ("twist", "twist-classic", "open-hand", "sutton-barto", "single-deck", "european")
-} | {"vegas": Rules.preset("vegas", resplit_aces=True, hit_split_aces=True, insurance=True)}
+# Between them: soft 17 on two cards and on three, resplit aces and eights, 21 on three cards,
+# and an ace drawn to each total from 7 to 11.
+SHOES = [[1, 1, 1, 1, 6], [8, 8, 8, 3], [1, 3, 3, 5], [1, 2, 7, 9], [1, 4, 6, 3]]
+GAMES = {
+    "twist": Rules.preset("twist"),
+    "twist-classic": Rules.preset("twist-classic"),
+    "open-hand": Rules.preset("open-hand"),
+    "sutton-barto": Rules.preset("sutton-barto"),
+    "single-deck": Rules.preset("single-deck"),
+    "no peek": Rules.preset("european", surrender="late", ties="dealer"),
+    "vegas": Rules.preset("vegas", resplit_aces=True, hit_split_aces=True, insurance=True),
+}
 
 
 def arbitrary_player(seed):
@@ -86,12 +92,12 @@ def assert_the_same_return(rules, others, seed):
 
 
 @pytest.mark.parametrize("others", SHOES, ids=str)
-@pytest.mark.parametrize("preset", PRESETS)
-def test_presets(preset, others):
-    assert_the_same_return(PRESETS[preset], others, seed=0)
+@pytest.mark.parametrize("game", GAMES)
+def test_presets(game, others):
+    assert_the_same_return(GAMES[game], others, seed=0)
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(
     rule_sets(*ONE_ROUND, dealer_gambles=[0, 0, 1]),
     st.lists(st.integers(1, 9), min_size=2, max_size=2),

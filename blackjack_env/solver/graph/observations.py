@@ -68,8 +68,8 @@ def scripted_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
 
 
 @lru_cache(maxsize=12)
-def duel_graph(rules: Rules) -> ObservedGraph:
-    return ObservedGraph(Duel(rules), ("player", "dealer"))
+def duel_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
+    return ObservedGraph(Duel(rules, ends_at_deal), ("player", "dealer"))
 
 
 def duel_observations(rules: Rules, seat: Seat) -> tuple[Observations, Masks]:

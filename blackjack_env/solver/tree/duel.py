@@ -35,10 +35,13 @@ class Ending(NamedTuple):
 
 
 class Duel:
-    """For an endless shoe only: with cards removed, both hands together make too many states."""
+    """For an endless shoe only: with cards removed, both hands together make too many states.
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
+    With `ends_at_deal`, the dealer is not asked in a round that is decided before his first move.
+    """
+
+    def __init__(self, rules: Rules, ends_at_deal: bool = False) -> None:
+        self.rules, self._ends_at_deal = rules, ends_at_deal
         shows = "both" if rules.dealer_shows == "both" else "first"  # he sees his own upcard
         openings: dict[Turn, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
         views = set()
@@ -105,9 +108,9 @@ class Duel:
         turn = turn._replace(
             player=Hand(hand.total, hand.cards) if stuck else hand, player_stuck=stuck
         )
-        never_asked = not (turn.dealer_stuck or turn.dealer.twists)
+        owed_a_step = not (turn.dealer_stuck or turn.dealer.twists or self._ends_at_deal)
         if self._is_decided(turn):  # a dealer's episode needs a step, though it changes nothing
-            return turn._replace(seat="dealer") if never_asked else self._ending(turn)
+            return turn._replace(seat="dealer") if owed_a_step else self._ending(turn)
         return self._next_turn(turn)
 
     def _dealer_moves(self, turn: Turn) -> Iterator[Branch]:

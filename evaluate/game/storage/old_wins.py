@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from blackjack_env import Rules
-from evaluate.game.scores import Record, Standing
-from evaluate.game.screen import Screen
+from evaluate.game.screen.terminal import Terminal
+from evaluate.game.storage.records import ScoreRecord, Totals
 
 OLD_WINS = Path("blackjack-wins.txt")
 RULES = Rules.preset("twist-classic")  # those of the older game
@@ -13,28 +13,28 @@ MAX_BYTES = 1000
 _TWO_NUMBERS = re.compile(r"\s*([0-9]{1,9})\s+([0-9]{1,9})\s*")
 
 
-def carry_over(record: Record, screen: Screen) -> None:
+def carry_over(record: ScoreRecord, terminal: Terminal) -> None:
     """Add them to the record, unless that was done before. The file is only ever read."""
-    if record.standing.carried_from or not OLD_WINS.is_file():
+    if record.totals.carried_from or not OLD_WINS.is_file():
         return
     try:
         wins, losses = _read_wins()
     except (OSError, ValueError) as fault:
         reason = fault.strerror if isinstance(fault, OSError) else fault
-        screen.warn(f"No wins were carried over from {OLD_WINS}: {reason}.")
+        terminal.warn(f"No wins were carried over from {OLD_WINS}: {reason}.")
         return
 
-    def with_old_wins(standing: Standing) -> Standing:
-        if standing.carried_from:  # by another game, just now
-            return standing
-        return standing.replace(
-            wins=standing.wins + wins,
-            losses=standing.losses + losses,
+    def with_old_wins(totals: Totals) -> Totals:
+        if totals.carried_from:  # by another game, just now
+            return totals
+        return totals.replace(
+            wins=totals.wins + wins,
+            losses=totals.losses + losses,
             carried_from=OLD_WINS.absolute().as_uri(),
         )
 
     record.change(with_old_wins)
-    screen.say(f"Carried over from {OLD_WINS}: your {wins} wins and the dealer's {losses}.")
+    terminal.say(f"Carried over from {OLD_WINS}: your {wins} wins and the dealer's {losses}.")
 
 
 def _read_wins() -> tuple[int, int]:

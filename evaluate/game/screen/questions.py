@@ -2,38 +2,33 @@
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE
-from evaluate.game import money, words
-from evaluate.game.coach import Coach
-from evaluate.game.players import YOU, Person, covers_a_bet
-from evaluate.game.round import Choice
-from evaluate.game.screen import Screen
+from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, TWIST
+from blackjack_env.text import words
+from evaluate.game.play import money
+from evaluate.game.play.participants import YOU, Person, covers_a_bet
+from evaluate.game.play.round import Situation
+from evaluate.game.screen.coach import Coach
+from evaluate.game.screen.terminal import Terminal
 
 Answer = TypeVar("Answer")
 
-# By action. The first of each is the key that the question shows.
-_SPELLINGS = (
-    ("s", "stick", "stand"),
-    ("t", "twist", "h", "hit"),
-    ("d", "double", "double down"),
-    ("p", "split"),
-    ("r", "surrender"),
-)
-_MOVES = {word: action for action, spellings in enumerate(_SPELLINGS) for word in spellings}
+_KEYS = "stdpr"  # by action
+_MOVES = words.MOVES | {key: action for action, key in enumerate(_KEYS)} | {"h": TWIST}
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 _ACE_VALUES = {"1": 0, "one": 0, "11": 1, "eleven": 1, "": 1}
 
 
 class Questions:
-    def __init__(self, screen: Screen, coach: Coach) -> None:
-        self._screen, self._coach, self._rules = screen, coach, coach.rules
+    def __init__(self, terminal: Terminal, coach: Coach) -> None:
+        self._terminal, self._coach, self._rules = terminal, coach, coach.rules
 
     def another_round(self) -> bool:
         read = _one_of(_YES_OR_NO | {"": True}, "y or n")
-        return self._screen.ask("Another round? [Y/n]", read, lambda: "Enter deals; n stops.")
+        return self._terminal.ask("Another round? [Y/n]", read, lambda: "Enter deals; n stops.")
 
     def deposit(self, person: Person) -> Decimal:
         def read(answer: str) -> Decimal:
@@ -42,16 +37,19 @@ class Questions:
             return amount
 
         question = _to(person, "How much will you deposit?")
-        return self._screen.ask(question, read, lambda: "Any amount, such as 100. It is not real.")
+        return self._terminal.ask(
+            question, read, lambda: "Any amount, such as 100. It is not real."
+        )
 
-    def bet(self, person: Person) -> Decimal:
+    def bet(self, person: Person, unseen: tuple[int, ...] | None) -> Decimal:
         """Any amount that the person has, or one of the bets that the rules list."""
         on_offer = [bet for bet in self._rules.bets or () if self._can_pay(person, bet)]
-        usual = next((bet for bet in (person.last_bet, *on_offer) if self._can_pay(person, bet)), 0)
+        likely = (person.last_bet, *filter(None, on_offer))
+        usual = next((bet for bet in likely if self._can_pay(person, bet)), None)
         choices = words.listed(map(str, on_offer), "or") if on_offer else ""
 
         def read(answer: str) -> Decimal:
-            amount = Decimal(usual) if usual and not answer else money.read_amount(answer)
+            amount = money.read_amount(answer or str(usual), may_be_zero=0 in on_offer)
             if not self._can_pay(person, amount):
                 raise InputError(f"You have only {money.dollars(person.balance)}.")
             if on_offer and amount not in on_offer:
@@ -60,34 +58,36 @@ class Questions:
 
         balance = f"You have {money.dollars(person.balance)}. " if person.has_money else ""
         question = f"{balance}Your bet{f': {choices}' if choices else ''}?"
-        default = f" [{usual}]" if usual else ""
-        hint = self._coach.betting_hint
-        person.last_bet = self._screen.ask(_to(person, question) + default, read, hint)
+        default = "" if usual is None else f" [{usual}]"
+        hint = partial(self._coach.betting_hint, unseen)
+        person.last_bet = self._terminal.ask(_to(person, question) + default, read, hint)
         return person.last_bet
 
-    def choose(self, person: Person, choice: Choice) -> int:
-        if choice.question == BET and self._rules.bets:
-            return self._rules.bets.index(int(self.bet(person)))
-        question, read = _question_for(choice)
-        return int(self._screen.ask(_to(person, question), read, lambda: self._coach.hint(choice)))
+    def choose(self, person: Person, situation: Situation) -> int:
+        if situation.question == BET and self._rules.bets:
+            return self._rules.bets.index(int(self.bet(person, situation.unseen)))
+        question, read = _question_for(situation)
+        return int(
+            self._terminal.ask(_to(person, question), read, lambda: self._coach.hint(situation))
+        )
 
     @staticmethod
     def _can_pay(person: Person, bet: Decimal | int | None) -> bool:
         return bet is not None and (not person.has_money or bet <= person.balance)
 
 
-def _question_for(choice: Choice) -> tuple[str, Callable[[str], int]]:
-    if choice.question == ACE_VALUE:
+def _question_for(situation: Situation) -> tuple[str, Callable[[str], int]]:
+    if situation.question == ACE_VALUE:
         return "Your ace: 1 or 11? [11]", _one_of(_ACE_VALUES, "1 or 11")
-    if choice.question == INSURE:
+    if situation.question == INSURE:
         return "Insurance, for half your bet? [y/N]", _one_of(_YES_OR_NO | {"": False}, "y or n")
-    names = words.listed((ACTION_NAMES[action] for action in choice.offered), "or")
-    keys = [_SPELLINGS[action][0] for action in choice.offered]
+    names = words.listed((ACTION_NAMES[action] for action in situation.offered), "or")
+    keys = [_KEYS[action] for action in situation.offered]
 
     def read(answer: str) -> int:
         action = _one_of(_MOVES, words.listed(keys, "or"))(answer)
-        if action not in choice.offered:
-            unpaid = action < len(choice.mask) and choice.mask[action]
+        if action not in situation.offered:
+            unpaid = action < len(situation.mask) and situation.mask[action]
             raise InputError(f"You cannot {'afford to ' * bool(unpaid)}{ACTION_NAMES[action]} now.")
         return action
 

@@ -12,10 +12,10 @@ _AMOUNT = re.compile(
 )
 
 
-def read_amount(text: str) -> Decimal:
-    """An amount above zero, such as 10, $10, 2.50 or 1,000."""
+def read_amount(text: str, may_be_zero: bool = False) -> Decimal:
+    """An amount such as 10, $10, 2.50 or 1,000."""
     found = _AMOUNT.fullmatch(text.strip())
-    if not (found and re.search("[1-9]", found[1])):
+    if not (found and re.search("[0-9]" if may_be_zero else "[1-9]", found[1])):
         raise InputError("Give an amount above 0 and below a trillion, such as 10 or $2.50.")
     return Decimal(found[1].replace(",", ""))
 

@@ -23,7 +23,7 @@ class Quit(Exception):
     """The player typed q, or the input ended."""
 
 
-class Screen:
+class Terminal:
     def __init__(self, pause: float) -> None:
         # Under NO_COLOR rich would still send the codes for bold and dim.
         self._console = Console(
@@ -60,11 +60,10 @@ class Screen:
     def ask(self, question: str, read: Callable[[str], Answer], hint: Callable[[], str]) -> Answer:
         """`read` gets the answer in lower case, and raises InputError to have it asked again."""
         while (answer := self._answer(question)) not in _WORDS_TO_QUIT:
-            if answer == "?":
-                self.say(hint(), "cyan")
-                continue
             try:
-                return read(answer)
+                if answer != "?":
+                    return read(answer)
+                self.say(hint(), "cyan")
             except InputError as error:
                 self.say(str(error), "yellow")
         raise Quit

@@ -5,17 +5,19 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
+from pydantic import TypeAdapter
 
 from blackjack_env import Rules
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"BJ21")
 FAULTS = (sqlite3.Error, OSError, ValueError)  # all that a bad file or a bad disk can raise
 _SECONDS_TO_WAIT = 30  # for another game that is writing
 
-_TABLES = (
+_FORMAT_1_TABLES = (
     """CREATE TABLE records (
         id INTEGER PRIMARY KEY, rules TEXT NOT NULL, dealer TEXT NOT NULL, player INTEGER NOT NULL,
         wins INTEGER NOT NULL DEFAULT 0, draws INTEGER NOT NULL DEFAULT 0,
@@ -30,6 +32,14 @@ _TABLES = (
         observation TEXT NOT NULL, offered TEXT NOT NULL, action INTEGER NOT NULL,
         PRIMARY KEY (round, number)) WITHOUT ROWID""",
 )
+_TO_FORMAT_2 = (
+    "ALTER TABLE rounds ADD shoe INTEGER",
+    "ALTER TABLE decisions ADD unseen TEXT",
+    "ALTER TABLE decisions ADD hands INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE decisions ADD waiting INTEGER NOT NULL DEFAULT 0",
+    "PRAGMA user_version = 2",
+)
+_FIELDS = TypeAdapter(dict[str, Any])
 
 
 def scores_path(given: Path | None) -> Path:
@@ -41,14 +51,19 @@ def rules_key(rules: Rules) -> str:
     return json.dumps(rules.model_dump(exclude_defaults=True), sort_keys=True)
 
 
+def rules_of_key(key: str) -> Rules:
+    """Several keys can name equal rules, if they differ in a field that cannot matter."""
+    return Rules(**_FIELDS.validate_json(key))
+
+
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     """Open a sound score file, or raise one of `FAULTS`."""
-    if path.exists() and not path.is_file():  # SQLite would leave a journal beside a device
-        raise sqlite3.DatabaseError("it is not an ordinary file")
-    if create:
+    if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-    address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-    connection = sqlite3.connect(address, _SECONDS_TO_WAIT, isolation_level=None, uri=True)
+    elif not path.is_file():  # SQLite would leave a journal beside a device
+        raise sqlite3.DatabaseError("it is not an ordinary file")
+    # A plain path, as SQLite refuses the file: address of a Windows network share.
+    connection = sqlite3.connect(path.absolute(), _SECONDS_TO_WAIT, isolation_level=None)
     connection.row_factory = sqlite3.Row
     try:
         if create and not _pragma(connection, "application_id"):
@@ -62,9 +77,12 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
 
 @contextmanager
 def writing(connection: sqlite3.Connection) -> Iterator[None]:
-    """A transaction that no other game can come between."""
+    """A transaction that no other game can come between. It first upgrades an older format."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
+        if _pragma(connection, "user_version") == 1:
+            for statement in _TO_FORMAT_2:
+                connection.execute(statement)
         yield
 
 
@@ -75,20 +93,21 @@ def describe_fault(fault: Exception) -> str:
 
 
 def _make_tables(connection: sqlite3.Connection, path: Path) -> None:
-    with writing(connection):
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
         if path.stat().st_size:  # another game was quicker, or the file is somebody else's
             connection.rollback()
             return
-        for table in _TABLES:
+        for table in _FORMAT_1_TABLES:
             connection.execute(table)
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.execute("PRAGMA user_version = 1")
 
 
 def _require_sound(connection: sqlite3.Connection) -> None:
     if _pragma(connection, "application_id") != APPLICATION_ID:
         raise sqlite3.DatabaseError("it is not a blackjack score file")
-    if _pragma(connection, "user_version") != FORMAT:
+    if _pragma(connection, "user_version") not in range(1, FORMAT + 1):
         raise sqlite3.DatabaseError("it is from a newer blackjack-env, so upgrade")
     if _pragma(connection, "quick_check") != "ok":
         raise sqlite3.DatabaseError("it is damaged")

@@ -1,11 +1,26 @@
 """Cards, totals, moves and situations, in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from blackjack_env import Rules
+import numpy as np
+from numpy.typing import NDArray
+
 from blackjack_env.envs.view import Card, HandView
-from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, layout_of
-from evaluate.game.round import Choice
+from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import (
+    ACE_VALUE,
+    ACTION_NAMES,
+    BET,
+    DOUBLE,
+    INSURE,
+    STICK,
+    TWIST,
+    Seat,
+    layout_of,
+)
+
+MOVES = {name: action for action, name in enumerate(ACTION_NAMES)}
+MOVES |= {"stand": STICK, "hit": TWIST, "double down": DOUBLE}
 
 _RANKS = ("Ace", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten")
 _RANKS_AND_FACES = (*_RANKS, "Jack", "Queen", "King")
@@ -28,7 +43,7 @@ def times(number: int) -> str:
 
 def cards(held: Iterable[Card | None]) -> str:
     """`an Eight of Clubs and a Four of Spades`. Those that lie face down are left out."""
-    return listed(f"{_a_rank(card.rank)} of {_SUITS[card.suit]}" for card in held if card)
+    return listed(f"{a_rank(card.rank)} of {_SUITS[card.suit]}" for card in held if card)
 
 
 def total(hand: HandView, ace_is_open: bool = False) -> str:
@@ -52,26 +67,37 @@ def action(question: int, number: int, rules: Rules) -> str:
     return _ANSWERS.get(question, ACTION_NAMES)[number]
 
 
-def situation(choice: Choice, rules: Rules) -> str:
+def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player") -> str:
     """What a decision rested on: `hard 16 against a Ten, after 1 twist`."""
-    seen = dict(zip(layout_of(rules).fields, choice.observation.tolist(), strict=True))
-    if choice.question == INSURE:
+    seen = dict(zip(layout_of(rules, seat).fields, observation.tolist(), strict=True))
+    if seen.get("question") == INSURE:
         return "insurance"
-    if choice.question == ACE_VALUE:
-        text = f"{seen['hand_value']} or {seen['hand_value'] + 10}"
-    elif seen.get("pair"):
-        text = f"a pair of {_RANKS[seen['pair'] - 1].replace('x', 'xe')}s"
-    else:
-        text = f"{'soft' if seen['usable_ace'] else 'hard'} {seen['hand_value']}"
-    if "dealer_value" in seen:
+    text = own_hand(seen)
+    if seat == "dealer":
+        player = "stuck after" if seen["player_stuck"] else "on"
+        text += f", player {player} {counted(seen['player_twists'], 'twist')}"
+    elif "dealer_value" in seen:
         text += f" against {'soft ' * seen['dealer_usable_ace']}{seen['dealer_value']}"
     elif seen["dealer_upcard"]:
-        text += f" against {_a_rank(seen['dealer_upcard'])}"
+        text += f" against {a_rank(seen['dealer_upcard'])}"
     if rules.max_twists and seen["twist_count"]:
         text += f", after {counted(seen['twist_count'], 'twist')}"
     return text + (", dealer stuck" if seen.get("dealer_stuck") else "")
 
 
-def _a_rank(rank: int) -> str:
+def own_hand(seen: Mapping[str, int]) -> str:
+    """From an observation: `hard 16`, `a pair of Eights`, or `6 or 16` with an open ace."""
+    if seen.get("question") == ACE_VALUE:
+        return f"{seen['hand_value']} or {seen['hand_value'] + 10}"
+    if seen.get("pair"):
+        return f"a pair of {ranks(seen['pair'])}"
+    return f"{'soft' if seen['usable_ace'] else 'hard'} {seen['hand_value']}"
+
+
+def a_rank(rank: int) -> str:
     name = _RANKS_AND_FACES[rank - 1]
     return f"{'an' if name[0] in 'AE' else 'a'} {name}"
+
+
+def ranks(value: int) -> str:
+    return f"{_RANKS[value - 1].replace('x', 'xe')}s"

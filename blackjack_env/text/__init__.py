@@ -1,0 +1,1 @@
+"""The game in words, for the terminal game and for `encoding="text"`."""

@@ -1,0 +1,1 @@
+"""A round, who takes part in it, their money, and the value of each action."""

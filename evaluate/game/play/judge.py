@@ -1,0 +1,103 @@
+"""The value of each action at this table, and what a move gave away.
+
+The solver is imported late, so that a game without a coach starts without it.
+"""
+
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules.layout import BET, cards_by_value
+from evaluate.game.play.round import Position
+
+if TYPE_CHECKING:
+    from blackjack_env.solver import Solution
+
+_TIE = 1e-12  # values closer than this are equally good
+
+
+class ActionValues(NamedTuple):
+    """A move's expected return in opening bets, or a bet's in bets of 1."""
+
+    by_action: dict[int, float]
+    stand_in: str | None
+    """What was valued in place of this table, if that has no exact values."""
+
+    @property
+    def best(self) -> int:
+        return max(self.by_action, key=self.by_action.__getitem__)
+
+    def cost(self, action: int) -> float:
+        """The expected return that the action gives away."""
+        cost = self.by_action[self.best] - self.by_action[action]
+        return cost if cost > _TIE else 0.0
+
+
+class Judge:
+    """Every value is for a table where a round that is already decided asks nobody."""
+
+    def __init__(self, matchup: Matchup) -> None:
+        self.matchup, self.rules = matchup, matchup.rules
+        self.stand_in = "endless-shoe" if matchup.rival and self.rules.decks else None
+        self._all_values = lru_cache(maxsize=1024)(self._find_values)
+
+    def prepare(self) -> None:
+        """Do the slow work now, and not as a stall in the first round."""
+        if self.rules.penetration and self.rules.decks:
+            self.round_return(tuple(cards_by_value(self.rules.decks)))
+        else:
+            self.round_return(None)
+
+    def values(self, position: Position, offered: list[int]) -> ActionValues:
+        values, stand_in = self._all_values(position)
+        return ActionValues({action: values[action] for action in offered}, stand_in)
+
+    def round_return(self, unseen: tuple[int, ...] | None) -> float | None:
+        """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
+        from blackjack_env.solver import TooFewCards, perfect_return
+
+        if unseen is None:
+            return self._fresh_shoe.expected_return
+        try:
+            return float(perfect_return(self.rules, unseen))
+        except TooFewCards:
+            return None
+
+    def _find_values(self, position: Position) -> tuple[list[float], str | None]:
+        from blackjack_env.solver import TooFewCards, perfect_action_values
+
+        observation, unseen, hands, waiting = position
+        if unseen is not None:
+            try:
+                values = perfect_action_values(
+                    self.rules, observation, unseen, hands=hands, waiting=waiting, ends_at_deal=True
+                )
+                return values.tolist(), None
+            except TooFewCards:
+                pass
+        stand_in = "fresh-shoe" if self.rules.penetration else self.stand_in
+        seen = dict(zip(self.matchup.layout.fields, observation, strict=True))
+        if seen.get("question") == BET:
+            return [0.0] * self.matchup.layout.actions, stand_in
+        shown = np.array([seen[field] for field in self._one_round.layout.fields])
+        return self._fresh_shoe.action_values(shown).tolist(), stand_in
+
+    @cached_property
+    def _one_round(self) -> Matchup:
+        seat, rival = self.matchup.seat, self.matchup.rival
+        decks = None if rival else self.rules.decks
+        return Matchup(self.rules.replace(decks=decks, penetration=None, bets=None), seat, rival)
+
+    @cached_property
+    def _fresh_shoe(self) -> "Solution":
+        from blackjack_env.solver.graph.observations import duel_graph, scripted_graph
+        from blackjack_env.solver.solution import Solution, against_the_script
+
+        rules, seat, rival = self._one_round.rules, self.matchup.seat, self.matchup.rival
+        if rival is None:
+            return against_the_script(scripted_graph(rules, ends_at_deal=True))
+        # In the envs a dealer is asked once even after a bust, which would dilute his values.
+        graph = duel_graph(rules, ends_at_deal=True) if seat == "dealer" else duel_graph(rules)
+        return Solution(graph, seat, rival)

@@ -1,0 +1,1 @@
+"""All that the game prints and asks."""

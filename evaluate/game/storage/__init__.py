@@ -1,0 +1,1 @@
+"""The score file: writing rounds to it, and scoring a person from it."""
