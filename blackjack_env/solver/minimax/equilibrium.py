@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from blackjack_env.errors import InputError
-from blackjack_env.policies import Policy
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.policies import Policy, tabulate
+from blackjack_env.policies.encoder import Encoder
+from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.mixed import MixedPolicy
-from blackjack_env.rules import Rules, RulesLike, as_rules
+from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph.observations import duel_graph, duel_observations
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
-from blackjack_env.solver.solution import Solution, solve
+from blackjack_env.solver.solution import Solution, expected_return, solve
 
 MAX_GAP = 1e-8  # between the two best replies; the game's value lies in it
 _ROUNDING = 1e-9  # chances below this are the linear program's noise
@@ -30,32 +34,42 @@ class Equilibrium:
     dealer: MixedPolicy
 
 
-def equilibrium(rules: RulesLike = "twist") -> Equilibrium:
+def equilibrium(rules: MatchupLike = "twist") -> Equilibrium:
     """The Nash equilibrium of a game in which the dealer decides too, exact to 1e-8."""
-    return _equilibrium(_solvable(rules))
+    return _equilibrium(_solvable(as_matchup(rules).rules))
 
 
-def exploitability(
-    rules: RulesLike, player: Policy | None = None, dealer: Policy | None = None
-) -> float:
+def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -> float:
     """What a rival who knows the policy takes from it in a round, beyond the game's value.
 
     For a pair it is the mean of the two sides', which is half the sum of what the two best replies
-    gain. It is 0 at an equilibrium, and positive anywhere else.
+    gain. It is 0 at an equilibrium. Given an env, the policies are shown its encoding.
     """
-    rules = _solvable(rules)
+    matchup = as_matchup(rules)
+    _solvable(matchup.rules)
     if player is not None and dealer is not None:
-        floor, ceiling = _bounds(rules, player, dealer)
-        return (ceiling - floor) / 2
+        worst = worst_return(matchup, "player", player) + worst_return(matchup, "dealer", dealer)
+        return -worst / 2
     if player is not None:
-        return _best_reply(rules, "dealer", player).expected_return + _equilibrium(rules).value
+        return equilibrium(matchup).value - worst_return(matchup, "player", player)
     if dealer is not None:
-        return _best_reply(rules, "player", dealer).expected_return - _equilibrium(rules).value
+        return -equilibrium(matchup).value - worst_return(matchup, "dealer", dealer)
     raise InputError("exploitability needs a policy as player=, as dealer=, or one for each.")
 
 
-def _solvable(rules: RulesLike) -> Rules:
-    rules = as_rules(rules)
+def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
+    """The return of a policy in this seat against the best reply to it."""
+    rules, layout = matchup.rules, layout_of(matchup.rules, seat)
+    encoder = matchup.encoder if seat == matchup.seat else Encoder(layout, matchup.encoding)
+    policy, (observations, masks) = adapt(policy, encoder), duel_observations(rules, seat)
+    answers = tabulate(policy, observations, masks)
+    reply = _best_reply(rules, other_seat(seat), MixedPolicy(layout, observations, answers.chances))
+    if answers.illegal.any() or answers.missing.any():  # this warns of them, with their shares
+        return expected_return(Matchup(rules, seat, reply.policy), policy)
+    return -reply.expected_return
+
+
+def _solvable(rules: Rules) -> Rules:
     if reason := why_no_equilibrium(rules):
         raise InputError(reason)
     return rules
@@ -71,7 +85,8 @@ def _equilibrium(rules: Rules) -> Equilibrium:
     plans = best_plans(game)
     player = _policy(rules, "player", plans, game.player.weights[1:])
     dealer = _policy(rules, "dealer", plans, game.dealer.weights[1:])
-    floor, ceiling = _bounds(rules, player, dealer)
+    floor = -_best_reply(rules, "dealer", player).expected_return
+    ceiling = _best_reply(rules, "player", dealer).expected_return
     if abs(ceiling - floor) > MAX_GAP:
         raise InputError(
             f"The equilibrium of {rules} failed its check: best replies put the value anywhere "
@@ -86,8 +101,8 @@ def _policy(rules: Rules, seat: Seat, plans: dict[Seat, Floats], weights: Floats
     seen, legal = duel_observations(rules, other)
     slips = _shares((_chances(plans[other]) + _TREMBLE) * legal)
     slipping = MixedPolicy(layout_of(rules, other), seen, slips)
-    observations, _ = duel_observations(rules, seat)
-    replies = np.eye(2)[_best_reply(rules, seat, slipping).policy(observations)]
+    observations, masks = duel_observations(rules, seat)
+    replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).chances
     planned = weights * plans[seat][1:].reshape(-1, 2).sum(axis=1) > _ROUNDING
     chances = np.where(planned[:, None], _chances(plans[seat]), replies)
     return MixedPolicy(layout_of(rules, seat), observations, chances)
@@ -104,13 +119,5 @@ def _shares(amounts: Floats) -> Floats:
     return amounts / np.where(sums, sums, 1)
 
 
-def _bounds(rules: Rules, player: Policy, dealer: Policy) -> tuple[float, float]:
-    """The least that this player can be held to, and the most that this dealer can lose."""
-    floor = -_best_reply(rules, "dealer", player).expected_return
-    return floor, _best_reply(rules, "player", dealer).expected_return
-
-
 def _best_reply(rules: Rules, seat: Seat, rival: Policy) -> Solution:
-    if seat == "dealer":
-        return solve(rules, seat="dealer", opponent=rival)
-    return solve(rules, dealer=rival)
+    return solve(Matchup(rules, seat, rival))

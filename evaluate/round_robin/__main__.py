@@ -1,0 +1,3 @@
+from evaluate.round_robin import main
+
+main()

@@ -1,0 +1,118 @@
+"""A round robin's returns, as a table, JSON, CSV or a heat map."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from numpy.typing import NDArray
+from rich.console import RenderableType
+
+from blackjack_env import Rules
+from evaluate.console.tables import WIDTH, as_text, grid, heading, paragraph
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BEST_REPLY = "best reply"
+FORMATS = (*PICTURES, ".csv")
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RoundRobin:
+    """Every figure is the player's exact return in a round."""
+
+    rules: Rules
+    players: tuple[str, ...]
+    dealers: tuple[str, ...]
+    returns: Floats
+    """A row for each player and a column for each dealer."""
+    floors: Floats | None
+    """What the best reply holds each player to; None where the rules have no equilibrium."""
+    ceilings: Floats | None
+    """What the best reply takes from each dealer."""
+    notes: tuple[str, ...]
+
+    def __getitem__(self, pair: tuple[str, str]) -> float:
+        """The return of `[player, dealer]`."""
+        cells = {
+            (player, dealer): float(self.returns[row, column])
+            for row, player in enumerate(self.players)
+            for column, dealer in enumerate(self.dealers)
+        }
+        return cells[pair]
+
+    def __repr__(self) -> str:
+        return as_text(self.text())
+
+    @property
+    def title(self) -> str:
+        return f"{self.rules}: the player's exact return in a round"
+
+    def text(self) -> list[RenderableType]:
+        """The table, in as many blocks of dealers as it takes to fit a terminal."""
+        players, dealers, cells = self._with_best_replies()
+        corner = "player \\ dealer"
+        margin = max(map(len, (corner, *players)))
+        parts: list[RenderableType] = [heading(self.title)]
+        for block in _blocks([max(len(dealer), 7) + 2 for dealer in dealers], WIDTH - margin):
+            lines = [
+                [player, *map(_rounded, row[block])]
+                for player, row in zip(players, cells, strict=True)
+            ]
+            parts.append(grid([corner, *dealers[block]], lines))
+        return [*parts, *map(paragraph, self.notes)]
+
+    def to_json(self) -> str:
+        arrays = {"returns": self.returns, "floors": self.floors, "ceilings": self.ceilings}
+        lists = {key: None if array is None else array.tolist() for key, array in arrays.items()}
+        names = {"rules": str(self.rules), "players": self.players, "dealers": self.dealers}
+        return json.dumps(names | lists | {"notes": self.notes}, indent=2)
+
+    def to_csv(self) -> str:
+        players, dealers, cells = self._with_best_replies()
+        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+        writer.writerow(["player", *map(_never_a_formula, dealers)])
+        for player, row in zip(players, cells.tolist(), strict=True):
+            writer.writerow([_never_a_formula(player), *("" if np.isnan(x) else x for x in row)])
+        return text.getvalue()
+
+    def figure(self) -> "Figure":
+        """The heat map."""
+        from evaluate.round_robin.heat_map import heat_map  # late, as matplotlib is slow to import
+
+        return heat_map(self.title, *self._with_best_replies())
+
+    def save(self, path: FilePath) -> None:
+        """Write the heat map, or the table if the name ends in .csv."""
+        if file_format(path, FORMATS) == ".csv":
+            save_text(self.to_csv(), path)
+        else:
+            save_figure(self.figure(), path)
+
+    def _with_best_replies(self) -> tuple[tuple[str, ...], tuple[str, ...], Floats]:
+        if self.floors is None or self.ceilings is None:
+            return self.players, self.dealers, self.returns
+        cells = np.block([[self.returns, self.floors[:, None]], [self.ceilings, np.nan]])
+        return (*self.players, BEST_REPLY), (*self.dealers, BEST_REPLY), cells
+
+
+def _blocks(widths: list[int], room: int) -> list[slice]:
+    starts = [0]
+    for at in range(1, len(widths)):
+        if sum(widths[starts[-1] : at + 1]) > room:
+            starts.append(at)
+    return list(map(slice, starts, [*starts[1:], len(widths)]))
+
+
+def _rounded(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:+.4f}"
+
+
+def _never_a_formula(label: str) -> str:
+    return f"'{label}" if label.startswith(("=", "+", "-", "@", "\t", "\r")) else label
