@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.policies.protocols import Masks, Observations
+from blackjack_env.policies.protocols import Flags, Masks, Observations
 from blackjack_env.policies.tables import TablePolicy
 from blackjack_env.rules.layout import STICK, Layout
 
@@ -24,3 +24,6 @@ class MixedPolicy:
         self, observations: Observations, masks: Masks | None = None
     ) -> NDArray[np.float64]:
         return self._chances.take(self._rows(observations), axis=0)
+
+    def lacks(self, observations: Observations) -> Flags:
+        return self._rows.lacks(observations)

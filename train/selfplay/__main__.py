@@ -1,0 +1,3 @@
+from train.selfplay import main
+
+main()
