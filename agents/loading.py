@@ -175,6 +175,10 @@ def _trained(run: Run, seat: Seat) -> Policy:
         from agents.learned.recurrent import load_recurrent
 
         return load_recurrent(run)
+    if run.config.algorithm == "selfplay":
+        from agents.learned.selfplay import load_strategy
+
+        return load_strategy(run, seat)
     from agents.learned.sb3 import load_network
 
     return load_network(run)

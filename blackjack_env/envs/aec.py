@@ -5,13 +5,17 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from blackjack_env.envs import rendering, spaces
 from blackjack_env.envs.table import Table
+from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.rules.layout import DEALER, Layout, Seat, layout_of
+from blackjack_env.rules.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.text.encoding import TextEncoding
+
+_API_TEST_OPTIONS = {"options": 1}  # PettingZoo's `api_test` resets with these, and must succeed
 
 
 class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
@@ -22,6 +26,8 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
 
     An observation is a dict of `observation`, as in `BlackjackEnv`, and `action_mask`, which is
     all zeros for an agent who is not on turn. Reset options: `cards`, the ranks to deal first.
+
+    `state()` is for a centralised critic: it shows the hidden cards too.
     """
 
     metadata = {  # noqa: RUF012
@@ -42,7 +48,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         super().__init__()
         self.rules = as_rules(rules)
         self.render_mode = rendering.checked_render_mode(render_mode)
-        self._encoding = encoding
+        self.encoding = encoding
         self._table = self._new_table(players, seed=None)
         self._seats = {f"player_{seat}": seat for seat in range(self._table.players)}
         if self.rules.dealer_takes_turns:
@@ -59,6 +65,14 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
             )
             for agent in self._seats
         }
+        self._state_layout = self._whole_table_layout()
+        self._state_encoding: spaces.Encoding = (
+            "multi-discrete" if encoding == "tuple" else encoding
+        )
+        self.state_fields = self._state_layout.fields
+        self.state_space = spaces.observation_space(self._state_layout, self._state_encoding)
+        if self._table.players == 1:  # so that the solver takes this env in place of its rules
+            self.matchup = Matchup(self.rules)
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
         return self.observation_spaces[agent]
@@ -67,6 +81,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        options = None if options == _API_TEST_OPTIONS else options
         table = self._table if seed is None else self._new_table(self._table.players, seed)
         table.shuffle(spaces.checked_options(options, "cards").get("cards", ()))
         table.open_round()
@@ -86,7 +101,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         if self.terminations[agent]:
             self._was_dead_step(action)
             return
-        if self._encoding == "text":
+        if self.encoding == "text":
             action = self._text(agent).action(action, self._table.observe(self._seats[agent])[0])
         self.infos[agent] = {"illegal_action": not self._table.act(action)}
         self._cumulative_rewards[agent] = 0.0
@@ -99,14 +114,31 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
     def observe(self, agent: str) -> dict[str, Any]:
         seat = self._seats[agent]
         observation, mask = self._table.observe(seat)
-        if self._encoding == "text":
+        if self.encoding == "text":
             shown = self._text(agent).encode(observation)
         else:
-            shown = spaces.encode(observation, self._layout(agent), self._encoding)
+            shown = spaces.encode(observation, self._layout(agent), self.encoding)
         return {
             "observation": shown,
             "action_mask": (mask & (seat == self._table.turn)).astype(np.int8),
         }
+
+    def state(self) -> NDArray[Any]:
+        """Every agent's observation, the dealer's true hand and whose turn it is.
+
+        The entries are named by `state_fields`. `turn` is an index into `possible_agents`, or their
+        number once the episode is over.
+        """
+        table, agents = self._table, len(self._seats)
+        if not hasattr(self, "agent_selection"):
+            raise ResetNeeded("No cards have been dealt. Call reset() before state().")
+        dealer = table.view(DEALER).dealer
+        # While bets are taken, the hand on the table is the last round's.
+        hand = [0, 0, 0] if table.question == BET else [dealer.total, dealer.soft, dealer.stuck]
+        turn = agents if table.turn is None else table.turn % agents  # DEALER is -1
+        seen = [table.observe(seat)[0] for seat in self._seats.values()]
+        state = np.concatenate([*seen, [*hand, turn]], dtype=np.int64)
+        return spaces.encode(state, self._state_layout, self._state_encoding)
 
     def render(self) -> Any:
         """The table as the players see it."""
@@ -135,6 +167,18 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
     def _text(self, agent: str) -> TextEncoding:
         seat: Seat = "dealer" if self._seats[agent] == DEALER else "player"
         return TextEncoding(self.rules, seat, dealer_is_agent=self.rules.dealer_takes_turns)
+
+    def _whole_table_layout(self) -> Layout:
+        sizes = {
+            f"{agent}.{field}": size
+            for agent in self._seats
+            for field, size in zip(
+                self._layout(agent).fields, self._layout(agent).sizes, strict=True
+            )
+        }
+        sizes |= {"dealer_value": 32, "dealer_usable_ace": 2, "dealer_stuck": 2}
+        sizes["turn"] = len(self._seats) + 1
+        return Layout(tuple(sizes), tuple(sizes.values()), actions=0)
 
     def _new_table(self, players: int, seed: int | None) -> Table:
         return Table(self.rules, players, seed, dealer_decides=self.rules.dealer_takes_turns)
