@@ -169,12 +169,11 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         return TextEncoding(self.rules, seat, dealer_is_agent=self.rules.dealer_takes_turns)
 
     def _whole_table_layout(self) -> Layout:
+        layouts = {agent: self._layout(agent) for agent in self._seats}
         sizes = {
             f"{agent}.{field}": size
-            for agent in self._seats
-            for field, size in zip(
-                self._layout(agent).fields, self._layout(agent).sizes, strict=True
-            )
+            for agent, layout in layouts.items()
+            for field, size in zip(layout.fields, layout.sizes, strict=True)
         }
         sizes |= {"dealer_value": 32, "dealer_usable_ace": 2, "dealer_stuck": 2}
         sizes["turn"] = len(self._seats) + 1

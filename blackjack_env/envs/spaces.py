@@ -72,10 +72,8 @@ def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray
 
 
 def checked_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
-    """Refuse what looks like a misspelling. Other keys may be meant for a wrapper."""
     for key in (options or {}).keys() - set(known):
-        if (advice := suggestion(str(key), known)).endswith("?"):
-            raise InputError(f"Unknown reset option {key!r}. {advice}")
+        raise InputError(f"Unknown reset option {key!r}. {suggestion(str(key), known)}")
     return options or {}
 
 

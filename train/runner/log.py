@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from agents.loading import load_policy
+from agents.loading import load_policy, named_matchup
 from agents.runs.curve import Point, read_curve, write_curve
 from agents.runs.run import Run
 from agents.runs.snapshot import RIVAL_FILE
@@ -34,6 +34,11 @@ class Result:
     def regret(self) -> float | None:
         """Exact; on a lasting shoe, an estimate; None where there is neither."""
         return self.curve[-1].get("exact/regret", self.curve[-1].get("shoe/regret"))
+
+    @property
+    def exploitability(self) -> float | None:
+        """Of the pair that a self-play run has learned; None for any other run."""
+        return self.curve[-1].get("exact/exploitability")
 
     @property
     def policy(self) -> Any:
@@ -95,8 +100,11 @@ class RunLog:
     def add_chart(self, policy: Any) -> None:
         from evaluate.chart import picture  # late, as matplotlib is slow to import
 
+        matchup = self._spec.matchup.native
+        if len(self.run.config.seats) > 1:  # self-play's player is judged against his own dealer
+            matchup = named_matchup(matchup.rules, "player", str(self.run.folder))
         with suppress(InputError):  # a policy with memory has no chart
-            figure = picture.strategy_figure(self._spec.matchup.native, policy)
+            figure = picture.strategy_figure(matchup, policy)
             self._events.add_chart(figure, self.result.steps)
         self.since_point, self._since_chart = Stopwatch(), Stopwatch()
 
