@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from blackjack_env import InputError
-from evaluate import chart
+from evaluate import chart, round_robin
 from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
@@ -22,6 +22,7 @@ class Flags(Options):
     """Rank policies by their exact return, and simulate them all on the same deals.
 
     For strategy charts and learning curves, see blackjack-evaluate chart --help.
+    For every player against every dealer, see blackjack-evaluate round-robin --help.
     """
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
@@ -50,6 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["chart"]:
         chart.main(arguments[1:])
+        return
+    if arguments[:1] in (["round-robin"], ["round_robin"]):
+        round_robin.main(arguments[1:])
         return
     flags = read_flags(Flags, "python -m evaluate", arguments)
     with redirect_stdout(sys.stderr):  # a user's policy may print

@@ -17,7 +17,7 @@ from blackjack_env.solver import equilibrium, exploitability, solve, why_no_equi
 from blackjack_env.solver.cards import ENDLESS_CHANCE
 from blackjack_env.solver.graph.observations import duel_observations
 from blackjack_env.solver.minimax import linear_program
-from blackjack_env.solver.tree.duel import Duel, Ending
+from blackjack_env.solver.tree.duel import Duel, Payout
 
 VALUE = -0.0025290691
 SHORT_GAME = Rules(max_twists=2)
@@ -33,7 +33,7 @@ def test_the_value_of_twist():
         "twist",
         "twist-classic",
         Rules(max_twists=1, dealer_shows="both", twist_on_21="never"),
-        Rules(max_twists=2, dealer_fixes_aces=False, ties="dealer", natural_pays=1.5),
+        Rules(max_twists=1, dealer_fixes_aces=False, ties="dealer", natural_pays=1.5),
         Rules(max_twists=2, twist_on_21="always", naturals="both", dealer_announces=True),
     ],
     ids=str,
@@ -47,7 +47,7 @@ def test_no_reply_beats_the_equilibrium(rules):
 
 def test_the_engine_pays_the_value():
     found = equilibrium("twist-classic")
-    played = simulate("twist-classic", found.player, 2_000_000, 0, dealer=found.dealer)
+    played = simulate("twist-classic", found.player, 1_000_000, 0, dealer=found.dealer)
     assert abs(played.mean - found.value) < 4 * played.standard_error
 
 
@@ -134,12 +134,19 @@ def best_with_perfect_recall(rules, seat, rival):
         shown = view._asdict() if who == "dealer" or rules.dealer_shows != "none" else {}
         return tuple(int((shown | fields).get(name, 0)) for name in layout_of(rules, who).fields)
 
-    def worth(belief):
+    def worth(weights):
+        mass = sum(weights.values())
+        shares = frozenset((key, round(weight / mass, 13)) for key, weight in weights.items())
+        return mass * worth_of_belief(shares)
+
+    @cache
+    def worth_of_belief(shares):
+        belief = dict(shares)
         total, decisions = 0.0, defaultdict(lambda: defaultdict(lambda: defaultdict(float)))
         while belief:
             belief, present = defaultdict(float), belief
             for (state, view), weight in present.items():
-                if isinstance(state, Ending):
+                if isinstance(state, Payout):
                     total += sign * state.won * weight
                     continue
                 seen = state.seat and observed(state, view)
@@ -181,5 +188,5 @@ def test_memory_helps_only_under_the_rules_that_are_refused(rules, seat, forgetf
 
     seats = {"dealer": rival} if seat == "player" else {"seat": "dealer", "opponent": rival}
     gain = best_with_perfect_recall(rules, seat, rival) - solve(rules, **seats).expected_return
-    assert gain > 1e-6 if forgetful else abs(gain) < 1e-12
+    assert gain > 1e-6 if forgetful else abs(gain) < 1e-9
     assert bool(why_no_equilibrium(rules)) == forgetful

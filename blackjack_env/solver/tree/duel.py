@@ -1,4 +1,4 @@
-"""A round in which the dealer decides for himself, with both hands in the state."""
+"""The game tree of a duel: a round in which the dealer decides for himself."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -22,7 +22,9 @@ from blackjack_env.solver.tree.game_tree import (
 from blackjack_env.solver.tree.hands import BUST, Hand
 
 
-class Turn(NamedTuple):
+class DuelState(NamedTuple):
+    """Both hands, and whose move it is."""
+
     player: Hand
     dealer: Hand
     player_stuck: bool = False
@@ -30,12 +32,14 @@ class Turn(NamedTuple):
     seat: Seat | None = None  # who decides; nobody during the deal
 
 
-class Ending(NamedTuple):
+class Payout(NamedTuple):
+    """The end of a round."""
+
     won: float  # by the player
 
 
 class Duel:
-    """For an endless shoe only: with cards removed, both hands together make too many states.
+    """A `GameTree` for an endless shoe. With cards removed, two hands make too many states.
 
     With `ends_at_deal`, the dealer is not asked in a round that is decided before his first move.
     """
@@ -43,20 +47,20 @@ class Duel:
     def __init__(self, rules: Rules, ends_at_deal: bool = False) -> None:
         self.rules, self._ends_at_deal = rules, ends_at_deal
         shows = "both" if rules.dealer_shows == "both" else "first"  # he sees his own upcard
-        openings: dict[Turn, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
+        openings: dict[DuelState, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
         views = set()
         for upcard, hole in product(CARD_VALUES, CARD_VALUES):
             hand = hands.dealer_opens(rules, upcard, hole)
             views.add(view := view_of(shows, upcard, hand))
-            openings[Turn(Hand(), hand)][view] += ENDLESS_CHANCE[upcard] * ENDLESS_CHANCE[hole]
+            openings[DuelState(Hand(), hand)][view] += ENDLESS_CHANCE[upcard] * ENDLESS_CHANCE[hole]
         self.views = sorted(views)
         self.starts = {
-            turn: np.array([chances[view] for view in self.views])
-            for turn, chances in openings.items()
+            state: np.array([chances[view] for view in self.views])
+            for state, chances in openings.items()
         }
 
-    def branches(self, state: Turn | Ending) -> Iterator[Branch]:
-        if isinstance(state, Ending):
+    def branches(self, state: DuelState | Payout) -> Iterator[Branch]:
+        if isinstance(state, Payout):
             return
         if state.seat == "player":
             yield from self._player_moves(state)
@@ -68,8 +72,8 @@ class Duel:
                 seat: Seat | None = "player" if dealt.player.cards == 2 else None
                 yield Branch(NO_CHOICE, dealt._replace(seat=seat), card)
 
-    def decision_point(self, state: Turn | Ending) -> DecisionPoint | None:
-        if isinstance(state, Ending) or state.seat is None:
+    def decision_point(self, state: DuelState | Payout) -> DecisionPoint | None:
+        if isinstance(state, Payout) or state.seat is None:
             return None
         player, dealer = state.player, state.dealer
         if state.seat == "dealer":
@@ -85,60 +89,62 @@ class Duel:
         moves = hands.legal_moves(self.rules, player) if question == PLAY else EITHER_ANSWER
         return player_decision(player, question, moves, dealer.twists, state.dealer_stuck)
 
-    def worth(self, state: Turn | Ending) -> Floats:
-        return np.array([1 + state.won if isinstance(state, Ending) else 1.0])
+    def worth(self, state: DuelState | Payout) -> Floats:
+        return np.array([1 + state.won if isinstance(state, Payout) else 1.0])
 
     def endless_odds(self) -> Floats:
         return np.ones((len(self.views), 1))
 
-    def _player_moves(self, turn: Turn) -> Iterator[Branch]:
-        hand = turn.player
+    def _player_moves(self, state: DuelState) -> Iterator[Branch]:
+        hand = state.player
         if self._must_declare(hand):
             for answer in EITHER_ANSWER:
-                yield Branch(answer, self._after_player(turn, hand.with_ace_fixed(answer == 1)))
+                yield Branch(answer, self._after_player(state, hand.with_ace_fixed(answer == 1)))
             return
-        yield Branch(STICK, self._after_player(turn, hand, stuck=True))
+        yield Branch(STICK, self._after_player(state, hand, stuck=True))
         for card in CARD_VALUES if TWIST in hands.legal_moves(self.rules, hand) else ():
-            yield Branch(TWIST, self._after_player(turn, hand.take(card)), card)
+            yield Branch(TWIST, self._after_player(state, hand.take(card)), card)
 
-    def _after_player(self, turn: Turn, hand: Hand, stuck: bool = False) -> Turn | Ending:
+    def _after_player(
+        self, state: DuelState, hand: Hand, stuck: bool = False
+    ) -> DuelState | Payout:
         if self._must_declare(hand):
-            return turn._replace(player=hand)
+            return state._replace(player=hand)
         stuck = stuck or hands.legal_moves(self.rules, hand) == (STICK,)
-        turn = turn._replace(
+        state = state._replace(
             player=Hand(hand.total, hand.cards) if stuck else hand, player_stuck=stuck
         )
-        owed_a_step = not (turn.dealer_stuck or turn.dealer.twists or self._ends_at_deal)
-        if self._is_decided(turn):  # a dealer's episode needs a step, though it changes nothing
-            return turn._replace(seat="dealer") if owed_a_step else self._ending(turn)
-        return self._next_turn(turn)
+        owed_a_step = not (state.dealer_stuck or state.dealer.twists or self._ends_at_deal)
+        if self._is_decided(state):  # a dealer's episode needs a step, though it changes nothing
+            return state._replace(seat="dealer") if owed_a_step else self._payout(state)
+        return self._next_turn(state)
 
-    def _dealer_moves(self, turn: Turn) -> Iterator[Branch]:
-        if self._is_decided(turn):
-            yield from (Branch(answer, self._ending(turn)) for answer in EITHER_ANSWER)
+    def _dealer_moves(self, state: DuelState) -> Iterator[Branch]:
+        if self._is_decided(state):
+            yield from (Branch(answer, self._payout(state)) for answer in EITHER_ANSWER)
             return
-        yield Branch(STICK, self._next_turn(turn._replace(dealer_stuck=True)))
+        yield Branch(STICK, self._next_turn(state._replace(dealer_stuck=True)))
         for card in CARD_VALUES:
-            hand = hands.dealer_takes(self.rules, turn.dealer, card)
-            drawn = turn._replace(dealer=hand, dealer_stuck=not hands.has_room(self.rules, hand))
+            hand = hands.dealer_takes(self.rules, state.dealer, card)
+            drawn = state._replace(dealer=hand, dealer_stuck=not hands.has_room(self.rules, hand))
             yield Branch(TWIST, self._next_turn(drawn), card)
 
-    def _next_turn(self, turn: Turn) -> Turn | Ending:
-        if turn.dealer.total == BUST or (turn.player_stuck and turn.dealer_stuck):
-            return self._ending(turn)
-        his_move = turn.player_stuck or turn.dealer.cards < turn.player.cards
-        return turn._replace(seat="dealer" if his_move and not turn.dealer_stuck else "player")
+    def _next_turn(self, state: DuelState) -> DuelState | Payout:
+        if state.dealer.total == BUST or (state.player_stuck and state.dealer_stuck):
+            return self._payout(state)
+        his_move = state.player_stuck or state.dealer.cards < state.player.cards
+        return state._replace(seat="dealer" if his_move and not state.dealer_stuck else "player")
 
     def _must_declare(self, hand: Hand) -> bool:
         return self.rules.declare_aces and hand.soft
 
-    def _is_decided(self, turn: Turn) -> bool:
-        natural = hands.is_natural(self.rules, turn.player)
-        return turn.player_stuck and (turn.player.total == BUST or natural)
+    def _is_decided(self, state: DuelState) -> bool:
+        natural = hands.is_natural(self.rules, state.player)
+        return state.player_stuck and (state.player.total == BUST or natural)
 
-    def _ending(self, turn: Turn) -> Ending:
-        player, dealer = turn.player, turn.dealer
+    def _payout(self, state: DuelState) -> Payout:
+        player, dealer = state.player, state.dealer
         natural = hands.is_natural(self.rules, player)
-        return Ending(
+        return Payout(
             hands.winnings(self.rules, player.total, natural, dealer.total, dealer.is_opening_21)
         )
