@@ -67,7 +67,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         }
         self._state_layout = self._whole_table_layout()
         self._state_encoding: spaces.Encoding = (
-            "multi-discrete" if encoding == "tuple" else encoding
+            "one-hot" if encoding == "one-hot" else "multi-discrete"
         )
         self.state_fields = self._state_layout.fields
         self.state_space = spaces.observation_space(self._state_layout, self._state_encoding)

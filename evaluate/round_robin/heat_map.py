@@ -24,7 +24,7 @@ def heat_map(
     for (row, column), value in np.ndenumerate(returns):
         if not np.isnan(value):
             ink = "white" if abs(shade(value) - 0.5) > 0.3 else "black"
-            text = f"{value:+.4f}".replace("-", "\N{MINUS SIGN}")
+            text = f"{value:+z.4f}".replace("-", "\N{MINUS SIGN}")
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=9)
     slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(dealers)) + 0.5, _short(dealers), parse_math=False, **slanted)

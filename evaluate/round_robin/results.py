@@ -111,7 +111,7 @@ def _blocks(widths: list[int], room: int) -> list[slice]:
 
 
 def _rounded(value: float) -> str:
-    return "" if np.isnan(value) else f"{value:+.4f}"
+    return "" if np.isnan(value) else f"{value:+z.4f}"
 
 
 def _never_a_formula(label: str) -> str:

@@ -24,7 +24,7 @@ def test_known_figures_are_in_their_cells():
     assert results.ceilings[results.dealers.index("stick-on-16")] == pytest.approx(0.0152361647)
     lines = repr(results).splitlines()
     assert max(map(len, lines)) <= 80
-    assert all(any(f"{value:+.4f}" in line for line in lines) for value in results.returns.flat)
+    assert all(any(f"{value:+z.4f}" in line for line in lines) for value in results.returns.flat)
 
 
 def test_the_command_prints_the_table_and_draws_it(capsys):
