@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from math import sqrt
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from blackjack_env import Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, PolicyWarning
+from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
 
 Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
@@ -18,6 +20,10 @@ _SEED = 2**64  # far from any seed that a learner is given
 _ROUNDS_BESIDE_EXACT = 100_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
 _STEPS_A_ROUND = 100  # of the whole run, for each round that is simulated at a point
+
+# Regret on a shoe: how many rounds have their moves valued, and how often.
+_FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
+_FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
 
 Figures = dict[str, float]  # by TensorBoard tag
 
@@ -38,15 +44,20 @@ class Scorer:
         usual = _ROUNDS_BESIDE_EXACT if self._best else min(affordable, _MOST_ROUNDS)
         self._rounds = usual if rounds is None else rounds
         self._has_warned = False
+        self._next_shoe_regret = monotonic() + _FEWEST_SECONDS_BETWEEN
+        self._shoe_seconds: list[float] = []
 
     def measure(self, policy: Any, final: bool = False) -> Figures:
-        """Takes a policy in any form. Figures under `exact/` are there only if they exist."""
+        """Takes a policy in any form. Figures under `exact/` are there only if they exist.
+
+        Regret on a shoe takes longer, so it is measured only now and then, and if `final`.
+        """
         policy = self._matchup.adapt(policy)
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are figures
             played = simulate(self._game, policy, self._rounds, _SEED)
         figures = simulated_figures(played, betting=not self._game.rules.solvable)
         figures |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
-        return _tagged("simulated", figures) | self._exact(policy)
+        return _tagged("simulated", figures) | self._exact(policy) | self._shoe(policy, final)
 
     def critic_error(
         self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
@@ -80,6 +91,27 @@ class Scorer:
             "exact/regret": assessment.regret,
             "exact/best_share": assessment.best_share,
         }
+
+    def _shoe(self, policy: AnyPolicy, final: bool) -> Figures:
+        if not self._game.rules.penetration or not (final or monotonic() > self._next_shoe_regret):
+            return {}
+        rounds = max(self._rounds // _ROUNDS_A_VALUED_ROUND, _FEWEST_VALUED)
+        start = monotonic()
+        found = shoe_regret(self._game, policy, rounds if final else _FEWEST_VALUED, _SEED)
+        self._shoe_seconds.append(monotonic() - start)
+        # The first time also builds the solver, so it says little of the next.
+        pause = min(self._shoe_seconds[1:], default=0) / _SHARE_OF_THE_TIME
+        self._next_shoe_regret = monotonic() + max(pause, _FEWEST_SECONDS_BETWEEN)
+        figures = {
+            "regret": found.regret,
+            "regret_standard_error": found.standard_error,
+            "bet_regret": found.bet_regret,
+            "bet_regret_standard_error": found.bet_standard_error,
+            "play_regret": found.play_regret,
+            "play_regret_standard_error": found.play_standard_error,
+            "left_out_share": found.left_out_share,
+        }
+        return _tagged("shoe", figures)
 
 
 def _tagged(group: str, figures: Figures) -> Figures:

@@ -31,7 +31,7 @@ def test_the_scorer_gives_exact_figures_and_the_same_deals_each_time():
 def test_on_a_shoe_nothing_is_called_exact():
     rules = Rules.preset("vegas-shoe")
     figures = Scorer(named_matchup(rules), rounds=5000).measure(load_policy("always-stick", rules))
-    assert all(tag.startswith("simulated/") for tag in figures)
+    assert not any(tag.startswith("exact/") for tag in figures)
     assert figures["simulated/score"] < 0
 
 

@@ -39,6 +39,7 @@ class Training:
         seeds = np.random.SeedSequence([self._spec.config.seed, learner.steps])
         learner.deal(int(seeds.generate_state(1)[0]))
         figures: Point = {}
+        shown = log.curve[-1] if log.curve else {}  # regret on a shoe is not at every point
         with (
             _interruption() as interrupted,
             progress_bar("Training", self._last_step, learner.steps) as show,
@@ -47,12 +48,12 @@ class Training:
                 stopping = learner.steps >= self._last_step or interrupted.is_set()
                 if self._point_is_due(log, stopping):
                     log.add_point(learner.steps, figures, self._score, learner.save)
-                    figures = {}
+                    figures, shown = {}, shown | log.curve[-1]
                     if on_score:
                         on_score(log.result)
                     if log.chart_is_due and not stopping:
                         log.add_chart(learner.policy())
-                show(learner.steps, headline(log.curve[-1]))
+                show(learner.steps, headline(shown))
                 if stopping:
                     break
                 figures |= learner.learn(self._next_mark(learner.steps))

@@ -14,7 +14,7 @@ from blackjack_env.solver.graph.observations import duel_observations, scripted_
 
 def take_snapshot(matchup: Matchup, policy: AnyPolicy) -> Snapshot:
     """Raises `NoExactValue` if the policy, or the game, does not fit in a table."""
-    observations, masks = every_observation(matchup.rules, matchup.seat)
+    observations, masks = every_observation(matchup.counted_for(policy).rules, matchup.seat)
     chances, illegal, missing = tabulate(policy, observations, masks)
     # Illegal moves stay illegal, so that they are still reported.
     wanted = chances.copy()
