@@ -48,7 +48,7 @@ def test_regret_on_a_shoe_takes_a_small_share_of_the_time(monkeypatch):
 
 
 def test_the_callback_follows_a_model_with_memory():
-    env = gymnasium.make("blackjack_env/Twist-v0")
+    env = gymnasium.make("blackjack_env/TwistOneHot-v0")
     small = {"lstm_hidden_size": 4, "net_arch": []}
     model = RecurrentPPO("MlpLstmPolicy", env, n_steps=8, batch_size=8, policy_kwargs=small, seed=0)
     callback = ExactScoreCallback(env)
@@ -58,6 +58,7 @@ def test_the_callback_follows_a_model_with_memory():
     assert "simulated/mean" in callback.curve[-1] and "exact/regret" not in callback.curve[-1]
 
 
+@pytest.mark.filterwarnings("ignore:.*illegal moves")
 def test_the_callback_simulates_a_policy_that_samples():
     model = A2C("MlpPolicy", gymnasium.make("blackjack_env/Twist-v0"), seed=0)
     callback = ExactScoreCallback("twist", policy=lambda seen, masks: model.predict(seen)[0])

@@ -14,7 +14,6 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from agents.user_code import import_object
 from blackjack_env import InputError
-from blackjack_env.envs.recognition import is_id
 from blackjack_env.errors import suggestion
 from blackjack_env.matchup import Matchup, as_matchup
 from evaluate.console.flags import RuleFlags, read_flags
@@ -138,8 +137,4 @@ def _matchup(flags: Flags) -> Matchup:
             "Say which game the function learns: --rules twist, or an id such as "
             "--rules Blackjack-v1."
         )
-    if not is_id(asked):
-        return flags.matchup(asked)
-    env = as_matchup(asked)
-    changes_only = replace(flags, rules=replace(flags.rules, rules=""))
-    return replace(changes_only.matchup(env.rules), encoding=env.encoding)
+    return replace(flags.matchup(asked), encoding=as_matchup(asked).encoding)
