@@ -9,7 +9,6 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.envs.vector import BlackjackVectorEnv
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Masks, NoExactValue, Observations, Player, has_memory
@@ -63,6 +62,8 @@ def collect_episodes(
     tables = min(_TABLES, ceil(episodes / 16))
     left = episodes // tables + (np.arange(tables) < episodes % tables)
     behaviour, rng = _Behaviour(matchup, policy), np.random.default_rng(seed)
+    from blackjack_env.envs.vector import BlackjackVectorEnv  # late: it is slow to import
+
     envs = BlackjackVectorEnv(tables, matchup.native, autoreset_mode=AutoresetMode.SAME_STEP)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
     over, steps = np.ones(tables, bool), []

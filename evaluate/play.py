@@ -8,13 +8,15 @@ from contextlib import contextmanager, suppress
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with _leaving_at_once():
-        # Imported late: this takes a second, in which Ctrl+C must already work.
+        # Imported late: this takes a moment, in which Ctrl+C must already work.
         from evaluate.console.flags import read_flags, short_errors
         from evaluate.game.flags import PlayFlags
-        from evaluate.game.setup import open_session
 
         with short_errors():
-            session = open_session(read_flags(PlayFlags, "python -m evaluate.play", arguments))
+            flags = read_flags(PlayFlags, "python -m evaluate.play", arguments)
+            from evaluate.game.setup import open_session  # which --help does without
+
+            session = open_session(flags)
     with short_errors(), suppress(KeyboardInterrupt):
         session.play()
 

@@ -102,13 +102,16 @@ def test_a_policy_with_memory_has_seen_each_card_of_the_shoe_once(play, seat, mo
     assert counted == set(map(int, told))
 
 
-def test_a_policy_with_memory_sees_what_the_env_shows(play, monkeypatch):
-    Path("diarist.py").write_text(DIARIST)
+@pytest.mark.parametrize(
+    ("table", "own"), [("revealed",) * 2, ("hi-lo", "revealed"), ("unseen", "hi-lo")]
+)
+def test_a_policy_with_memory_sees_what_the_env_shows(play, table, own, monkeypatch):
+    Path("diarist.py").write_text(f"{DIARIST}policy.counting = {own!r}")
     monkeypatch.syspath_prepend(".")
     monkeypatch.delitem(sys.modules, "diarist", raising=False)
-    play(f"{SHOE} --counting revealed --watch diarist:policy --rounds 4")
+    play(f"{SHOE} --counting {table} --watch diarist:policy --rounds 4")
     remembered = sys.modules["diarist"].SHOWN[-1]
-    env = BlackjackEnv(RULES.replace(counting="revealed"))
+    env = BlackjackEnv(RULES.replace(counting=own))
     seen = [env.reset(seed=0)[0].tolist()]
     while len(seen) < len(remembered):
         seen.append(env.step(int(seen[-1][-1] == 3))[0].tolist())

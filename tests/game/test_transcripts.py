@@ -63,6 +63,17 @@ def test_a_narrow_encoding_gets_plain_characters(encoding, pipe, typed, monkeypa
     assert "\\" not in shown
 
 
+def test_the_first_prompt_waits_for_no_slow_import(scores):
+    script = (
+        "import sys; from evaluate.play import main; main(sys.argv[1:]); "
+        "print({'numba', 'scipy', 'PIL', 'blackjack_env.solver'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, "--scores", scores, "--seed", "0"]
+    shown = subprocess.check_output(command, input="", encoding="utf-8")
+    assert "Stick or twist?" in shown
+    assert shown.endswith("set()\n")
+
+
 def test_torch_is_left_alone_without_a_neural_agent(scores):
     script = (
         "import sys; from evaluate.play import main; main(sys.argv[1:]); "

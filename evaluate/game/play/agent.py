@@ -5,11 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackjack_env import InputError, Rules
+from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy, Observations, Player, PolicyError, has_memory
 from blackjack_env.policies.protocols import Floats
-from blackjack_env.rules.layout import layout_of
+from blackjack_env.rules.layout import (
+    CARD_VALUES,
+    MAX_REVEALED,
+    MAX_TRUE_COUNT,
+    cards_by_value,
+    layout_of,
+)
 from evaluate.game.play.participants import Participant
-from evaluate.game.play.round import Situation
+from evaluate.game.play.round import Situation, hi_lo_count
 
 
 @dataclass(eq=False)
@@ -21,6 +28,7 @@ class Agent(Participant):
     def __post_init__(self) -> None:
         self.has_memory = has_memory(self.policy)
         self._player = Player(self.policy)
+        self._layout = Matchup(self.rules).counted_for(self.policy).layout
         self._last_asked: Situation | None = None
 
     def choose(self, situation: Situation) -> int:
@@ -45,10 +53,14 @@ class Agent(Participant):
         return self._player.ask(observation[None], situation.mask[None], starts).chances[0]
 
     def _observation(self, situation: Situation) -> Observations:
-        """A policy such as `perfect` reads the unseen cards, whatever the rules show."""
-        if getattr(self.policy, "counting", None) != "unseen" or situation.unseen is None:
+        """A policy such as `perfect` has a `counting` of its own, whatever the rules show."""
+        if self._layout == layout_of(self.rules):
             return situation.observation
         seen = dict(zip(layout_of(self.rules).fields, situation.observation, strict=True))
-        seen |= {f"unseen_{value}": count for value, count in enumerate(situation.unseen, 1)}
-        fields = layout_of(self.rules.replace(counting="unseen")).fields
-        return np.array([seen[field] for field in fields])
+        full, unseen = cards_by_value(self.rules.decks or 0), np.array(situation.unseen)
+        earlier = situation.previous.unseen if situation.previous else full
+        revealed = np.clip(earlier - unseen, 0, MAX_REVEALED)
+        seen["true_count"] = hi_lo_count(self.rules, unseen)[1] + MAX_TRUE_COUNT
+        for at, value in enumerate(CARD_VALUES):
+            seen |= {f"unseen_{value}": unseen[at], f"revealed_{value}": revealed[at]}
+        return np.array([seen[field] for field in self._layout.fields])

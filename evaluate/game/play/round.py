@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from blackjack_env import Rules
 from blackjack_env.envs.table import Table
 from blackjack_env.envs.view import TableView
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import BET, DEALER
+from blackjack_env.rules.layout import BET, DEALER, HI_LO_TAG, MAX_TRUE_COUNT, cards_by_value
 
 
 class Position(NamedTuple):
@@ -120,3 +122,10 @@ class Round:
                 seat, table.question, observation, mask, legal, view, table.unseen
             )
         self.steps.append(RoundStep(move, view, situation, table.cards_left))
+
+
+def hi_lo_count(rules: Rules, unseen: ArrayLike) -> tuple[int, int]:
+    """The running count and the true count of a lasting shoe."""
+    running = int((cards_by_value(rules.decks or 0) - np.asarray(unseen)) @ HI_LO_TAG[1:])
+    true = 52 * running // max(int(np.sum(unseen)), 1)
+    return running, min(max(true, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)

@@ -1,11 +1,10 @@
 """The coach's words: hints before a move, remarks after it, and the count."""
 
 from blackjack_env import Rules
-from blackjack_env.rules.layout import HI_LO_TAG, MAX_TRUE_COUNT, cards_by_value
 from blackjack_env.text import words
 from evaluate.game.play.agent import Agent
 from evaluate.game.play.judge import ActionValues, Judge
-from evaluate.game.play.round import PlayedMove, Situation
+from evaluate.game.play.round import PlayedMove, Situation, hi_lo_count
 
 _TOO_FEW_CARDS = "too few cards are left to value a whole round"
 
@@ -68,7 +67,6 @@ def caveat(stand_in: str | None) -> str:
 
 def count_sentence(rules: Rules, unseen: tuple[int, ...]) -> str:
     """The Hi-Lo count of a lasting shoe."""
-    running = int((cards_by_value(rules.decks or 0) - unseen) @ HI_LO_TAG[1:])
-    true = min(max(52 * running // max(sum(unseen), 1), -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
+    running, true = hi_lo_count(rules, unseen)
     cards = words.counted(sum(unseen), "card")
     return f"Count: running {running:+} with {cards} unseen, true {true:+}."
