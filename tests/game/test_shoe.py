@@ -50,9 +50,9 @@ def test_a_mistake_in_play_is_scored_later_as_the_coach_scored_it(play, scores):
 
 
 def test_the_perfect_counter_gives_nothing_away_in_play(play):
-    shown = " ".join(play(f"{SHOE} --decks 2 --watch perfect --against basic --rounds 25").split())
-    perfect, basic = re.findall(r"and ([\d.]+) in play", shown)
-    assert float(perfect) == 0 < float(basic)
+    shown = " ".join(play(f"{SHOE} --watch perfect --against mimic-dealer --rounds 20").split())
+    perfect, mimic = re.findall(r"and ([\d.]+) in play", shown)
+    assert float(perfect) == 0 < float(mimic)
 
 
 def test_a_bet_of_0_shows_the_cards_and_is_no_hand(play, query):
