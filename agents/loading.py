@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -94,26 +93,28 @@ def load_policy(
     *,
     seat: Seat | None = None,
     allow_code: bool = False,
+    stochastic: bool = False,
 ) -> Any:
     """A scripted policy, a run folder, `latest`, or your own as `module:name` or `file.py:name`.
 
     A run brings its own rules and seat, and is refused if it does not fit those given. The others
     default to the player in `twist`. Nothing is unpickled, except a bare Stable-Baselines3 `.zip`
-    under `allow_code`.
+    under `allow_code`. With `stochastic`, a trained agent gives the probabilities that it explores
+    with, in place of its best action.
     """
     matchup = as_matchup("twist" if rules is None else rules)
     seat = seat or (matchup.seat if matchup.rival else None)
     if run := find_run(name, seat):
         fitted = run.config.rules if rules is None else matchup.rules
         _require_fit(run, fitted, seat or run.config.seat)
-        return _trained(run, seat or run.config.seat)
+        return _trained(run, seat or run.config.seat, stochastic)
     name, rules, seat = os.fspath(name), matchup.rules, seat or "player"
+    encoder = matchup.encoder if seat == matchup.seat else Encoder(layout_of(rules, seat))
     if name.lower().endswith(".zip"):
-        return _bare_model(Path(name), rules, seat, allow_code)
+        return _bare_model(Path(name), encoder, allow_code, stochastic)
     if name.lower().endswith(CHART_SUFFIXES):
         return load_chart(Path(name), rules, seat)
     if names_code(name):
-        encoder = matchup.encoder if seat == matchup.seat else Encoder(layout_of(rules, seat))
         return _imported(name, encoder)
     return _scripted(name, rules, seat)
 
@@ -163,7 +164,9 @@ def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
     )
 
 
-def _trained(run: Run, seat: Seat) -> Policy:
+def _trained(run: Run, seat: Seat, stochastic: bool) -> Policy:
+    if stochastic and run.config.algorithm in ("tabular", "recurrent") and not run.config.recorded:
+        raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     if run.config.recorded:
         return load_recorded(run)
     # Imported late, so that only a neural agent brings torch in.
@@ -181,10 +184,10 @@ def _trained(run: Run, seat: Seat) -> Policy:
         return load_strategy(run, seat)
     from agents.learned.sb3 import load_network
 
-    return load_network(run)
+    return load_network(run, stochastic)
 
 
-def _bare_model(path: Path, rules: Rules, seat: Seat, allow_code: bool) -> Policy:
+def _bare_model(path: Path, encoder: Encoder, allow_code: bool, stochastic: bool) -> Policy:
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
     if not allow_code:
@@ -194,13 +197,11 @@ def _bare_model(path: Path, rules: Rules, seat: Seat, allow_code: bool) -> Polic
         )
     from agents.learned.sb3 import load_bare_model
 
-    return load_bare_model(path, layout_of(rules, seat))
+    return load_bare_model(path, encoder, stochastic)
 
 
 def _imported(name: str, encoder: Encoder) -> AnyPolicy:
     found = import_object(name)
-    if "stable_baselines3" in sys.modules:
-        import agents.learned.sb3  # noqa: F401 - registers that library's models as a form
     try:
         return adapt(found, encoder)
     except InputError as error:

@@ -3,24 +3,15 @@
 from collections.abc import Sequence
 
 from blackjack_env.matchup import Matchup
-from train.learner import Algorithm, Learner, Steps
-from train.networks.settings import ActorCriticSettings, Samples, Tables
+from train.learner import Algorithm, Learner
+from train.networks.settings import A2CSettings
 from train.runner.command import run_command
 
 
-class A2CSettings(ActorCriticSettings):
-    steps: Steps = 10_000_000
-    """Decisions to learn from."""
-    num_envs: Tables = 2048
-    """Tables played at once."""
-    n_steps: Samples = 16
-    """Steps at each table in a rollout."""
-
-
 def _learner(matchup: Matchup, settings: A2CSettings, seed: int) -> Learner:
-    from train.networks.on_policy import ActorCriticLearner  # late, as it brings in torch
+    from train.networks.on_policy import A2CLearner  # late, as it brings in torch
 
-    return ActorCriticLearner("a2c", matchup, settings, seed, use_rms_prop=False)
+    return A2CLearner(matchup, settings, seed)
 
 
 ALGORITHM = Algorithm("a2c", __doc__, A2CSettings, _learner)

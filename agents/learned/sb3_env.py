@@ -1,8 +1,11 @@
 """The native vector env, as the `VecEnv` that Stable-Baselines3 needs."""
 
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
@@ -26,18 +29,28 @@ class BlackjackVecEnv(VecEnv):
         )
         self.tables = tables
         self._actions: Any = None
+        self._next_reset: dict[str, Any] = {}
         super().__init__(
             tables.num_envs, tables.single_observation_space, tables.single_action_space
         )
         self.metadata["render_fps"] = tables.metadata["render_fps"]
 
-    def reset(self) -> np.ndarray:
-        if any(options != self._options[0] for options in self._options):
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Seeds the next reset. The first seed gives every table a stream of its own."""
+        seeds = super().seed(seed)
+        self._next_reset["seed"] = seeds[0]
+        return seeds
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Options for the next reset, as `BlackjackVectorEnv.reset` takes them."""
+        first, *others = options if options and isinstance(options, list) else [options or None]
+        if not all(data_equivalence(other, first, exact=True) for other in others):
             raise InputError("All tables share their reset options. Give set_options one dict.")
-        # One seed spawns a stream for each table; seed + 1, seed + 2, ... would overlap.
-        observations, info = self.tables.reset(seed=self._seeds[0], options=self._options[0])
-        self._reset_seeds()
-        self._reset_options()
+        self._next_reset["options"] = deepcopy(first)
+
+    def reset(self) -> np.ndarray:
+        arguments, self._next_reset = self._next_reset, {}
+        observations, info = self.tables.reset(**arguments)
         self.reset_infos = _by_table(info)
         return observations
 
@@ -48,8 +61,11 @@ class BlackjackVecEnv(VecEnv):
         observations, rewards, terminated, truncated, info = self.tables.step(self._actions)
         infos = _by_table(info["final_info"] | {"TimeLimit.truncated": truncated & ~terminated})
         ended = terminated | truncated
-        for table in np.flatnonzero(ended).tolist():
+        restarted = np.flatnonzero(ended)
+        fresh = _by_table({key: info[key][restarted] for key in self.reset_infos[0]})
+        for table, reset_info in zip(restarted.tolist(), fresh, strict=True):
             infos[table]["terminal_observation"] = info["final_obs"][table]
+            self.reset_infos[table] = reset_info
         return observations, rewards.astype(np.float32), ended, infos
 
     def action_masks(self) -> np.ndarray:
@@ -57,7 +73,7 @@ class BlackjackVecEnv(VecEnv):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         shared = getattr(self.tables, _SINGLE.get(attr_name, attr_name))
-        return [shared for _ in self._get_indices(indices)]
+        return [shared for _ in self._chosen(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
@@ -70,16 +86,21 @@ class BlackjackVecEnv(VecEnv):
         if method_name not in ("action_masks", "render"):
             raise InputError(f"env_method takes action_masks or render, not {method_name!r}.")
         results = getattr(self.tables, method_name)(*arguments, **options)
-        return [None if results is None else results[at] for at in self._get_indices(indices)]
+        return [None if results is None else results[at] for at in self._chosen(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [False for _ in self._chosen(indices)]
 
     def get_images(self) -> list[Any]:
         return self.env_method("render")
 
     def close(self) -> None:
         self.tables.close()
+
+    def _chosen(self, indices: VecEnvIndices) -> Iterable[int]:
+        if indices is None:
+            return range(self.num_envs)
+        return [indices] if isinstance(indices, int) else indices
 
 
 _SINGLE = {"observation_space": "single_observation_space", "action_space": "single_action_space"}

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -24,14 +25,14 @@ from blackjack_env.policies.tables import ArrayPolicy, DictPolicy, greedy
 from blackjack_env.policies.text import RecurrentTextAgent, TextAgent
 from blackjack_env.rules.layout import Layout
 
-Converter = Callable[[Any, Layout], AnyPolicy]
+Converter = Callable[[Any, Encoder], AnyPolicy]
 
 _TEXTS_A_CALL = 64
 _converters: dict[type, Converter] = {}
 
 
 def register_form(form: type, convert: Converter) -> None:
-    """Teach `adapt` another library's models. `convert(model, layout)` gives the policy."""
+    """Teach `adapt` another library's models. `convert(model, encoder)` gives the policy."""
     _converters[form] = convert
 
 
@@ -46,9 +47,11 @@ def per_observation(function: Callable[..., Any]) -> "PerObservation":
 
 def adapt(policy: Any, encoder: Encoder) -> AnyPolicy:
     """The policy, in any form, as one that is shown what this encoder shows."""
+    if "stable_baselines3" in sys.modules and hasattr(policy, "predict"):
+        import_module("agents.learned.sb3")  # which registers that library's models
     for form, convert in _converters.items():
         if isinstance(policy, form):
-            policy = convert(policy, encoder.layout)
+            policy = convert(policy, encoder)
     if isinstance(getattr(policy, "layout", None), Layout):
         _require_fit(policy, encoder.layout)
         return policy
@@ -151,7 +154,9 @@ def _as_function_of_a_batch(policy: Any, encoder: Encoder) -> Any:
     if isinstance(policy, PerObservation):
         return replace(policy, unbatch=encoder.unbatch)
     if hasattr(policy, "predict") and hasattr(policy, "observation_space"):
-        raise PolicyError("Wrap a Stable-Baselines3 model in agents.sb3.as_policy(model).")
+        raise PolicyError(
+            "Pass the Stable-Baselines3 model itself, which knows its wrappers."
+        )
     if isinstance(policy, type) or not callable(policy):
         raise PolicyError(_not_a_policy(policy))
     if _is_torch_module(policy):

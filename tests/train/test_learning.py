@@ -1,33 +1,14 @@
-"""The learners learn, and their shortcuts give what Stable-Baselines3 would."""
+"""The network learners learn."""
 
-import numpy as np
 import pytest
-import torch
-from stable_baselines3.common.buffers import RolloutBuffer
 
 from agents.loading import load_policy, named_matchup
 from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env import Rules
-from blackjack_env.rules.layout import BET, layout_of
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return
 from train import a2c, dqn, ppo
-from train.networks.rollout import Actor, Rollout, Step
-
-
-def learner(command, rules, **settings):
-    algorithm = command.ALGORITHM
-    made = algorithm.learner(named_matchup(rules), algorithm.settings(num_envs=256, **settings), 0)
-    made.deal(0)
-    return made
-
-
-def gradient(network, outputs):
-    network.zero_grad()
-    weights = torch.linspace(-1, 2, outputs[0].numel())
-    sum((output.flatten() * weights).mean() for output in outputs).backward()
-    return torch.cat([weight.grad.flatten() for weight in network.parameters()])
 
 
 @pytest.mark.parametrize(
@@ -67,66 +48,6 @@ def test_every_preset_has_valid_defaults(command):
     settings = command.ALGORITHM.settings
     for name in PRESETS:
         assert settings.checked(settings.tuned(named_matchup(Rules.preset(name)))).steps >= 10**6
-
-
-@pytest.mark.parametrize(
-    "rules",
-    [Rules(), Rules.preset("vegas"), Rules.preset("vegas-shoe", counting="unseen")],
-    ids=str,
-)
-def test_distinct_rows_give_the_stock_outputs_and_gradient(rules):
-    learning = learner(ppo, rules, n_steps=4)
-    learning.learn(0)
-    batch, network = next(learning._roll_out().get()), learning.model.policy
-    masks = {} if rules == Rules() else {"action_masks": batch.action_masks}
-    ours = network.evaluate_actions(batch.observations, batch.actions, **masks)
-    stock = type(network).evaluate_actions(network, batch.observations, batch.actions, **masks)
-    for our_output, stock_output in zip(ours, stock, strict=True):
-        torch.testing.assert_close(our_output, stock_output.flatten())
-    torch.testing.assert_close(batch.old_values, stock[0].flatten())
-    torch.testing.assert_close(batch.old_log_prob, stock[1])
-    torch.testing.assert_close(gradient(network, ours), gradient(network, stock))
-
-
-def test_distinct_rows_give_the_stock_action_values():
-    learning = learner(dqn, Rules.preset("vegas"))
-    learning.learn(0)
-    network, seen = learning.model.q_net, learning.model.replay_buffer.sample(500).observations
-    torch.testing.assert_close(network(seen), type(network).forward(network, seen))
-
-
-def test_advantages_are_those_of_the_stock_buffer():
-    chance, spaces = np.random.default_rng(0), learner(ppo, Rules()).model
-    stock = RolloutBuffer(6, spaces.observation_space, spaces.action_space, "cpu", 0.7, 1.0, 5)
-    seen, actions, ended, steps = np.zeros((5, 4), int), np.zeros(5, int), np.ones(5, bool), []
-    for _ in range(6):
-        values, rewards, last_values = chance.normal(size=(3, 5)).astype(np.float32)
-        stock.add(seen, actions, rewards, ended, torch.tensor(values), torch.zeros(5))
-        ended = chance.random(5) < 0.4
-        steps.append(Step(seen, np.ones((5, 2), bool), actions, values, values, rewards, ended))
-    stock.compute_returns_and_advantage(torch.tensor(last_values), ended)
-    ours = Rollout(steps, last_values, 0.7)
-    np.testing.assert_allclose(ours.returns, stock.returns.flatten(), atol=1e-5)
-    assert [len(batch.actions) for batch in ours.get(12)] == [12, 12, 6]
-
-
-def test_actions_are_drawn_with_the_networks_chances():
-    chances, count = np.array([0.2, 0, 0.5, 0.3, 0]), 100_000
-    layout = layout_of(Rules.preset("vegas"))
-    actor = Actor(lambda *_: (torch.zeros(1), torch.tensor(chances[None]).float().log()), layout)
-    seen = np.zeros((count, len(layout.fields)), int)
-    actions, _, _ = actor.act(seen, np.ones((count, 5), bool), np.random.default_rng(0))
-    error = np.bincount(actions, minlength=5) / count - chances
-    assert (abs(error) <= 4 * np.sqrt(chances * (1 - chances) / count)).all()
-
-
-def test_a_bet_is_credited_with_its_own_round_only():
-    rules = Rules.preset("vegas-shoe")
-    batch = next(learner(ppo, rules, n_steps=40, gae_lambda=1)._roll_out().get())
-    bets = (layout_of(rules).column(batch.observations.numpy(), "question") == BET)[: 256 * 10]
-    smallest = bets & (batch.actions.numpy()[: len(bets)] == 0)
-    won = batch.returns.numpy()[: len(bets)][smallest]
-    assert len(won) > 100 and 0.5 < won.std() < 1.6  # a dozen rounds of mixed bets would give 25
 
 
 def test_a_short_run_gets_small_enough_batches_to_learn():

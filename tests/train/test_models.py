@@ -68,6 +68,24 @@ def test_a_run_plays_as_its_plainly_loaded_model(train, algorithm, kind, depth):
         np.testing.assert_array_equal(copy(best.observations, best.masks), plain)
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "kind", "rules"),
+    [("ppo", MaskablePPO, "european"), ("a2c", A2C, "european"), ("dqn", DQN, "sutton-barto")],
+)
+def test_a_run_loads_as_the_policy_that_it_explores_with(train, algorithm, kind, rules):
+    folder, best = train("--rules", rules, algorithm=algorithm), solve(rules)
+    row = np.flatnonzero((best.observations[:, :4] == [11, 0, 6, 0]).all(axis=1))[:1]
+    seen, masks, count = best.observations[row], best.masks[row], 1500
+    (chances,) = load_policy(folder, stochastic=True)(seen, masks)
+    model = kind.load(folder / "model.zip")
+    model.set_random_seed(0)
+    masking = {"action_masks": masks} if kind is MaskablePPO else {}
+    drawn = np.concatenate([model.predict(seen, **masking)[0] for _ in range(count)])
+    shares = np.bincount(drawn * masks[0, drawn], minlength=len(chances)) / count
+    assert (abs(shares - chances) <= 4 * np.sqrt(chances * (1 - chances) / count)).all()
+    assert chances.max() < 0.95
+
+
 def test_a_format_1_run_still_loads_and_resumes():
     folder = Path(shutil.copytree(FORMAT_1, "old"))
     recorded = read_curve(folder)[-1]["exact/expected_return"]
@@ -119,13 +137,15 @@ def test_any_model_plays_its_own_choice_and_never_an_illegal_one(kind, encoding)
     was_legal = best.masks[rows, own]
     assert best.masks[rows, ours].all() and not was_legal.all()
     np.testing.assert_array_equal(ours[was_legal], own[was_legal])
-    if kind in (PPO, A2C):
+    if kind is not MaskablePPO:
         assert not ours[~was_legal].any()  # as the table would play them
 
 
-def test_a_one_hot_model_of_house_rules_needs_them_named():
+def test_a_saved_one_hot_model_of_house_rules_needs_them_named():
     rules = Rules(max_twists=2)
     model = A2C("MlpPolicy", BlackjackVecEnv(1, rules, encoding="one-hot"))
+    model.save("house.zip")
+    model = A2C.load("house.zip")
     with pytest.raises(InputError, match=r"as_policy\(model, rules\)"):
         as_policy(model)
     assert expected_return(rules, as_policy(model, rules)) <= solve(rules).expected_return

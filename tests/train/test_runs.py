@@ -14,7 +14,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.learned.sb3 import read_tensors
+from agents.learned.sb3.files import read_tensors
 from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env import Rules

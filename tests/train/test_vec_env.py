@@ -20,6 +20,7 @@ def test_it_steps_as_a_dummy_vec_env_of_the_single_env():
     np.testing.assert_equal(ours.reset_infos, stock.reset_infos)
     for actions in np.random.default_rng(0).integers(5, size=(200, 1)):
         np.testing.assert_equal(ours.step(actions), stock.step(actions))
+        np.testing.assert_equal(ours.reset_infos, stock.reset_infos)
         np.testing.assert_equal(ours.env_method("action_masks"), stock.env_method("action_masks"))
 
 
@@ -41,6 +42,16 @@ def test_each_table_gets_fresh_arrays_and_its_own_last_observation():
     _, _, ended, infos = env.step(np.zeros(50, int))
     assert ended.all() and (first == kept).all()
     assert [info["terminal_observation"][0] for info in infos] == kept[:, 0].tolist()
+
+
+def test_reset_infos_are_those_of_each_tables_latest_reset():
+    env = BlackjackVecEnv(50, "vegas")
+    env.reset()
+    expected = env.action_masks()
+    for actions in np.random.default_rng(0).integers(2, size=(5, 50)):
+        _, _, ended, _ = env.step(actions)
+        expected[ended] = env.action_masks()[ended]
+        np.testing.assert_equal([info["action_mask"] for info in env.reset_infos], expected)
 
 
 def test_a_step_limit_is_reported_as_truncation():
@@ -78,6 +89,11 @@ def test_bad_input_is_refused():
     with pytest.raises(InputError, match="one-hot"):
         BlackjackVecEnv(encoding="tuple")
     env = BlackjackVecEnv(2)
+    with pytest.raises(InputError, match="one dict"):
+        env.set_options([{"cards": [1]}, {"cards": [2]}])
+    env.set_options({"nonsense": 1})
+    with pytest.raises(InputError, match="Unknown reset option 'nonsense'"):
+        env.reset()
     env.reset()
     for actions in ([0], [0, 7], [0, -1], [0, 0.5], [0, np.nan], None):
         with pytest.raises(InputError):

@@ -1,112 +1,51 @@
-"""A rollout: how its actions are drawn, and how it is handed to an update."""
+"""A rollout, its advantages, and the minibatches that are made of it."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 
-from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.compiled.jit import kernel
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import Layout
 
 Floats = NDArray[np.float32]
-Network = Callable[[Observations, Masks], tuple[torch.Tensor, torch.Tensor]]
-"""From observations and masks to values and the log-probability of each action."""
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
-class Step(NamedTuple):
-    """One step at every table; or, stacked, a whole rollout."""
+class Minibatch(NamedTuple):
+    """Weighted samples. Each refers to one of `observations` and its mask, by its row."""
 
     observations: Observations
     masks: Masks
-    actions: NDArray[np.int64]
-    values: Floats
+    rows: Integers
+    actions: Integers
     log_probs: Floats
-    rewards: Floats
-    ended: NDArray[np.bool_]
+    advantages: Floats
+    returns: Floats
+    weights: Floats
+    """These add up to 1."""
 
 
-class Actor:
-    """Draws actions from the network, which it asks about each observation once an update."""
+def estimate_advantages(
+    rewards: Floats, round_over: Flags, values: Floats, gae_lambda: float
+) -> Floats:
+    """Generalised advantage estimates, undiscounted, by step and table.
 
-    def __init__(self, network: Network, layout: Layout) -> None:
-        self._network = network
-        self._index = ObservationIndex(layout) if layout.tabulable else None
-        self._masks = np.empty((0, layout.actions), bool)
-
-    def refresh(self) -> None:
-        if self._index:
-            self._answers = self._ask(self._index.observations, self._masks)
-
-    def act(
-        self, observations: Observations, masks: Masks, chance: np.random.Generator
-    ) -> tuple[NDArray[np.int64], Floats, Floats]:
-        """An action for each table, the value of its observation, and its log-probability."""
-        rows = self._look_up(observations, masks)
-        values, log_probs, thresholds = self._answers
-        draws = chance.random(len(rows), np.float32)
-        actions = (draws >= thresholds.take(rows, axis=1)).sum(axis=0, dtype=np.int8).astype(int)
-        return actions, values.take(rows), log_probs.take(actions * len(values) + rows)
-
-    def _look_up(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
-        if self._index is None:
-            self._answers = self._ask(observations, masks)
-            return np.arange(len(observations))
-        rows, known = self._index.add(observations), len(self._masks)
-        if len(self._index) > known:
-            self._masks = np.resize(self._masks, (len(self._index), masks.shape[1]))
-            self._masks[rows] = masks
-            new = self._ask(self._index.observations[known:], self._masks[known:])
-            self._answers = _joined(self._answers, new) if known else new
-        return rows
-
-    @torch.no_grad()
-    def _ask(self, observations: Observations, masks: Masks) -> tuple[Floats, ...]:
-        values, log_probs = self._network(observations, masks)
-        by_action = log_probs.T.contiguous()
-        sums = by_action.exp().cumsum(dim=0)
-        return values.numpy(), by_action.numpy(), (sums[:-1] / sums[-1]).numpy()
+    `values` has one step more than the others: that of the observations which come next.
+    """
+    advantages = np.empty_like(rewards)
+    ahead = values[-1].copy()
+    _fill_advantages(rewards, round_over, values, np.float32(gae_lambda), ahead, advantages)
+    return advantages
 
 
-class Rollout:
-    """Stands in for Stable-Baselines3's rollout buffer, and never copies a minibatch."""
-
-    def __init__(self, steps: list[Step], last_values: Floats, gae_lambda: float) -> None:
-        played = Step(*map(np.concatenate, zip(*steps, strict=True)))
-        advantages = _advantages(steps, last_values, gae_lambda)
-        self.values, self.returns = played.values, played.values + advantages
-        columns = {
-            "observations": played.observations,
-            "actions": played.actions,
-            "old_values": played.values,
-            "old_log_prob": played.log_probs,
-            "advantages": advantages,
-            "returns": self.returns,
-            "action_masks": played.masks,
-        }
-        self._columns = {name: torch.from_numpy(column) for name, column in columns.items()}
-
-    def get(self, batch_size: int | None = None) -> Iterator[MaskableRolloutBufferSamples]:
-        """Neighbouring samples come from separate tables, so they need no shuffling."""
-        size = batch_size or len(self.values)
-        for start in range(0, len(self.values), size):
-            yield MaskableRolloutBufferSamples(
-                **{name: column[start : start + size] for name, column in self._columns.items()}
-            )
-
-
-def _advantages(steps: list[Step], last_values: Floats, gae_lambda: float) -> Floats:
-    """Generalised advantage estimates, undiscounted."""
-    advantages = []
-    ahead: NDArray[np.floating] = last_values
-    for step in reversed(steps):
-        advantages.append(step.rewards + ahead * ~step.ended - step.values)
-        ahead = step.values + gae_lambda * advantages[-1]
-    return np.concatenate(advantages[::-1])
-
-
-def _joined(old: tuple[Floats, ...], new: tuple[Floats, ...]) -> tuple[Floats, ...]:
-    return tuple(np.concatenate(pair, axis=-1) for pair in zip(old, new, strict=True))
+@kernel
+def _fill_advantages(
+    rewards: Floats, round_over: Flags, values: Floats, decay: Any, ahead: Floats, out: Floats
+) -> None:
+    for step in range(len(rewards) - 1, -1, -1):
+        for table in range(len(ahead)):
+            later = np.float32(0) if round_over[step, table] else ahead[table]
+            out[step, table] = rewards[step, table] + later - values[step, table]
+            ahead[table] = values[step, table] + decay * out[step, table]

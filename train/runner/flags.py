@@ -76,8 +76,9 @@ def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags
 
 def new_spec(algorithm: Algorithm, flags: Flags, arguments: Sequence[str]) -> RunSpec:
     command = ["python", "-m", f"train.{algorithm.name}", *arguments]
-    matchup = flags.matchup(algorithm.rules)
-    if not vars(flags.rules)["counting"]:
+    counting = vars(flags.rules)["counting"]
+    matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)  # it needs a shoe
+    if not counting:
         matchup = with_usual_counting(algorithm, matchup)
     return trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings, command)
 

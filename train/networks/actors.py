@@ -1,0 +1,122 @@
+"""Draws a rollout's actions from the network, and turns the rollout into minibatches."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from blackjack_env.compiled.jit import kernel
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.rules.layout import Layout
+from train.networks.cache import OutputCache
+from train.networks.rollout import Floats, Integers, Minibatch
+
+Network = Callable[[Observations, Masks], tuple[torch.Tensor, torch.Tensor]]
+"""From observations and masks to values (n,) and log-probabilities (actions, n)."""
+
+
+class Actor:
+    """Runs the network on every sample."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def start_rollout(self) -> None:
+        self._steps: list[tuple[np.ndarray, ...]] = []
+
+    def act(
+        self, observations: Observations, masks: Masks, draws: Floats
+    ) -> tuple[Integers, Floats]:
+        """An action for each table, from its uniform draw, and the value of its observation."""
+        values, log_probs, thresholds = self._outputs(observations, masks)
+        rows = np.arange(len(observations))
+        actions = _drawn(thresholds, rows, draws)
+        self._steps.append((observations, masks, actions, log_probs[rows, actions]))
+        return actions, values
+
+    def minibatches(self, advantages: Floats, returns: Floats, size: int) -> list[Minibatch]:
+        """Neighbouring samples come from separate tables, so they need no shuffling."""
+        played = map(np.concatenate, zip(*self._steps[: len(returns)], strict=True))
+        columns = (*played, advantages.ravel(), returns.ravel())
+        return [
+            self._minibatch(*(column[start : start + size] for column in columns))
+            for start in range(0, returns.size, size)
+        ]
+
+    def _minibatch(self, *columns: np.ndarray) -> Minibatch:
+        observations, masks, actions, log_probs, advantages, returns = columns
+        rows = np.arange(len(actions))
+        weights = np.full(len(rows), 1 / len(rows), np.float32)
+        return Minibatch(
+            observations, masks, rows, actions, log_probs, advantages, returns, weights
+        )
+
+    @torch.no_grad()
+    def _outputs(self, observations: Observations, masks: Masks) -> tuple[Floats, ...]:
+        """Values, log-probabilities and cumulative probabilities, a row for each observation."""
+        values, log_probs = self._network(observations, masks)
+        sums = log_probs.exp().cumsum(dim=0)
+        return values.numpy(), log_probs.numpy().T, (sums[:-1] / sums[-1]).numpy().T
+
+
+class MergingActor(Actor):
+    """Where observations recur: runs the network once for each, and merges like samples.
+
+    Samples with the same observation, action and sign of advantage have the same probability
+    ratio and are clipped alike. So their mean, weighted by their number, gives the same gradient.
+    """
+
+    def __init__(self, network: Network, layout: Layout) -> None:
+        super().__init__(network)
+        self._cache = OutputCache(self._outputs, layout)
+
+    def start_rollout(self) -> None:
+        super().start_rollout()
+        self._cache.refresh()
+
+    def act(
+        self, observations: Observations, masks: Masks, draws: Floats
+    ) -> tuple[Integers, Floats]:
+        rows = self._cache.rows(observations, masks)
+        values, _, thresholds = self._cache.outputs
+        actions = _drawn(thresholds, rows, draws)
+        self._steps.append((rows, actions))
+        return actions, values.take(rows)
+
+    def _minibatch(self, *columns: np.ndarray) -> Minibatch:
+        cache = self._cache
+        _, log_probs, _ = cache.outputs
+        totals = np.zeros((*log_probs.shape, 2, 3))
+        _add_up(totals, *columns)
+        rows, actions, signs = totals[..., 0].nonzero()
+        counts, advantages, returns = totals[rows, actions, signs].T
+        present, places = np.unique(rows, return_inverse=True)
+        means = np.array([advantages / counts, returns / counts, counts / counts.sum()], np.float32)
+        seen = cache.index.observations[present], cache.masks[present]
+        return Minibatch(*seen, places, actions, log_probs[rows, actions], *means)
+
+
+def _drawn(thresholds: Floats, rows: Integers, draws: Floats) -> Integers:
+    actions = np.empty(len(rows), np.int64)
+    _draw(thresholds, rows, draws, actions)
+    return actions
+
+
+@kernel
+def _draw(thresholds: Floats, rows: Integers, draws: Floats, actions: Integers) -> None:
+    for at, row in enumerate(rows):
+        passed = 0
+        for action in range(thresholds.shape[1]):
+            passed += draws[at] >= thresholds[row, action]
+        actions[at] = passed
+
+
+@kernel
+def _add_up(
+    totals: np.ndarray, rows: Integers, actions: Integers, advantages: Floats, returns: Floats
+) -> None:
+    for at, row in enumerate(rows):
+        action, sign = actions[at], int(advantages[at] > 0)
+        totals[row, action, sign, 0] += 1
+        totals[row, action, sign, 1] += advantages[at]
+        totals[row, action, sign, 2] += returns[at]

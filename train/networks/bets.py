@@ -1,0 +1,71 @@
+"""Credit where there are bets. Winnings are linear in the bet, so one round teaches about all.
+
+Moves and the critic learn from winnings per unit bet, which makes the critic's value before the
+deal an estimate of the edge. A bet's advantage follows from that estimate.
+"""
+
+import numpy as np
+
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import Observations
+from blackjack_env.rules.layout import BET
+from train.networks.rollout import Flags, Floats, Integers
+from train.networks.settings import Objective
+
+# An untrained player's edge is far worse, and would rule out every larger bet for good.
+_WORST_EDGE = -0.03
+_LARGEST_BET = 12  # bets are rescaled to this, so that one entropy bonus suits any spread
+_BANKROLLS = np.geomspace(1e5, 10, 60)  # the largest first, to win ties
+_EDGES_SAMPLED = 4096
+
+
+class BetCredit:
+    def __init__(self, matchup: Matchup, objective: Objective, tables: int) -> None:
+        self._layout, self._objective = matchup.layout, objective
+        bets = np.array(matchup.rules.bets, np.float32)
+        # An action beyond the bets is illegal, and so played as the first.
+        self._bet_of_action = np.pad(
+            bets, (0, self._layout.actions - len(bets)), constant_values=bets[0]
+        )
+        self._unit = bets[-1] / _LARGEST_BET
+        self._bets = bets / self._unit
+        self._stakes = np.ones(tables, np.float32)
+        self._steps: list[tuple[Flags, Floats]] = []
+
+    def per_unit(self, observations: Observations, actions: Integers, rewards: Floats) -> Floats:
+        """Notes one step's bets. Returns its rewards per unit bet."""
+        betting = self._layout.column(observations, "question") == BET
+        self._stakes = np.where(betting, self._bet_of_action.take(actions), self._stakes)
+        self._steps.append((betting, self._stakes))
+        return rewards / np.maximum(self._stakes, 1)  # a bet of 0 sits out, and wins nothing
+
+    def credit(self, advantages: Floats, values: Floats, returns: Floats) -> None:
+        """Replaces the advantages of the bets noted: a bet's utility, less that of the best bet."""
+        betting, stakes = map(np.concatenate, zip(*self._steps, strict=True))
+        self._steps = []
+        places = np.flatnonzero(betting)
+        if not len(places):
+            return
+        edges, stakes = (
+            np.maximum(values.take(places), _WORST_EDGE),
+            stakes.take(places) / self._unit,
+        )
+        sat_out = places[stakes == 0]
+        returns.put(sat_out, values.take(sat_out))  # which tells the critic nothing of the edge
+        risk_price = 0.0
+        if self._objective == "score":
+            bankroll = best_bankroll(edges[:: len(edges) // _EDGES_SAMPLED + 1], self._bets)
+            risk_price = 1 / (2 * bankroll)
+        offered = self._bets[:, None]
+        best = (offered * (edges - offered * risk_price)).max(axis=0)
+        advantages.put(places, stakes * (edges - stakes * risk_price) - best)
+
+
+def best_bankroll(edges: Floats, bets: Floats) -> float:
+    """The bankroll at which Kelly's bets, rounded to those on offer, have the highest SCORE.
+
+    Kelly's bet maximises bet * edge - bet² / (2 * bankroll), taking a unit's variance as 1.
+    """
+    stakes = bets.take(np.searchsorted((bets[:-1] + bets[1:]) / 2, _BANKROLLS[:, None] * edges))
+    risks = np.linalg.norm(stakes, axis=1) + 1e-9  # none, if every round is sat out
+    return float(_BANKROLLS[(stakes @ edges / risks).argmax()])
