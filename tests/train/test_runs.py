@@ -22,7 +22,7 @@ from evaluate.chart.picture import strategy_figure
 from train import a2c, dqn, ppo
 from train.__main__ import main as blackjack_train
 from train.networks.learner import NetworkLearner
-from train.networks.on_policy import ActorCriticLearner
+from train.networks.on_policy import PPOLearner
 
 
 def weights(folder):
@@ -85,7 +85,7 @@ def test_a_run_ends_within_one_step_of_the_tables(train):
 
 
 def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, capsys):
-    learn, deal, dealt = ActorCriticLearner.learn, NetworkLearner.deal, []
+    learn, deal, dealt = PPOLearner.learn, NetworkLearner.deal, []
 
     def learn_and_be_interrupted(self, until):
         if self.steps == 2048:
@@ -96,7 +96,7 @@ def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, ca
         deal(self, seed)
         dealt.append((self._seen.tolist(), len(self.model.policy.optimizer.state)))
 
-    monkeypatch.setattr(ActorCriticLearner, "learn", learn_and_be_interrupted)
+    monkeypatch.setattr(PPOLearner, "learn", learn_and_be_interrupted)
     monkeypatch.setattr(NetworkLearner, "deal", deal_and_note)
     with pytest.raises(SystemExit) as stop:
         train("--steps", "8192", "--out", "my run")
