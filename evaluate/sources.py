@@ -3,9 +3,11 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
 
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
@@ -21,7 +23,9 @@ def is_name(source: Source) -> bool:
 
 
 def source_name(source: Source) -> str:
-    return os.fspath(source) if is_name(source) else name_of(source)
+    if is_name(source):
+        return os.fspath(source)
+    return "table" if isinstance(source, Mapping | np.ndarray) else name_of(source)
 
 
 @contextmanager
@@ -63,6 +67,12 @@ def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:
     if matchup.rival is not None:
         return "v scripted"
     return None if matchup.exact else "fresh shoe"
+
+
+def game_name(matchup: Matchup) -> str:
+    return (
+        f"Blackjack-v1, which is {matchup}" if matchup.encoding == "blackjack-v1" else str(matchup)
+    )
 
 
 def with_note(name: str, note: str | None) -> str:

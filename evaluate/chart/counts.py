@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Policy, Rules
+from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Answers, Masks, tabulate
 from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.solver import Assessment, Solution
@@ -29,8 +30,7 @@ class AtCount:
     """The shoe's policy at one true count, as a policy for single rounds."""
 
     def __init__(self, rules: Rules, policy: Policy, count: int) -> None:
-        # A policy may ask to see more of the shoe than the rules show.
-        rules = rules.replace(counting=getattr(policy, "counting", rules.counting))
+        rules = Matchup(rules).counted_for(policy).rules
         self._rules, self._policy, self._layout = rules, policy, layout_of(rules)
         self.shoe_fields = _shoe_fields(rules, count)
 

@@ -30,6 +30,7 @@ from evaluate.sources import (
     caveat,
     errors_named,
     faults_unannounced,
+    game_name,
     percent,
     source_name,
     with_note,
@@ -107,7 +108,7 @@ class StrategyChart:
 
     @property
     def title(self) -> str:
-        return f"{self.name} on {self.matchup}"
+        return f"{self.name} on {game_name(self.matchup)}"
 
     @property
     def summary(self) -> list[str]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from blackjack_env.policies.encoder import keys_of
 from blackjack_env.solver import solve
 from evaluate.chart.positions import moves_of
+from evaluate.sources import game_name
 
 if TYPE_CHECKING:
     from evaluate.chart.values import ValueComparison
@@ -33,7 +34,7 @@ def draw_surfaces(comparison: "ValueComparison") -> Figure:
         if (chosen := playing & (seen["usable_ace"] == soft) & ~np.isnan(estimates[action])).any()
     ]
     figure = Figure((12, 1 + 3.4 * len(rows)), dpi=100, layout="constrained")
-    figure.suptitle(f"{comparison.matchup}\n{comparison}", parse_math=False, size=11)
+    figure.suptitle(f"{game_name(comparison.matchup)}\n{comparison}", parse_math=False, size=11)
     for number, (title, action, chosen) in enumerate(rows):
         at, weights = (seen["hand_value"][chosen], seen[across][chosen]), comparison.visits[chosen]
         mine, true = (_averaged(it[action][chosen], at, weights) for it in (estimates, exact))

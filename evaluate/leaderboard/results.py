@@ -85,6 +85,7 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
         figures["regret"] = contest.best.expected_return - simulation.mean
         figures["regret_standard_error"] = simulation.standard_error
     if betting:
+        figures["n0"] = simulation.n0
         figures["risk_of_ruin"] = risk_of_ruin(simulation, contest.options.bankroll)
     if shoe:
         figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}

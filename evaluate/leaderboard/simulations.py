@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from blackjack_env import InputError, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy
+from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.cluster import Cluster
 from evaluate.console.progress import progress_bar
 from evaluate.leaderboard.entries import Contest, Entry
@@ -21,7 +22,7 @@ _FEWEST_PARTS, _MOST_PARTS = 8, 256
 
 class Played(NamedTuple):
     simulation: Simulation
-    shoe_regret: Any
+    shoe_regret: ShoeRegret | None
 
 
 class SimulationTask(NamedTuple):
@@ -42,8 +43,11 @@ class SimulationTask(NamedTuple):
         with errors_named(self.name), faults_unannounced():
             return simulate(self.matchup, self.policy, self.rounds, self.seed, **how)
 
-    def measure_regret(self, **how: Any) -> Any:
-        return None
+    def measure_regret(self, **how: Any) -> ShoeRegret | None:
+        if not self.regret_rounds:
+            return None
+        with errors_named(self.name), faults_unannounced():
+            return shoe_regret(self.matchup, self.policy, self.regret_rounds, self.seed, **how)
 
 
 def play_all(tasks: list[SimulationTask], workers: int | Cluster) -> list[Played]:

@@ -12,7 +12,7 @@ from evaluate.game.storage.human_estimate import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
 from evaluate.leaderboard.seeds import SEEDS_FOR_A_FAIR_INTERVAL, SeedGroup
 from evaluate.metrics import Z_95
-from evaluate.sources import percent, with_note
+from evaluate.sources import game_name, percent, with_note
 
 Writer = Callable[[PolicyResult], str]
 Columns = list[tuple[str, Writer]]
@@ -35,7 +35,7 @@ class Ranking:
     def text(self) -> Iterator[RenderableType]:
         scored = [row for row in self.results if row.error is None]
         agents = [row for row in scored if not row.estimate]
-        yield heading(str(self.matchup))
+        yield heading(game_name(self.matchup))
         if self.best_return is None:
             over = " Intervals are over whole shoes." if self.matchup.rules.penetration else ""
             yield paragraph(f"No exact value exists here: every figure is simulated.{over}")

@@ -240,7 +240,7 @@ def test_python_takes_names_paths_and_callables(add_run):
     assert named["mine"].expected_return == exactly(-0.0758516600)
     scripted = load_policy("mimic-dealer", seat="dealer")
     assert leaderboard("optimal", dealer=scripted, rounds=100)["optimal"].regret == exactly(0)
-    with pytest.raises(InputError, match="ndarray: An observation here is"):
+    with pytest.raises(InputError, match="table: An observation here is"):
         leaderboard([np.zeros(3)])
 
 
