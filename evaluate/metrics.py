@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from math import sqrt
+from math import inf, sqrt
 from time import monotonic
 from typing import Any
 
@@ -124,4 +124,4 @@ def simulated_figures(played: Simulation, betting: bool) -> dict[str, float]:
     if not betting:
         return {name: getattr(played, name) for name in names}
     figures = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}
-    return figures | {"mean_per_unit_bet": played.mean / played.mean_bet}
+    return figures | {"mean_per_unit_bet": played.mean / (played.mean_bet or inf)}

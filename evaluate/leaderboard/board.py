@@ -23,6 +23,7 @@ Rows = Literal["policies", "groups"]
 # A table for reading has the main figures only.
 _NOT_IN_MARKDOWN = {"seat", "exact", "estimate", "unvalued_share", "rounds", "mean_per_unit_bet"}
 _NOT_IN_MARKDOWN |= {"win_rate", "draw_rate", "loss_rate", "bust_rate", "seed_group"}
+_NOT_IN_MARKDOWN |= {"mean_from_values"}
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,6 +9,7 @@ from blackjack_env import InputError, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy, NoExactValue
 from blackjack_env.solver import Solution, exploitability, solve, why_no_equilibrium
+from blackjack_env.solver.shoe.perfect import PerfectCounter
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, runs_under, skipping_if_found
 from evaluate.leaderboard.options import Options
@@ -26,6 +27,11 @@ class Entry:
     policy: AnyPolicy
     exact_figures: dict[str, float]
     """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
+
+    @property
+    def solves_each_move(self) -> bool:
+        """Such a policy is thousands of times as slow to simulate as a table."""
+        return isinstance(self.policy, PerfectCounter)
 
 
 @dataclass

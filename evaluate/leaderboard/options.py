@@ -15,6 +15,7 @@ from evaluate.matchup_flags import MatchupFlags
 ROUNDS_BESIDE_EXACT = 10**6
 ROUNDS_ALONE = 10**7
 REGRET_ROUNDS = 20_000
+ROUNDS_OF_PERFECT = 20_000
 MAX_SECONDS = 10**6
 
 
@@ -51,8 +52,11 @@ class Options(MatchupFlags):
         whole_number("--bankroll", self.bankroll, 1, 10**12)
         worker_count(self.workers)
 
-    def rounds_for(self, matchup: Matchup) -> int:
-        return int(self.rounds or (ROUNDS_BESIDE_EXACT if matchup.exact else ROUNDS_ALONE))
+    def rounds_for(self, matchup: Matchup, solves_each_move: bool = False) -> int:
+        rounds = int(self.rounds or (ROUNDS_BESIDE_EXACT if matchup.exact else ROUNDS_ALONE))
+        if solves_each_move:
+            return min(rounds, max(ROUNDS_OF_PERFECT, self.regret_rounds_for(matchup)))
+        return rounds
 
     def regret_rounds_for(self, matchup: Matchup) -> int:
         if matchup.rules.penetration is None:

@@ -1,9 +1,10 @@
 """Ranks policies: exactly where that is possible, and by simulation on the same deals."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
+from math import hypot, isnan, nan
 from typing import Any
 
 from blackjack_env import InputError
@@ -75,15 +76,19 @@ def _ranking(contest: Contest, played: list[Played]) -> Ranking:
 
 
 def _with_differences(ranked: list[PolicyResult]) -> list[PolicyResult]:
-    leader = next((row.simulation for row in ranked if row.simulation), None)
+    played = [row for row in ranked if row.simulation]
+    return [_compared(row, played[0]) if row.simulation else row for row in ranked]
 
-    def compared(row: PolicyResult) -> PolicyResult:
-        if not (row.simulation and leader):
-            return row
-        gap, error = row.simulation.difference(leader)
-        return replace(row, difference=gap, difference_standard_error=error if error >= 0 else None)
 
-    return list(map(compared, ranked))
+def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
+    """Paired deal by deal, unless one of the two was not simulated in full."""
+    assert row.simulation and leader.simulation and row.mean is not None and leader.mean is not None
+    errors = (it.standard_error or nan for it in (row, leader))
+    gap, error = row.mean - leader.mean, 0.0 if row is leader else hypot(*errors)
+    if not (row.mean_from_values or leader.mean_from_values):
+        with suppress(InputError):
+            gap, error = row.simulation.difference(leader.simulation)
+    return replace(row, difference=gap, difference_standard_error=None if isnan(error) else error)
 
 
 def _with_seed_groups(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:

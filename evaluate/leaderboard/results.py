@@ -1,7 +1,7 @@
 """One row of a leaderboard."""
 
 from dataclasses import dataclass, field, fields
-from math import exp, isfinite
+from math import exp, inf, isfinite
 from typing import Any
 
 from blackjack_env import Simulation
@@ -48,6 +48,8 @@ class PolicyResult:
     rounds: int = 0
     mean: float | None = None
     standard_error: float | None = None
+    mean_from_values: bool = False
+    """Whether the mean is that of the solver's values of its bets and moves, not of its luck."""
     difference: float | None = None
     """The mean less that of the best-ranked policy, which had the same deals."""
     difference_standard_error: float | None = None
@@ -78,24 +80,25 @@ class PolicyResult:
 
 def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult:
     matchup, (simulation, shoe) = contest.matchup, played
-    betting = not matchup.rules.solvable
-    figures: dict[str, Any] = simulated_figures(simulation, betting)
+    figures: dict[str, Any] = simulated_figures(simulation, betting=not matchup.rules.solvable)
     figures |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
     if contest.best and not entry.exact_figures:
         figures["regret"] = contest.best.expected_return - simulation.mean
         figures["regret_standard_error"] = simulation.standard_error
-    if betting:
-        figures["n0"] = simulation.n0
-        figures["risk_of_ruin"] = risk_of_ruin(simulation, contest.options.bankroll)
     if shoe:
         figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
         figures["regret_standard_error"] = shoe.standard_error
         figures["unvalued_share"] = shoe.left_out_share
-    figures |= entry.exact_figures | {"rounds": simulation.rounds, "simulation": simulation}
+    if shoe and entry.solves_each_move and shoe.return_standard_error < simulation.standard_error:
+        figures |= {"mean": shoe.expected_return, "standard_error": shoe.return_standard_error}
+        figures |= {"deviation": shoe.deviation, "mean_from_values": True}
+    if not matchup.rules.solvable:
+        of_a_round = (figures[name] for name in ("mean", "deviation", "mean_bet"))
+        figures |= _betting_figures(*of_a_round, bankroll=contest.options.bankroll)
+    figures |= entry.exact_figures | {"exact": bool(entry.exact_figures)}
+    figures |= {"rounds": simulation.rounds, "simulation": simulation}
     note = ", ".join(_notes(entry, matchup, simulation)) or None
-    return _result(
-        entry.candidate.name, matchup, note=note, exact=bool(entry.exact_figures), **figures
-    )
+    return _result(entry.candidate.name, matchup, note=note, **figures)
 
 
 def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyResult:
@@ -116,11 +119,18 @@ def error_result(matchup: Matchup, name: str, error: str) -> PolicyResult:
     return _result(name, matchup, error=error)
 
 
-def risk_of_ruin(played: Simulation, bankroll: int) -> float:
-    """The chance of ever losing the bankroll, taking winnings as a Brownian motion."""
-    if played.mean <= 0:
-        return 1.0
-    return exp(-2 * played.mean * bankroll / played.deviation**2) if played.deviation else 0.0
+def _betting_figures(
+    mean: float, deviation: float, mean_bet: float, *, bankroll: int
+) -> dict[str, float]:
+    """The risk of ruin takes the winnings as a Brownian motion."""
+    if not deviation:  # it never bets, or there was only one round
+        return {}
+    return {
+        "score": 1e6 * mean * abs(mean) / deviation**2,
+        "mean_per_unit_bet": mean / (mean_bet or inf),
+        "n0": (deviation / mean) ** 2 if mean > 0 else inf,
+        "risk_of_ruin": exp(-2 * max(mean, 0) * bankroll / deviation**2),
+    }
 
 
 def _result(name: str, matchup: Matchup, **figures: Any) -> PolicyResult:
@@ -135,6 +145,7 @@ def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
     notes = [
         caveat(entry.candidate.source, entry.run, matchup),
         "unfinished" if entry.run and not entry.run.finished else None,
+        "sees unseen" if matchup.counted_for(entry.policy) != matchup else None,
         "samples" if samples else None,
         "memory" if remembers else None,
     ]

@@ -116,11 +116,19 @@ def _shoe_regret(rows: list[PolicyResult]) -> Iterator[RenderableType]:
 
 
 def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:
-    if lengths := [row.rounds for row in rows if not row.estimate]:
-        yield paragraph(
-            f"Simulated: {min(lengths):,} rounds each, on the same deals. The mean win a round and "
-            "its paired difference from the best policy's, with 95% intervals; rates in %."
+    if agents := sorted((row for row in rows if not row.estimate), key=lambda row: -row.rounds):
+        # Shoes are played to their end, so the rounds differ a little from policy to policy.
+        short = [row for row in agents if row.mean_from_values or 2 * row.rounds < agents[0].rounds]
+        rounds = min(row.rounds for row in agents if row not in short or short == agents)
+        words = (
+            f"Simulated: {rounds:,} rounds each, on the same deals. The mean win a round and its "
+            "paired difference from the best policy's, with 95% intervals; rates in %."
         )
+        for row in short:
+            words += f" {row.policy} played {row.rounds:,} rounds, and is not paired."
+            if row.mean_from_values:
+                words += " Its mean and SCORE come from the values of its bets, free of luck."
+        yield paragraph(words)
     columns = [
         ("mean    +/-", _with_interval("mean", "standard_error")),
         ("v best    +/-", _with_interval("difference", "difference_standard_error")),

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated
 
 import tyro
-from evaluate.chart.saving import file_format
 
 from agents.loading import find_run
 from blackjack_env import InputError
 from blackjack_env.rules.layout import Seat
+from evaluate.chart.saving import file_format
 from evaluate.console.flags import RuleFlags, Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.round_robin.results import FORMATS

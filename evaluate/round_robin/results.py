@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
 from numpy.typing import NDArray
 from rich.console import RenderableType
 
 from blackjack_env import Rules
+from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
 from evaluate.console.tables import WIDTH, as_text, grid, heading, paragraph
 
 if TYPE_CHECKING:

@@ -83,7 +83,8 @@ def command(capsys):
     def run(*arguments):
         capsys.readouterr()
         rounds = [] if {"chart", "--rounds"} & set(arguments) else ["--rounds", "2000"]
-        main([*arguments, *rounds])
+        regret = [] if {"chart", "--regret-rounds"} & set(arguments) else ["--regret-rounds", "0"]
+        main([*arguments, *rounds, *regret])
         return capsys.readouterr()
 
     return run

@@ -109,6 +109,7 @@ def test_a_worker_dies_midway_and_the_leaderboard_is_the_same(cluster, scores, o
 
 def test_a_shoe_comes_out_the_same(cluster, scores):
     flags = ["hi-lo", "--rules", "vegas-shoe", "--rounds", "1000001"]
+    flags += ["--max-hands", "1", "--regret-rounds", "100"]
     assert scores(*flags, "--scheduler", cluster.address) == scores(*flags)
 
 

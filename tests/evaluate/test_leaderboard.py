@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from agents.loading import load_policy
-from blackjack_env import InputError
+from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 from evaluate.leaderboard import leaderboard
 from evaluate.metrics import Z_95
@@ -185,12 +185,31 @@ def test_a_shoe_is_simulated_and_says_so(scores, command):
     edge, variance = counter["mean"], counter["deviation"] ** 2
     assert counter["score"] == pytest.approx(1e6 * edge**2 / variance)
     assert counter["risk_of_ruin"] == pytest.approx(exp(-2 * edge * 500 / variance))
+    assert (counter["n0"], flat["n0"]) == (pytest.approx(variance / edge**2), None)
     assert counter["mean_per_unit_bet"] == pytest.approx(edge / counter["mean_bet"])
     assert counter["rank"] == flat["mean_bet"] == flat["risk_of_ruin"] == 1
     assert flat["score"] < 0
     text = " ".join(command(*flags).out.split())
     assert "every figure is simulated. Intervals are over whole shoes." in text
     assert "SCORE" in text
+
+
+def test_a_shoe_has_regret_in_two_parts_and_perfect_is_ranked():
+    rules = Rules.preset("vegas-shoe", max_hands=1, decks=2, penetration=0.5)
+    board = leaderboard(["perfect", "basic"], rules, rounds=200)
+    perfect, basic = board["perfect"], board["basic"]
+    assert perfect.play_regret == pytest.approx(0, abs=1e-9)
+    assert basic.play_regret > 0
+    assert basic.bet_regret > perfect.bet_regret > 0  # it bets for the SCORE, not for the mean
+    assert basic.regret == pytest.approx(basic.bet_regret + basic.play_regret)
+    assert perfect.mean_from_values
+    assert perfect.standard_error < perfect.simulation.standard_error / 4
+    assert perfect.score == pytest.approx(1e6 / perfect.n0)
+    assert [row.score for row in board] == sorted((row.score for row in board), reverse=True)
+    text = " ".join(str(board).split())
+    assert "counts as bet regret, so regret is not the rank" in text
+    assert "how many rounds the shoe has left" in text
+    assert max(map(len, str(board).splitlines())) <= 80
 
 
 def test_players_against_their_own_worst_dealers(scores):
