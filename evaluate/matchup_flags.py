@@ -1,6 +1,5 @@
 """The flags that choose the rules, the seat and the rival that a policy is scored with."""
 
-import sys
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
@@ -53,11 +52,7 @@ class MatchupFlags:
         """A name, or a policy in any form, as one that takes the engine's own observations."""
         if is_name(source):
             return load_policy(source, matchup, seat=matchup.seat, allow_code=self.allow_code)
-        if hasattr(source, "predict"):
-            from agents.learned.sb3 import as_policy
-
-            return as_policy(source, matchup.rules, matchup.seat)
-        return matchup.adapt(_with_forms_known(source))
+        return matchup.adapt(source)
 
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
         """An env given as the rules also brings its encoding, and its seats if they are filled."""
@@ -85,7 +80,7 @@ class MatchupFlags:
             return named_matchup(rules, seat, rival, self.allow_code)
         with errors_named(source_name(self._rival)):
             keyword = "opponent" if seat == "dealer" else "dealer"
-            return as_matchup(rules, seat, **{keyword: _with_forms_known(self._rival)})
+            return as_matchup(rules, seat, **{keyword: self._rival})
 
     @property
     def _rival(self) -> Source:
@@ -97,9 +92,3 @@ def check_rival(matchup: Matchup) -> None:
     if matchup.rival_name:
         with errors_named(matchup.rival_name):
             _ = matchup.rival_table
-
-
-def _with_forms_known(policy: Source) -> Source:
-    if "stable_baselines3" in sys.modules:
-        import agents.learned.sb3  # noqa: F401 - registers that library's models as a form
-    return policy

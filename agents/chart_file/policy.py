@@ -7,6 +7,7 @@ from agents.chart_file.codes import Code
 from agents.chart_file.grid import ANY_UPCARD
 from agents.chart_file.labels import Label, Section
 from agents.chart_file.reading import Chart
+from agents.scripted.simple import with_plain_answers
 from blackjack_env import InputError, Rules
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules.layout import (
@@ -23,6 +24,7 @@ from blackjack_env.rules.layout import (
     Layout,
     Seat,
     layout_of,
+    least_stake,
 )
 
 Integers = NDArray[np.int64]
@@ -46,6 +48,7 @@ class ChartPolicy:
 
     def __init__(self, chart: Chart, rules: Rules, seat: Seat = "player") -> None:
         self.layout = layout_of(rules, seat)
+        self._bet = least_stake(rules)
         _require_fit(chart, rules, seat)
         self._tables = {section: np.full((32, TEN + 1, _CHOICES), _NO_ACTION) for section in _ORDER}
         self._exceptions: list[tuple[Label, Integers]] = []
@@ -67,7 +70,8 @@ class ChartPolicy:
         upcards = self.layout.column(observations, "dealer_upcard")
         legal = np.zeros((len(masks), max(_CHOICES, masks.shape[1]) + 1), bool)
         legal[:, : masks.shape[1]] = masks  # the last column, never legal, is that of _NO_ACTION
-        actions = np.where(hands[Section.NEW_ACE] >= 0, 1, STICK)
+        sticks = np.full(len(masks), STICK)
+        actions = with_plain_answers(self.layout, observations, sticks, self._bet)
 
         def play(rows: Integers, preferences: Integers) -> None:
             for choice in preferences.T[::-1]:

@@ -13,8 +13,8 @@ import tyro
 from blackjack_env import InputError
 from evaluate.chart.curves import Scale, curves_text, read_curves, save_curves
 from evaluate.chart.saving import PICTURES, file_format
-from evaluate.chart.strategy import chart_of
-from evaluate.chart.text import chart_text
+from evaluate.chart.strategy.strategy_chart import chart_of
+from evaluate.chart.strategy.text import chart_text
 from evaluate.console.flags import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.matchup_flags import MatchupFlags

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.policies.encoder import keys_of
 from blackjack_env.solver import solve
-from evaluate.chart.positions import moves_of
+from evaluate.chart.strategy.positions import moves_of
 from evaluate.sources import game_name
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -137,7 +138,7 @@ def _looked_up(estimates: Any, observations: NDArray[Any], encoder: Encoder) -> 
         entries = [table.get(key) for key in keys_of(observations)]
     elif "torch" in sys.modules and isinstance(estimates, sys.modules["torch"].nn.Module):
         like = next(estimates.parameters())
-        entries = list(as_array(estimates(like.new_tensor(observations))))
+        entries = list(as_array(deepcopy(estimates).eval()(like.new_tensor(observations))))
     elif callable(estimates):
         entries = list(map(estimates, encoder.unbatch(observations)))
     else:

@@ -89,7 +89,7 @@ def _betting(rows: list[PolicyResult], bankroll: int) -> Iterator[RenderableType
         ("N0", _figure("n0", ",.0f")),
         ("bet", _figure("mean_bet", ".2f")),
         ("win/bet", _figure("mean_per_unit_bet", "+.2%")),
-        ("deviation", _figure("deviation", ".2f")),
+        ("sd", _figure("deviation", ".2f")),
         ("ruin", _figure("risk_of_ruin", ".1%")),
     ]
     yield _grid(rows, columns)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules
+from blackjack_env import InputError, Rules, simulate
 from blackjack_env.solver import solve
 from evaluate.chart import strategy_chart
 
@@ -130,6 +130,13 @@ def test_a_code_falls_back_where_its_move_is_not_allowed():
     assert played(read(text), pair=2, dealer_upcard=2) == {3}
     assert played(read(text, "european"), "european", pair=2, dealer_upcard=2) == {3}
     assert played(read(text, "single-deck"), "single-deck", pair=2, dealer_upcard=2) == {1}
+
+
+def test_on_a_shoe_a_chart_plays_and_bets_as_basic():
+    rules = Rules.preset("vegas-shoe", bets=(0, 1, 4))
+    names = (SAMPLES / "chart-plain.csv", "basic")
+    chart, basic = (simulate(rules, load_policy(name, rules), 5000, 0) for name in names)
+    assert (chart.mean, chart.mean_bet, chart.illegal_share) == (basic.mean, 1, 0)
 
 
 def test_a_chart_of_upcards_is_refused_where_none_is_shown():

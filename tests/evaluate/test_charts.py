@@ -12,9 +12,9 @@ from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
 from evaluate.chart.curves import curves_figure, read_curves
-from evaluate.chart.picture import strategy_figure
-from evaluate.chart.strategy import StrategyChart
-from evaluate.chart.text import chart_text
+from evaluate.chart.strategy.picture import strategy_figure
+from evaluate.chart.strategy.strategy_chart import StrategyChart
+from evaluate.chart.strategy.text import chart_text
 from evaluate.console.tables import as_text
 
 SHOE = Rules.preset("vegas-shoe", max_hands=2)  # quicker to solve than with resplits

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from agents.runs.curve import read_curve
@@ -111,6 +112,23 @@ def test_a_shoe_comes_out_the_same(cluster, scores):
     flags = ["hi-lo", "--rules", "vegas-shoe", "--rounds", "1000001"]
     flags += ["--max-hands", "1", "--regret-rounds", "100"]
     assert scores(*flags, "--scheduler", cluster.address) == scores(*flags)
+
+
+def test_memory_sampling_and_tables_go_to_the_workers(cluster):
+    class TwistsOnce:
+        def step(self, observations, masks, memory, starts):
+            return starts.astype(int), memory
+
+    policies = {"once": TwistsOnce(), "table": {(13, 2, 0): 1}}
+    policies["coin"] = lambda observations, masks: np.random.randint(0, 2, len(masks))
+    here, there = (
+        leaderboard(policies, "Blackjack-v1", rounds=1_000_001, scheduler=address)
+        for address in (None, cluster.address)
+    )
+    for name in ("once", "table"):
+        assert (there[name].mean, there[name].note) == (here[name].mean, here[name].note)
+    assert there["coin"].note == "samples"
+    assert abs(there["coin"].mean - here["coin"].mean) < 6 * here["coin"].standard_error
 
 
 def test_faults_on_a_worker_name_the_policy(cluster, refusal, own_policy):

@@ -14,7 +14,9 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr("train.runner.loop.POINTS", 2)
-    monkeypatch.setattr("evaluate.chart.picture.strategy_figure", lambda *_: Figure((0.1, 0.1)))
+    monkeypatch.setattr(
+        "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((0.1, 0.1))
+    )
     monkeypatch.setattr("evaluate.metrics._ROUNDS_BESIDE_EXACT", 2000)
 
 

@@ -20,7 +20,9 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr("train.runner.loop.POINTS", 4)
-    monkeypatch.setattr("evaluate.chart.picture.strategy_figure", lambda *_: Figure((1, 1)))
+    monkeypatch.setattr(
+        "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((1, 1))
+    )
 
 
 @pytest.fixture

@@ -98,7 +98,7 @@ class RunLog:
         self._step, self.since_point = step, Stopwatch()
 
     def add_chart(self, policy: Any) -> None:
-        from evaluate.chart import picture  # late, as matplotlib is slow to import
+        from evaluate.chart.strategy import picture  # late, as matplotlib is slow to import
 
         matchup = self._spec.matchup.native
         if len(self.run.config.seats) > 1:  # self-play's player is judged against his own dealer

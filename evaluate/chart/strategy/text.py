@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from evaluate.chart.panels import Cell, Panel
+from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.console.tables import WIDTH, grid, heading, paragraph
 
 if TYPE_CHECKING:
-    from evaluate.chart.strategy import StrategyChart
+    from evaluate.chart.strategy.strategy_chart import StrategyChart
 
 _COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta"}
 _GAP = 3

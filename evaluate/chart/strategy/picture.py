@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
-from evaluate.chart.canvas import FAINT_INK, INK, Canvas
-from evaluate.chart.panels import Cell, Panel
-from evaluate.chart.positions import ILLEGAL, MISSING
-from evaluate.chart.strategy import StrategyChart
+from evaluate.chart.strategy.canvas import FAINT_INK, INK, Canvas
+from evaluate.chart.strategy.panels import Cell, Panel
+from evaluate.chart.strategy.positions import ILLEGAL, MISSING
+from evaluate.chart.strategy.strategy_chart import StrategyChart
 
 _COLOURS = {
     **dict.fromkeys(["stick", "stand"], "#f9dfa0"),

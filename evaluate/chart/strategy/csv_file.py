@@ -18,7 +18,7 @@ from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import ACE, DOUBLE, STICK, SURRENDER, TEN, TWIST
 from blackjack_env.solver import Assessment, solve
-from evaluate.chart.positions import moves_of
+from evaluate.chart.strategy.positions import moves_of
 
 _SECTIONS = (Section.HARD, Section.SOFT, Section.PAIR, Section.NEW_ACE, Section.INSURANCE)
 _ANSWERS = {Section.NEW_ACE: ["1", "11"], Section.INSURANCE: ["N", "Y"]}

@@ -10,7 +10,7 @@ import numpy as np
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import STICK
 from blackjack_env.solver import Assessment, Solution
-from evaluate.chart.positions import (
+from evaluate.chart.strategy.positions import (
     ILLEGAL,
     MISSING,
     AxisLabel,

@@ -8,10 +8,11 @@ from blackjack_env.matchup import Matchup, MatchupLike
 from blackjack_env.policies import NoExactValue, has_memory
 from blackjack_env.solver import Assessment, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
-from evaluate.chart.counts import AtCount, count_panels, one_round
-from evaluate.chart.csv_file import chart_csv
-from evaluate.chart.panels import Cell, Panel, PanelBuilder
-from evaluate.chart.positions import (
+from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from evaluate.chart.strategy.counts import AtCount, count_panels, one_round
+from evaluate.chart.strategy.csv_file import chart_csv
+from evaluate.chart.strategy.panels import Cell, Panel, PanelBuilder
+from evaluate.chart.strategy.positions import (
     ACE_ANSWERS,
     ILLEGAL,
     INSURANCE_ANSWERS,
@@ -20,8 +21,7 @@ from evaluate.chart.positions import (
     column_meaning,
     moves_of,
 )
-from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
-from evaluate.chart.text import chart_text
+from evaluate.chart.strategy.text import chart_text
 from evaluate.console.flags import RuleFlags
 from evaluate.console.tables import as_text
 from evaluate.matchup_flags import MatchupFlags, check_rival
@@ -91,7 +91,9 @@ class StrategyChart:
             save_figure(self.figure(), path)
 
     def figure(self) -> "Figure":
-        from evaluate.chart.picture import draw_chart  # late, as matplotlib is slow to import
+        from evaluate.chart.strategy.picture import (
+            draw_chart,  # late, as matplotlib is slow to import
+        )
 
         return draw_chart(self)
 

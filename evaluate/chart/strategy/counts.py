@@ -10,8 +10,8 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Answers, Masks, tabulate
 from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.solver import Assessment, Solution
-from evaluate.chart.panels import Cell, Panel
-from evaluate.chart.positions import (
+from evaluate.chart.strategy.panels import Cell, Panel
+from evaluate.chart.strategy.positions import (
     AxisLabel,
     PanelKind,
     Position,
