@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import inlined
-from blackjack_env.engine import episodes, observing, random_streams, rounds
+from blackjack_env.engine import episodes, observing, payout, random_streams, rounds
 from blackjack_env.engine.episodes import Rival
-from blackjack_env.engine.records import NEW_ROUND, NEW_SHOE, OVER, table_seeds
+from blackjack_env.engine.records import DEAL, OVER, table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import DEALER, PLAY
@@ -31,7 +31,7 @@ def open_table(matchup: Matchup, seed: int) -> tuple[Opaque, Opaque, Rival]:
 def start_round(table: Opaque, rules: Opaque, rival: Rival) -> bool:
     """Play up to the learner's first decision. Returns whether a new episode began."""
     new_episode = table.needs_reset
-    episodes.play_on(table, rules, rival, NEW_SHOE if new_episode else NEW_ROUND)
+    episodes.play_on(table, rules, rival, DEAL)
     return new_episode
 
 
@@ -74,7 +74,7 @@ def round_result(table: Opaque, rules: Opaque) -> tuple[float, int]:
 @inlined
 def hand_result(table: Opaque, rules: Opaque, hand: int) -> float:
     """What the learner won on one of the player's hands, for each unit of the opening bet."""
-    reward = table.seats[0].hands[hand].reward
+    reward = payout.hand_result(rules, table.seats[0].hands[hand], table.dealer)
     return 0.0 - reward if rules.learner == DEALER else reward
 
 

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
 from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, observing, rounds
-from blackjack_env.engine.queues import GROUP, put, sweep, take_all
-from blackjack_env.engine.records import NEW_ROUND, NEW_SHOE, OVER
+from blackjack_env.engine.queues import GROUP, is_idle, put, put_if, sweep, take_all
+from blackjack_env.engine.records import DEAL, SETTLE
 from blackjack_env.rules.layout import Layout
 
-# In place of an action.
-RESET, WAIT = -1, -2
+WAIT = -1  # in place of an action, for a table that is left as it is
 
 
 class Observed(NamedTuple):
@@ -41,8 +40,8 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def blank(cls, count: int) -> "Outcomes":
-        flags = np.empty((3, count), bool)
-        return cls(np.empty(count), flags[0], flags[1], flags[2], np.empty(count, np.int64))
+        flags = np.zeros((3, count), bool)
+        return cls(np.zeros(count), flags[0], flags[1], flags[2], np.zeros(count, np.int64))
 
 
 @Kernel
@@ -53,77 +52,68 @@ def step_tables(
     compiled_rules: Records,
     rival: episodes.Rival,
     step_limit: int,
-    actions: NDArray[np.int64],
+    actions: NDArray[np.int8],
     outcomes: Outcomes,
     observed: Observed,
     final: Observed,
-    queues: Records,
+    all_queues: Records,
 ) -> None:
     """A finished table restarts on its next step, or at once if `final` has room for its end."""
-    rules = rules_in(compiled_rules)
+    rules, queues = rules_in(compiled_rules), all_queues[0]
     same_step = len(final.masks) > 0
     for low in range(first, stop, GROUP):
         group = unsigned_range(low, min(low + GROUP, stop))
         _take_actions(queues, tables, rules, group, actions, step_limit, outcomes)
         for restarting in range(1 + same_step):
-            busy = True
-            while busy:
-                busy = sweep(queues, tables, rules, rival) | _pay(queues, tables, rules, outcomes)
+            while not is_idle(queues, rules):
+                sweep(queues, tables, rules, rival)
+                _settle(queues, tables, rules, outcomes)
             take_all(queues, episodes.learner_asked(rules))
-            ending = same_step and not restarting
-            shown = final if ending else observed
+            shown = final if same_step and not restarting else observed
             for at in group:
                 observing.observe(tables[at], rules, rules.learner, shown.observations[at])
                 observing.write_mask(tables[at], rules, rules.learner, shown.masks[at])
-            if step_limit and not restarting:
+            if not restarting and (same_step or step_limit > 0):
                 for at in group:
                     tables[at].needs_reset |= outcomes.truncated[at]
-            if ending:
-                for at in group:
-                    put(
-                        queues, tables, at, NEW_SHOE if tables[at].needs_reset else tables[at].phase
-                    )
+                    put_if(queues, at, DEAL, same_step & tables[at].needs_reset)
 
 
 @inlined
 def _take_actions(
-    queues: Records,
+    queues: Record,
     tables: Records,
     rules: Record,
     group: range,
-    actions: NDArray[np.int64],
+    actions: NDArray[np.int8],
     step_limit: int,
     outcomes: Outcomes,
 ) -> None:
     asked = episodes.learner_asked(rules)
     for at in group:
-        outcomes.rewards[at] = outcomes.dealer_totals[at] = 0
-        outcomes.terminated[at] = outcomes.truncated[at] = outcomes.illegal[at] = False
-    for at in group:
         if actions[at] != WAIT:
-            restarts = tables[at].needs_reset | (actions[at] == RESET)
-            put(queues, tables, at, NEW_SHOE if restarts else asked)
-    for place in take_all(queues, asked):
-        at = queues[asked].tables[place]
-        table, action = tables[at], actions[at]
-        outcomes.illegal[at] = not observing.legal_actions(table, rules.learner) >> action & 1
-        if step_limit:
+            restarts = tables[at].needs_reset
+            put_if(queues, at, DEAL, restarts)
+            put_if(queues, at, asked, not restarts)
+    for slot in take_all(queues, asked):
+        at = queues.slots[slot]
+        table, action = tables[at], int(actions[at])
+        if not observing.legal_actions(table, rules.learner) >> action & 1:
+            outcomes.illegal[at] = True
+        if step_limit > 0:
             table.steps += 1
             outcomes.truncated[at] = table.steps == step_limit
         put(queues, tables, at, rounds.answer(table, rules, action))
 
 
 @inlined
-def _pay(queues: Records, tables: Records, rules: Record, outcomes: Outcomes) -> bool:
-    """Report the rounds that have ended. Returns whether any is followed by another."""
-    goes_on = False
-    for place in take_all(queues, OVER):
-        at = queues[OVER].tables[place]
+def _settle(queues: Record, tables: Records, rules: Record, outcomes: Outcomes) -> None:
+    for slot in take_all(queues, SETTLE):
+        at = queues.slots[slot]
         table = tables[at]
+        table.phase = rounds.settle(table, rules)
         outcomes.rewards[at] = episodes.winnings(table, rules)
         outcomes.dealer_totals[at] = table.dealer.total
         outcomes.terminated[at] = table.needs_reset
-        if rules.cut_card and not table.needs_reset:
-            put(queues, tables, at, NEW_ROUND)
-            goes_on = True
-    return goes_on
+        if not table.needs_reset:
+            put(queues, tables, at, DEAL)

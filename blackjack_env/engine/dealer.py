@@ -12,6 +12,7 @@ from blackjack_env.rules.layout import ACE, DEALER
 def take_hole_card(table: Record, rules: Record) -> None:
     hand = table.dealer
     table.hole = hands.deal_to(table, rules, hand, DEALER, rules.cards_shown > 1)
+    hand.opening_21 = hand.total == 21
     if rules.dealer_fixes_aces:
         hands.fix_ace(hand, hand.soft != 0)
     if rules.cards_shown > 1:
@@ -19,8 +20,8 @@ def take_hole_card(table: Record, rules: Record) -> None:
 
 
 @inlined
-def peeked_a_natural(table: Record, rules: Record) -> bool:
-    return rules.peek & hands.is_opening_21(table.dealer)
+def peeked_a_natural(table: Record, rules: Record) -> int:
+    return rules.peek & table.dealer.opening_21
 
 
 @inlined

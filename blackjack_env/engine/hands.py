@@ -9,27 +9,23 @@ from blackjack_env.rules.layout import ACE
 @inlined
 def clear(hand: Record) -> None:
     hand.points = hand.total = hand.cards = hand.first = 0
-    hand.has_ace = hand.soft = hand.stuck = hand.doubled = hand.surrendered = hand.split = False
+    hand.soft = hand.stuck = hand.doubled = hand.surrendered = hand.split = False
 
 
 @inlined
 def add(hand: Record, value: int) -> None:
     hand.points += value
     hand.cards += 1
-    hand.has_ace |= value == ACE
-    hand.soft = hand.has_ace & (hand.points <= 11)
+    hand.soft = (hand.soft | (value == ACE)) & (hand.points <= 11)
     hand.total = hand.points + 10 * hand.soft
+    hand.opening_21 = False  # the deal sets it
 
 
 @inlined
 def fix_ace(hand: Record, as_eleven: bool) -> None:
     hand.total = hand.points = hand.points + 10 * as_eleven
-    hand.has_ace = hand.soft = False
-
-
-@inlined
-def is_opening_21(hand: Record) -> bool:
-    return (hand.total == 21) & (hand.cards == 2) & (hand.split == 0)
+    hand.soft = False
+    hand.opening_21 &= as_eleven
 
 
 @inlined

@@ -13,12 +13,11 @@ from blackjack_env.compiled.hashing import MISSING, find_row
 from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
 from blackjack_env.compiled.records import Record, Records, record
 from blackjack_env.engine import episodes, observing, rounds
-from blackjack_env.engine.players import hand_count
-from blackjack_env.engine.queues import GROUP, put, sweep, take_all
+from blackjack_env.engine.queues import GROUP, is_empty, is_idle, put, sweep, take_all
 from blackjack_env.engine.random_streams import uniform
-from blackjack_env.engine.records import NEW_ROUND, NEW_SHOE, OBSERVATION, OVER
+from blackjack_env.engine.records import DEAL, OVER, SETTLE
 from blackjack_env.rules import MAX_BETS
-from blackjack_env.rules.layout import DEALER
+from blackjack_env.rules.layout import DEALER, FIELDS
 
 NO_ACTION = -1
 
@@ -35,9 +34,11 @@ LANE = record(
     illegal="f8",
     missing="f8",
     answer="i8",  # a row of thresholds meant for this lane's next decision, or MISSING
+    key="i8",
+    action="i8",
     waiting="?",
     starts="?",  # an episode has begun since the policy was last asked
-    sees=OBSERVATION,
+    sees=("u1", len(FIELDS)),
     may=("i1", MAX_BETS),
 )
 
@@ -61,43 +62,68 @@ def play_lanes(
     lanes: Records,
     answers: AnswerTable,
     most_sweeps: int,
-    queues: Records,
+    all_queues: Records,
 ) -> None:
-    rules = rules_in(compiled_rules)
+    rules, queues = rules_in(compiled_rules), all_queues[0]
     asked = episodes.learner_asked(rules)
     for low in range(first, stop, GROUP):
-        for phase in range(len(queues)):
-            take_all(queues, phase)
         for at in unsigned_range(low, min(low + GROUP, stop)):
             if tables[at].phase != OVER:
                 put(queues, tables, at, tables[at].phase)
             else:
-                _go_on(queues, tables, rules, lanes[at], at)
-        for _ in range(most_sweeps):
-            for place in take_all(queues, asked):
-                at = queues[asked].tables[place]
-                action = _choose(tables[at], rules, lanes[at], answers)
-                if action != NO_ACTION:
-                    put(queues, tables, at, rounds.answer(tables[at], rules, action))
-            busy = sweep(queues, tables, rules, rival)
-            for place in take_all(queues, OVER):
-                at = queues[OVER].tables[place]
+                _go_on(queues, tables, lanes[at], at)
+        sweeps = 0
+        while sweeps < most_sweeps or not is_idle(queues, rules):
+            sweeps += 1
+            deciding = take_all(queues, asked)
+            if sweeps <= most_sweeps:
+                _decide(queues, deciding, tables, rules, lanes, answers)
+            sweep(queues, tables, rules, rival)
+            for slot in take_all(queues, SETTLE):
+                at = queues.slots[slot]
+                tables[at].phase = rounds.settle(tables[at], rules)
                 _tally(tables[at], rules, lanes[at])
-                _go_on(queues, tables, rules, lanes[at], at)
-            if not (busy or queues[asked].length):
+                _go_on(queues, tables, lanes[at], at)
+            if is_empty(queues, asked) and is_idle(queues, rules):
                 break
+        take_all(queues, asked)
+
+
+@inlined
+def _decide(
+    queues: Record,
+    slots: range,
+    tables: Records,
+    rules: Record,
+    lanes: Records,
+    answers: AnswerTable,
+) -> None:
+    """In three short loops, which lets the processor overlap the tables' look-ups."""
+    for slot in slots:
+        at = queues.slots[slot]
+        lanes[at].key = observing.observe(tables[at], rules, rules.learner, lanes[at].sees)
+    for slot in slots:
+        at = queues.slots[slot]
+        lanes[at].action = _choose(tables[at], rules, lanes[at], answers)
+    for slot in slots:
+        at = queues.slots[slot]
+        if lanes[at].action != NO_ACTION:
+            put(queues, tables, at, rounds.answer(tables[at], rules, int(lanes[at].action)))
 
 
 @inlined
 def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) -> int:
-    row, lane.answer = lane.answer, MISSING
-    if row == MISSING:
-        row = find_row(answers.slots, observing.observe(table, rules, rules.learner, lane.sees))
+    row = lane.answer
+    if row != MISSING:
+        lane.answer = MISSING
+    else:
+        row = find_row(answers.slots, lane.key)
     if row == MISSING:
         observing.write_mask(table, rules, rules.learner, lane.may)
         lane.waiting = True
         return NO_ACTION
     lane.decisions += 1
+    row &= 2**62 - 1  # shows the compiler an index that is not negative
     if len(answers.faults):
         lane.illegal += answers.faults[row][0]
         lane.missing += answers.faults[row][1]
@@ -110,12 +136,10 @@ def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) ->
 
 
 @inlined
-def _go_on(queues: Records, tables: Records, rules: Record, lane: Record, at: int) -> None:
-    if rules.cut_card and not tables[at].needs_reset:
-        put(queues, tables, at, NEW_ROUND)
-    elif lane.rounds < lane.quota:
-        put(queues, tables, at, NEW_SHOE)
-        lane.starts = True
+def _go_on(queues: Record, tables: Records, lane: Record, at: int) -> None:
+    if lane.rounds < lane.quota or not tables[at].needs_reset:
+        lane.starts |= tables[at].needs_reset
+        put(queues, tables, at, DEAL)
 
 
 @inlined
@@ -124,10 +148,7 @@ def _tally(table: Record, rules: Record, lane: Record) -> None:
     lane.rounds += 1
     lane.won += won
     lane.won_squared += won * won
-    lane.staked += seat.bet
+    lane.staked += seat.bet if rules.bet_count else 1
     lane.wins += won > 0
     lane.draws += won == 0
-    bust = False
-    for place in range(hand_count(rules, seat)):
-        bust |= seat.hands[place].total > 21
-    lane.busts += table.dealer.total > 21 if rules.learner == DEALER else bust
+    lane.busts += table.dealer.total > 21 if rules.learner == DEALER else seat.bust

@@ -31,9 +31,10 @@ def observe(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> int:
     else:
         at = rules.player_columns
         _observe_as_player(table, rules, table.seats[seat], out)
-    key = 0
-    for column in range(at.width):
+    key = column = 0
+    while at.strides[column]:  # a counted loop would be vectorised, to no gain
         key += at.strides[column] * out[column]
+        column += 1
     return key
 
 

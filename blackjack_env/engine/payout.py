@@ -2,48 +2,45 @@
 
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
-from blackjack_env.engine.hands import is_opening_21
 from blackjack_env.engine.players import hand_count, player_count
 
 
 @inlined
-def needs_showdown(table: Record, rules: Record) -> bool:
-    """Whether any hand's result still depends on what the dealer draws."""
-    waiting = False
-    for number in range(player_count(table)):
-        seat = table.seats[number]
-        for place in range(hand_count(rules, seat)):
-            hand = seat.hands[place]
-            natural = rules.player_naturals & is_opening_21(hand)
-            waiting |= not ((hand.total > 21) | (hand.surrendered != 0) | natural)
-    return waiting
+def needs_showdown(rules: Record, hand: Record) -> bool:
+    """Whether a finished hand's result depends on what the dealer draws."""
+    decided = (rules.surrender & hand.surrendered) | (rules.player_naturals & hand.opening_21)
+    return (hand.total <= 21) & (not decided)
 
 
 @inlined
-def settle(table: Record, rules: Record) -> None:
+def pay(table: Record, rules: Record) -> None:
     for number in range(player_count(table)):
         seat = table.seats[number]
-        won = 0.0
+        won, bust = 0.0, False
         if rules.insurance and seat.insured:
-            won = 1.0 if is_opening_21(table.dealer) else -0.5
+            won = 1.0 if table.dealer.opening_21 else -0.5
         for place in range(hand_count(rules, seat)):
-            hand = seat.hands[place]
-            hand.reward = _result(rules, hand, table.dealer) * (1 + hand.doubled)
-            won += hand.reward
+            result = hand_result(rules, seat.hands[place], table.dealer)
+            won += result
+            bust |= seat.hands[place].total > 21
+            if len(seat.hand_rewards):
+                seat.hand_rewards[place] = result
         seat.reward = won * seat.bet + 0.0 if rules.bet_count else won  # never -0.0
+        seat.bust = bust
 
 
 @inlined
-def _result(rules: Record, hand: Record, dealer: Record) -> float:
-    """What a hand wins for each unit staked on it."""
-    dealer_natural = rules.dealer_naturals & is_opening_21(dealer)
+def hand_result(rules: Record, hand: Record, dealer: Record) -> float:
+    """What a hand wins for each unit of the opening bet."""
+    dealer_natural = rules.dealer_naturals & dealer.opening_21
     if rules.surrender and hand.surrendered:
         return -1.0 if dealer_natural and not rules.early_surrender else -0.5
-    if rules.player_naturals & is_opening_21(hand):
-        return float(rules.tie_pays) if is_opening_21(dealer) else rules.natural_pays
+    if rules.player_naturals and hand.opening_21:
+        return float(rules.tie_pays) if dealer.opening_21 else rules.natural_pays
     # Arithmetic in place of branches, which the processor could not predict here.
     mine = (hand.total + 1) * (hand.total <= 21) - 1
     his = dealer.total * (dealer.total <= 21) + dealer_natural
-    if rules.natural_bonus and is_opening_21(hand) and mine > his:
+    if rules.natural_bonus and hand.opening_21 and mine > his:
         return rules.natural_pays
-    return float(int(mine > his) - int(mine < his) + rules.tie_pays * (mine == his))
+    result = int(mine > his) - int(mine < his) + rules.tie_pays * (mine == his)
+    return float(result * (1 + (rules.casino_moves & hand.doubled)))

@@ -9,6 +9,7 @@ from blackjack_env.rules.layout import ACE, ACE_VALUE, DOUBLE, PLAY, SPLIT, STIC
 
 ONLY_STICK = 1 << STICK
 EITHER_ANSWER = 0b11
+_STOPPING = 1 << STICK | 1 << SURRENDER
 
 
 @inlined
@@ -49,31 +50,32 @@ def ask(table: Record, rules: Record, seat: Record, hand: Record) -> int:
 def play(table: Record, rules: Record, seat: Record, action: int) -> int:
     """Make a legal move with the hand in play."""
     hand = hand_in_play(rules, seat)
-    stops = (action == STICK) | (action == SURRENDER) | peeked_a_natural(table, rules)
+    peeked = peeked_a_natural(table, rules)
+    if rules.max_hands > 1 and action == SPLIT and not peeked:
+        hands.split(table, seat)
+        return PLAYER_DRAWS
+    stops = (_STOPPING >> action | peeked) & 1
     hand.stuck = stops
     if rules.casino_moves:
         hand.surrendered = action == SURRENDER
-        hand.doubled = (action == DOUBLE) & (not stops)
+        hand.doubled = (action == DOUBLE) & ~stops
         hand.stuck |= hand.doubled
-        if (action == SPLIT) & (not stops):
-            hands.split(table, seat)
-    return PASS_TURN if stops else PLAYER_DRAWS
+    return PLAYER_DRAWS + stops * (PASS_TURN - PLAYER_DRAWS)
 
 
 @inlined
 def _legal_moves(rules: Record, seat: Record, hand: Record) -> int:
-    on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (not hands.is_opening_21(hand)))
+    on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (not hand.opening_21))
     may_twist = (hand.total < 21 + on_21) & (hand.cards < rules.max_cards)
-    if not rules.casino_moves:
+    if not rules.casino_moves or hand.cards > 2:
         return ONLY_STICK | may_twist << TWIST
     unsplit, no_split_ace = hand.split == 0, (hand.split == 0) | (hand.first != ACE)
     may_twist &= rules.hit_split_aces | no_split_ace
-    untouched = may_twist & (hand.cards == 2)
-    may_double = untouched & (rules.double_from <= hand.total) & (hand.total <= rules.double_to)
+    may_double = may_twist & (rules.double_from <= hand.total) & (hand.total <= rules.double_to)
     may_double &= unsplit | (rules.double_after_split & no_split_ace)
-    may_split = (hand.cards == 2) & (hand.points == 2 * hand.first)
+    may_split = hand.points == 2 * hand.first
     may_split &= (seat.hand_count < rules.max_hands) & (rules.resplit_aces | no_split_ace)
-    may_surrender = untouched & rules.surrender & unsplit
+    may_surrender = may_twist & rules.surrender & unsplit
     return (
         ONLY_STICK
         | may_twist << TWIST

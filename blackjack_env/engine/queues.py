@@ -9,14 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from blackjack_env.compiled.jit import inlined
+from blackjack_env.compiled.jit import inlined, unsigned_range
 from blackjack_env.compiled.records import Record, Records, record
 from blackjack_env.compiled.threads import run_in_shares
 from blackjack_env.engine import episodes, rounds
-from blackjack_env.engine.records import OVER, PLAYER_ASKED
+from blackjack_env.engine.records import (
+    ASK,
+    DEAL,
+    DEALER_DRAWS,
+    OVER,
+    PASS_TURN,
+    PLAYER_ASKED,
+    PLAYER_DRAWS,
+)
 
 GROUP = 128  # tables; few enough to stay in the fastest cache
-_QUEUE = record(length="u4", tables=("u4", GROUP + 15))  # whole cache lines
+_ROOM = GROUP + 16  # for each queue in `slots`; no power of two, which would crowd the cache
+_QUEUES = record(ends=("u4", 16), slots=("u4", (OVER + 1) * _ROOM))
+_EMPTY = np.array((np.arange(16) * _ROOM, 0), _QUEUES).tobytes()
 
 
 def play_in_shares(
@@ -25,40 +35,71 @@ def play_in_shares(
     """Call `kernel(first, stop, tables, *others, queues)` for each thread's share of the tables."""
 
     def play(first: int, stop: int) -> None:
-        kernel(first, stop, tables, *others, np.zeros(OVER + 1, _QUEUE))
+        kernel(first, stop, tables, *others, np.frombuffer(bytearray(_EMPTY), _QUEUES))
 
-    run_in_shares(play, len(tables), threads)
+    if threads == 1:
+        play(0, len(tables))
+    else:
+        run_in_shares(play, len(tables), threads)
 
 
 @inlined
-def put(queues: Records, tables: Records, at: int, phase: int) -> None:
+def put(queues: Record, tables: Records, at: int, phase: int) -> None:
     tables[at].phase = phase
-    queue = queues[tables[at].phase]
-    length = queue.length
-    queue.tables[length] = at
-    queue.length = length + 1
+    put_if(
+        queues, at, phase & 15, True
+    )  # the mask shows the compiler an index that is not negative
 
 
 @inlined
-def take_all(queues: Records, phase: int) -> range:
-    """Empty a queue, and give the places of its tables. Each may be put back once it is read."""
-    length, queues[phase].length = queues[phase].length, 0
-    return range(np.uint64(length))
+def put_if(queues: Record, at: int, phase: int, wanted: bool) -> None:
+    """Without a branch: the table is always written behind the queue, which may take it in."""
+    end = queues.ends[phase]
+    queues.slots[end] = at
+    queues.ends[phase] = end + wanted
 
 
 @inlined
-def sweep(queues: Records, tables: Records, rules: Record, rival: episodes.Rival) -> bool:
-    """Work through each phase's queue once. Returns whether there was anything to do."""
-    busy = False
-    for phase in range(PLAYER_ASKED):
-        for place in take_all(queues, phase):
-            at = queues[phase].tables[place]
-            put(queues, tables, at, rounds.perform(tables[at], rules, phase))
-            busy = True
-    if rules.dealer_takes_turns:
-        phase = episodes.rival_asked(rules)
-        for place in take_all(queues, phase):
-            at = queues[phase].tables[place]
+def take_all(queues: Record, phase: int) -> range:
+    """Empty a queue, and give the slots of its tables. Each may be put back once it is read."""
+    end, queues.ends[phase] = queues.ends[phase], phase * _ROOM
+    return unsigned_range(phase * _ROOM, end)
+
+
+@inlined
+def is_empty(queues: Record, phase: int) -> bool:
+    return queues.ends[phase] == phase * _ROOM
+
+
+@inlined
+def sweep(queues: Record, tables: Records, rules: Record, rival: episodes.Rival) -> None:
+    """Work through the queues once, up to SETTLE. That one is the caller's, to note the result."""
+    for slot in take_all(queues, DEAL):
+        at = queues.slots[slot]
+        put(queues, tables, at, rounds.deal(tables[at], rules))
+    for slot in take_all(queues, PLAYER_DRAWS):
+        at = queues.slots[slot]
+        put(queues, tables, at, rounds.player_draws(tables[at], rules))
+    for slot in take_all(queues, ASK):
+        at = queues.slots[slot]
+        put(queues, tables, at, rounds.ask(tables[at], rules))
+    for slot in take_all(queues, PASS_TURN):
+        at = queues.slots[slot]
+        put(queues, tables, at, rounds.pass_turn(tables[at], rules))
+    while not is_empty(queues, DEALER_DRAWS):
+        for slot in take_all(queues, DEALER_DRAWS):
+            at = queues.slots[slot]
+            put(queues, tables, at, rounds.dealer_draws(tables[at], rules))
+    if len(tables[0].rival_sees) and rules.dealer_takes_turns:
+        for slot in take_all(queues, episodes.rival_asked(rules)):
+            at = queues.slots[slot]
             put(queues, tables, at, episodes.rival_answers(tables[at], rules, rival))
-            busy = True
-    return busy
+
+
+@inlined
+def is_idle(queues: Record, rules: Record) -> bool:
+    """Whether every table waits for the learner, or for nobody."""
+    phase = 0
+    while phase < PLAYER_ASKED and is_empty(queues, phase):
+        phase += 1
+    return phase == PLAYER_ASKED and is_empty(queues, episodes.rival_asked(rules))

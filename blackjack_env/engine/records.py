@@ -7,63 +7,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.records import Records, record
-from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS
+from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS, Rules
 from blackjack_env.rules.layout import FIELDS, MAX_SEATS
 
 MAX_CARDS = 52 * MAX_DECKS
+_MOST_LAID = (MAX_SEATS * MAX_HANDS + 1) * (MOST_TWISTS + 2)
 
-# A table's phase is what happens there next. The engine carries these out, in `rounds.perform`,
-NEW_SHOE, NEW_ROUND, DEAL, PLAYER_DRAWS, ASK, PASS_TURN, DEALER_DRAWS, SETTLE = range(8)
+# A table's phase is what happens there next. The engine carries these out, in rounds.py,
+DEAL, PLAYER_DRAWS, ASK, PASS_TURN, DEALER_DRAWS, SETTLE = range(6)
 # and in these it waits for its caller.
-PLAYER_ASKED, DEALER_ASKED, OVER = range(8, 11)
-
-OBSERVATION = ("u1", len(FIELDS))  # room for any seat's
+PLAYER_ASKED, DEALER_ASKED, OVER = range(6, 9)
 
 HAND = record(
     points="i1",  # with every undecided ace as 1
     total="i1",
     cards="i1",
     first="i1",  # the value of the first card
-    has_ace="i1",  # one that may still count either way; a bool would be tested by a branch
-    soft="i1",
+    soft="i1",  # flags are numbers here, as a bool would be tested by a branch
     stuck="i1",
     doubled="i1",
     surrendered="i1",
     split="i1",
-    reward="f8",
-)
-
-SEAT = record(
-    reward="f8",
-    bet="i2",
-    legal="u2",  # one bit for each action
-    question="i1",
-    insured="?",
-    hand="u1",  # the one being played
-    hand_count="i1",
-    hands=(HAND, MAX_HANDS),
-    revealed=("i2", 11),  # by value, since this seat last acted
+    opening_21="i1",
 )
 
 # A card on the table, for display: `hand` is its place among its seat's hands.
 LAID_CARD = record(card="i1", seat="i1", hand="i1", face_up="?")
 
 
-def _table(seats: int, stack: int, laid: int) -> np.dtype[Any]:
-    """What every step touches lies together, from the end of the shoe to the first seat."""
-    words = ceil(MAX_CARDS / 64)
+def _table(
+    *,
+    cards: int = MAX_CARDS,
+    lasting: bool = True,
+    hands: int = MAX_HANDS,
+    rival: bool = True,
+    full: bool = False,
+) -> np.dtype[Any]:
+    """Array lengths are compile-time constants, so a table pays nothing for what it leaves out."""
+    words = ceil(cards / 64)
+    by_value = ("i2", (11 * lasting,))
     shoe = record(
         stack_size="i2",  # for the next shuffle
         stack_left="i2",
-        stack=("i1", (stack,)),  # ranks, with the top card last
+        stack=("i1", (MAX_CARDS * full,)),  # ranks, with the top card last
         running_count="i2",
         unseen_count="i2",
-        unseen=("i2", 11),  # by value
+        unseen=by_value,
         ran_out="i2",
-        discarded=("i8", words),
-        taken=("i8", words),  # one bit for each card that has left the shoe
+        discarded=("i8", (words * lasting,)),
+        taken=("i8", (words,)),  # one bit for each card that has left the shoe
         shuffles="u8",  # the random stream that seeds `draws` for each shuffle
         draws="u8",
+    )
+    seat = record(
+        reward="f8",
+        bet="i2",
+        legal="u2",  # one bit for each action
+        question="i1",
+        insured="?",
+        hand="u1",  # the one being played
+        hand_count="u1",
+        bust="i1",  # any of his hands, once the round is over
+        hands=(HAND, (hands,)),
+        hand_rewards=("f8", (hands * full,)),
+        revealed=by_value,  # since this seat last acted
     )
     return record(
         shoe=shoe,
@@ -76,24 +83,28 @@ def _table(seats: int, stack: int, laid: int) -> np.dtype[Any]:
         players="i1",
         dealer_decides="?",  # he is asked for his moves instead of following the script
         dealer_moved="?",
-        ends_at_deal="?",  # a round that is decided at the deal ends there
+        ends_at_deal="i1",  # a round that is decided at the deal ends there
         may_end="i1",  # this round may end without asking anyone again
+        showdown="i1",  # a finished hand's result depends on what the dealer draws
         needs_reset="?",
         hole="i1",
         shown_total="i1",  # of the dealer's opening cards
         shown_soft="i1",
         dealer=HAND,
-        seats=(SEAT, (seats,)),
-        rival_sees=OBSERVATION,
-        laid=(LAID_CARD, (laid,)),
+        seats=(seat, (MAX_SEATS if full else 1,)),
+        rival_sees=("u1", (len(FIELDS) * rival,)),
+        laid=(LAID_CARD, (_MOST_LAID * full,)),
     )
 
 
-# Array lengths are compile-time constants, so a lean table pays nothing for what it leaves out.
-LEAN_TABLE = _table(seats=1, stack=0, laid=0)
-FULL_TABLE = _table(
-    seats=MAX_SEATS, stack=MAX_CARDS, laid=(MAX_SEATS * MAX_HANDS + 1) * (MOST_TWISTS + 2)
-)
+LEAN_TABLE = _table()  # for one player, under any rules
+FULL_TABLE = _table(full=True)  # with more seats, a stack, and the cards to display
+
+
+def smallest_table(rules: Rules, rival: bool) -> np.dtype[Any]:
+    """A lean table with no room for what these rules lack: many of them fit the caches better."""
+    cards, lasting = 52 * (rules.decks or 0), rules.penetration is not None
+    return _table(cards=cards, lasting=lasting, hands=rules.max_hands, rival=rival)
 
 
 def new_tables(

@@ -14,8 +14,6 @@ from blackjack_env.engine.records import (
     DEAL,
     DEALER_ASKED,
     DEALER_DRAWS,
-    NEW_ROUND,
-    NEW_SHOE,
     OVER,
     PASS_TURN,
     PLAYER_ASKED,
@@ -25,32 +23,34 @@ from blackjack_env.engine.records import (
 from blackjack_env.rules.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIST
 
 
-@shared
+@inlined
 def perform(table: Record, rules: Record, phase: int) -> int:
-    """Carry out a phase that needs nobody's decision."""
+    """Carry out any phase that needs nobody's decision."""
+    if phase == DEAL:
+        return deal(table, rules)
+    if phase == PLAYER_DRAWS:
+        return player_draws(table, rules)
+    if phase == ASK:
+        return ask(table, rules)
     if phase == PASS_TURN:
-        return _pass_turn(table, rules)
+        return pass_turn(table, rules)
     if phase == DEALER_DRAWS:
-        return _dealer_draws(table, rules)
-    if phase == SETTLE:
-        return _settle(table, rules)
-    # The rest follow one another, as far as a question.
-    if phase == NEW_SHOE:
-        table.needs_reset, table.steps = False, 0
-        shoe.shuffle(table, rules)
-    if phase <= NEW_ROUND:
+        return dealer_draws(table, rules)
+    return settle(table, rules)
+
+
+@shared
+def deal(table: Record, rules: Record) -> int:
+    """Open a round and deal. Where there are bets, it asks for them and is then called again."""
+    bets_are_in = table.turn == player_count(table) and table.seats[0].question == BET
+    if not (rules.bet_count and bets_are_in):
         _open_round(table, rules)
         if rules.bet_count:
             return PLAYER_ASKED
-    if phase <= DEAL:
-        _deal(table, rules)
-        if rules.insurance and table.dealer.first == ACE:
-            return _offer_insurance(table)
-    seat = seat_on_turn(table)
-    hand = hand_in_play(rules, seat)
-    if phase == PLAYER_DRAWS:
-        hands.deal_to(table, rules, hand, int(table.turn), True)
-    return players.ask(table, rules, seat, hand)
+    _deal_opening_cards(table, rules)
+    if rules.insurance and table.dealer.first == ACE:
+        return _offer_insurance(table)
+    return players.ask(table, rules, table.seats[0], table.seats[0].hands[0])
 
 
 @shared
@@ -82,12 +82,75 @@ def answer(table: Record, rules: Record, action: int) -> int:
     return PLAYER_ASKED if table.turn < player_count(table) else DEAL
 
 
+@shared
+def player_draws(table: Record, rules: Record) -> int:
+    seat = seat_on_turn(table)
+    hand = hand_in_play(rules, seat)
+    hands.deal_to(table, rules, hand, int(table.turn), True)
+    return players.ask(table, rules, seat, hand)
+
+
+@shared
+def ask(table: Record, rules: Record) -> int:
+    seat = seat_on_turn(table)
+    return players.ask(table, rules, seat, hand_in_play(rules, seat))
+
+
+@shared
+def pass_turn(table: Record, rules: Record) -> int:
+    """To a split hand, to the next seat or to the dealer; and back, where he takes turns."""
+    seat = seat_on_turn(table)
+    hand = hand_in_play(rules, seat)
+    finished = (not rules.dealer_takes_turns) | (hand.stuck != 0)
+    table.showdown |= finished & payout.needs_showdown(rules, hand)
+    if rules.max_hands > 1 and seat.hand + 1 < seat.hand_count:
+        seat.hand += 1
+        return PLAYER_DRAWS
+    if len(table.seats) > 1 and table.turn + 1 < table.players:
+        table.turn += 1
+        return ASK
+    due, standing = _dealer_is_due(table, rules), table.dealer.total <= 21
+    plays_on = standing & (not finished)
+    if rules.dealer_takes_turns and table.dealer_decides:
+        # An episode needs a step, even one that changes nothing.
+        needs_a_step = not (plays_on or table.dealer_moved or table.ends_at_deal)
+        if (due and standing) or needs_a_step:
+            return DEALER_ASKED
+        due = False
+    otherwise = PLAYER_ASKED if plays_on else SETTLE
+    return DEALER_DRAWS if dealer.follow_script(table, rules, due) else otherwise
+
+
+@shared
+def dealer_draws(table: Record, rules: Record) -> int:
+    dealer.draw(table, rules)
+    if rules.dealer_takes_turns:
+        return PASS_TURN
+    return DEALER_DRAWS if dealer.follow_script(table, rules, table.dealer.stuck == 0) else SETTLE
+
+
+@shared
+def settle(table: Record, rules: Record) -> int:
+    payout.pay(table, rules)
+    table.needs_reset = True
+    if rules.cut_card:
+        table.needs_reset = table.dealt >= rules.cut_card or table.shoe.ran_out != 0
+        if rules.cards_shown < 1:
+            shoe.reveal(table, int(table.dealer.first))
+        if rules.cards_shown < 2:
+            shoe.reveal(table, int(table.hole))
+    return OVER
+
+
 @inlined
 def _open_round(table: Record, rules: Record) -> None:
-    table.may_end, table.turn = table.ends_at_deal, 0
+    if table.needs_reset or not rules.cut_card:
+        table.needs_reset, table.steps = False, 0
+        shoe.shuffle(table, rules)
     if rules.cut_card:
-        for word in range(len(table.shoe.taken)):
+        for word in range(len(table.shoe.discarded)):
             table.shoe.discarded[word] = table.shoe.taken[word]
+    table.may_end, table.turn = table.ends_at_deal, 0
     for number in range(player_count(table)):
         seat = table.seats[number]
         seat.bet, seat.insured = 1, False
@@ -95,9 +158,9 @@ def _open_round(table: Record, rules: Record) -> None:
 
 
 @inlined
-def _deal(table: Record, rules: Record) -> None:
+def _deal_opening_cards(table: Record, rules: Record) -> None:
     table.laid_count = table.turn = 0
-    table.dealer_moved = False
+    table.dealer_moved = table.showdown = False
     for number in range(player_count(table)):
         seat = table.seats[number]
         seat.hand, seat.hand_count = 0, 1
@@ -109,6 +172,7 @@ def _deal(table: Record, rules: Record) -> None:
     for number in range(player_count(table)):
         seat = table.seats[number]
         hands.deal_to(table, rules, seat.hands[0], number, True)
+        seat.hands[0].opening_21 = seat.hands[0].total == 21
         seat.question = INSURE if insuring else PLAY
         seat.legal = EITHER_ANSWER if insuring else players.ONLY_STICK
     dealer.take_hole_card(table, rules)
@@ -126,54 +190,10 @@ def _offer_insurance(table: Record) -> int:
 
 
 @inlined
-def _pass_turn(table: Record, rules: Record) -> int:
-    """To a split hand, to the next seat or to the dealer; and back, where he takes turns."""
-    seat = seat_on_turn(table)
-    if seat.hand + 1 < players.hand_count(rules, seat):
-        seat.hand += 1
-        return PLAYER_DRAWS
-    if len(table.seats) > 1 and table.turn + 1 < table.players:
-        table.turn += 1
-        return ASK
-    due = _dealer_is_due(table, rules)
-    standing = table.dealer.total <= 21
-    plays_on = rules.dealer_takes_turns & (seat.hands[0].stuck == 0) & standing
-    if rules.dealer_takes_turns and table.dealer_decides:
-        # An episode needs a step, even one that changes nothing.
-        needs_a_step = not (plays_on or table.dealer_moved or table.ends_at_deal)
-        if (due and standing) or needs_a_step:
-            return DEALER_ASKED
-        due = False
-    otherwise = PLAYER_ASKED if plays_on else SETTLE
-    return DEALER_DRAWS if dealer.follow_script(table, rules, due) else otherwise
-
-
-@inlined
 def _dealer_is_due(table: Record, rules: Record) -> bool:
     """He plays on when the players are done, and where he takes turns he answers each twist."""
-    due = payout.needs_showdown(table, rules)
-    if rules.dealer_takes_turns:
-        hand = table.seats[0].hands[0]
-        due = due if hand.stuck else table.dealer.cards < hand.cards
-    return due & (table.dealer.stuck == 0)
-
-
-@inlined
-def _dealer_draws(table: Record, rules: Record) -> int:
-    dealer.draw(table, rules)
-    if rules.dealer_takes_turns:
-        return PASS_TURN
-    return DEALER_DRAWS if dealer.follow_script(table, rules, table.dealer.stuck == 0) else SETTLE
-
-
-@inlined
-def _settle(table: Record, rules: Record) -> int:
-    payout.settle(table, rules)
-    table.needs_reset = True
-    if rules.cut_card:
-        table.needs_reset = table.dealt >= rules.cut_card or table.shoe.ran_out != 0
-        if rules.cards_shown < 1:
-            shoe.reveal(table, int(table.dealer.first))
-        if rules.cards_shown < 2:
-            shoe.reveal(table, int(table.hole))
-    return OVER
+    if not rules.dealer_takes_turns:
+        return table.showdown != 0
+    hand = table.seats[0].hands[0]
+    owes_a_move = (hand.stuck == 0) & (table.dealer.cards < hand.cards)
+    return ((table.showdown != 0) | owes_a_move) & (table.dealer.stuck == 0)

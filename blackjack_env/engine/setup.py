@@ -19,7 +19,7 @@ _AS_THEY_ARE = """declare_aces natural_pays dealer_sticks_on dealer_hits_soft_17
     hit_split_aces peek insurance"""
 
 # Where each field stands in a seat's observation, or -1; and the weights of the observation's key.
-_COLUMNS = record(**dict.fromkeys(FIELDS, "i8"), width="i8", strides=("i8", len(FIELDS)))
+_COLUMNS = record(**dict.fromkeys(FIELDS, "i8"), strides=("i8", len(FIELDS)))
 
 
 class CompiledMatchup:
@@ -72,7 +72,7 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
 def _columns(layout: Layout) -> Records:
     places = [layout.fields.index(field) if field in layout.fields else -1 for field in FIELDS]
     strides = _padded(layout.strides.tolist() if layout.tabulable else [], len(FIELDS))
-    return np.array((*places, len(layout.fields), strides), _COLUMNS)
+    return np.array((*places, strides), _COLUMNS)
 
 
 def _padded(numbers: Sequence[int], length: int) -> NDArray[np.int64]:

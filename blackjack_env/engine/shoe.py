@@ -44,12 +44,9 @@ def draw(table: Record, rules: Record) -> int:
     shoe = table.shoe
     if rules.cut_card and table.dealt == rules.cards:
         _shuffle_discards(table, rules)
-    while True:
-        shoe.draws += STEP
-        # Of at most 512 places, each has the right chance to within 2**-55.
-        place = (scramble(shoe.draws) >> 9) * rules.cards_unsigned >> 55 & 511
-        if rules.endless or not _has(shoe.taken, place):
-            break
+    place = _random_place(shoe, rules)
+    while not rules.endless and _has(shoe.taken, place):
+        place = _random_place(shoe, rules)
     if len(shoe.stack) and shoe.stack_left:  # one that asks for too many is refused beforehand
         shoe.stack_left -= 1
         place += shoe.stack[shoe.stack_left] - 1 - place % 13
@@ -67,6 +64,13 @@ def reveal(table: Record, value: int) -> None:
     _count(table.shoe, value, 1)
     for seat in range(len(table.seats)):
         table.seats[seat].revealed[value] += 1
+
+
+@inlined
+def _random_place(shoe: Record, rules: Record) -> int:
+    """Of at most 512 places, each has the right chance to within 2**-55."""
+    shoe.draws += STEP
+    return (scramble(shoe.draws) >> 9) * rules.cards_unsigned >> 55 & 511
 
 
 @inlined

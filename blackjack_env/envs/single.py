@@ -11,10 +11,9 @@ from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.records import (
+    DEAL,
     FULL_TABLE,
     MAX_CARDS,
-    NEW_ROUND,
-    NEW_SHOE,
     OVER,
     table_seeds,
 )
@@ -151,8 +150,10 @@ def _step(
     mask: NDArray[np.int8],
 ) -> tuple[float, bool, bool, int]:
     table, rules = tables[0], compiled_rules[0]
-    phase, illegal, reward, dealer_total = NEW_SHOE, False, 0.0, 0
-    if action != _RESET:
+    phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
+    if action == _RESET:
+        table.needs_reset = True
+    else:
         illegal = not observing.legal_actions(table, rules.learner) >> action & 1
         phase = rounds.answer(table, rules, action)
     while True:
@@ -161,7 +162,7 @@ def _step(
             reward, dealer_total = episodes.winnings(table, rules), table.dealer.total
         if table.phase != OVER or table.needs_reset:
             break
-        phase = NEW_ROUND
+        phase = DEAL
     observing.observe(table, rules, rules.learner, observation)
     observing.write_mask(table, rules, rules.learner, mask)
     return reward, table.needs_reset, illegal, dealer_total

@@ -54,21 +54,20 @@ def checked_action(action: Any, actions: int) -> int:
     return int(checked_actions(action, (), actions).item())
 
 
-def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray[np.int64]:
-    """The actions as a contiguous int64 array, if each is in the action space."""
+def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray[np.int8]:
+    """The actions as a new array of bytes, if each is in the action space."""
     array = np.asarray(given)
     if array.shape != shape:
         raise InputError(f"Expected actions of shape {shape}, found shape {array.shape}.")
     if array.dtype.kind not in "biu":
         found = repr(given) if array.ndim == 0 else f"an array of {array.dtype}"
         raise InputError(f"An action is an integer from 0 to {actions - 1}, not {found}.")
-    whole = np.ascontiguousarray(array, np.int64)
     if array.dtype == bool:
-        return whole
-    worst = whole.view(np.uint64).argmax()  # as unsigned, a negative action is the largest
-    if not 0 <= whole[worst] < actions:
-        raise InputError(f"An action is an integer from 0 to {actions - 1}, not {whole[worst]}.")
-    return whole
+        return np.array(array, ndmin=1).view(np.int8)
+    if array.min() < 0 or array.max() >= actions:
+        worst = array.min() if array.min() < 0 else array.max()
+        raise InputError(f"An action is an integer from 0 to {actions - 1}, not {worst}.")
+    return np.array(array, np.int8, ndmin=1)
 
 
 def checked_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:

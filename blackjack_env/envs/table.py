@@ -11,11 +11,10 @@ from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import observing, rounds
 from blackjack_env.engine.records import (
+    DEAL,
     DEALER_ASKED,
     FULL_TABLE,
     MAX_CARDS,
-    NEW_ROUND,
-    NEW_SHOE,
     OVER,
     PLAYER_ASKED,
     new_tables,
@@ -173,7 +172,7 @@ def _checked_players(rules: Rules, players: int) -> int:
 @Kernel
 def _move(tables: Records, compiled_rules: Records, action: int) -> bool:
     table, rules = tables[0], compiled_rules[0]
-    legal, phase = True, NEW_SHOE if table.needs_reset else NEW_ROUND
+    legal, phase = True, DEAL
     if action != _OPEN_ROUND:
         seat = DEALER if table.phase == DEALER_ASKED else table.turn
         legal = bool(observing.legal_actions(table, seat) >> action & 1)

@@ -11,9 +11,16 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.threads import MAX_THREADS
-from blackjack_env.engine.batches import RESET, WAIT, Observed, Outcomes, step_tables
+from blackjack_env.engine.batches import WAIT, Observed, Outcomes, step_tables
 from blackjack_env.engine.queues import play_in_shares
-from blackjack_env.engine.records import FULL_TABLE, LEAN_TABLE, MAX_CARDS, table_seeds, widened
+from blackjack_env.engine.records import (
+    FULL_TABLE,
+    LEAN_TABLE,
+    MAX_CARDS,
+    smallest_table,
+    table_seeds,
+    widened,
+)
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.envs import rendering, spaces
 from blackjack_env.envs.table import stack
@@ -26,6 +33,8 @@ from blackjack_env.rules.layout import Seat
 MAX_ENVS = 2**20
 _STEPS_WORTH_COMPILING = 5000
 _ENVS_WORTH_SPECIALISING = 1024
+
+_NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
 
 Flags = NDArray[np.bool_]
 
@@ -54,7 +63,7 @@ class BlackjackVectorEnv(VectorEnv):
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         self._threads = whole_number("threads", threads, 1, MAX_THREADS)
-        self._step_limit = 0
+        self._step_limit = -1
         if max_episode_steps is not None:
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
         self.matchup = as_matchup(rules, seat, opponent, dealer)
@@ -75,7 +84,8 @@ class BlackjackVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         seeds = table_seeds(np.random.default_rng(), self.num_envs)
-        self._tables = self._game.tables(seeds, FULL_TABLE if render_mode else LEAN_TABLE)
+        self._tables = self._game.tables(seeds, self._kind_of_table())
+        self._everywhere = np.ones(self.num_envs, bool)
         self._masks: NDArray[np.int8] | None = None
 
     def reset(
@@ -90,7 +100,9 @@ class BlackjackVectorEnv(VectorEnv):
         self._seed(seed, chosen)
         if ranks:
             self._stack(ranks, chosen)
-        outcomes, observed, _ = self._advance(np.where(chosen, RESET, WAIT), same_step=False)
+        self._tables["needs_reset"] |= chosen
+        actions = np.where(chosen, 0, WAIT).astype(np.int8)
+        outcomes, observed, _ = self._advance(actions, same_step=False)
         return self._encode(observed), _info(observed, outcomes, chosen)
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
@@ -105,7 +117,7 @@ class BlackjackVectorEnv(VectorEnv):
             )
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         outcomes, observed, final = self._advance(actions, same_step)
-        info = _info(observed, outcomes, np.ones(self.num_envs, bool))
+        info = _info(observed, outcomes, self._everywhere)
         if same_step:
             self._add_final_info(info, outcomes, final)
         return (
@@ -129,13 +141,13 @@ class BlackjackVectorEnv(VectorEnv):
         return tuple(rendering.render(view, self.render_mode) for view in views)
 
     def _advance(
-        self, actions: NDArray[np.int64], same_step: bool
+        self, actions: NDArray[np.int8], same_step: bool
     ) -> tuple[Outcomes, Observed, Observed]:
         game, count = self._game, self.num_envs
         results = (
             Outcomes.blank(count),
             Observed.blank(count, game.layout),
-            Observed.blank(count if same_step else 0, game.layout),
+            Observed.blank(count, game.layout) if same_step else _NO_ROOM,
         )
         setting = (self._tables, game.compiled_rules, game.rival, self._step_limit)
         if count >= _ENVS_WORTH_SPECIALISING:
@@ -161,12 +173,21 @@ class BlackjackVectorEnv(VectorEnv):
         info["final_obs"], info["_final_obs"] = final_obs, ended
         info["final_info"], info["_final_info"] = _info(final, outcomes, ended), ended.copy()
         info["illegal_action"] = outcomes.illegal & ~ended
-        info["dealer_total"] = outcomes.dealer_totals * ~ended
+        info["dealer_total"] = np.zeros(self.num_envs, np.int64)
+        if self.rules.penetration:  # where a round can end and the episode go on
+            np.copyto(info["dealer_total"], outcomes.dealer_totals, where=~ended)
 
     def _encode(self, observed: Observed) -> Any:
         if self._text:
             return self._text.encode(observed.observations)
         return spaces.encode(observed.observations, self._game.layout, self.encoding)
+
+    def _kind_of_table(self) -> np.dtype[Any]:
+        if self.render_mode:
+            return FULL_TABLE
+        if self.num_envs < _ENVS_WORTH_SPECIALISING:
+            return LEAN_TABLE
+        return smallest_table(self.rules, self.matchup.rival is not None)
 
     def _require_reset(self, method: str) -> NDArray[np.int8]:
         if self._masks is None:
@@ -202,18 +223,20 @@ class BlackjackVectorEnv(VectorEnv):
                 streams[at] = table_seeds(np.random.default_rng(one), 1)[0]
 
     def _stack(self, ranks: list[int], chosen: Flags) -> None:
-        if self._tables.dtype == LEAN_TABLE:  # which has no room for a stack
+        if self._tables.dtype != FULL_TABLE:  # which has no room for a stack
             self._tables = widened(self._tables)
         stack(self._tables, ranks, chosen)
 
 
 def _info(observed: Observed, outcomes: Outcomes, present: Flags) -> dict[str, Any]:
-    info = {
+    return {
         "action_mask": observed.masks,
         "illegal_action": outcomes.illegal,
         "dealer_total": outcomes.dealer_totals,
+        "_action_mask": present.copy(),
+        "_illegal_action": present.copy(),
+        "_dealer_total": present.copy(),
     }
-    return info | {f"_{key}": present.copy() for key in info}
 
 
 def _checked_seed(seed: Any) -> int:

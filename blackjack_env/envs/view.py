@@ -83,7 +83,9 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
             doubled=bool(hand.doubled),
             surrendered=bool(hand.surrendered),
             split=bool(hand.split),
-            reward=float(hand.reward) if settled and seat != DEALER else None,
+            reward=float(table.seats[seat].hand_rewards[place])
+            if settled and seat != DEALER
+            else None,
         )
 
     def seat_view(number: int) -> SeatView:
