@@ -40,7 +40,10 @@ def register(helper: FunctionType, cached: bool) -> None:
 
 
 def entry_point(function: FunctionType) -> Callable[..., Any]:
-    return njit(cache=_can_cache(function), nogil=True, **_OPTIONS)(_with_cache_key(function))
+    """Compiled from a copy, so that it never shares a cache file with the function as a helper."""
+    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    copy.__qualname__ += "_kernel"
+    return njit(cache=_can_cache(copy), nogil=True, **_OPTIONS)(_with_cache_key(copy))
 
 
 def _can_cache(function: FunctionType) -> bool:
@@ -56,7 +59,7 @@ def _with_cache_key(function: FunctionType) -> FunctionType:
     digest = hashlib.sha256(Path(__file__).read_bytes())
     for part in _all_that_it_uses(function, set()):
         digest.update(part)
-    function.__qualname__ = f"{function.__qualname__.split('__')[0]}__{digest.hexdigest()[:12]}"
+    function.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:12]}"
     return function
 
 

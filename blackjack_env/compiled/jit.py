@@ -30,7 +30,10 @@ def shared(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Mark an entry point that Python calls. It releases the GIL and is cached on disk."""
+    """Mark an entry point that Python calls. It releases the GIL and is cached on disk.
+
+    A kernel can call helpers, but no other kernel.
+    """
     return cast(Function, Kernel(function))
 
 

@@ -154,9 +154,7 @@ def _as_function_of_a_batch(policy: Any, encoder: Encoder) -> Any:
     if isinstance(policy, PerObservation):
         return replace(policy, unbatch=encoder.unbatch)
     if hasattr(policy, "predict") and hasattr(policy, "observation_space"):
-        raise PolicyError(
-            "Pass the Stable-Baselines3 model itself, which knows its wrappers."
-        )
+        raise PolicyError("Pass the Stable-Baselines3 model itself, which knows its wrappers.")
     if isinstance(policy, type) or not callable(policy):
         raise PolicyError(_not_a_policy(policy))
     if _is_torch_module(policy):

@@ -1,7 +1,7 @@
 """The kernel behind `simulate`: tables that play on by themselves and keep a tally.
 
-Each lane is a table with a quota of rounds. It plays from a table of the policy's answers, and
-waits at an observation that is not there yet.
+Each table has a quota of rounds. It plays from the policy's stored answers, and waits at an
+observation that has none yet.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from blackjack_env.rules.layout import DEALER, FIELDS
 
 NO_ACTION = -1
 
-LANE = record(
+TALLY = record(
     quota="i8",
     rounds="i8",
     won="f8",
@@ -33,9 +33,7 @@ LANE = record(
     decisions="i8",
     illegal="f8",
     missing="f8",
-    answer="i8",  # a row of thresholds meant for this lane's next decision, or MISSING
-    key="i8",
-    action="i8",
+    answer="i8",  # a row of thresholds meant for this table's next decision, or MISSING
     waiting="?",
     starts="?",  # an episode has begun since the policy was last asked
     sees=("u1", len(FIELDS)),
@@ -53,13 +51,13 @@ class AnswerTable(NamedTuple):
 
 
 @Kernel
-def play_lanes(
+def play_and_tally(
     first: int,
     stop: int,
     tables: Records,
     compiled_rules: Records,
     rival: episodes.Rival,
-    lanes: Records,
+    tallies: Records,
     answers: AnswerTable,
     most_sweeps: int,
     all_queues: Records,
@@ -71,19 +69,19 @@ def play_lanes(
             if tables[at].phase != OVER:
                 put(queues, tables, at, tables[at].phase)
             else:
-                _go_on(queues, tables, lanes[at], at)
+                _go_on(queues, tables, tallies[at], at)
         sweeps = 0
         while sweeps < most_sweeps or not is_idle(queues, rules):
             sweeps += 1
             deciding = take_all(queues, asked)
             if sweeps <= most_sweeps:
-                _decide(queues, deciding, tables, rules, lanes, answers)
+                _decide(queues, deciding, tables, rules, tallies, answers)
             sweep(queues, tables, rules, rival)
             for slot in take_all(queues, SETTLE):
                 at = queues.slots[slot]
                 tables[at].phase = rounds.settle(tables[at], rules)
-                _tally(tables[at], rules, lanes[at])
-                _go_on(queues, tables, lanes[at], at)
+                _count_round(tables[at], rules, tallies[at])
+                _go_on(queues, tables, tallies[at], at)
             if is_empty(queues, asked) and is_idle(queues, rules):
                 break
         take_all(queues, asked)
@@ -95,38 +93,32 @@ def _decide(
     slots: range,
     tables: Records,
     rules: Record,
-    lanes: Records,
+    tallies: Records,
     answers: AnswerTable,
 ) -> None:
-    """In three short loops, which lets the processor overlap the tables' look-ups."""
     for slot in slots:
         at = queues.slots[slot]
-        lanes[at].key = observing.observe(tables[at], rules, rules.learner, lanes[at].sees)
-    for slot in slots:
-        at = queues.slots[slot]
-        lanes[at].action = _choose(tables[at], rules, lanes[at], answers)
-    for slot in slots:
-        at = queues.slots[slot]
-        if lanes[at].action != NO_ACTION:
-            put(queues, tables, at, rounds.answer(tables[at], rules, int(lanes[at].action)))
+        action = _choose(tables[at], rules, tallies[at], answers)
+        if action != NO_ACTION:
+            put(queues, tables, at, rounds.answer(tables[at], rules, action))
 
 
 @inlined
-def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) -> int:
-    row = lane.answer
+def _choose(table: Record, rules: Record, tally: Record, answers: AnswerTable) -> int:
+    row = tally.answer
     if row != MISSING:
-        lane.answer = MISSING
+        tally.answer = MISSING
     else:
-        row = find_row(answers.slots, lane.key)
+        row = find_row(answers.slots, observing.observe(table, rules, rules.learner, tally.sees))
     if row == MISSING:
-        observing.write_mask(table, rules, rules.learner, lane.may)
-        lane.waiting = True
+        observing.write_mask(table, rules, rules.learner, tally.may)
+        tally.waiting = True
         return NO_ACTION
-    lane.decisions += 1
+    tally.decisions += 1
     row &= 2**62 - 1  # shows the compiler an index that is not negative
     if len(answers.faults):
-        lane.illegal += answers.faults[row][0]
-        lane.missing += answers.faults[row][1]
+        tally.illegal += answers.faults[row][0]
+        tally.missing += answers.faults[row][1]
     action = answers.certain[row]
     if action == NO_ACTION:
         luck, action = uniform(table), 0
@@ -136,19 +128,19 @@ def _choose(table: Record, rules: Record, lane: Record, answers: AnswerTable) ->
 
 
 @inlined
-def _go_on(queues: Record, tables: Records, lane: Record, at: int) -> None:
-    if lane.rounds < lane.quota or not tables[at].needs_reset:
-        lane.starts |= tables[at].needs_reset
+def _go_on(queues: Record, tables: Records, tally: Record, at: int) -> None:
+    if tally.rounds < tally.quota or not tables[at].needs_reset:
+        tally.starts |= tables[at].needs_reset
         put(queues, tables, at, DEAL)
 
 
 @inlined
-def _tally(table: Record, rules: Record, lane: Record) -> None:
+def _count_round(table: Record, rules: Record, tally: Record) -> None:
     seat, won = table.seats[0], episodes.winnings(table, rules)
-    lane.rounds += 1
-    lane.won += won
-    lane.won_squared += won * won
-    lane.staked += seat.bet if rules.bet_count else 1
-    lane.wins += won > 0
-    lane.draws += won == 0
-    lane.busts += table.dealer.total > 21 if rules.learner == DEALER else seat.bust
+    tally.rounds += 1
+    tally.won += won
+    tally.won_squared += won * won
+    tally.staked += seat.bet if rules.bet_count else 1
+    tally.wins += won > 0
+    tally.draws += won == 0
+    tally.busts += table.dealer.total > 21 if rules.learner == DEALER else seat.bust

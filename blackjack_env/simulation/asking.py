@@ -1,4 +1,4 @@
-"""Gets the policy's answers for the lanes of a simulation that wait for one."""
+"""Gets the policy's answers for the tables of a simulation that wait for one."""
 
 from abc import ABC, abstractmethod
 
@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.compiled.records import Records
-from blackjack_env.engine.lanes import NO_ACTION, AnswerTable
 from blackjack_env.policies import (
     Answers,
     AnyPolicy,
@@ -19,6 +18,7 @@ from blackjack_env.policies import (
 )
 from blackjack_env.policies.tabulation import samples
 from blackjack_env.rules.layout import Layout
+from blackjack_env.simulation.tallying import NO_ACTION, AnswerTable
 
 Rows = NDArray[np.int64]
 
@@ -42,11 +42,11 @@ class Asker(ABC):
         self._calls = 0
         self._use(Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool)))
 
-    def answer_waiting(self, lanes: Records) -> None:
-        waiting = np.flatnonzero(lanes["waiting"])
+    def answer_waiting(self, tallies: Records) -> None:
+        waiting = np.flatnonzero(tallies["waiting"])
         if len(waiting):
-            self._answer(lanes, waiting)
-            lanes["waiting"] = False
+            self._answer(tallies, waiting)
+            tallies["waiting"] = False
             self._calls += 1
             if self._calls == _CALLS_BEFORE_A_CHECK:
                 self.finish()
@@ -59,11 +59,11 @@ class Asker(ABC):
         return self._sampling
 
     @abstractmethod
-    def _answer(self, lanes: Records, waiting: Rows) -> None: ...
+    def _answer(self, tallies: Records, waiting: Rows) -> None: ...
 
-    def _seen(self, lanes: Records, chosen: Rows | slice) -> tuple[Observations, Masks]:
-        observations = lanes["sees"][chosen, : len(self._layout.fields)].astype(np.int64)
-        return observations, lanes["may"][chosen, : self._layout.actions].astype(bool)
+    def _seen(self, tallies: Records, chosen: Rows | slice) -> tuple[Observations, Masks]:
+        observations = tallies["sees"][chosen, : len(self._layout.fields)].astype(np.int64)
+        return observations, tallies["may"][chosen, : self._layout.actions].astype(bool)
 
     def _use(self, answers: Answers) -> None:
         self._held = answers
@@ -84,8 +84,8 @@ class EachObservation(Asker):
             raise NoExactValue
         return False
 
-    def _answer(self, lanes: Records, waiting: Rows) -> None:
-        observations, masks = self._seen(lanes, waiting)
+    def _answer(self, tallies: Records, waiting: Rows) -> None:
+        observations, masks = self._seen(tallies, waiting)
         _, firsts = np.unique(self._index.add(observations), return_index=True)
         new = self._player.ask(observations[firsts], masks[firsts])
         self._unchecked.append((observations[firsts], masks[firsts], new.chances))
@@ -95,23 +95,23 @@ class EachObservation(Asker):
 class EveryDecision(Asker):
     """Asks for every decision: the policy samples, or its observations hardly ever recur."""
 
-    def _answer(self, lanes: Records, waiting: Rows) -> None:
-        observations, masks = self._seen(lanes, waiting)
+    def _answer(self, tallies: Records, waiting: Rows) -> None:
+        observations, masks = self._seen(tallies, waiting)
         self._use(self._player.ask(observations, masks))
-        lanes["answer"][waiting] = np.arange(len(waiting))
+        tallies["answer"][waiting] = np.arange(len(waiting))
         if self._calls < _CALLS_BEFORE_A_CHECK and not self._sampling:
             some = slice(_MOST_CHECKED // _CALLS_BEFORE_A_CHECK)
             self._unchecked.append((observations[some], masks[some], self._held.chances[some]))
 
 
 class EveryTable(Asker):
-    """Asks a policy with memory about all lanes at once, so that each keeps its row.
+    """Asks a policy with memory about all tables at once, so that each keeps its row.
 
-    A lane that has played its rounds repeats its last observation, marked as a start.
+    A table that has played its rounds repeats its last observation, marked as a start.
     """
 
-    def _answer(self, lanes: Records, waiting: Rows) -> None:
-        starts = lanes["starts"] | ~lanes["waiting"]
-        self._use(self._player.ask(*self._seen(lanes, slice(None)), starts))
-        lanes["answer"][waiting] = waiting
-        lanes["starts"] = False
+    def _answer(self, tallies: Records, waiting: Rows) -> None:
+        starts = tallies["starts"] | ~tallies["waiting"]
+        self._use(self._player.ask(*self._seen(tallies, slice(None)), starts))
+        tallies["answer"][waiting] = waiting
+        tallies["starts"] = False

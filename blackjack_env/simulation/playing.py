@@ -1,0 +1,89 @@
+"""`simulate`: deals the rounds out among tables, and plays until each has had its share."""
+
+from collections.abc import Callable
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from blackjack_env.compiled.hashing import MISSING
+from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.engine.queues import play_in_shares
+from blackjack_env.engine.records import table_seeds
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.errors import whole_number
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import NoExactValue, Policy
+from blackjack_env.policies.answers import warn_of_faults
+from blackjack_env.rules.layout import Seat
+from blackjack_env.simulation.asking import Asker, EveryDecision, asker_for
+from blackjack_env.simulation.figures import Simulation
+from blackjack_env.simulation.tallying import TALLY, play_and_tally
+
+MAX_ROUNDS = 10**13
+TABLES = 1024
+_ROUNDS_IN_A_SHOE = 40  # roughly
+_ROUNDS_WORTH_COMPILING = 20_000
+_ROUNDS_WORTH_SPECIALISING = 10**7
+_DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C
+
+
+def simulate(
+    rules: MatchupLike,
+    policy: Any,
+    rounds: int = 1_000_000,
+    seed: int | None = None,
+    *,
+    threads: int = 1,
+    seat: Seat = "player",
+    opponent: Policy | None = None,
+    dealer: Policy | None = None,
+    progress: Callable[[int], Any] | None = None,
+    part: tuple[int, int] = (0, 1),
+) -> Simulation:
+    """Play `rounds` rounds; with a lasting shoe a few more, as every shoe is played to its end.
+
+    `rules` may be an env or its id, and the policy may sample or have memory. One seed gives every
+    policy the same deals, on any number of threads. `progress` is told the rounds played so far.
+    `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
+    """
+    matchup = as_matchup(rules, seat, opponent, dealer).counted_for(policy)
+    threads = whole_number("threads", threads, 1, MAX_THREADS)
+    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+    policy, game = matchup.adapt(policy), CompiledMatchup(matchup)
+    if rounds >= _ROUNDS_WORTH_SPECIALISING:
+        play = play_and_tally.for_one_rule_set(game.compiled_rules)
+    else:
+        play = play_and_tally.for_job(rounds / _ROUNDS_WORTH_COMPILING)
+
+    def play_out(asker: Asker) -> Simulation:
+        tables, tallies = _open_tables(game, rounds, seed, part)
+        while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
+            setting = (tables, game.compiled_rules, game.rival, tallies, asker.answers)
+            play_in_shares(play, threads, *setting, _DECISIONS_A_CALL)
+            asker.answer_waiting(tallies)
+            if progress:
+                progress(int(tallies["rounds"].sum()))
+        return Simulation(tallies, game.rules.penetration is not None, asker.finish())
+
+    try:
+        played = play_out(asker_for(policy, game.layout))
+    except NoExactValue:  # it samples, so its answers cannot be kept
+        played = play_out(EveryDecision(policy, game.layout, sampling=True))
+    warn_of_faults(played.illegal_share, played.missing_share)
+    return played
+
+
+def _open_tables(
+    game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
+) -> tuple[Records, Records]:
+    count = min(TABLES, ceil(rounds / _ROUNDS_IN_A_SHOE) if game.rules.penetration else rounds)
+    if seed is not None:
+        seed = whole_number("seed", seed, 0, 2**128)
+    parts = whole_number("The number of parts", part[1], 1, TABLES)
+    mine = np.array_split(np.arange(count), parts)[whole_number("part", part[0], 0, parts - 1)]
+    tallies = np.zeros(len(mine), TALLY)
+    tallies["quota"] = rounds // count + (mine < rounds % count)
+    tallies["answer"] = MISSING
+    return game.tables(table_seeds(np.random.default_rng(seed), count)[mine]), tallies
