@@ -159,7 +159,8 @@ def _by_observation(table: Mapping[Any, Any], encoder: Encoder) -> dict[tuple[An
             entries.setdefault(key[0], {})[key[1]] = value
         else:
             entries[key if isinstance(key, tuple) else (key,)] = value
-    for key in entries if (sizes := encoder.sizes) else ():
+    sizes = encoder.sizes or ()
+    for key in entries if sizes else ():
         if len(key) != len(sizes) or any(
             part not in range(n) for part, n in zip(key, sizes, strict=True)
         ):

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError, simulate
@@ -70,7 +71,7 @@ class Contest:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
         return Entry(candidate, run, policy, figures)
 
-    def _exact_figures(self, policy: AnyPolicy) -> dict[str, float]:
+    def _exact_figures(self, policy: Any) -> dict[str, float]:
         if self.best is None:
             return {}
         try:

@@ -62,7 +62,8 @@ class _Child:
         self._contest, self._name, self._folder = contest, file.name, folder
         options = replace(contest.options, rules=RuleFlags(), dealer=None, opponent=None)
         (folder / _TASK).write_bytes(cloudpickle.dumps((Contest(contest.matchup, options), file)))
-        self._deadline = time.monotonic() + _SECONDS_TO_START + options.time_limit
+        self._limit = options.time_limit_for(contest.matchup)
+        self._deadline = time.monotonic() + _SECONDS_TO_START + self._limit
         self._stopped = False
         self._process = subprocess.Popen(
             # -P keeps a submitted random.py in the working folder from being imported as a library.
@@ -93,7 +94,7 @@ class _Child:
         with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
             return pickle.loads((self._folder / _RESULT).read_bytes())
         if status is None or (overrun.exists() and overrun.stat().st_size):
-            error = f"It took over {self._contest.options.time_limit:g} s. See --time-limit."
+            error = f"It took over {self._limit:g} s. See --time-limit."
         elif status < 0:
             error = f"Its process was ended by a signal: {signal.strsignal(-status)}."
         else:
@@ -105,10 +106,11 @@ def score(scratch: str) -> None:
     """The child's side: reads its task from this folder, and leaves the result there."""
     folder = Path(scratch)
     contest, file = pickle.loads((folder / _TASK).read_bytes())
+    limit = contest.options.time_limit_for(contest.matchup)
     with faults_unannounced(), (folder / _OVERRUN).open("w") as overrun:
         _warm_up(contest)
         # This watchdog is a native thread, so it also ends code that never lets Python run.
-        faulthandler.dump_traceback_later(contest.options.time_limit, file=overrun, exit=True)
+        faulthandler.dump_traceback_later(limit, file=overrun, exit=True)
         result = _scored(contest, file)
         faulthandler.cancel_dump_traceback_later()
     (folder / _RESULT).write_bytes(pickle.dumps(result))

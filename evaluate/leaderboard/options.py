@@ -16,6 +16,7 @@ ROUNDS_BESIDE_EXACT = 10**6
 ROUNDS_ALONE = 10**7
 REGRET_ROUNDS = 20_000
 ROUNDS_OF_PERFECT = 20_000
+SECONDS_BESIDE_EXACT, SECONDS_ALONE = 60, 600
 MAX_SECONDS = 10**6
 
 
@@ -33,8 +34,8 @@ class Options(MatchupFlags):
     """The money, in bets of 1, that the risk of ruin is worked out for."""
     scores: Annotated[Path | None, flag("PATH")] = None
     """The game's score file that `human` is read from, if not the usual one."""
-    time_limit: Annotated[float, flag("SECONDS")] = 60
-    """For each file in a folder of submissions: 60. Their code is run, and this is no sandbox."""
+    time_limit: Annotated[float | None, flag("SECONDS")] = None
+    """For each submitted file: 60, or 600 with no exact value. Its code is run, in no sandbox."""
     workers: Annotated[OptionalCount, flag()] = None
     """Threads, or submissions at once: one for each core. Any number gives the same results."""
     scheduler: Annotated[str | None, flag("ADDRESS")] = None
@@ -46,7 +47,8 @@ class Options(MatchupFlags):
             whole_number("--rounds", self.rounds, 1, MAX_ROUNDS)
         if self.regret_rounds is not None:
             whole_number("--regret-rounds", self.regret_rounds, 0, MAX_ROUNDS)
-        if not (isinstance(self.time_limit, int | float) and 0 < self.time_limit <= MAX_SECONDS):
+        limit = self.time_limit
+        if limit is not None and not (isinstance(limit, int | float) and 0 < limit <= MAX_SECONDS):
             raise InputError(f"--time-limit must be over 0 and at most {MAX_SECONDS:,} seconds.")
         whole_number("--seed", self.seed, 0, 2**64 - 1)
         whole_number("--bankroll", self.bankroll, 1, 10**12)
@@ -63,3 +65,6 @@ class Options(MatchupFlags):
             return 0
         usual = min(REGRET_ROUNDS, self.rounds_for(matchup))
         return usual if self.regret_rounds is None else int(self.regret_rounds)
+
+    def time_limit_for(self, matchup: Matchup) -> float:
+        return self.time_limit or (SECONDS_BESIDE_EXACT if matchup.exact else SECONDS_ALONE)

@@ -135,8 +135,8 @@ def _betting_figures(
 
 def _result(name: str, matchup: Matchup, **figures: Any) -> PolicyResult:
     known = {k: v for k, v in figures.items() if not isinstance(v, float) or isfinite(v)}
-    game = {"rules": str(matchup.rules), "seat": matchup.seat, "rival": matchup.rival_name}
-    return PolicyResult(policy=name, **game | known)
+    rules, seat, rival = str(matchup.rules), matchup.seat, matchup.rival_name
+    return PolicyResult(policy=name, rules=rules, seat=seat, rival=rival, **known)
 
 
 def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:

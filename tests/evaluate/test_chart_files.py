@@ -147,7 +147,7 @@ def test_a_chart_of_upcards_is_refused_where_none_is_shown():
 @pytest.mark.parametrize(
     ("rules", "seat"),
     [
-        *((name, "player") for name in ("twist", "twist-classic", "classroom", "console", "vegas")),
+        *((name, "player") for name in ("twist", "twist-classic", "open-hand", "console", "vegas")),
         (Rules.preset("european", insurance=True, max_hands=1), "player"),
         ("twist", "dealer"),
     ],
@@ -170,6 +170,7 @@ def test_any_policy_reads_back_as_it_was_written(rules, seat):
 def test_basic_is_written_as_the_printed_chart(command, scores):
     command("chart", "basic", "--rules", "vegas", "--out", "x.csv")
     written = Path("x.csv").read_text().splitlines()
+    assert written.pop(1) == "hard 4" + ",H" * 10  # two twos that can be split no further
     assert written == without("hard 21", "soft 21").splitlines()
     rows = scores("x.csv", "basic", "--rules", "vegas")
     assert rows["x.csv"]["mean"] == rows["basic"]["mean"]

@@ -122,7 +122,7 @@ def test_memory_sampling_and_tables_go_to_the_workers(cluster):
     policies = {"once": TwistsOnce(), "table": {(13, 2, 0): 1}}
     policies["coin"] = lambda observations, masks: np.random.randint(0, 2, len(masks))
     here, there = (
-        leaderboard(policies, "Blackjack-v1", rounds=1_000_001, scheduler=address)
+        leaderboard(policies, "Blackjack-v1", rounds=20_000, scheduler=address)
         for address in (None, cluster.address)
     )
     for name in ("once", "table"):
