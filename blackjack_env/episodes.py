@@ -62,9 +62,12 @@ def collect_episodes(
     tables = min(_TABLES, ceil(episodes / 16))
     left = episodes // tables + (np.arange(tables) < episodes % tables)
     behaviour, rng = _Behaviour(matchup, policy), np.random.default_rng(seed)
+    from blackjack_env.envs.stand_in import in_native_order
     from blackjack_env.envs.vector import BlackjackVectorEnv  # late: it is slow to import
 
     envs = BlackjackVectorEnv(tables, matchup.native, autoreset_mode=AutoresetMode.SAME_STEP)
+    if matchup.encoding == "blackjack-v1":
+        options = in_native_order(options)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
     over, steps = np.ones(tables, bool), []
     while left.any():

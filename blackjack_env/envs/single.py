@@ -9,28 +9,27 @@ from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
-from blackjack_env.engine import episodes, observing, rounds
+from blackjack_env.engine import arranging, episodes, observing, rounds
 from blackjack_env.engine.records import (
     DEAL,
     FULL_TABLE,
-    MAX_CARDS,
     OVER,
     table_seeds,
 )
 from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.envs import rendering, spaces
-from blackjack_env.envs.table import stack
+from blackjack_env.envs import rendering, spaces, starts
+from blackjack_env.envs.registration import JsonSpec
 from blackjack_env.envs.view import view_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.rules.layout import Seat
 from blackjack_env.solver.transitions import Model, State, Transitions, model_of
 
-_RESET = -1  # in place of an action
+_RESET, _LOOK = -1, -2  # in place of an action
 _STEPS_WORTH_COMPILING = 2000  # so many are the start of a training run
 
 
-class BlackjackEnv(gymnasium.Env[Any, Any]):
+class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
     """One seat at a blackjack table. An episode is one round, or one shoe where the shoe lasts.
 
     Observation: the integers named by `observation_fields`, in the chosen `encoding`.
@@ -39,7 +38,8 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
         With `encoding="text"` a move may be given by name.
     Reward: the round's winnings in units of the smallest opening bet, on the step that settles it.
     Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
-    Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order.
+    Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order; or
+        `observation`, the integers to start from, with the hidden cards drawn to fit.
 
     In the games where the dealer takes turns, `dealer` is a policy to put in his chair, and
     `seat="dealer"` puts the learner there, against the player's policy in `opponent`.
@@ -74,16 +74,12 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        cards = spaces.checked_options(options, "cards").get("cards") if options else None
-        ranks = None if cards is None else spaces.checked_stack(cards, self.rules.decks, MAX_CARDS)
+        ranks, start = self._checked_opening(options)
         super().reset(seed=seed)
-        if ranks:
-            stack(self._table, ranks)
         if self._seeded_from is not self.np_random:
             self._seeded_from = self.np_random
             self._table["shoe"]["shuffles"] = table_seeds(self.np_random, 1)
-        observation, _, _, _, info = self._advance(_RESET)
-        return observation, info
+        return self._begin(ranks, start)
 
     def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._playing:
@@ -113,6 +109,22 @@ class BlackjackEnv(gymnasium.Env[Any, Any]):
     def initial_state_distrib(self) -> dict[State, float]:
         """The chance of each first observation. It exists where `P` does."""
         return self._model().starts
+
+    def _checked_opening(self, options: dict[str, Any] | None) -> starts.Opening:
+        if not options:
+            return [], None
+        return starts.checked_opening(
+            self.matchup, spaces.checked_options(options, *starts.OPTIONS)
+        )
+
+    def _begin(self, ranks: list[int], start: arranging.Start | None) -> tuple[Any, dict[str, Any]]:
+        if ranks:
+            arranging.stack(self._table, ranks)
+        if start:
+            self._playing, self._mask = False, None
+            starts.deal_to(start, self._game, self._table, np.zeros(1, np.int64))
+        observation, _, _, _, info = self._advance(_LOOK if start else _RESET)
+        return observation, info
 
     def _model(self) -> Model:
         rules = self.rules
@@ -153,6 +165,8 @@ def _step(
     phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
     if action == _RESET:
         table.needs_reset = True
+    elif action == _LOOK:
+        phase = table.phase
     else:
         illegal = not observing.legal_actions(table, rules.learner) >> action & 1
         phase = rounds.answer(table, rules, action)

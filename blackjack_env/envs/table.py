@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import observing, rounds
+from blackjack_env.engine.arranging import stack
 from blackjack_env.engine.records import (
     DEAL,
     DEALER_ASKED,
@@ -139,13 +140,6 @@ class Table:
         twin = copy.copy(self)
         twin._state = self._state.copy()
         return twin
-
-
-def stack(tables: Records, ranks: Sequence[int], chosen: Any = ...) -> None:
-    """Put these ranks on top of the next shoe of each chosen table, which must be a full one."""
-    shoes = tables["shoe"]
-    shoes["stack"][chosen, : len(ranks)] = ranks[::-1]
-    shoes["stack_size"][chosen], shoes["stack_left"][chosen] = len(ranks), 0
 
 
 def _checked_players(rules: Rules, players: int) -> int:

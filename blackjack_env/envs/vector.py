@@ -11,19 +11,19 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.engine.arranging import stack
 from blackjack_env.engine.batches import WAIT, Observed, Outcomes, step_tables
 from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import (
     FULL_TABLE,
     LEAN_TABLE,
-    MAX_CARDS,
     smallest_table,
     table_seeds,
     widened,
 )
 from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.envs import rendering, spaces
-from blackjack_env.envs.table import stack
+from blackjack_env.envs import rendering, spaces, starts
+from blackjack_env.envs.registration import JsonSpec
 from blackjack_env.envs.view import view_of
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.matchup import MatchupLike, as_matchup
@@ -34,17 +34,19 @@ MAX_ENVS = 2**20
 _STEPS_WORTH_COMPILING = 5000
 _ENVS_WORTH_SPECIALISING = 1024
 
+_SHARED_BY_THE_TABLES = """action_space encoding matchup metadata observation_fields
+    observation_space render_mode rules spec""".split()  # noqa: SIM905
 _NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
 
 Flags = NDArray[np.bool_]
 
 
-class BlackjackVectorEnv(VectorEnv):
+class BlackjackVectorEnv(JsonSpec, VectorEnv):
     """Many tables of `BlackjackEnv`, all stepped by one compiled call.
 
     Every array returned is new. The cards do not depend on `threads`. With an integer seed each
     table gets a stream of its own, the first being the single env's; with a list of seeds, each
-    table plays as the single env would. Reset options: `cards` and `reset_mask`.
+    table plays as the single env would. Reset options: `cards`, `observation` and `reset_mask`.
     """
 
     def __init__(
@@ -94,14 +96,20 @@ class BlackjackVectorEnv(VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        given = spaces.checked_options(options, "cards", "reset_mask")
-        ranks = spaces.checked_stack(given.get("cards", ()), self.rules.decks, MAX_CARDS)
+        given = spaces.checked_options(options, *starts.OPTIONS, "reset_mask")
+        ranks, start = starts.checked_opening(self.matchup, given)
         chosen = self._checked_reset_mask(given.get("reset_mask"))
         self._seed(seed, chosen)
+        if (ranks or start) and self._tables.dtype != FULL_TABLE:  # no other has room for a stack
+            self._tables = widened(self._tables)
         if ranks:
-            self._stack(ranks, chosen)
-        self._tables["needs_reset"] |= chosen
-        actions = np.where(chosen, 0, WAIT).astype(np.int8)
+            stack(self._tables, ranks, chosen)
+        if start:
+            self._masks = None
+            starts.deal_to(start, self._game, self._tables, np.flatnonzero(chosen))
+        else:
+            self._tables["needs_reset"] |= chosen
+        actions = np.where(chosen & (start is None), 0, WAIT).astype(np.int8)
         outcomes, observed, _ = self._advance(actions, same_step=False)
         return self._encode(observed), _info(observed, outcomes, chosen)
 
@@ -131,6 +139,17 @@ class BlackjackVectorEnv(VectorEnv):
     def action_masks(self) -> Flags:
         """Which actions are legal now at each table."""
         return self._require_reset("action_masks").astype(bool)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """For each table, what a single env has under this name; `action_masks` is called."""
+        if name == "action_masks":
+            return tuple(self.action_masks())
+        if name not in _SHARED_BY_THE_TABLES:
+            advice = suggestion(name, ["action_masks", *_SHARED_BY_THE_TABLES])
+            raise AttributeError(f"The tables have no attribute {name!r}. {advice}")
+        return (
+            getattr(self, f"single_{name}" if name.endswith("_space") else name),
+        ) * self.num_envs
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -221,11 +240,6 @@ class BlackjackVectorEnv(VectorEnv):
         for at, one in seeds.items():
             if chosen[at]:
                 streams[at] = table_seeds(np.random.default_rng(one), 1)[0]
-
-    def _stack(self, ranks: list[int], chosen: Flags) -> None:
-        if self._tables.dtype != FULL_TABLE:  # which has no room for a stack
-            self._tables = widened(self._tables)
-        stack(self._tables, ranks, chosen)
 
 
 def _info(observed: Observed, outcomes: Outcomes, present: Flags) -> dict[str, Any]:

@@ -201,6 +201,8 @@ def as_rules(rules: RulesLike) -> Rules:
     """Resolve a `Rules`, the name of a preset, or the path of a TOML file of house rules."""
     if isinstance(rules, Rules):
         return rules
+    if isinstance(rules, dict):  # as in an env's spec
+        return Rules(**{str(field): value for field, value in rules.items()})
     if not isinstance(rules, str | os.PathLike):
         raise InputError(f"rules must be a preset, a TOML path or a Rules, not {rules!r}.")
     path = Path(rules)

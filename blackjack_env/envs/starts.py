@@ -1,0 +1,105 @@
+"""The reset options that choose the cards: a stacked shoe, or an observation to start from."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from math import comb, factorial, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.records import Records
+from blackjack_env.engine.arranging import KING, MOST_TRIES, Start, deal_start
+from blackjack_env.engine.records import MAX_CARDS
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.envs.spaces import checked_stack
+from blackjack_env.errors import InputError
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules import Rules
+from blackjack_env.rules.layout import ACE, TEN, cards_by_value, layout_of
+
+OPTIONS = ("cards", "observation")
+_STARTS_WORTH_COMPILING = 1000
+
+Opening = tuple[list[int], Start | None]
+
+
+def checked_opening(matchup: Matchup, options: Mapping[str, Any]) -> Opening:
+    """The ranks to stack, and the start."""
+    cards, observation = map(options.get, OPTIONS)
+    if observation is None:
+        return checked_stack(() if cards is None else cards, matchup.rules.decks, MAX_CARDS), None
+    if cards is not None:
+        raise InputError("Give the reset option 'cards' or 'observation', not both.")
+    return [], _checked_start(matchup, observation)
+
+
+def _checked_start(matchup: Matchup, given: Any) -> Start:
+    rules, layout = matchup.rules, matchup.layout
+    if matchup.seat == "dealer" or rules.penetration or rules.bets:
+        raise InputError(
+            "A round can start from an observation only in the player's seat, with "
+            "penetration=None and bets=None. Stack the shoe with the option 'cards' instead."
+        )
+    numbers = np.asarray(given, object)
+    whole = numbers.shape == (len(layout.fields),) and all(
+        isinstance(number, int | np.integer | np.bool_) and 0 <= number < size
+        for number, size in zip(numbers, layout.sizes, strict=True)
+    )
+    if not whole:
+        raise InputError(
+            f"observation must be the integers {', '.join(layout.fields)}, each from 0 to below "
+            f"{', '.join(map(str, layout.sizes))}; found {given!r}."
+        )
+    return _start(rules, tuple(map(int, numbers)))
+
+
+def deal_to(start: Start, game: CompiledMatchup, tables: Records, chosen: NDArray[Any]) -> None:
+    """Begin an episode at each of these full tables, in the given observation."""
+    room = np.zeros(start.hands.shape[1], np.int64), np.zeros(KING + 1, np.int64)
+    deal = deal_start.for_job(len(chosen) / _STARTS_WORTH_COMPILING)
+    if not deal(tables, game.compiled_rules, game.rival, chosen, start, *room):
+        seen = _named(game.rules, start.observation.tolist())
+        raise InputError(
+            f"{MOST_TRIES:,} rounds did not reach {seen}. "
+            "A start must be a decision that can come up before any split."
+        )
+
+
+@lru_cache(maxsize=4096)
+def _start(rules: Rules, observation: tuple[int, ...]) -> Start:
+    seen = _named(rules, observation)
+    total, cards = seen["hand_value"], seen["twist_count"] + 2
+    eleven = [hand for hand in _hands(total - 10, cards) if ACE in hand]
+    hard = [*_hands(total, cards), *(eleven if rules.declare_aces else ())]
+    hands = eleven if seen["usable_ace"] else hard
+    if seen.get("pair"):
+        hands = [hand for hand in hands if hand == (seen["pair"],) * 2]
+    chances = np.array([_weight(rules, hand, seen["dealer_upcard"]) for hand in hands], float)
+    upcard_fits = (seen["dealer_upcard"] == 0) == (rules.dealer_shows == "none")
+    if total > 21 or not upcard_fits or not chances.any():
+        raise InputError(f"No hand in play under {rules} looks like {seen}.")
+    thresholds = chances.cumsum()
+    return Start(np.array(observation), np.array(hands), thresholds / thresholds[-1])
+
+
+def _hands(points: int, cards: int, lowest: int = ACE) -> Iterator[tuple[int, ...]]:
+    """Every rising run of so many card values that adds up to these points."""
+    if cards == 0 and points == 0:
+        yield ()
+    for value in range(lowest, min(TEN, points // cards) + 1) if cards else ():
+        yield from ((value, *rest) for rest in _hands(points - value, cards - 1, value))
+
+
+def _weight(rules: Rules, hand: tuple[int, ...], upcard: int) -> float:
+    """In proportion to the chance of these cards, among hands of as many."""
+    shoe = cards_by_value(rules.decks or 1).tolist()
+    held = Counter(hand).items()
+    if rules.decks is None:
+        return prod(shoe[value - 1] ** count / factorial(count) for value, count in held)
+    return prod(comb(shoe[value - 1] - (value == upcard), count) for value, count in held)
+
+
+def _named(rules: Rules, observation: Any) -> dict[str, int]:
+    return dict(zip(layout_of(rules).fields, observation, strict=True))
