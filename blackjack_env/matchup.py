@@ -48,6 +48,13 @@ class Matchup:
         text = self.text if self.encoding == "text" else None
         return Encoder(self.layout, self.encoding, self.wrappers, text)
 
+    def duel_encoder(self, seat: Seat) -> Encoder:
+        """This encoding for either seat of a game in which both decide."""
+        text = TextEncoding(self.rules, seat, dealer_is_agent=True)
+        wrappers = self.wrappers if seat == self.seat else ()
+        layout = layout_of(self.rules, seat)
+        return Encoder(layout, self.encoding, wrappers, text if self.encoding == "text" else None)
+
     @property
     def text(self) -> TextEncoding:
         return TextEncoding(self.rules, self.seat, dealer_is_agent=self.rival is not None)

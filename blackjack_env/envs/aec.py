@@ -175,7 +175,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
             for agent, layout in layouts.items()
             for field, size in zip(layout.fields, layout.sizes, strict=True)
         }
-        sizes |= {"dealer_value": 32, "dealer_usable_ace": 2, "dealer_stuck": 2}
+        sizes |= {"dealer_hand.value": 32, "dealer_hand.usable_ace": 2, "dealer_hand.stuck": 2}
         sizes["turn"] = len(self._seats) + 1
         return Layout(tuple(sizes), tuple(sizes.values()), actions=0)
 

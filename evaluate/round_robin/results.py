@@ -1,7 +1,5 @@
 """A round robin's returns, as a table, JSON, CSV or a heat map."""
 
-import csv
-import io
 import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,12 +10,14 @@ from rich.console import RenderableType
 
 from blackjack_env import Rules
 from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from evaluate.console.export import as_csv
 from evaluate.console.tables import WIDTH, as_text, grid, heading, paragraph
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BEST_REPLY = "best reply"
+_CORNER = "player \\ dealer"
 FORMATS = (*PICTURES, ".csv")
 
 Floats = NDArray[np.float64]
@@ -57,15 +57,14 @@ class RoundRobin:
     def text(self) -> list[RenderableType]:
         """The table, in as many blocks of dealers as it takes to fit a terminal."""
         players, dealers, cells = self._with_best_replies()
-        corner = "player \\ dealer"
-        margin = max(map(len, (corner, *players)))
+        margin = max(map(len, (_CORNER, *players)))
         parts: list[RenderableType] = [heading(self.title)]
         for block in _blocks([max(len(dealer), 7) + 2 for dealer in dealers], WIDTH - margin):
             lines = [
                 [player, *map(_rounded, row[block])]
                 for player, row in zip(players, cells, strict=True)
             ]
-            parts.append(grid([corner, *dealers[block]], lines))
+            parts.append(grid([_CORNER, *dealers[block]], lines))
         return [*parts, *map(paragraph, self.notes)]
 
     def to_json(self) -> str:
@@ -76,11 +75,13 @@ class RoundRobin:
 
     def to_csv(self) -> str:
         players, dealers, cells = self._with_best_replies()
-        writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-        writer.writerow(["player", *map(_never_a_formula, dealers)])
-        for player, row in zip(players, cells.tolist(), strict=True):
-            writer.writerow([_never_a_formula(player), *("" if np.isnan(x) else x for x in row)])
-        return text.getvalue()
+        rows = np.where(np.isnan(cells), None, cells).tolist()
+        return as_csv(
+            [
+                {_CORNER: player} | dict(zip(dealers, row, strict=True))
+                for player, row in zip(players, rows, strict=True)
+            ]
+        )
 
     def figure(self) -> "Figure":
         """The heat map."""
@@ -112,7 +113,3 @@ def _blocks(widths: list[int], room: int) -> list[slice]:
 
 def _rounded(value: float) -> str:
     return "" if np.isnan(value) else f"{value:+z.4f}"
-
-
-def _never_a_formula(label: str) -> str:
-    return f"'{label}" if label.startswith(("=", "+", "-", "@", "\t", "\r")) else label

@@ -8,7 +8,6 @@ from agents.loading import find_run, load_policy
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import tabulate
-from blackjack_env.policies.encoder import Encoder
 from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.mixed import MixedPolicy
 from blackjack_env.rules.layout import Seat, layout_of, require_turns
@@ -105,7 +104,7 @@ def _seated(
 ) -> dict[str, Policy]:
     """Each entrant as a table of his answers, with a note on any that had to be mended."""
     layout = layout_of(matchup.rules, seat)
-    encoder = matchup.encoder if seat == matchup.seat else Encoder(layout, matchup.encoding)
+    encoder = matchup.duel_encoder(seat)
     observations, masks = duel_observations(matchup.rules, seat)
     tables: dict[str, Policy] = {}
     for label, source in entrants.items():

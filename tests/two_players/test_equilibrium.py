@@ -3,6 +3,7 @@
 The figures of `twist` come from a separate enumeration and linear program.
 """
 
+import re
 from collections import defaultdict
 from functools import cache
 
@@ -16,8 +17,9 @@ from blackjack_env.rules.layout import layout_of, other_seat
 from blackjack_env.solver import equilibrium, exploitability, solve, why_no_equilibrium
 from blackjack_env.solver.cards import ENDLESS_CHANCE
 from blackjack_env.solver.graph.observations import duel_observations
-from blackjack_env.solver.minimax import linear_program
+from blackjack_env.solver.minimax import subgames
 from blackjack_env.solver.tree.duel import Duel, Payout
+from evaluate.chart import strategy_chart
 
 VALUE = -0.0025290691
 SHORT_GAME = Rules(max_twists=2)
@@ -110,19 +112,27 @@ def test_other_rules_are_refused_with_the_reason(rules, reason):
         load_policy("equilibrium", rules)
 
 
+@pytest.mark.parametrize("seat", ["player", "dealer"])
+def test_the_chart_shows_mixed_moves_and_no_mistakes(seat):
+    rival = {"dealer" if seat == "player" else "opponent": "equilibrium"}
+    text = str(strategy_chart("equilibrium", seat=seat, **rival))
+    assert "regret 0.000000" in text
+    assert len(re.findall(r" [st]\d\d\b(?![*~])", text)) > 10
+
+
 def test_a_wrong_solution_of_the_linear_program_is_not_passed_on(monkeypatch):
-    best_plans = linear_program.best_plans
+    best_plans = subgames.best_plans
 
     def blurred(game):
         return {seat: plan + 1e-3 for seat, plan in best_plans(game).items()}
 
-    monkeypatch.setattr(linear_program, "best_plans", blurred)
+    monkeypatch.setattr(subgames, "best_plans", blurred)
     with pytest.raises(InputError, match="failed its check"):
         equilibrium(Rules(max_twists=1, ties="player"))
 
 
-def best_with_perfect_recall(rules, seat, rival):
-    """The seat's return if it may act on all that it has observed, by a search of its histories."""
+def gain_from_memory(rules, seat, rival, reply):
+    """What acting on all that it has observed adds to a seat's reply, under an upcard of 7."""
     tree, sign = Duel(rules), 1 if seat == "player" else -1
     branches, point = cache(lambda state: list(tree.branches(state))), cache(tree.decision_point)
     observations, masks = duel_observations(rules, other_seat(seat))
@@ -134,13 +144,13 @@ def best_with_perfect_recall(rules, seat, rival):
         shown = view._asdict() if who == "dealer" or rules.dealer_shows != "none" else {}
         return tuple(int((shown | fields).get(name, 0)) for name in layout_of(rules, who).fields)
 
-    def worth(weights):
+    def worth(weights, remembers):
         mass = sum(weights.values())
         shares = frozenset((key, round(weight / mass, 13)) for key, weight in weights.items())
-        return mass * worth_of_belief(shares)
+        return mass * worth_of_belief(shares, remembers)
 
     @cache
-    def worth_of_belief(shares):
+    def worth_of_belief(shares, remembers):
         belief = dict(shares)
         total, decisions = 0.0, defaultdict(lambda: defaultdict(lambda: defaultdict(float)))
         while belief:
@@ -156,15 +166,18 @@ def best_with_perfect_recall(rules, seat, rival):
                         decisions[seen][branch.action][branch.to, view] += chance
                     elif chance := chance * (answers[seen][branch.action] if seen else 1):
                         belief[branch.to, view] += chance
-        return total + sum(max(map(worth, actions.values())) for actions in decisions.values())
+        for seen, actions in decisions.items():
+            tried = actions if remembers else reply(np.array([seen]))
+            total += max(worth(actions[action], remembers) for action in tried)
+        return total
 
     starts = {
         (state, view): chance
         for state, chances in tree.starts.items()
         for view, chance in zip(tree.views, chances, strict=True)
-        if chance
+        if chance and view.dealer_upcard == 7
     }
-    return worth(starts)
+    return worth(starts, True) - worth(starts, False)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +185,7 @@ def best_with_perfect_recall(rules, seat, rival):
     [
         (SHORT_GAME, "player", False),
         (SHORT_GAME, "dealer", False),
-        (Rules.preset("twist-classic", max_twists=2), "player", False),
+        (SHORT_GAME.replace(declare_aces=True, dealer_announces=True), "player", False),
         (SHORT_GAME.replace(twist_on_21="never"), "dealer", True),
         (SHORT_GAME.replace(dealer_shows="both"), "dealer", True),
     ],
@@ -187,6 +200,6 @@ def test_memory_helps_only_under_the_rules_that_are_refused(rules, seat, forgetf
         return np.column_stack([1 - twist, twist])
 
     seats = {"dealer": rival} if seat == "player" else {"seat": "dealer", "opponent": rival}
-    gain = best_with_perfect_recall(rules, seat, rival) - solve(rules, **seats).expected_return
+    gain = gain_from_memory(rules, seat, rival, solve(rules, **seats).policy)
     assert gain > 1e-6 if forgetful else abs(gain) < 1e-9
     assert bool(why_no_equilibrium(rules)) == forgetful

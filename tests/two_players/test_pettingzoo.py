@@ -37,7 +37,13 @@ def test_the_state_shows_both_hands_and_the_turn():
     with pytest.raises(ResetNeeded):
         env.state()
     env.reset(options={"cards": [10, 9, 2, 8, 3]})
-    fields = ("player.hand_value", "dealer_value", "dealer_stuck", "dealer.player_stuck", "turn")
+    fields = (
+        "player.hand_value",
+        "dealer_hand.value",
+        "dealer_hand.stuck",
+        "dealer.player_stuck",
+        "turn",
+    )
     expected = [(12, 17, 0, 0, 0), (15, 17, 0, 0, 1), (15, 17, 1, 0, 0), (15, 17, 1, 1, 2)]
     for action, values in zip([1, 0, 0, None], expected, strict=True):
         assert tuple(map(named_state(env).get, fields)) == values
@@ -48,9 +54,12 @@ def test_the_state_shows_a_casino_hole_card_but_not_the_last_rounds():
     env = BlackjackAECEnv("vegas-shoe")
     env.reset(options={"cards": [10, 6, 9, 1]})
     env.step(0)
-    assert (named_state(env)["dealer_value"], named_state(env)["dealer_usable_ace"]) == (17, 1)
+    assert (named_state(env)["dealer_hand.value"], named_state(env)["dealer_hand.usable_ace"]) == (
+        17,
+        1,
+    )
     env.step(0)
-    assert named_state(env)["dealer_value"] == 0
+    assert named_state(env)["dealer_hand.value"] == 0
 
 
 @pytest.mark.parametrize("options", [{"colour": "red"}, {"options": {"cards": [1]}}])

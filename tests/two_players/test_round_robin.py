@@ -48,7 +48,7 @@ def test_labels_stay_text_and_illegal_moves_are_noted():
     always_twist = {r"=$\nosuch$[red]": lambda observations, masks: masks[:, 0] * 1}
     results = round_robin(always_twist, ["random"])
     results.save("a.png")
-    assert results.to_csv().splitlines()[1].startswith("'=")
+    assert results.to_csv().splitlines()[1].startswith("\"'=")
     assert "[red] tries an illegal move at 10 of 740" in repr(results)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from blackjack_env.errors import InputError
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Policy, tabulate
-from blackjack_env.policies.encoder import Encoder
 from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.mixed import MixedPolicy
 from blackjack_env.rules import Rules
@@ -60,8 +59,8 @@ def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -
 def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
     """The return of a policy in this seat against the best reply to it."""
     rules, layout = matchup.rules, layout_of(matchup.rules, seat)
-    encoder = matchup.encoder if seat == matchup.seat else Encoder(layout, matchup.encoding)
-    policy, (observations, masks) = adapt(policy, encoder), duel_observations(rules, seat)
+    policy = adapt(policy, matchup.duel_encoder(seat))
+    observations, masks = duel_observations(rules, seat)
     answers = tabulate(policy, observations, masks)
     reply = _best_reply(rules, other_seat(seat), MixedPolicy(layout, observations, answers.chances))
     if answers.illegal.any() or answers.missing.any():  # this warns of them, with their shares
@@ -78,13 +77,10 @@ def _solvable(rules: Rules) -> Rules:
 @lru_cache(maxsize=12)
 def _equilibrium(rules: Rules) -> Equilibrium:
     # Imported late, as scipy.optimize takes longer to import than the rest of the solver.
-    from blackjack_env.solver.minimax.linear_program import best_plans
-    from blackjack_env.solver.minimax.sequence_form import sequence_form
+    from blackjack_env.solver.minimax.subgames import planned_visits
 
-    game = sequence_form(duel_graph(rules))
-    plans = best_plans(game)
-    player = _policy(rules, "player", plans, game.player.weights[1:])
-    dealer = _policy(rules, "dealer", plans, game.dealer.weights[1:])
+    visits = planned_visits(duel_graph(rules))
+    player, dealer = _policy(rules, "player", visits), _policy(rules, "dealer", visits)
     floor = -_best_reply(rules, "dealer", player).expected_return
     ceiling = _best_reply(rules, "player", dealer).expected_return
     if abs(ceiling - floor) > MAX_GAP:
@@ -95,22 +91,22 @@ def _equilibrium(rules: Rules) -> Equilibrium:
     return Equilibrium((floor + ceiling) / 2, player, dealer)
 
 
-def _policy(rules: Rules, seat: Seat, plans: dict[Seat, Floats], weights: Floats) -> MixedPolicy:
+def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> MixedPolicy:
     """Where its plan all but never goes, a seat plays its best reply to a rival who may slip."""
     other = other_seat(seat)
     seen, legal = duel_observations(rules, other)
-    slips = _shares((_chances(plans[other]) + _TREMBLE) * legal)
+    slips = _shares((_chances(visits[other]) + _TREMBLE) * legal)
     slipping = MixedPolicy(layout_of(rules, other), seen, slips)
     observations, masks = duel_observations(rules, seat)
     replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).chances
-    planned = weights * plans[seat][1:].reshape(-1, 2).sum(axis=1) > _ROUNDING
-    chances = np.where(planned[:, None], _chances(plans[seat]), replies)
+    planned = visits[seat].sum(axis=1) > _ROUNDING
+    chances = np.where(planned[:, None], _chances(visits[seat]), replies)
     return MixedPolicy(layout_of(rules, seat), observations, chances)
 
 
-def _chances(plan: Floats) -> Floats:
-    """Each action's share of the plan at its observation; all 0 where the plan does not go."""
-    shares = _shares(plan[1:].reshape(-1, 2).clip(0))
+def _chances(visits: Floats) -> Floats:
+    """Each action's share of the visits to its observation; all 0 where there are none."""
+    shares = _shares(visits.clip(0))
     return _shares(shares * (shares > _ROUNDING))
 
 

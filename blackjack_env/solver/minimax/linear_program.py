@@ -9,7 +9,11 @@ from blackjack_env.rules.layout import Seat
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.minimax.sequence_form import SequenceForm
 
-_TIGHTEST = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+_OPTIONS = {
+    "primal_feasibility_tolerance": 1e-10,  # the tightest that HiGHS takes
+    "dual_feasibility_tolerance": 1e-10,
+    "maxiter": 100_000,
+}
 
 
 def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
@@ -31,7 +35,7 @@ def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
         b_eq=np.eye(1, rows)[0],
         bounds=[(0, None if legal else 0) for legal in player.legal] + [(None, None)] * values,
         method="highs-ds",
-        options=_TIGHTEST,
+        options=_OPTIONS,
     )
     if not solved.success:
         raise InputError(f"HiGHS found no equilibrium for these rules. {solved.message}")

@@ -4,7 +4,8 @@ A *sequence* is an observation with an action, and number 0 is the empty one tha
 A *plan* gives each sequence the chance that the seat's own choices lead to it. Histories that end
 in one observation are merged, by their chances, which is exact unless the seat `forgets`.
 
-A state here is a node of the graph under one view of the dealer's cards.
+A state here is a node of the graph under one view of the dealer's cards, and a row is one of a
+seat's observations.
 """
 
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from blackjack_env.rules.layout import Seat
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
@@ -37,9 +39,12 @@ class SequenceForm(NamedTuple):
     """What comes back to the player, his bet included, is `his plan @ payoffs @ the dealer's`."""
 
 
-def sequence_form(graph: ObservedGraph) -> SequenceForm:
-    moves = _Moves(graph)
-    player, dealer = (_Seat(moves, graph.choices[seat]) for seat in ("player", "dealer"))
+def sequence_form(
+    graph: ObservedGraph, views: list[int], choices: dict[Seat, Choices]
+) -> SequenceForm:
+    """The part of the game that is played under these views, which `choices` must keep to."""
+    moves = _Moves(graph, views)
+    player, dealer = _Seat(moves, choices["player"]), _Seat(moves, choices["dealer"])
     payoffs = player.endings @ dealer.arrivals + (dealer.endings @ player.arrivals).T
     return SequenceForm(player.plans(), dealer.plans(), payoffs)
 
@@ -47,14 +52,14 @@ def sequence_form(graph: ObservedGraph) -> SequenceForm:
 class _Moves:
     """The graph's edges, once for each view under which they can be taken."""
 
-    def __init__(self, graph: ObservedGraph) -> None:
-        self.start = graph.start.ravel()
-        self.reach = flows.reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2))).ravel()
-        at, view = np.nonzero(self.reach.reshape(graph.start.shape)[graph.edges["source"]])
-        edges, views = graph.edges[at], graph.start.shape[1]
-        self.source, self.target = edges["source"] * views + view, edges["target"] * views + view
+    def __init__(self, graph: ObservedGraph, views: list[int]) -> None:
+        reach = flows.reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2)))[:, views]
+        self.start, self.reach = graph.start[:, views].ravel(), reach.ravel()
+        at, view = np.nonzero(reach[graph.edges["source"]])
+        edges = graph.edges[at]
+        self.source, self.target = (edges[end] * len(views) + view for end in ("source", "target"))
         self.action, self.chance = edges["action"], edges["weight"]
-        self.payoff = self.chance * graph.payoffs.ravel()[self.target]
+        self.payoff = self.chance * graph.payoffs[:, views].ravel()[self.target]
 
 
 class _Seat:

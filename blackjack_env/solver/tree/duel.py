@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -58,6 +59,11 @@ class Duel:
             state: np.array([chances[view] for view in self.views])
             for state, chances in openings.items()
         }
+        # Many branches lead to the same hands.
+        self._player_takes = cache(Hand.take)
+        self._dealer_takes = cache(partial(hands.dealer_takes, rules))
+        self._after_player = cache(self._player_has_moved)
+        self._after_dealer = cache(self._dealer_has_moved)
 
     def branches(self, state: DuelState | Payout) -> Iterator[Branch]:
         if isinstance(state, Payout):
@@ -96,25 +102,24 @@ class Duel:
         return np.ones((len(self.views), 1))
 
     def _player_moves(self, state: DuelState) -> Iterator[Branch]:
-        hand = state.player
+        hand, after = state.player, partial(self._after_player, state.dealer, state.dealer_stuck)
         if self._must_declare(hand):
             for answer in EITHER_ANSWER:
-                yield Branch(answer, self._after_player(state, hand.with_ace_fixed(answer == 1)))
+                yield Branch(answer, after(hand.with_ace_fixed(answer == 1)))
             return
-        yield Branch(STICK, self._after_player(state, hand, stuck=True))
+        yield Branch(STICK, after(hand, stuck=True))
         for card in CARD_VALUES if TWIST in hands.legal_moves(self.rules, hand) else ():
-            yield Branch(TWIST, self._after_player(state, hand.take(card)), card)
+            yield Branch(TWIST, after(self._player_takes(hand, card)), card)
 
-    def _after_player(
-        self, state: DuelState, hand: Hand, stuck: bool = False
+    def _player_has_moved(
+        self, dealer: Hand, dealer_stuck: bool, hand: Hand, stuck: bool = False
     ) -> DuelState | Payout:
         if self._must_declare(hand):
-            return state._replace(player=hand)
+            return DuelState(hand, dealer, False, dealer_stuck, "player")
         stuck = stuck or hands.legal_moves(self.rules, hand) == (STICK,)
-        state = state._replace(
-            player=Hand(hand.total, hand.cards) if stuck else hand, player_stuck=stuck
-        )
-        owed_a_step = not (state.dealer_stuck or state.dealer.twists or self._ends_at_deal)
+        hand = Hand(hand.total, hand.cards) if stuck else hand
+        state = DuelState(hand, dealer, stuck, dealer_stuck)
+        owed_a_step = not (dealer_stuck or dealer.twists or self._ends_at_deal)
         if self._is_decided(state):  # a dealer's episode needs a step, though it changes nothing
             return state._replace(seat="dealer") if owed_a_step else self._payout(state)
         return self._next_turn(state)
@@ -123,11 +128,16 @@ class Duel:
         if self._is_decided(state):
             yield from (Branch(answer, self._payout(state)) for answer in EITHER_ANSWER)
             return
-        yield Branch(STICK, self._next_turn(state._replace(dealer_stuck=True)))
+        after = partial(self._after_dealer, state.player, state.player_stuck)
+        yield Branch(STICK, after(state.dealer, stuck=True))
         for card in CARD_VALUES:
-            hand = hands.dealer_takes(self.rules, state.dealer, card)
-            drawn = state._replace(dealer=hand, dealer_stuck=not hands.has_room(self.rules, hand))
-            yield Branch(TWIST, self._next_turn(drawn), card)
+            yield Branch(TWIST, after(self._dealer_takes(state.dealer, card)), card)
+
+    def _dealer_has_moved(
+        self, player: Hand, player_stuck: bool, hand: Hand, stuck: bool = False
+    ) -> DuelState | Payout:
+        stuck = stuck or not hands.has_room(self.rules, hand)
+        return self._next_turn(DuelState(player, hand, player_stuck, stuck))
 
     def _next_turn(self, state: DuelState) -> DuelState | Payout:
         if state.dealer.total == BUST or (state.player_stuck and state.dealer_stuck):
