@@ -165,7 +165,7 @@ def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
 
 
 def _trained(run: Run, seat: Seat, stochastic: bool) -> Policy:
-    if stochastic and run.config.algorithm in ("tabular", "recurrent") and not run.config.recorded:
+    if stochastic and run.config.algorithm == "recurrent" and not run.config.recorded:
         raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     if run.config.recorded:
         return load_recorded(run)
@@ -173,7 +173,7 @@ def _trained(run: Run, seat: Seat, stochastic: bool) -> Policy:
     if run.config.algorithm == "tabular":
         from agents.learned.tabular import load_table
 
-        return load_table(run)
+        return load_table(run, stochastic)
     if run.config.algorithm == "recurrent":
         from agents.learned.recurrent import load_recurrent
 

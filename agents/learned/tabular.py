@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.runs.files import replacing
+from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
@@ -26,12 +25,11 @@ Integers = NDArray[np.int64]
 
 TABLE_FILE = "table.npz"
 FORMAT = 1
-MAX_TABLE_BYTES = 500_000_000
 MAX_COUNT = 30  # either way, of the count that sets the bet
 ONE_DECK = cards_by_value(1)
 
 
-class Reading:
+class FeatureMap:
     """Parts an observation into the hand, which picks a row, and what it tells of the shoe."""
 
     def __init__(self, layout: Layout) -> None:
@@ -58,7 +56,7 @@ class Reading:
 class ValueTable:
     """Takes the legal action of the highest value, and action 0 with a hand that it never met."""
 
-    reading: Reading
+    feature_map: FeatureMap
     hands: Observations
     weights: Floats
     """By hand, action and feature."""
@@ -66,61 +64,78 @@ class ValueTable:
     """What each feature adds to the count."""
     ramp: Integers
     """The bet's action, for each count from -MAX_COUNT up."""
+    epsilon: float = 0.0
+    """Above 0, it returns probabilities, with this chance of a random legal move."""
 
-    def __call__(self, observations: Observations, masks: Masks) -> Integers:
-        features = self.reading.features(observations)
-        index, weights = self._lookup
-        cells = weights.take(index.rows(self.reading.hands(observations)), axis=0)
-        values = np.einsum("naf,nf->na", cells, features)
-        moves = np.where(masks, values, -np.inf).argmax(axis=1)
+    repeatable = True
+
+    @property
+    def layout(self) -> Layout:
+        return self.feature_map.layout
+
+    def __call__(self, observations: Observations, masks: Masks) -> Integers | Floats:
+        features = self.feature_map.features(observations)
+        moves = np.where(masks, self._values(observations, features), -np.inf).argmax(axis=1)
         count = np.rint(features @ self.tags).clip(-MAX_COUNT, MAX_COUNT).astype(int)
-        betting = self.reading.layout.column(observations, "question") == BET
+        betting = self.layout.column(observations, "question") == BET
         bets = np.minimum(self.ramp[count + MAX_COUNT], masks.sum(axis=1) - 1)
-        return np.where(betting, bets, moves)
+        actions = np.where(betting, bets, moves)
+        return self._chances(actions, masks, ~betting) if self.epsilon else actions
+
+    def state_values(self, observations: Observations, masks: Masks) -> Floats:
+        """What the table expects its own moves to win."""
+        values = self._values(observations, self.feature_map.features(observations))
+        moves = np.where(masks, values, -np.inf).argmax(axis=1)
+        return (self._chances(moves, masks, np.ones(len(moves), bool)) * values).sum(axis=1)
+
+    def _values(self, observations: Observations, features: Floats) -> Floats:
+        index, weights = self._lookup
+        cells = weights.take(index.rows(self.feature_map.hands(observations)), axis=0)
+        return np.einsum("naf,nf->na", cells, features)
+
+    def _chances(self, actions: Integers, masks: Masks, explores: Masks) -> Floats:
+        epsilon = self.epsilon * explores[:, None]
+        at_random = masks / masks.sum(axis=1, keepdims=True)
+        return (1 - epsilon) * np.eye(self.layout.actions)[actions] + epsilon * at_random
 
     @cached_property
     def _lookup(self) -> tuple[ObservationIndex, Floats]:
-        index = ObservationIndex(self.reading.hand_layout)
+        index = ObservationIndex(self.feature_map.hand_layout)
         rows = index.add(self.hands)
         weights = np.zeros((len(index) + 1, *self.weights.shape[1:]))  # the last serves MISSING
         weights[rows] = self.weights
         return index, weights
 
 
-def load_table(run: Run) -> ValueTable:
-    """The policy of a tabular run."""
-    reading = Reading(layout_of(run.config.rules, run.config.seat))
-    return ValueTable(
-        reading, **read_arrays(run.folder, reading, "hands", "weights", "tags", "ramp")
-    )
+def load_table(run: Run, stochastic: bool = False) -> ValueTable:
+    """The policy of a tabular run: its best moves, or the epsilon-greedy one that SARSA played."""
+    settings = run.config.settings
+    epsilon = settings.get("epsilon") if str(settings.get("method")).endswith("sarsa") else None
+    if stochastic and not (isinstance(epsilon, int | float) and 0 <= epsilon <= 1):
+        raise InputError(
+            f"{run.folder} gives only its best actions. Load it without stochastic, or train "
+            "with --method sarsa."
+        )
+    feature_map = FeatureMap(layout_of(run.config.rules, run.config.seat))
+    arrays = read_table(run.folder, feature_map, "hands", "weights", "tags", "ramp")
+    return ValueTable(feature_map, **arrays, epsilon=(epsilon or 0.0) * stochastic)
 
 
-def write_arrays(folder: Path, **arrays: Any) -> None:
-    with replacing(folder / TABLE_FILE) as draft, draft.open("wb") as file:
-        np.savez(file, format=FORMAT, **arrays)
+def write_table(folder: Path, **arrays: Any) -> None:
+    write_arrays(folder / TABLE_FILE, format=FORMAT, **arrays)
 
 
-def read_arrays(folder: Path, reading: Reading, *names: str) -> dict[str, NDArray[Any]]:
-    """These arrays of a run's table file, checked against its game. Nothing is unpickled."""
-    path = folder / TABLE_FILE
-    if not path.is_file():
-        raise InputError(f"{folder} has no {TABLE_FILE}. Restore it, or train again.")
-    try:
-        with ZipFile(path) as archive, np.load(path, allow_pickle=False) as saved:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_TABLE_BYTES:
-                raise InputError(f"{path} holds over {MAX_TABLE_BYTES:,} bytes: too big a table.")
-            if (version := int(saved["format"])) > FORMAT:
-                raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")
-            rows = len(saved["hands"])
-            return {name: _checked(name, saved[name], reading, rows) for name in names}
-    except InputError:
-        raise
-    except Exception as error:  # zipfile, zlib and NumPy each have several of their own
-        raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from None
+def read_table(folder: Path, feature_map: FeatureMap, *names: str) -> dict[str, NDArray[Any]]:
+    """These arrays of a run's table file, checked against its game."""
+    with reading_arrays(path := folder / TABLE_FILE) as saved:
+        if (version := int(saved["format"])) > FORMAT:
+            raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")
+        rows = len(saved["hands"])
+        return {name: _checked(name, saved[name], feature_map, rows) for name in names}
 
 
-def _checked(name: str, array: NDArray[Any], reading: Reading, rows: int) -> NDArray[Any]:
-    layout, width, counts = reading.hand_layout, reading.width, 2 * MAX_COUNT + 1
+def _checked(name: str, array: NDArray[Any], feature_map: FeatureMap, rows: int) -> NDArray[Any]:
+    layout, width, counts = feature_map.hand_layout, feature_map.width, 2 * MAX_COUNT + 1
     # A shape, and for whole numbers the bound that they stay below.
     expected: dict[str, tuple[tuple[int, ...], Any]] = {
         "hands": ((rows, len(layout.fields)), layout.sizes),

@@ -2,7 +2,7 @@ import pytest
 
 from agents.loading import named_matchup
 from blackjack_env.rules import as_rules
-from train.tabular.learner import TabularLearner, TabularSettings
+from train.tabular.learner import TabularSettings, make_learner
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def trained():
 
     def train(rules, steps, seat="player", rival=None, **settings):
         matchup = named_matchup(as_rules(rules), seat, rival)
-        learner = TabularLearner(matchup, TabularSettings(steps=steps, **settings), 0)
+        learner = make_learner(matchup, TabularSettings(steps=steps, **settings), 0)
         learner.deal(0)
         while learner.steps < steps:
             learner.learn(steps)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agents.learned.tabular import MAX_COUNT, Reading
+from agents.learned.tabular import MAX_COUNT, FeatureMap
 from agents.loading import load_policy
 from blackjack_env import Rules, simulate
 from blackjack_env.compiled.jit import kernel
@@ -84,14 +84,14 @@ def write_features(sees, shoe_fields, features):
 
 @pytest.mark.parametrize("rules", [Rules(), SHOE, SHOE.replace(counting="unseen")], ids=str)
 def test_the_learner_and_its_policy_read_the_shoe_alike(rules):
-    reading = Reading(layout_of(rules))
-    sizes = reading.layout.sizes
+    feature_map = FeatureMap(layout_of(rules))
+    sizes = feature_map.layout.sizes
     observations = np.random.default_rng(0).integers(sizes, size=(50, len(sizes)))
     observations[0] = 0
-    features = np.zeros((len(observations), reading.width))
+    features = np.zeros((len(observations), feature_map.width))
     for sees, row in zip(observations, features, strict=True):
-        write_features(sees, np.flatnonzero(reading.of_shoe), row)
-    assert features == pytest.approx(reading.features(observations))
+        write_features(sees, np.flatnonzero(feature_map.of_shoe), row)
+    assert features == pytest.approx(feature_map.features(observations))
 
 
 def results_of(edges, squares=1.3):

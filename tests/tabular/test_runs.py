@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.learned import tabular
 from agents.loading import load_policy
 from agents.runs.curve import read_curve
 from blackjack_env import InputError, Rules
@@ -99,10 +98,20 @@ def test_wrong_contents_are_named(run, changes, message):
         load_policy(run)
 
 
-def test_a_missing_or_outsize_file_is_named(run, monkeypatch):
-    monkeypatch.setattr(tabular, "MAX_TABLE_BYTES", 1000)
-    with pytest.raises(InputError, match=r"table\.npz holds over 1,000 bytes"):
-        load_policy(run)
+def test_a_missing_file_is_named(run):
     (run / "table.npz").unlink()
-    with pytest.raises(InputError, match=r"has no table\.npz"):
+    with pytest.raises(InputError, match=r"table\.npz is missing"):
         load_policy(run)
+
+
+@pytest.mark.parametrize("name", ["weights", "sums", "steps"])
+def test_a_flipped_byte_is_noticed(run, name):
+    path = run / "table.npz"
+    stored = bytearray(path.read_bytes())
+    with np.load(path) as saved:
+        stored[stored.index(saved[name].tobytes(), stored.index(f"{name}.npy".encode()))] ^= 1
+    path.write_bytes(stored)
+    with pytest.raises(InputError, match=r"table\.npz is damaged"):
+        load_policy(run)
+    with pytest.raises(SystemExit, match=r"table\.npz is damaged"):
+        main(["--resume", str(run), "--steps", "1e9"])

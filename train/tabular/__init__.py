@@ -1,4 +1,4 @@
-"""`python -m train.tabular`: Q-learning and Monte Carlo control."""
+"""`python -m train.tabular`: Q-learning, Monte Carlo control and SARSA."""
 
 from train.tabular.learner import ALGORITHM, main
 

@@ -1,33 +1,35 @@
-"""`python -m train.tabular`: Q-learning or Monte Carlo control, from played rounds alone.
+"""`python -m train.tabular`: a table of action values, learned from played rounds alone.
 
-It plays a batch of rounds from the table, refits every cell to all that it has seen, and goes on.
+Q-learning and Monte Carlo play a batch of rounds, refit every cell to all that they have seen, and
+go on. SARSA and Expected SARSA are the textbook's: each round moves its cells by a step size.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from agents.learned.tabular import (
     MAX_COUNT,
+    FeatureMap,
     Floats,
     Integers,
-    Reading,
     ValueTable,
-    read_arrays,
-    write_arrays,
+    read_table,
+    write_table,
 )
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import BET
-from train.learner import Algorithm, Settings, Steps
+from train.learner import EPISODE_RETURN, Algorithm, Critic, Settings, Steps, flag_name
 from train.runner.command import run_command
 from train.tabular.bets import best_ramp
-from train.tabular.rounds import ROUND, QTable, Statistics, play_rounds
+from train.tabular.rounds import ROUND, Method, QTable, Statistics, play_rounds
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made
 NEW_HANDS_A_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
@@ -38,12 +40,28 @@ SLOPE_PRIOR = 3_000  # a slope starts as if this many results had shown it to be
 class TabularSettings(Settings):
     steps: Steps = 100_000_000
     """Decisions to learn from."""
-    method: Literal["q-learning", "monte-carlo"] = "q-learning"
-    """Move a value towards the best value that follows it, or towards the hand's result."""
+    method: Literal["q-learning", "monte-carlo", "sarsa", "expected-sarsa"] = "q-learning"
+    """A value moves towards the next best value, the result, the next action's or their mean."""
     exploration: Annotated[float, Field(ge=0, le=1000)] = 10.0
     """An action tried n times has its value shaken by up to this, over the root of n."""
     forgetting: Annotated[float, Field(ge=0, le=10)] = 0.25
     """A result from step t weighs t to this power. 0 gives the plain mean."""
+    epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """For the two SARSAs: the chance of a random legal action."""
+    step_size: Annotated[float, Field(gt=0, le=1)] = 0.001
+    """For the two SARSAs: the share of its error by which a value is moved."""
+
+    @property
+    def sarsa(self) -> bool:
+        return self.method.endswith("sarsa")
+
+    @model_validator(mode="after")
+    def _refuse_flags_with_no_effect(self) -> Self:
+        for name in ("exploration", "forgetting") if self.sarsa else ("epsilon", "step_size"):
+            if getattr(self, name) != TabularSettings.model_fields[name].default:
+                others = "q-learning or monte-carlo" if self.sarsa else "sarsa or expected-sarsa"
+                raise ValueError(f"{flag_name(name)} goes with --method {others}.")
+        return self
 
     @classmethod
     def tuned(cls, matchup: Matchup) -> dict[str, Any]:
@@ -61,12 +79,12 @@ class TabularLearner:
         self._settings = settings
         self._game = matchup
         self._smallest_bet = int(0 in (matchup.rules.bets or ()))  # a bet of 0 teaches nothing
-        self._reading = Reading(self._game.layout)
-        self._index = ObservationIndex(self._reading.hand_layout)
-        width = self._reading.width
+        self._feature_map = FeatureMap(self._game.layout)
+        self._index = ObservationIndex(self._feature_map.hand_layout)
+        width = self._feature_map.width
         self._sums = np.zeros((0, self._game.layout.actions, width, width + 1))
         self._results = np.zeros((2 * MAX_COUNT + 1, 3))
-        self._fit()
+        self._weights = np.zeros(self._sums.shape[:-1])
 
     def deal(self, seed: int) -> None:
         self._table = open_table(self._game, seed)
@@ -80,31 +98,37 @@ class TabularLearner:
         self.steps += batch
         self._add_rows(statistics.new_hands[statistics.new_hands[:, 0] >= 0])
         self._fit()
-        return {"train/hands": len(self._index)}
+        episodes, won = statistics.episodes
+        returns = {EPISODE_RETURN: won / episodes} if episodes else {}
+        return returns | {"train/hands": len(self._index)}
 
     def policy(self) -> ValueTable:
         ramp = best_ramp(self._results, self._game.rules.bets or (1,))
-        return ValueTable(self._reading, self._index.observations, self._weights, self._tags, ramp)
+        return ValueTable(
+            self._feature_map, self._index.observations, self._weights, self._tags, ramp
+        )
 
     def save(self, folder: Path) -> None:
         table = self.policy()
         played = {name: getattr(table, name) for name in ("hands", "weights", "tags", "ramp")}
-        write_arrays(folder, **played, steps=self.steps, sums=self._sums, results=self._results)
+        write_table(folder, **played, steps=self.steps, sums=self._sums, results=self._results)
 
     def restore(self, folder: Path) -> None:
-        saved = read_arrays(folder, self._reading, "hands", "steps", "sums", "results")
+        saved = read_table(
+            folder, self._feature_map, "hands", "weights", "steps", "sums", "results"
+        )
         rows = self._add_rows(saved["hands"])
-        self._sums[rows] = saved["sums"]
+        self._sums[rows], self._weights[rows] = saved["sums"], saved["weights"]
         self.steps, self._results = int(saved["steps"]), saved["results"]
         self._fit()
 
     def _play(self, steps: int) -> Statistics:
-        game, reading = self._game, self._reading
+        game, feature_map = self._game, self._feature_map
         tries = _with_rows(self._sums[..., 0, 0], 1)
         q = QTable(
             slots=self._index.slots,
-            strides=reading.hands(self._index.strides),
-            shoe_fields=np.flatnonzero(reading.of_shoe),
+            strides=feature_map.hands(self._index.strides),
+            shoe_fields=np.flatnonzero(feature_map.of_shoe),
             weights=_with_rows(self._weights, 1),
             noise=self._settings.exploration / np.sqrt(1 + tries),
             tags=self._tags,
@@ -114,23 +138,30 @@ class TabularLearner:
             sums=np.zeros((len(tries), *self._sums.shape[1:])),
             results=np.zeros_like(self._results),
             new_hands=np.full((NEW_HANDS_A_BATCH, len(game.layout.fields)), -1),
+            episodes=np.zeros(2),
         )
-        bootstrap = self._settings.method == "q-learning"
+        chosen = self._settings
+        kind = (chosen.method != "monte-carlo", chosen.sarsa, chosen.method == "expected-sarsa")
+        method = Method(*kind, float(chosen.epsilon), float(chosen.step_size))
         setting = (self.steps, self.steps + steps, *self._table)
-        play_rounds(*setting, q, statistics, bootstrap, np.zeros(1, ROUND))
+        play_rounds(*setting, q, statistics, method, np.zeros(1, ROUND))
+        self._weights = q.weights[:-1]
         return statistics
 
     def _add_rows(self, observations: Integers) -> Integers:
-        rows = self._index.add(self._reading.hands(observations))
+        rows = self._index.add(self._feature_map.hands(observations))
         self._sums = _with_rows(self._sums, len(self._index) - len(self._sums))
+        self._weights = _with_rows(self._weights, len(self._index) - len(self._weights))
         return rows
 
     def _fit(self) -> None:
         """Least squares in every cell. With no shoe to observe, that is the mean of its targets."""
-        prior = np.diag([1e-9] + [SLOPE_PRIOR] * (self._reading.width - 1))
+        if self._settings.sarsa:
+            return
+        prior = np.diag([1e-9] + [SLOPE_PRIOR] * (self._feature_map.width - 1))
         upper, targets = self._sums[..., :-1], self._sums[..., -1:]
         fitted = np.linalg.solve(upper + np.triu(upper, 1).mT + prior, targets)
-        self._weights: Floats = fitted[..., 0].astype(float)
+        self._weights = fitted[..., 0].astype(float)
 
     @property
     def _tags(self) -> Floats:
@@ -140,15 +171,27 @@ class TabularLearner:
         return np.r_[0.0, effects if self._game.rules.counting == "unseen" else [1] * len(effects)]
 
 
+class TabularLearnerWithCritic(TabularLearner):
+    def critic(self) -> Critic:
+        table = replace(self.policy(), epsilon=self._settings.epsilon * self._settings.sarsa)
+        return Critic(table.state_values, table)
+
+
+def make_learner(matchup: Matchup, settings: TabularSettings, seed: int) -> TabularLearner:
+    # The row for insurance values the side bet alone, and so is no estimate of the round.
+    kind = TabularLearner if matchup.rules.insurance else TabularLearnerWithCritic
+    return kind(matchup, settings, seed)
+
+
 def _with_rows(array: Floats, more: int) -> Floats:
     return np.concatenate([array, np.zeros((more, *array.shape[1:]))])
 
 
 ALGORITHM = Algorithm(
     "tabular",
-    "Learn a table of action values, by Q-learning or Monte Carlo control.",
+    "Learn a table of action values, by Q-learning, Monte Carlo control or SARSA.",
     TabularSettings,
-    TabularLearner,
+    make_learner,
 )
 
 

@@ -22,8 +22,9 @@ DECISION = record(
     hand="i8",
     new_hand="i8",  # the one that a split would start
     value="f8",  # of the action taken
-    best="f8",  # the highest value of a legal action
+    state_value="f8",  # what the decision before it is moved towards
     features=("f8", 1 + TEN),
+    target="f8",
     counts="i8",  # whether its result is learned from
 )
 ROUND = record(
@@ -46,12 +47,21 @@ class QTable(NamedTuple):
     bet: int  # the action that makes the smallest real bet
 
 
+class Method(NamedTuple):
+    bootstrap: bool  # learn from the next decision's value, and not from the hand's result
+    sarsa: bool  # explore by epsilon, and move the table by `step_size` after each round
+    expected: bool  # SARSA takes the mean over its next actions, and not the one it took
+    epsilon: float
+    step_size: float
+
+
 class Statistics(NamedTuple):
     """The sums that the table is fitted to."""
 
     sums: Floats  # by row and action: each feature times itself, later ones and the target
     results: Floats  # by count: rounds, their winnings for each unit bet, and the squares of those
     new_hands: Integers  # observations that had no row; a later one may replace an earlier
+    episodes: Floats  # how many began, and what was won
 
 
 @kernel
@@ -63,25 +73,33 @@ def play_rounds(
     rival: learning.Rival,
     q: QTable,
     statistics: Statistics,
-    bootstrap: bool,
+    method: Method,
     notes: Records,
 ) -> None:
     """Make decisions from this step until that one, and play out the round of the last."""
     table, rules, played = tables[0], compiled_rules[0], notes[0]
     while step < until:
-        learning.start_round(table, rules, rival)
+        statistics.episodes[0] += learning.start_round(table, rules, rival)
         made, exploring, over = 0, True, False
         while not over:
             decision = played.decisions[made]
             _look(table, rules, q, statistics, played.sees, decision)
-            _choose(table, rules, q, exploring, decision)
+            # The size of a bet only scales the round's result, so the smallest teaches them all.
+            legal = 1 << q.bet if decision.question == BET else learning.legal_actions(table, rules)
+            if method.sarsa:
+                _choose_by_epsilon(table, q, method, legal, decision)
+            else:
+                _choose_by_noise(table, q, exploring, legal, decision)
             # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
             # made before the next card, so that a bust is no likelier to count than a win.
-            exploring = bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
-            decision.counts = bootstrap or not exploring
+            exploring = method.bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
+            decision.counts = method.bootstrap or not exploring
             over = learning.act(table, rules, rival, decision.action)
             made += 1
-        won = _credit(table, rules, statistics.sums, bootstrap, played, made)
+        won = _credit(table, rules, method.bootstrap, played, made)
+        for at in range(made - 1, -1, -1):
+            _learn_from(played.decisions[at], q, statistics, method)
+        statistics.episodes[1] += learning.round_result(table, rules)[0]
         _tally(statistics.results, q.tags, played.decisions[0], won)
         step += made
 
@@ -108,7 +126,7 @@ def _look(
 
 @inlined
 def _write_features(sees: Integers, shoe_fields: Integers, features: Floats) -> None:
-    """`Reading.features`, for one observation."""
+    """`FeatureMap.features`, for one observation."""
     features[0] = 1
     if len(shoe_fields) == 1:
         features[1] = sees[shoe_fields[0]] - MAX_TRUE_COUNT
@@ -122,25 +140,42 @@ def _write_features(sees: Integers, shoe_fields: Integers, features: Floats) -> 
 
 
 @inlined
-def _choose(table: Opaque, rules: Opaque, q: QTable, exploring: bool, decision: Record) -> None:
+def _choose_by_noise(
+    table: Opaque, q: QTable, exploring: bool, legal: int, decision: Record
+) -> None:
     """Take the action that is best once each value is shaken by its noise."""
-    # The size of a bet only scales the round's result, so the smallest teaches about them all.
-    legal = 1 << q.bet if decision.question == BET else learning.legal_actions(table, rules)
-    decision.best = highest = -np.inf
+    decision.state_value = highest = -np.inf
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
             value = _dot(q.weights[decision.row, action], decision.features)
             noise = q.noise[decision.row, action] * exploring
             shaken = value + noise * (2 * learning.uniform(table) - 1)
-            decision.best = max(decision.best, value)
+            decision.state_value = max(decision.state_value, value)
             if shaken > highest:
                 highest, decision.action, decision.value = shaken, action, value
 
 
 @inlined
-def _credit(
-    table: Opaque, rules: Opaque, sums: Floats, bootstrap: bool, played: Record, made: int
-) -> float:
+def _choose_by_epsilon(
+    table: Opaque, q: QTable, method: Method, legal: int, decision: Record
+) -> None:
+    """Take the best action, or with the chance epsilon any legal one."""
+    exploring = learning.uniform(table) < method.epsilon
+    best = highest = -np.inf
+    total, count = 0.0, 0
+    for action in range(q.weights.shape[1]):
+        if legal >> action & 1:
+            value = _dot(q.weights[decision.row, action], decision.features)
+            best, total, count = max(best, value), total + value, count + 1
+            liking = learning.uniform(table) if exploring else value
+            if liking > highest:
+                highest, decision.action, decision.value = liking, action, value
+    mean = (1 - method.epsilon) * best + method.epsilon * total / count
+    decision.state_value = mean if method.expected else decision.value
+
+
+@inlined
+def _credit(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made: int) -> float:
     """Give each decision, last first, its own hand's result. Returns the round's, per unit bet.
 
     The observation does not show the split hands that wait their turn. Were their results counted
@@ -155,7 +190,7 @@ def _credit(
     for at in range(made - 1, -1, -1):
         decision = played.decisions[at]
         hand = decision.hand
-        given_up = decision.best - decision.value  # by exploring
+        given_up = decision.state_value - decision.value  # by exploring
         if decision.question == BET:
             target = won
         elif decision.question == INSURE:
@@ -165,12 +200,23 @@ def _credit(
                 played.earned[hand] += played.earned[decision.new_hand]
                 played.ahead[hand] = played.earned[hand]
             target = played.ahead[hand] if bootstrap else played.earned[hand]
-            played.ahead[hand] = decision.best
+            played.ahead[hand] = decision.state_value
             played.earned[hand] += given_up
         won += given_up
-        if decision.counts:
-            _add(sums[decision.row, decision.action], decision.features, target)
+        decision.target = target
     return won
+
+
+@inlined
+def _learn_from(decision: Record, q: QTable, statistics: Statistics, method: Method) -> None:
+    if decision.counts:
+        _add(statistics.sums[decision.row, decision.action], decision.features, decision.target)
+    if method.sarsa and decision.row != MISSING:
+        cell, features = q.weights[decision.row, decision.action], decision.features
+        # With no shoe the only feature is 1, and this is the textbook's update.
+        error = (decision.target - _dot(cell, features)) / _dot(features, features)
+        for at in range(len(cell)):
+            cell[at] += method.step_size * error * features[at]
 
 
 @inlined
