@@ -197,6 +197,7 @@ def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> Non
     if y_scale == "log":
         linear_up_to, stretch = (0.1, 2) if simulated else (_TINY_REGRET, 0.5)
         axes.set_yscale("symlog", linthresh=linear_up_to, linscale=stretch)
+    axes.autoscale_view()  # the margins were worked out for a linear axis
     if simulated:
         axes.axhline(0, color="#59636e", linewidth=0.8)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

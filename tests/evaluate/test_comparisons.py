@@ -100,6 +100,7 @@ def test_seeds_are_drawn_as_a_median_with_the_middle_half_as_a_band(add_run, com
     assert median.get_xydata().tolist() == [[0, 0.4], [10_000, 0.3], [30_000, 0.1]]
     assert unfinished.get_xdata().tolist() == [0, 100]
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "linear")
+    assert learning_curves("runs", x_scale="log").axes[0].get_ylim()[0] > 0
     command("chart", "--curves", "--out", "curves.csv")
     row = list(csv.DictReader(Path("curves.csv").read_text().splitlines()))[1]
     assert [float(row[key]) for key in ("low", "value", "high")] == pytest.approx([0.2, 0.3, 0.55])
