@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Protocol
 
 SECONDS_BETWEEN_LINES = 10
+_open_bars: list[object] = []
 
 
 class ShowProgress(Protocol):
@@ -29,7 +30,7 @@ def progress_bar(doing: str, total: int, start: int = 0) -> Iterator[ShowProgres
         console=console,
         refresh_per_second=4,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or bool(_open_bars),  # two would draw over each other
     )
     task = bar.add_task(doing, total=total, completed=start, note="")
 
@@ -40,5 +41,9 @@ def progress_bar(doing: str, total: int, start: int = 0) -> Iterator[ShowProgres
             console.print(f"{doing}: {min(done / total, 1):.0%} {note}".rstrip())
             last_line = monotonic()
 
-    with bar:
-        yield show
+    _open_bars.append(bar)
+    try:
+        with bar:
+            yield show
+    finally:
+        _open_bars.remove(bar)

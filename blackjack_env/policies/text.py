@@ -47,10 +47,11 @@ class TextAgent:
         with ExitStack() as stack:
             show = None
             for first in range(0, len(texts), size):
-                if self.repeatable and not show and len(texts) > size:
+                rows = slice(first, first + size)
+                is_new = any(text not in self.replies for text in texts[rows])
+                if self.repeatable and is_new and not show and len(texts) > size:
                     bar = progress_bar(f"Asking {self.__name__}", len(texts), first)
                     show = stack.enter_context(bar)
-                rows = slice(first, first + size)
                 replies += self._replies(texts[rows], observations[rows], masks[rows])
                 if show:
                     show(len(replies), f"of {len(texts):,} observations")

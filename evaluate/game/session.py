@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import NamedTuple
@@ -99,9 +100,12 @@ class Session:
             self._start_shoe()
         if not self._rules.bets:
             self._take_free_bets()
-        same_deal = self.table.copy()
+        same_deal, same_dealer = self.table.copy(), self.dealer
+        if isinstance(self.dealer, Agent):
+            same_dealer = replace(self.dealer, generator=deepcopy(self.dealer.generator))
         self._opened, asked_before = number, self._last_asked.get(self.seated[0])
-        own = self._play_out(self.table, self.seated, self._coach if self.flags.coach else None)
+        coach = self._coach if self.flags.coach else None
+        own = self._play_out(self.table, self.seated, self.dealer, coach)
         # Saved before its end is told, so that no result that was shown can be lost.
         for player, result in own.results.items():
             if isinstance(player, Person):
@@ -110,7 +114,7 @@ class Session:
         rivals = None
         if self.rival:
             self._last_asked[self.rival] = asked_before  # it goes on from this seat's shoe
-            rivals = self._play_out(same_deal, [self.rival])
+            rivals = self._play_out(same_deal, [self.rival], same_dealer)
         self._scoreboard.add(own.results | (rivals.results if rivals else {}))
         own.narrator.finish()
         if self.rival and rivals:
@@ -140,11 +144,15 @@ class Session:
         return [person for person in self._people if person in (*self.seated, self.dealer)]
 
     def _play_out(
-        self, table: Table, players: Sequence[Participant], coach: Coach | None = None
+        self,
+        table: Table,
+        players: Sequence[Participant],
+        dealer: Participant | None,
+        coach: Coach | None = None,
     ) -> _FinishedRound:
         round_ = Round(table, DEALER if self.flags.dealing else 0)
         narrator = Narrator(self.terminal, self._rules, round_, players, coach)
-        seats = dict(enumerate(players)) | ({DEALER: self.dealer} if self.dealer else {})
+        seats = dict(enumerate(players)) | ({DEALER: dealer} if dealer else {})
         while situation := round_.situation:
             round_.play(self._ask(seats[situation.seat], situation, narrator))
         return _FinishedRound({one: round_.result(seat) for seat, one in seats.items()}, narrator)

@@ -33,7 +33,7 @@ def test_the_agents_cards_do_not_depend_on_your_choices(play, regular):
     assert agents_rounds(regular) == sticking
 
 
-@pytest.mark.parametrize("rules", ["console", "vegas-shoe"])
+@pytest.mark.parametrize("rules", ["console", "vegas-shoe", "twist --dealer random"])
 def test_the_same_play_gets_the_same_results(play, rules):
     shown = play(f"--rules {rules} --watch optimal --against optimal --rounds 15")
     assert "On results, it is a draw.\nOn decisions, it is a draw." in shown
