@@ -166,6 +166,18 @@ def test_a_worker_dies_midway_and_the_sweep_loses_nothing(cluster, capsys):
     assert not any(each.is_running() and each.status() != "zombie" for each in orphans)
 
 
+def test_a_swept_function_takes_its_code_along(cluster, capsys):
+    Path("neighbour.py").write_text("def sticking_on(n): return lambda seen: seen[0] < n")
+    Path("swept.py").write_text(
+        "from neighbour import sticking_on\n"
+        "def learn(run, total=12): run.record(1, sticking_on(total))"
+    )
+    flags = ["--rules", "twist", "--total", "17", "--seeds", "0", "--rounds", "9", "--json"]
+    sweep.main(["swept.py", *flags, "--scheduler", cluster.address])
+    (row,) = json.loads(capsys.readouterr().out)
+    assert row["expected_return"] == pytest.approx(-0.0233895603)
+
+
 def test_a_lost_scheduler_is_an_error(tmp_path, refusal, monkeypatch):
     with ExitStack() as stack:
         idle = LoopbackCluster(tmp_path, stack)

@@ -1,8 +1,12 @@
 """`train.sweep` over a function of the user's."""
 
 import json
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from train import sweep
@@ -18,6 +22,12 @@ def learn(run, stick_on=17, rate=0.1, greedy=True, label="7", layers=(8, 8), see
 
 def clashing(run, rounds=5): ...
 def demanding(run, alpha): ...
+
+def endless(run):
+    import sys, time
+    assert sys.stdin.read() == ""
+    Path("folder").write_text(str(run.folder))
+    time.sleep(600)
 """
 
 
@@ -69,3 +79,17 @@ def test_runs_are_ranked_a_fault_is_located_and_edited_code_is_not_mixed_in(caps
     assert [row["expected_return"] for row in json.loads(out)] == [pytest.approx(-0.0758516600)]
     Path("mine.py").write_text(SOURCE.replace("< stick_on", "<= stick_on"))
     assert "different run (in its code)" in refused(line)
+
+
+def test_a_run_ends_and_tidies_up_when_its_sweep_is_killed():
+    line = "-m train.sweep mine.py:endless --rules twist --seeds 0"
+    with subprocess.Popen([sys.executable, *line.split()]) as parent:
+        while parent.poll() is None and not (
+            Path("folder").exists() and Path("folder").read_text()
+        ):
+            time.sleep(0.05)
+        (child,) = psutil.Process(parent.pid).children()
+        parent.kill()
+    while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.05)
+    assert not Path(Path("folder").read_text()).parent.exists()

@@ -78,3 +78,12 @@ def test_code_that_only_a_config_names_is_never_imported(command, refusal):
     command("--resume run --steps 200")
     as_format_1("run")
     assert "add --dealer rival.py" in refusal("--resume run --steps 300")
+
+
+def test_the_stored_sample_of_format_2_opens_whole():
+    """A user's dealer who sticks on 17, recorded against a player who sticks on 16."""
+    sample = str(Path(__file__).with_name("samples") / "format-2")
+    config, point = Run.open(sample).config, read_curve(sample)[-1]
+    assert (config.format, config.recorded, config.rival) == (2, True, "below_16")
+    row = leaderboard([sample], rounds=10)[sample]
+    assert row.regret == pytest.approx(point["exact/regret"], abs=1e-9)

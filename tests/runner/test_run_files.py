@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from agents.runs import folders
 from agents.runs.files import reading_arrays, replacing, write_arrays
 from agents.runs.run import run_folders
 from blackjack_env import InputError
+from train.__main__ import main as blackjack_train
 
 
 @pytest.mark.parametrize("text", ['{"model": "bert", "format": 7}', "[1]", "not JSON", "[" * 9999])
@@ -114,3 +116,15 @@ def test_a_run_that_is_half_unpacked_is_no_run_and_is_cleared_away(command):
     assert run_folders() == []
     folders.unpack(files, Path("runs/seed=0"))
     assert list(Path("runs").iterdir()) == run_folders() == [Path("runs/seed=0")]
+
+
+@pytest.mark.parametrize(
+    ("sample", "file"), [("ppo-twist", "model.zip"), ("tabular-twist", "table.npz")]
+)
+def test_a_checkpoint_with_a_flipped_byte_is_not_resumed(sample, file):
+    shutil.copytree(Path(__file__).parents[1] / "released" / "samples" / sample, "run")
+    content = bytearray((path := Path("run", file)).read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(SystemExit, match=f"{file} is damaged"):
+        blackjack_train([sample.split("-")[0], "--resume", "run", "--steps", "3000001"])

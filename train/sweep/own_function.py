@@ -68,11 +68,10 @@ class OwnFunction:
         return spec.with_config(code_digest=sha256(self._file.read_bytes()).hexdigest())
 
     def __call__(self, spec: RunSpec, out: Path) -> None:
-        keywords = self._keywords()
-        settings = {
-            name: value if value == keywords[name].default else self._typed(keywords[name], value)
-            for name, value in spec.config.settings.items()
-        }
+        keywords, settings = self._keywords(), dict(spec.config.settings)
+        for name, value in settings.items():
+            if isinstance(value, list) and not isinstance(keywords[name].default, list):
+                settings[name] = tuple(value)  # which JSON made a list
         if "seed" in inspect.signature(self.function).parameters:
             settings["seed"] = spec.config.seed
         with Recorder.of(spec, out) as run:
@@ -100,10 +99,10 @@ class OwnFunction:
             )
         return keywords
 
-    def _typed(self, keyword: inspect.Parameter, given: Any) -> Any:
+    def _typed(self, keyword: inspect.Parameter, given: str) -> Any:
         """A flag's value, as the type of the keyword's annotation or else of its default."""
         kind = self._type_of(keyword)
-        value = _literal(given) if isinstance(given, str) and kind is not str else given
+        value = given if kind is str else _literal(given)
         try:
             return TypeAdapter(kind).validate_python(value)
         except ValidationError as error:
