@@ -19,7 +19,7 @@ from blackjack_env.rules.layout import Layout, layout_of, other_seat
 RIVAL_FILE = "rival.npz"
 POLICY_FILE = "policy.npz"
 
-_ARRAYS = {"observations": np.int64, "probabilities": np.float64, "missing": np.bool_}
+_ARRAYS = {"observations": "int64", "probabilities": "float64", "missing": "bool"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

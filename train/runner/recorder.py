@@ -38,6 +38,9 @@ class Recorder:
     taken as seeds of one method. The folder is `out`, or else a new one under runs/.
     """
 
+    _policy: Any
+    """The last one recorded, for the chart."""
+
     def __init__(
         self,
         name: str,
@@ -103,7 +106,7 @@ class Recorder:
         run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
         self.folder = run.folder
         self._log, self._is_open = RunLog(spec, run.folder), True
-        self._policy: Any = None
+        self._policy = None
 
     def _close(self, finished: bool) -> None:
         was_open, self._is_open = self._is_open, False

@@ -97,7 +97,8 @@ def chosen_rival(seat: Seat, opponent: Source | None, dealer: Source | None) -> 
         raise InputError("--opponent goes with --seat dealer. To replace the dealer, use --dealer.")
     if seat == "dealer" and dealer is not None:
         raise InputError("With --seat dealer, name the player with --opponent, not --dealer.")
-    if not is_name(rival := dealer if opponent is None else opponent):
+    rival: Source = dealer if opponent is None else opponent
+    if not is_name(rival):
         return rival
     if (name := os.fspath(rival)).lower().endswith(".zip"):
         raise InputError(f"To train against {name}, name its run folder or a package.module:name.")

@@ -5,7 +5,7 @@ import traceback
 from ast import literal_eval
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -23,7 +23,7 @@ from train.runner.recorder import Recorder, recorded_spec
 from train.runner.spec import RunSpec
 from train.sweep.plan import as_arguments
 
-_GAME_FLAGS = {"seed", "seat", "opponent", "dealer", *(rule.name for rule in fields(RuleFlags))}
+_GAME_FLAGS = {"seed", "seat", "opponent", "dealer", *vars(RuleFlags())}
 _SWEEP_FLAGS = {"seeds", "out", "resume", "workers", "scheduler", "rounds", "json", "help"}
 _PLAIN = bool | int | float | str | None
 _TYPES = (bool, int, float, str, tuple)
