@@ -16,6 +16,8 @@ from numba import njit
 from numba.core import event
 from numba.extending import overload
 
+from blackjack_env.compiled import simd
+
 # Compiled code never allocates, so it needs no reference counts (`_nrt`), which would otherwise
 # cost two atomic operations each time an array is handed to a helper.
 _OPTIONS: dict[str, Any] = {
@@ -28,9 +30,13 @@ _helpers: set[FunctionType] = set()
 _shared: set[FunctionType] = set()
 
 
-def register(helper: FunctionType, cached: bool) -> None:
+def register(helper: FunctionType, kind: str) -> None:
     _helpers.add(helper)
+    cached = kind == "shared"
     options = _OPTIONS | {"no_cpython_wrapper": True, "cache": cached and _can_cache(helper)}
+    if kind == "rowwise":
+        simd.register(helper, options)
+        return
 
     @overload(helper, jit_options=options, strict=False)
     def implementation(*arguments: Any, **keywords: Any) -> FunctionType:
@@ -56,7 +62,7 @@ def _can_cache(function: FunctionType) -> bool:
 
 def _with_cache_key(function: FunctionType) -> FunctionType:
     """Numba names a cache file after the function, and overlooks edits in other files."""
-    digest = hashlib.sha256(Path(__file__).read_bytes())
+    digest = hashlib.sha256(Path(__file__).read_bytes() + Path(simd.__file__).read_bytes())
     for part in _all_that_it_uses(function, set()):
         digest.update(part)
     function.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:12]}"

@@ -13,19 +13,27 @@ from blackjack_env.compiled.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_new_helpers: list[tuple[Any, bool]] = []  # not yet known to Numba; and whether each is cached
+ROW_WIDTH = 64  # of the arrays that a `rowwise` helper takes
+
+_new_helpers: list[tuple[Any, str]] = []  # not yet known to Numba; each with its decorator's name
 _lock = threading.Lock()
 
 
 def inlined(function: Function) -> Function:
     """Mark a helper that kernels call. To Python it stays a plain function."""
-    _new_helpers.append((function, False))
+    _new_helpers.append((function, "inlined"))
     return function
 
 
 def shared(function: Function) -> Function:
     """Mark a large helper that is cached by itself, so that it is compiled once for all kernels."""
-    _new_helpers.append((function, True))
+    _new_helpers.append((function, "shared"))
+    return function
+
+
+def rowwise(function: Function) -> Function:
+    """Mark a helper such as `out[:] = a * b + c`, of floats and contiguous rows of `ROW_WIDTH`."""
+    _new_helpers.append((function, "rowwise"))
     return function
 
 

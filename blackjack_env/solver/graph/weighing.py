@@ -8,14 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blackjack_env.compiled.jit import inlined, kernel, shared
+from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise, shared
 from blackjack_env.rules import MOST_TWISTS
 from blackjack_env.rules.layout import TEN
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts, sizes
 from blackjack_env.solver.graph.shape import Records, Shape
 from blackjack_env.solver.tree.dealer_odds import DealerOdds
 
-_SETS_AT_ONCE = 64  # few enough to stay in the fastest cache
 _MOST_CARDS = MOST_TWISTS + 2
 
 STOP = np.dtype(
@@ -90,7 +89,10 @@ class Workspace(NamedTuple):
     @classmethod
     def blank(cls, views: int, outcomes: int) -> Self:
         rows = (TEN, _MOST_CARDS, _MOST_CARDS + 1, views * outcomes)
-        return cls(*(np.ones((count, _SETS_AT_ONCE)) for count in rows))
+        memory = np.ones((sum(rows) + 1) * ROW_WIDTH)
+        first = -memory.ctypes.data % 64 // memory.itemsize  # a row is quickest on a cache line
+        aligned = memory[first : first - ROW_WIDTH].reshape(-1, ROW_WIDTH)
+        return cls(*np.split(aligned, np.cumsum(rows[:-1])))
 
 
 @kernel
@@ -106,8 +108,8 @@ def _weigh_nodes(
     shoe: Floats, walk: DealerWalk, which: Weighed, worths: Floats, work: Workspace, out: Floats
 ) -> None:
     views, at = len(walk.remainders), 0
-    for first in range(0, which.sets.shape[1], _SETS_AT_ONCE):
-        width = min(_SETS_AT_ONCE, which.sets.shape[1] - first)
+    for first in range(0, which.sets.shape[1], ROW_WIDTH):
+        width = min(ROW_WIDTH, which.sets.shape[1] - first)
         _dealer_odds(shoe, walk, which.sets, first, width, work)
         while at < len(which.nodes) and which.nodes[at, 1] < first + width:
             value, worth = out[which.nodes[at, 0]], worths[which.nodes[at, 2]]
@@ -135,19 +137,15 @@ def _dealer_odds(
         for column in range(width):
             per_card[depth, column] = 1 / max(per_card[0, column] - depth, 1.0)
     for row in range(len(odds)):
-        for column in range(width):
+        for column in range(ROW_WIDTH):
             odds[row, column] = 0
 
     for at in range(len(walk.stops)):
         stop = walk.stops[at]
         for depth in range(stop["shared"], stop["size"]):
             rank, alike = stop["ranks"][depth], float(stop["alike"][depth])
-            for column in range(width):
-                drawn = (left[rank, column] - alike) * per_card[depth, column]
-                chances[depth + 1, column] = chances[depth, column] * drawn
-        row, size, orderings = stop["row"], stop["size"], stop["orderings"]
-        for column in range(width):
-            odds[row, column] += orderings * chances[size, column]
+            _draw(chances[depth + 1], chances[depth], left[rank], alike, per_card[depth])
+        _add(odds[stop["row"]], stop["orderings"], chances[stop["size"]])
 
     views = len(walk.remainders)
     for view in range(views):
@@ -156,6 +154,16 @@ def _dealer_odds(
             if outcome != walk.remainders[view]:
                 for column in range(width):
                     rest[column] = max(rest[column] - odds[outcome * views + view, column], 0.0)
+
+
+@rowwise
+def _draw(after: Floats, before: Floats, left: Floats, alike: float, per_card: Floats) -> None:
+    after[:] = before * (left - alike) * per_card
+
+
+@rowwise
+def _add(total: Floats, times: float, chances: Floats) -> None:
+    total[:] = total + times * chances
 
 
 @kernel
