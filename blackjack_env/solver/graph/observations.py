@@ -31,7 +31,9 @@ class ObservedGraph(Graph):
         super().__init__(tree, shoe)
         self.rules = tree.rules
         self._points = [tree.decision_point(state) for state in self.states]
-        live = self._is_reachable() & (self.possible > 0)
+        live = self.possible > 0
+        if len(tree.starts) > 1:  # each has its own views
+            live &= self._is_reachable()
         self.choices = {seat: self._choices(tree, seat, live) for seat in seats}
 
     def _is_reachable(self) -> Masks:
@@ -52,14 +54,18 @@ class ObservedGraph(Graph):
         by_view = shown * np.array(
             [[getattr(view, field, 0) for field in layout.fields] for view in tree.views]
         )
-        nodes, views = np.nonzero(live & masks[self.state_of].any(axis=1, keepdims=True))
-        states = self.state_of[nodes]
-        keys = (by_state @ layout.strides)[states] + (by_view @ layout.strides)[views]
+        live = live & masks.any(axis=1)[self.state_of, None]
+        met = np.zeros((len(self.states), len(tree.views)), bool)
+        firsts = np.flatnonzero(np.diff(self.state_of, prepend=-1))  # a state's nodes lie together
+        met[self.state_of[firsts]] = np.logical_or.reduceat(live, firsts)
+        states, views = np.nonzero(met)
+        observations = by_state[states] + by_view[views]
+        keys = observations @ layout.strides
         _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
-        rows = np.full(live.shape, -1)
-        rows[nodes, views] = ranks
-        observations = by_state[states[firsts]] + by_view[views[firsts]]
-        return Choices(observations, masks[states[firsts]], rows)
+        row_of = np.full(met.shape, -1)
+        row_of[met] = ranks
+        rows = np.where(live, row_of[self.state_of], -1)
+        return Choices(observations[firsts], masks[states[firsts]], rows)
 
 
 @lru_cache(maxsize=12)

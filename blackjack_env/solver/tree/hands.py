@@ -1,5 +1,6 @@
 """The rules as they concern one hand: its total, its moves and what it wins."""
 
+from functools import cache
 from typing import NamedTuple
 
 from blackjack_env.rules import (
@@ -33,6 +34,7 @@ class Hand(NamedTuple):
     def is_opening_21(self) -> bool:
         return self.total == 21 and self.cards == 2 and not self.split_from
 
+    @cache  # noqa: B019 - there are only so many hands
     def take(self, card: int) -> "Hand":
         points = min(self.points + card, BUST)
         soft = (self.soft or card == ACE) and points <= 11

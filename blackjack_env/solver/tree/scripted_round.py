@@ -4,7 +4,8 @@ His hand is never played here. A state keeps the outcomes of his that are still 
 `DealerOdds` gives their chances.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -80,6 +81,7 @@ class ScriptedRound:
         self.views = self.odds.views
         self.starts = {Dealing(Hand()): np.ones(len(self.views))}
         self._ends_at_deal = ends_at_deal
+        self._after_a_card = cache(lambda *decision: tuple(self._arrive(Decision(*decision))))
 
     def branches(self, state: Hashable) -> Iterator[Branch]:
         if isinstance(state, Dealing):
@@ -199,7 +201,7 @@ class ScriptedRound:
                     action, Ending(state.outcomes, hand.total, stake=1 + (action == DOUBLE)), card
                 )
             else:
-                yield from _each(action, self._arrive(Decision(hand, state.outcomes)), card)
+                yield from _each(action, self._after_a_card(hand, state.outcomes), card)
 
     def _next_split_hand(self, state: SplitHands) -> Iterator[Branch]:
         """A hand's draws average out for the hands behind it, so each is valued by itself."""
@@ -227,14 +229,19 @@ class ScriptedRound:
         yield Branch(SPLIT, SideBet(outcomes, -1.0, -1.0))  # the new hand's stake
 
     def _peek(self, outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
-        return _divide(outcomes, lambda outcome: self.rules.peek and outcome.opening_21)
+        return _naturals_apart(outcomes) if self.rules.peek else (frozenset(), outcomes)
 
     def _ending(self, hand: Hand, outcomes: DealerOutcomes) -> Ending:
         return Ending(outcomes, hand.total, is_natural(self.rules, hand))
 
 
-def _each(action: int, states: Iterator[Hashable], card: int = NO_CARD) -> Iterator[Branch]:
+def _each(action: int, states: Iterable[Hashable], card: int = NO_CARD) -> Iterator[Branch]:
     return (Branch(action, state, card) for state in states)
+
+
+@lru_cache(maxsize=64)
+def _naturals_apart(outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
+    return _divide(outcomes, lambda outcome: outcome.opening_21)
 
 
 def _divide(
