@@ -19,7 +19,7 @@ from blackjack_env.rules.layout import BET, DOUBLE, PLAY, SPLIT, TWIST, layout_o
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
 from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts, ranks_in
-from blackjack_env.solver.shoe.values import Decisions, shoe_solver
+from blackjack_env.solver.shoe.values import Decisions, exact_edges
 
 MAX_ROUNDS = 10**9
 _ONE_ROUND_IN = 4  # has its moves valued; rounds of one shoe are alike
@@ -198,7 +198,7 @@ class _Tally:
         chances = weights / weights.sum()
         count = max(len(bets) // (_ONE_ROUND_IN * _ROUNDS_FOR_AN_EXACT_EDGE), _FEWEST_EXACT_EDGES)
         rows = self._rng.choice(len(bets), count, p=chances)
-        exact = self._worth(shoe_solver(self._rules).round_values(unseen[rows]), bets[rows])
+        exact = self._worth(exact_edges(self._rules, unseen[rows]), bets[rows])
         errors = (exact - estimated[:, rows]) / chances[rows]
         self._corrections += [errors.mean(axis=1), errors.var(axis=1, ddof=1) / count]
         return estimated

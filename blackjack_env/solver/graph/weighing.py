@@ -41,7 +41,9 @@ class DealerWalk(NamedTuple):
     remainders: Integers
 
     @classmethod
-    def of(cls, dealer: DealerOdds, views: range) -> Self:
+    def of(cls, dealer: DealerOdds, view: int | None = None) -> Self:
+        """For every view; or for one, whose face-up cards have then left the shoe."""
+        views = range(len(dealer.views)) if view is None else range(view, view + 1)
         stops, openings = (
             held[np.isin(held["view"], views)] for held in (dealer.stops, dealer.openings)
         )
@@ -50,6 +52,8 @@ class DealerWalk(NamedTuple):
         remainders = tally.argmax(axis=1)
         openings["hand"] = remainders[openings["view"]]
         held = np.concatenate([openings, stops[stops["hand"] != remainders[stops["view"]]]])
+        if view is not None:
+            held["cards"] -= dealer.face_up[view]
         sets, set_of = np.unique(held["cards"], return_inverse=True)
         ends = counts(sets).cumsum(axis=1)[:, None]
         places = np.arange(_MOST_CARDS)[:, None]

@@ -61,7 +61,7 @@ class Graph:
     @cached_property
     def _walk(self) -> DealerWalk:
         assert isinstance(self.tree, ScriptedRound)  # the other trees have an endless shoe
-        return DealerWalk.of(self.tree.odds, range(len(self.tree.views)))
+        return DealerWalk.of(self.tree.odds)
 
 
 def _edges(draws: Records, shoe: Integers | None) -> Records:

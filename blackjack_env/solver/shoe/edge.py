@@ -9,10 +9,10 @@ from blackjack_env.errors import InputError
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.rules.layout import TEN, cards_by_value
 from blackjack_env.solver.cards import Floats, Integers
-from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts
-from blackjack_env.solver.shoe.values import perfect_return, shoe_solver
+from blackjack_env.solver.shoe.unseen import drift, full_shoe, nearly_lasts
+from blackjack_env.solver.shoe.values import exact_edges, perfect_return
 
-_SHOES_FITTED = {1: 32, 2: 320}  # by the degree of the polynomial
+_SHOES_FITTED = {1: 24, 2: 200}  # by the degree of the polynomial
 
 
 def effects_of_removal(rules: RulesLike) -> Floats:
@@ -56,7 +56,7 @@ class EdgeEstimate:
         self._full, self._degree = full_shoe(rules), degree
         shoes = random_shoes(rules, _SHOES_FITTED[degree], np.random.default_rng(0))
         shoes = shoes[nearly_lasts(rules, shoes)]
-        edges, weights = shoe_solver(rules).round_values(shoes), 1 / self.error_scale(shoes)
+        edges, weights = exact_edges(rules, shoes), 1 / self.error_scale(shoes)
         self._coefficients, *_ = np.linalg.lstsq(
             self._terms(shoes) * weights[:, None], edges * weights, rcond=None
         )
@@ -66,14 +66,11 @@ class EdgeEstimate:
 
     def error_scale(self, unseen: Integers) -> Floats:
         """Roughly in proportion to the estimate's error, which grows as the shares drift."""
-        return 1e-3 + (self._drift(unseen) ** 2).sum(axis=1)
-
-    def _drift(self, unseen: Integers) -> Floats:
-        return unseen / unseen.sum(axis=1, keepdims=True) - self._full / self._full.sum()
+        return 1e-3 + (drift(self._full, unseen) ** 2).sum(axis=1)
 
     def _terms(self, unseen: Integers) -> Floats:
-        drift, cards = self._drift(unseen), unseen.sum(axis=1)
-        linear = np.column_stack([np.ones(len(unseen)), drift[:, :-1], 1 / cards])
+        shares, cards = drift(self._full, unseen)[:, :-1], unseen.sum(axis=1)
+        linear = np.column_stack([np.ones(len(unseen)), shares, 1 / cards])
         if self._degree == 1:
             return np.column_stack([linear, self.error_scale(unseen)])
         first, second = np.triu_indices(linear.shape[1])

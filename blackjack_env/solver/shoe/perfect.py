@@ -11,6 +11,7 @@ from blackjack_env.rules.layout import BET, layout_of
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate, random_shoes
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
+from blackjack_env.solver.shoe.screening import CLOSE, screen_for
 from blackjack_env.solver.shoe.unseen import nearly_lasts, ranks_in
 from blackjack_env.solver.shoe.values import Decisions
 
@@ -19,7 +20,7 @@ _RISK_PRICES = np.geomspace(1e-7, 1, 281)  # the edge asked for each unit of squ
 
 
 class PerfectCounter:
-    """Its moves are exact. Its bets go by `EdgeEstimate`, which is far quicker than an exact edge.
+    """It solves each close decision exactly. It bets by `EdgeEstimate`, as exact edges are slow.
 
     Where the shoe is about to run out, it plays as for a fresh one.
     """
@@ -41,16 +42,16 @@ class PerfectCounter:
     def __call__(self, observations: Observations, masks: Masks) -> Integers:
         observations = np.asarray(observations)
         unseen = ranks_in(self.layout, observations)
-        unsplit = np.ones(len(unseen), int)
-        decisions = Decisions(self._rules, observations, unseen, unsplit, unsplit - 1)
+        decisions = Decisions.unsplit(self._rules, observations, unseen)
         betting = decisions.question == BET
-        exact = ~betting & nearly_lasts(self._rules, unseen, decisions.hands_to_play())
-        actions = np.zeros(len(unseen), int)
-        actions[exact] = decisions.only(exact).values().argmax(axis=1)
+        lasting = nearly_lasts(self._rules, unseen, decisions.hands_to_play())
+        actions = screen_for(self._rules).plain_moves(decisions)
+        close = ~betting & lasting & (actions == CLOSE)
+        actions[close] = decisions.only(close).values().argmax(axis=1)
         if betting.any():
             estimate, thresholds = self._betting
             actions[betting] = np.searchsorted(thresholds, estimate(unseen[betting]))
-        if (running_out := ~exact & ~betting).any():
+        if (running_out := ~lasting & ~betting).any():
             actions[running_out] = FreshShoeAdvice(self._rules)(observations[running_out])
         return actions
 

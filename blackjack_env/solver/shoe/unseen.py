@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from blackjack_env.errors import InputError
 from blackjack_env.rules import Rules
 from blackjack_env.rules.layout import ACE, CARD_VALUES, TEN, Layout, cards_by_value
-from blackjack_env.solver.cards import Integers
+from blackjack_env.solver.cards import Floats, Integers
 
 POINTS_FOR_A_HAND = 30  # a ten drawn to 20
 
@@ -44,6 +44,22 @@ def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
             "be unseen. Count from ace to ten, in whole cards, and check decks."
         )
     return shoes.astype(int)
+
+
+def require_hand_taken_out(rules: Rules, observations: Integers, unseen: Integers) -> None:
+    full, (upcards, twists) = full_shoe(rules), observations[:, 2:4].T
+    gone = full - unseen
+    upcard_gone = (gone * (upcards[:, None] == CARD_VALUES)).any(axis=1) | (upcards == 0)
+    for row in np.flatnonzero(~upcard_gone | (gone.sum(axis=1) < 2 + twists + (upcards > 0)))[:1]:
+        raise InputError(
+            f"The unseen cards {unseen[row].tolist()} still count some that lie face up. Take "
+            f"the hand and the upcard out of {full.tolist()}."
+        )
+
+
+def drift(full: Integers, unseen: Integers) -> Floats:
+    """Each rank's share of the unseen cards, less its share of the full shoe."""
+    return unseen / unseen.sum(axis=1, keepdims=True) - full / full.sum()
 
 
 def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDArray[np.bool_]:

@@ -53,21 +53,18 @@ class DealerOdds:
         dealt = {cards: dealer_opens(rules, *cards) for cards in product(CARD_VALUES, repeat=2)}
         shown = {cards: view_of(rules.dealer_shows, cards[0], dealt[cards]) for cards in dealt}
         self.views = sorted(set(shown.values()))
-        self.face_up = np.zeros((len(self.views), TEN), int)
-        """The cards that each view shows, counted by value."""
+        self.face_up = np.zeros(len(self.views), int)
+        """The set of cards that each view shows."""
         self._hands = list(dict.fromkeys(dealt.values()))
         openings = []
         for cards, hand in dealt.items():
             view = self.views.index(shown[cards])
             face_up = cards[: ("none", "first", "both").index(rules.dealer_shows)]
-            self.face_up[view] = np.bincount(face_up, minlength=TEN + 1)[1:]
+            self.face_up[view] = ONE[list(face_up)].sum()
             openings.append((ONE[list(cards)].sum(), view, self._hands.index(hand), 1))
         self.openings = _merged(np.array(openings, HOLDING))
         self.stops = np.concatenate(list(self._play_out(self.openings)))
         self.outcomes = self._name_outcomes(self.stops)
-
-    def is_insurable(self, view: DealerView) -> bool:
-        return self._rules.insurance and view.dealer_upcard == ACE
 
     def endless(self) -> Floats:
         """The joint chance of each view and outcome, from an endless shoe."""
@@ -107,7 +104,8 @@ class DealerOdds:
 
     def _name_outcomes(self, stops: Holdings) -> list[DealerOutcome]:
         """The distinct outcomes. Each stop's hand is replaced by its place among them."""
-        insurable = np.array([self.is_insurable(view) for view in self.views], int)[stops["view"]]
+        upcards = np.array([view.dealer_upcard for view in self.views])[stops["view"]]
+        insurable = (upcards == ACE) * int(self._rules.insurance)
         firsts, ranks = distinct_pairs(insurable, stops["hand"])
         takes_turns = self._rules.dealer_takes_turns
         met = [
