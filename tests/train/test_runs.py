@@ -94,7 +94,7 @@ def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, ca
 
     def deal_and_note(self, seed):
         deal(self, seed)
-        dealt.append((self._seen.tolist(), len(self.model.policy.optimizer.state)))
+        dealt.append((self._observations.tolist(), len(self.model.policy.optimizer.state)))
 
     monkeypatch.setattr(PPOLearner, "learn", learn_and_be_interrupted)
     monkeypatch.setattr(NetworkLearner, "deal", deal_and_note)
@@ -106,7 +106,7 @@ def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, ca
 
     steps = column("my run", "step")
     assert steps == [0, 1024, 2048, 3072, 4096, 6144, 8192]
-    rates = [0.01 * (1 - (step - 1024) / 8192) for step in steps[1:]]
+    rates = [0.01 * (1 - (step - 1024) / 8192) ** 2 for step in steps[1:]]
     assert column("my run", "train/learning_rate") == pytest.approx(rates)
     (first_cards, first_moments), (later_cards, later_moments) = dealt
     assert first_cards != later_cards
