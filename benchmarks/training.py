@@ -1,64 +1,97 @@
-"""Steps a second of `python -m train.ppo` beside stock Stable-Baselines3 PPO, in one run.
+"""Default training runs over several seeds, beside stock Stable-Baselines3 or another checkout.
 
-Both train `twist` on one thread and are timed in CPU seconds, so that a busy machine skews neither.
-Ours is a whole default run, its scoring and saving included.
+    python -m benchmarks.training --seeds 10 --beside ../release
+    python -m benchmarks.training --command "dqn --rules vegas"
+
+Each run is the whole command, on one thread. Times are CPU seconds.
 """
 
+import os
+import shlex
+import subprocess
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
-from resource import RUSAGE_SELF, getrusage
+from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter, process_time
+from time import process_time
+from typing import NamedTuple
 
 import gymnasium
 import torch
+import tyro
 from stable_baselines3 import PPO
 
-from agents.learned.sb3 import as_policy
-from agents.runs.curve import Point, read_curve
-from blackjack_env.solver import solve
-from train import ppo
+from agents.runs.curve import read_curve
 
 STOCK_ROLLOUT = 2048
-STOCK_STEPS = 5 * STOCK_ROLLOUT
+STOCK_STEPS = 2 * STOCK_ROLLOUT
 
 
-def time_stock() -> tuple[float, float]:
-    """Its steps a second, and its regret after them."""
+class Outcome(NamedTuple):
+    regret: float
+    steps: float
+    seconds: float
+
+
+def train(checkout: Path, command: list[str], *flags: str) -> Outcome:
+    """Runs one training command on the code in this folder."""
+    with TemporaryDirectory() as scratch:
+        out, started = Path(scratch, "run"), children_seconds()
+        subprocess.run(
+            [sys.executable, "-m", f"train.{command[0]}", *command[1:], *flags, "--out", str(out)],
+            cwd=checkout,
+            env=os.environ | {"PYTHONPATH": str(checkout.resolve()), "OMP_NUM_THREADS": "1"},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        last = read_curve(out)[-1]
+    return Outcome(last["exact/regret"], last["step"], children_seconds() - started)
+
+
+def children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def stock_speed() -> float:
+    """Steps a CPU second of stock PPO, with its defaults, on one `twist` env."""
     torch.set_num_threads(1)
     model = PPO("MlpPolicy", gymnasium.make("blackjack_env/Twist-v0"), seed=0, device="cpu")
     model.learn(STOCK_ROLLOUT)  # to warm up
     started = process_time()
     model.learn(STOCK_STEPS)
-    speed = STOCK_STEPS / (process_time() - started)
-    return speed, solve("twist").assess(as_policy(model)).regret
+    return STOCK_STEPS / (process_time() - started)
 
 
-def time_ours() -> tuple[float, float, list[Point]]:
-    """The CPU seconds that the default run takes, the share spent in scoring, and its curve."""
-    with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
-        ppo.main(["--steps", "1e5", "--out", str(Path(scratch, "warm-up"))])
-        started, clock_started = process_time(), perf_counter()
-        ppo.main(["--out", str(Path(scratch, "run"))])
-        seconds, clock_seconds = process_time() - started, perf_counter() - clock_started
-        curve = read_curve(Path(scratch, "run"))
-    return seconds, sum(point["time/scoring_seconds"] for point in curve) / clock_seconds, curve
+def main(
+    command: str = "ppo", seeds: int = 3, beside: Path | None = None, beside_seeds: int = 1
+) -> None:
+    """Trains with seeds 0, 1, ... and prints the exact regrets and the times.
 
-
-def main() -> None:
-    seconds, scoring, curve = time_ours()
-    peak_megabytes = getrusage(RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 1024
-    )
-    stock_speed, stock_regret = time_stock()
-    speed = curve[-1]["step"] / seconds
-    print(f"stock PPO, one env   {stock_speed:12,.0f} steps/s   regret {stock_regret:.6f}")
-    print(f"python -m train.ppo  {speed:12,.0f} steps/s   regret {curve[-1]['exact/regret']:.6f}")
-    print(f"ratio                {speed / stock_speed:12,.0f}")
-    print(f"The run took {seconds:.0f} s, {scoring:.1%} of it in scoring.")
-    print(f"Peak memory was {peak_megabytes:,.0f} MB.")
+    Args:
+        command: The learner and its flags. The game must have an exact value.
+        seeds: How many seeds to train.
+        beside: Another checkout of this project to train with, in turn.
+        beside_seeds: How many of the seeds to train there.
+    """
+    words, here = shlex.split(command), Path(__file__).parents[1]
+    counts = {here: seeds} | ({beside: min(beside_seeds, seeds)} if beside else {})
+    outcomes: dict[Path, list[Outcome]] = {checkout: [] for checkout in counts}
+    for checkout in counts:
+        train(checkout, words, "--steps", "2e6")  # compiles
+    for seed in range(seeds):
+        for checkout in (checkout for checkout in counts if seed < counts[checkout]):
+            outcomes[checkout].append(last := train(checkout, words, "--seed", str(seed)))
+            print(f"{checkout}, seed {seed}: {last.regret:.6f} in {last.seconds:.0f} s", flush=True)
+    stock = stock_speed()
+    print(f"stock PPO on one env: {stock:,.0f} steps/s")
+    for checkout, runs in outcomes.items():
+        regrets, seconds = [run.regret for run in runs], median(run.seconds for run in runs)
+        print(
+            f"{checkout}: median regret {median(regrets):.6f}, worst {max(regrets):.6f}; "
+            f"{seconds:.0f} s, {runs[0].steps / seconds / stock:,.0f} times stock PPO's steps/s"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    tyro.cli(main)

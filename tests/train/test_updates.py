@@ -17,7 +17,7 @@ from blackjack_env.rules.layout import BET
 from train import a2c, dqn, ppo
 from train.networks.actors import MergingActor
 from train.networks.bets import BetCredit, best_bankroll
-from train.networks.off_policy import ReplayBuffer, Transitions, extend_while_greedy
+from train.networks.off_policy import ReplayBuffer, Transitions, multi_step
 from train.networks.rollout import estimate_advantages
 
 UNSEEN = Rules.preset("vegas-shoe", counting="unseen")
@@ -90,7 +90,9 @@ def test_the_gradient_is_that_of_the_stock_update(command, rules, network):
     loss, figures = learning._loss(batch)
     assert figures.get("clip_fraction", 1) > 0.02
     assert len(batch.actions) < len(actions) or rules == UNSEEN
-    torch.testing.assert_close(our_gradient(model, loss), stock_gradient(model), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        our_gradient(model, loss), stock_gradient(model), atol=1e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("rules", [Rules.preset("vegas"), UNSEEN], ids=str)
@@ -182,20 +184,17 @@ def test_the_best_bankroll_bets_in_proportion_to_the_edge():
     assert 0.75 * 500 < best_bankroll(bets / 500, bets) < 1.5 * 500  # these all round alike
 
 
-def test_a_transition_runs_on_through_the_greedy_actions_of_its_round():
-    # Three tables: greedy to the round's end; exploring at the last step; a one-step round.
-    over = np.array([[0, 0, 1], [0, 0, 0], [1, 1, 0]], bool)
-    greedy = np.array([[0, 0, 0], [1, 1, 1], [1, 0, 1]], bool)
+def test_a_transition_runs_to_its_rounds_end_and_gets_back_what_exploring_cost():
+    over = np.array([[0, 0, 1], [0, 0, 0], [1, 0, 0]], bool)  # by step and table
+    costs = [np.full(3, 0.5), np.full(3, 0.25), np.full(3, 0.125)]
     steps = [
-        Transitions(
-            np.full(3, at), np.zeros(3), over[at] * (at + 1.0), np.full(3, at + 1), over[at]
-        )
+        Transitions(np.full(3, at), np.zeros(3), over[at] * -2.0, np.full(3, at + 1), over[at])
         for at in range(3)
     ]
-    first = extend_while_greedy(steps, list(greedy))[0]
-    assert first.rewards.tolist() == [3, 0, 1]
-    assert first.next_states.tolist() == [3, 2, 1]
+    first = multi_step(steps, costs)[0]
+    assert first.rewards.tolist() == [-2 + 0.375, 0.375, -2]
     assert first.round_over.tolist() == [True, False, True]
+    assert first.next_states[1] == 3
 
 
 def test_the_replay_buffer_keeps_the_latest_transitions():

@@ -12,7 +12,7 @@ from blackjack_env.envs.spaces import one_hot
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from train.learner import Critic
-from train.networks.cache import OutputCache
+from train.networks.cache import OutputCache, Outputs
 from train.networks.learner import NetworkLearner
 from train.networks.rollout import Flags, Floats, Integers
 from train.networks.settings import DQNSettings
@@ -75,29 +75,30 @@ class DQNLearner(NetworkLearner):
 
     def _explore(self, rate: float) -> list[Transitions]:
         """Plays the best actions, or at this rate any. An illegal one is played as 0."""
-        settings, steps, greedy = self._settings, [], []
+        settings, choices, steps, costs = self._settings, self._layout.actions, [], []
         if self._cache:
             self._cache.refresh()
-        states, best = self._look()
+        states, rows, (best, shortfalls) = self._look()
         while len(steps) < settings.train_freq and self.steps < settings.steps:
-            draws = self._rng.random(len(best), np.float32)
-            anything = self._rng.integers(self._layout.actions, size=len(best), dtype=np.int8)
-            actions = best + (draws < rate) * (anything - best)
-            greedy.append(actions == best)
+            explores = self._rng.random(len(rows), np.float32) < rate
+            anything = self._rng.integers(choices, size=len(rows), dtype=np.int8)
+            actions = best.take(rows)
+            actions += explores * (anything - actions)
+            costs.append(shortfalls.take(rows * choices + actions))
             rewards, round_over = self._play(actions)
-            next_states, best = self._look()
+            next_states, rows, (best, shortfalls) = self._look()
             rewards = rewards.astype(np.float32) * self._reward_scale
             steps.append(Transitions(states, actions, rewards, next_states, round_over))
             states = next_states
-        return extend_while_greedy(steps, greedy)
+        return multi_step(steps, costs)
 
-    def _look(self) -> tuple[Integers, Integers]:
-        """The state at each table, and its best action."""
+    def _look(self) -> tuple[Integers, Integers, Outputs]:
+        """The state at each table, its row of the outputs, and the outputs of `_greedy`."""
         observations, masks = self._observations, self._tables.action_masks()
         if self._cache is None:
-            return observations, self._greedy(observations, masks)[0]
+            return observations, np.arange(len(masks)), self._greedy(observations, masks)
         rows = self._cache.rows(observations, masks)
-        return rows, self._cache.outputs[0].take(rows)
+        return rows, rows, self._cache.outputs
 
     def _loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():
@@ -116,26 +117,32 @@ class DQNLearner(NetworkLearner):
         return self._action_values(network, observations), rows
 
     @torch.no_grad()
-    def _greedy(self, observations: Observations, masks: Masks) -> tuple[Integers]:
-        return (self._action_values(self.model.q_net, observations).numpy().argmax(axis=1),)
+    def _greedy(self, observations: Observations, masks: Masks) -> Outputs:
+        """The best legal action, and how far each action's value falls short of it."""
+        values = self._action_values(self.model.q_net, observations).numpy()
+        # An illegal action is another way to play 0. The highest of such copies would be biased.
+        values = np.where(masks, values, values[:, :1])
+        return values.argmax(axis=1), values.max(axis=1, keepdims=True) - values
 
     def _action_values(self, network: Any, observations: Observations) -> Tensor:
         return network.q_net(torch.from_numpy(one_hot(observations, self._layout)))
 
 
-def extend_while_greedy(steps: list[Transitions], greedy: list[Flags]) -> list[Transitions]:
-    """Watkins's multi-step transitions: each runs on through its round's next greedy actions.
+def multi_step(steps: list[Transitions], costs: list[Floats]) -> list[Transitions]:
+    """Runs each transition on to the end of its round, or of these steps.
 
-    An observation does not show the other hands of a split, so one-step targets lose their worth.
+    An observation does not show the other hands of a split, so a one-step target loses their worth.
+    What each later action is thought to have cost is added back, which makes the target that of
+    greedy play: Harutyunyan et al., "Q(λ) with off-policy corrections", with λ = 1.
     """
     extended = [steps[-1]]
-    for step, next_is_greedy in zip(steps[-2::-1], greedy[:0:-1], strict=True):
-        later, runs_on = extended[-1], next_is_greedy & ~step.round_over
+    for step, next_cost in zip(steps[-2::-1], costs[:0:-1], strict=True):
+        later = extended[-1]
         extended.append(
             step._replace(
-                rewards=step.rewards + later.rewards * runs_on,
-                next_states=np.where(runs_on, later.next_states.T, step.next_states.T).T,
-                round_over=step.round_over | (later.round_over & runs_on),
+                rewards=step.rewards + (next_cost + later.rewards) * ~step.round_over,
+                next_states=later.next_states,
+                round_over=step.round_over | later.round_over,
             )
         )
     return extended[::-1]
@@ -161,4 +168,5 @@ class ReplayBuffer:
         """A run from a random place. Neighbours come from separate tables, so need no shuffling."""
         held = min(self._added, self._size)
         places = np.arange(count) + rng.integers(held)
-        return Transitions(*(kept[:held].take(places, 0, mode="wrap") for kept in self._columns))
+        places %= held
+        return Transitions(*(kept.take(places, axis=0) for kept in self._columns))

@@ -1,5 +1,6 @@
 """The learners for A2C and PPO."""
 
+from abc import abstractmethod
 from math import ceil
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from agents.learned.sb3.files import run_policy
 from agents.learned.sb3.lines import FastLines
+from blackjack_env import InputError
 from blackjack_env.envs.spaces import one_hot
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
@@ -23,14 +25,18 @@ from train.networks.settings import ActorCriticSettings, PPOSettings
 _ILLEGAL = -1e8  # the logit that MaskablePPO gives an illegal action
 
 
-class A2CLearner(NetworkLearner):
-    """One step of the policy gradient for each rollout."""
-
-    algorithm = "a2c"
+class ActorCriticLearner(NetworkLearner):
+    """Plays a rollout, then updates on it. A subclass gives the minibatches and the policy loss."""
 
     def __init__(self, matchup: Matchup, settings: ActorCriticSettings, seed: int) -> None:
-        self._settings: Any = settings
+        self._settings = settings
         layout, lines = matchup.layout, settings.network == "lines"
+        if lines and "unseen_1" not in layout.fields:
+            raise InputError("--network lines needs a lasting shoe with --counting unseen.")
+        if settings.objective == "score" and not matchup.rules.bets:
+            raise InputError(
+                f"--objective score sizes bets, and {matchup.rules} has none. Add --bets."
+            )
         super().__init__(matchup, settings, seed, settings.network)
         self._outputs = FastLines(self.model.policy, layout) if lines else self._mlp_outputs
         self._actor = (
@@ -43,7 +49,7 @@ class A2CLearner(NetworkLearner):
     def learn(self, until: int) -> dict[str, float]:
         settings, remaining = self._settings, self._remaining
         first, last = settings.ent_coef, settings.final_ent_coef
-        self.model.ent_coef = last + (first - last) * remaining
+        self.model.ent_coef = last + (first - last) * remaining**3
         advantages, values, returns = self._roll_out()
         for minibatch in self._minibatches(advantages, returns):
             loss, figures = self._loss(minibatch)
@@ -67,14 +73,15 @@ class A2CLearner(NetworkLearner):
 
     def _model_options(self) -> dict[str, Any]:
         shared = self._settings.model_dump(include={"n_steps", "gae_lambda", "ent_coef", "vf_coef"})
-        return shared | {"normalize_advantage": False, "use_rms_prop": False}
+        return shared | {"normalize_advantage": False}
 
+    @abstractmethod
     def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
-        return self._actor.minibatches(advantages, returns, returns.size)
+        """One for each step of the optimiser."""
 
+    @abstractmethod
     def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
-        losses = -torch.from_numpy(batch.advantages) * log_probs
-        return losses, {"policy_loss": losses.detach().numpy() @ batch.weights}
+        """The loss of each sample, given its action's log-probability; and figures to log."""
 
     def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
         values, log_probs = self._forward(batch.observations, batch.masks)
@@ -126,7 +133,23 @@ class A2CLearner(NetworkLearner):
         return network.value_net(critic).flatten(), network.action_net(actor).T
 
 
-class PPOLearner(A2CLearner):
+class A2CLearner(ActorCriticLearner):
+    """One step of the policy gradient for each rollout."""
+
+    algorithm = "a2c"
+
+    def _model_options(self) -> dict[str, Any]:
+        return super()._model_options() | {"use_rms_prop": False}
+
+    def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
+        return self._actor.minibatches(advantages, returns, returns.size)
+
+    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
+        losses = -torch.from_numpy(batch.advantages) * log_probs
+        return losses, {"policy_loss": losses.detach().numpy() @ batch.weights}
+
+
+class PPOLearner(ActorCriticLearner):
     """Several steps of the clipped objective for each rollout."""
 
     algorithm = "ppo"
@@ -134,11 +157,9 @@ class PPOLearner(A2CLearner):
 
     def _model_options(self) -> dict[str, Any]:
         settings = self._settings
-        options = super()._model_options() | settings.model_dump(include={"n_epochs", "clip_range"})
-        del options["use_rms_prop"]
-        return options | {
-            "batch_size": min(settings.batch_size, settings.num_envs * settings.n_steps)
-        }
+        size = min(settings.batch_size, settings.num_envs * settings.n_steps)
+        own = settings.model_dump(include={"n_epochs", "clip_range"}) | {"batch_size": size}
+        return super()._model_options() | own
 
     def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
         settings = self._settings

@@ -29,7 +29,7 @@ class NetworkSettings(Settings):
     """Units in each hidden layer."""
     depth: Annotated[int, Field(ge=0, le=8)] = 2
     """Hidden layers."""
-    averaged_share: Share = 0.5
+    averaged_share: Share = 0.4
     """The run ends on the mean of its weights over this last share of its steps."""
 
     @classmethod
@@ -48,8 +48,8 @@ class ActorCriticSettings(NetworkSettings):
     """Steps at each table in a rollout."""
     gae_lambda: Share = 0.5
     """How far an advantage rests on the rewards (1) rather than on the critic (0)."""
-    ent_coef: Weight = 0.1
-    """The first entropy bonus, which falls in a line to the last."""
+    ent_coef: Weight = 0.25
+    """The first entropy bonus, which falls to the last, mostly in the run's first half."""
     final_ent_coef: Weight = 0.03
     """The last entropy bonus."""
     vf_coef: Weight = 0.5
@@ -65,8 +65,8 @@ class ActorCriticSettings(NetworkSettings):
             return {}
         # An observation shows neither the other split hands nor the bet, so a critic's value of
         # it would mislead. Advantages rest on the rewards alone, and few rounds are cut short.
-        casino = {"gae_lambda": 1.0, "learning_rate": 0.008, "ent_coef": 0.08}
-        tuned: dict[str, Any] = casino | {"final_ent_coef": 0.02}
+        casino = {"gae_lambda": 1.0, "ent_coef": 0.4}
+        tuned: dict[str, Any] = casino | {"final_ent_coef": 0.025}
         if matchup.rules.bets:
             tuned |= {"objective": "score", "final_ent_coef": 0.015}
         if "unseen_1" in matchup.layout.fields:
@@ -106,7 +106,7 @@ class PPOSettings(ActorCriticSettings):
 class A2CSettings(ActorCriticSettings):
     steps: Steps = 40_000_000
     """Decisions to learn from."""
-    num_envs: Tables = 4096
+    num_envs: Tables = 3072
     """Tables played at once."""
     n_steps: Samples = 12
     """Steps at each table in a rollout."""
@@ -114,28 +114,28 @@ class A2CSettings(ActorCriticSettings):
     @classmethod
     def tuned(cls, matchup: Matchup) -> dict[str, Any]:
         tuned = super().tuned(matchup)
+        if matchup.rules.solvable and matchup.rules.has_casino_moves:
+            return tuned | {"learning_rate": 0.02}
         fast = matchup.layout.tabulable or tuned.get("network") == "lines"
         return tuned if fast else tuned | _ON_EVERY_SAMPLE
 
 
 class DQNSettings(NetworkSettings):
-    steps: Steps = 5_000_000
+    steps: Steps = 40_000_000
     """Decisions to learn from."""
-    num_envs: Tables = 16_384
+    num_envs: Tables = 4096
     """Tables played at once."""
-    learning_rate: LearningRate = 0.005
-    """Adam's first step size, which falls to 0."""
     buffer_size: Samples = 1_000_000
     """Transitions kept for replay."""
-    batch_size: Samples = 16_384
+    batch_size: Samples = 24_576
     """Transitions in a minibatch."""
-    train_freq: Annotated[int, Field(ge=1, le=100)] = 1
-    """Steps at each table between two updates."""
-    gradient_steps: Annotated[int, Field(ge=1, le=100)] = 1
-    """Minibatches after each step of the tables."""
-    tau: Annotated[float, Field(gt=0, le=1)] = 0.1
-    """How far the target network moves towards the trained one at each step of the tables."""
-    exploration_final_eps: Share = 0.3
+    train_freq: Annotated[int, Field(ge=1, le=100)] = 32
+    """Steps at each table between two updates, and the most that a target looks ahead."""
+    gradient_steps: Annotated[int, Field(ge=1, le=100)] = 6
+    """Minibatches in an update."""
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """How far the target network moves towards the trained one after each update."""
+    exploration_final_eps: Share = 0.5
     """The last share of random actions. It falls to this from 1 over the first half of the run."""
 
     @model_validator(mode="after")
