@@ -21,7 +21,7 @@ from blackjack_env.rules.layout import BET, CARD_VALUES, Layout, layout_of
 NETWORK_FILE = "network.npz"
 FORMAT = 1
 RANKS = len(CARD_VALUES)
-MAX_WIDTH = 1024
+MAX_WIDTH = 512
 
 _FIRST_LIFETIMES = (30, 3000)  # in steps, of the most and the least forgetful unit
 # Adam moves every weight at one pace. These set how far that moves each quantity.

@@ -8,11 +8,11 @@ from typing import Annotated
 import tyro
 
 from agents.loading import find_run
-from agents.runs.files import replacing
 from agents.runs.run import MAX_SEED, Run
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from blackjack_env.rules.layout import ACE, HI_LO_TAG
+from evaluate.chart.saving import PICTURES, file_format, save_figure
 from evaluate.console.flags import flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, show
 
@@ -34,8 +34,7 @@ class Flags:
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = read_flags(Flags, "python -m train.memory", arguments)
-    if flags.out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--out must end in .png, .svg or .pdf, unlike {flags.out}.")
+    file_format(flags.out, PICTURES)
     run = find_run(flags.run)
     if not run or run.config.algorithm != "recurrent":
         raise InputError(
@@ -67,10 +66,7 @@ def _draw(run: Run, seed: int, out: Path) -> None:
         "exact effects of removal": exact,
         f"Hi-Lo ({hi_lo})": HI_LO_TAGS,
     }
-    figure = memory_figure(title, counts, probe.trace_shoe(network, rules, shoes))
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as draft:
-        figure.savefig(draft)
+    save_figure(memory_figure(title, counts, probe.trace_shoe(network, rules, shoes)), out)
     print(f"\nSaved {out}")
 
 

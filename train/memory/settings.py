@@ -12,7 +12,7 @@ _STEPS_A_CARD = 0.45  # roughly
 _STEPS_A_BATCH = 215_000
 _FEWEST_BATCHES = 100
 
-Width = Annotated[int, Field(ge=1, le=1024)]
+Width = Annotated[int, Field(ge=1, le=512)]
 
 
 class RecurrentSettings(Settings):
@@ -24,7 +24,7 @@ class RecurrentSettings(Settings):
     """Numbers carried from one step to the next."""
     width: Width = 64
     """Units in each hidden layer of the network that values hands."""
-    num_envs: Annotated[int, Field(ge=1, le=2**15)] = 2048
+    num_envs: Annotated[int, Field(ge=1, le=2**14)] = 2048
     """Shoes in a batch, played at once from the shuffle to the cut card."""
     minibatches: Annotated[int, Field(ge=1, le=1024)] = 8
     """Updates from each batch."""
