@@ -9,8 +9,8 @@ from blackjack_env import Rules
 from blackjack_env.envs.vector import BlackjackVectorEnv
 from blackjack_env.rules.layout import BET, cards_by_value
 from blackjack_env.solver import betting_correlation
+from train.kelly import best_bankroll
 from train.memory import __main__ as picture
-from train.memory.learner import best_bankroll
 from train.memory.probe import played_shoes, rank_effects
 from train.memory.rollout import Rollout
 

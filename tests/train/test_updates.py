@@ -15,8 +15,9 @@ from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules.layout import BET
 from train import a2c, dqn, ppo
+from train.kelly import best_bankroll
 from train.networks.actors import MergingActor
-from train.networks.bets import BetCredit, best_bankroll
+from train.networks.bets import BetCredit
 from train.networks.off_policy import ReplayBuffer, Transitions, multi_step
 from train.networks.rollout import estimate_advantages
 

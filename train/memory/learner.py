@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
@@ -14,7 +13,6 @@ from agents.learned.recurrent import (
     MemoryPolicy,
     RecurrentNetwork,
     checked_tensor,
-    nearest_bets,
     require_revealed_shoe,
 )
 from agents.runs.files import reading_arrays, write_arrays
@@ -23,13 +21,13 @@ from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.envs.vector import BlackjackVectorEnv
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
+from train.kelly import best_bankroll
 from train.learner import EPISODE_RETURN
 from train.memory.rollout import Floats, Rollout, play_shoes
 from train.memory.settings import RecurrentSettings
 
 _WARM_UP = 0.02  # the share of the run in which the learning rate rises
 _FORECAST_SHARE = 0.25  # of a minibatch's shoes; cards are a far stronger signal than rewards
-_BANKROLLS = np.geomspace(1e4, 1, 300)  # in largest bets
 
 
 class RecurrentLearner:
@@ -133,15 +131,3 @@ class RecurrentLearner:
     def _edge_loss(self, shoes: Rollout, returns: Floats) -> Tensor:
         edges = self._network.edge(torch.from_numpy(shoes.forecasts[shoes.betting]))
         return mse_loss(edges, torch.from_numpy(returns[shoes.betting]))
-
-
-def best_bankroll(edges: Floats, bets: NDArray[np.int64]) -> float:
-    """Kelly's bet is a bankroll times the edge. This one's, rounded, give the highest SCORE.
-
-    A round's variance is taken to be the same at every edge.
-    """
-    typical = np.quantile(edges, np.linspace(0.001, 0.999, 500))
-    bankrolls = bets[-1] * _BANKROLLS
-    made = bets[nearest_bets(bankrolls[:, None] * typical, bets)]
-    deviations = np.linalg.norm(made, axis=1).clip(min=1e-9)  # 0 if it sits every round out
-    return float(bankrolls[(made @ typical / deviations).argmax()])

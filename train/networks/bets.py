@@ -9,13 +9,13 @@ import numpy as np
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Observations
 from blackjack_env.rules.layout import BET
+from train.kelly import best_bankroll
 from train.networks.rollout import Flags, Floats, Integers
 from train.networks.settings import Objective
 
 # An untrained player's edge is far worse, and would rule out every larger bet for good.
 _WORST_EDGE = -0.03
 _LARGEST_BET = 12  # bets are rescaled to this, so that one entropy bonus suits any spread
-_BANKROLLS = np.geomspace(1e5, 10, 60)  # the largest first, to win ties
 _EDGES_SAMPLED = 4096
 
 
@@ -59,13 +59,3 @@ class BetCredit:
         offered = self._bets[:, None]
         best = (offered * (edges - offered * risk_price)).max(axis=0)
         advantages.put(places, stakes * (edges - stakes * risk_price) - best)
-
-
-def best_bankroll(edges: Floats, bets: Floats) -> float:
-    """The bankroll at which Kelly's bets, rounded to those on offer, have the highest SCORE.
-
-    Kelly's bet maximises bet * edge - bet² / (2 * bankroll), taking a unit's variance as 1.
-    """
-    stakes = bets.take(np.searchsorted((bets[:-1] + bets[1:]) / 2, _BANKROLLS[:, None] * edges))
-    risks = np.linalg.norm(stakes, axis=1) + 1e-9  # none, if every round is sat out
-    return float(_BANKROLLS[(stakes @ edges / risks).argmax()])
