@@ -164,7 +164,7 @@ def _require_fit(run: Run, rules: Rules, seat: Seat) -> None:
     )
 
 
-def _trained(run: Run, seat: Seat, stochastic: bool) -> Policy:
+def _trained(run: Run, seat: Seat, stochastic: bool) -> AnyPolicy:
     if stochastic and run.config.algorithm == "recurrent" and not run.config.recorded:
         raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     if run.config.recorded:

@@ -96,7 +96,7 @@ class _Behaviour:
         self._index = ObservationIndex(matchup.layout)
         self._keeps_answers = matchup.layout.tabulable and not self._has_memory
         self._asked: list[tuple[Observations, Masks, Floats]] = []
-        self._kept = Answers(np.empty((0, matchup.layout.actions)), np.empty(0), np.empty(0, bool))
+        self._kept = Answers.none(matchup.layout.actions)
         self._decisions, self._faults = 0, np.zeros(2)
 
     def chances(self, observations: Observations, masks: Masks, starts: Flags) -> Floats:
@@ -104,7 +104,7 @@ class _Behaviour:
             rows = self._rows(observations, masks)
             chances, *faults = self._kept
             faults = [fault[rows] if fault.any() else fault for fault in faults]
-            answers = Answers(chances.take(rows, axis=0), *faults)
+            answers = Answers._make([chances.take(rows, axis=0), *faults])
         else:
             answers = self._player.ask(observations, masks, starts)
             if len(self._asked) < 8:
@@ -121,7 +121,7 @@ class _Behaviour:
             new = unknown[np.unique(rows[unknown], return_index=True)[1]]
             answers = self._player.ask(observations[new], masks[new])
             self._asked.append((observations[new], masks[new], answers.chances))
-            self._kept = Answers(*map(np.concatenate, zip(self._kept, answers, strict=True)))
+            self._kept = self._kept.followed_by(answers)
         return rows
 
     def check(self) -> None:

@@ -121,7 +121,7 @@ def _steps(rules: Rules, player: Player, shoes: int, seed: int) -> Iterator[_Ste
         observations, rewards, starts, _, info = env.step(actions)
         after, *_ = twin.step(actions)
         columns = (np.arange(shoes), number, seen, splits + 1, waiting, actions, rewards)
-        yield _Steps(*(column[live] for column in columns))
+        yield _Steps._make(column[live] for column in columns)
 
         # Each card dealt beyond the one that a move draws is a split hand's second card.
         moves = np.where(layout.column(seen, "question") == PLAY, actions, -1)

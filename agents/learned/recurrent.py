@@ -23,7 +23,7 @@ FORMAT = 1
 RANKS = len(CARD_VALUES)
 MAX_WIDTH = 512
 
-_FIRST_LIFETIMES = (30, 3000)  # in steps, of the most and the least forgetful unit
+_SHORTEST_LIFE, _LONGEST_LIFE = 30, 3000  # in steps, of the units before training
 # Adam moves every weight at one pace. These set how far that moves each quantity.
 _WRITE_SCALE, _LIFETIME_SCALE, _SLOPE_SCALE, _EDGE_SCALE = 0.1, 5.0, 0.05, 0.02
 
@@ -38,7 +38,7 @@ class Memory(nn.Module):
         super().__init__()
         self.size, self.remembers = size, remembers
         self.write = nn.Linear(RANKS, size, bias=False)
-        lifetimes = torch.linspace(*map(log, _FIRST_LIFETIMES), size)
+        lifetimes = torch.linspace(log(_SHORTEST_LIFE), log(_LONGEST_LIFE), size)
         self.log_lifetimes = nn.Parameter(lifetimes / _LIFETIME_SCALE)
         self.read = _zeroed(nn.Linear(size, RANKS))
         self.gain = nn.Sequential(nn.Linear(size, size), nn.Tanh(), nn.Linear(size, 1))

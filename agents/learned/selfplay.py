@@ -68,7 +68,7 @@ def _checked(arrays: dict[str, NDArray[Any]], seat: Seat, layout: Layout) -> Str
         "advantages": ((rows,), np.float64, -huge, huge),
         "action_values": ((rows, layout.actions), np.float64, -huge, huge),
     }
-    tables = {}
+    tables: dict[str, Any] = {}
     for name, (shape, dtype, lowest, highest) in expected.items():
         table = tables[name] = arrays[f"{seat}_{name}"].astype(dtype, casting="safe")
         if table.shape != shape:

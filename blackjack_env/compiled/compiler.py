@@ -33,7 +33,7 @@ _shared: set[FunctionType] = set()
 def register(helper: FunctionType, kind: str) -> None:
     _helpers.add(helper)
     cached = kind == "shared"
-    options = _OPTIONS | {"no_cpython_wrapper": True, "cache": cached and _can_cache(helper)}
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "cache": cached and _can_cache(helper)}
     if kind == "rowwise":
         simd.register(helper, options)
         return

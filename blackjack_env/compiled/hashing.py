@@ -31,7 +31,7 @@ class ObservationIndex:
         """The row of each observation, or MISSING."""
         rows = np.empty(len(observations), np.int64)
         find = _find_rows.for_job(len(rows) / _ROWS_WORTH_COMPILING)
-        find(self.slots, self.strides, np.require(observations, np.int64, "CW"), rows)
+        find(self.slots, self.strides, np.require(observations, np.int64, ["C", "W"]), rows)
         return rows
 
     def add(self, observations: Integers) -> Integers:

@@ -49,13 +49,13 @@ class _Row:
         return _Row(self._builder, operation(self._value, other._value, flags=["contract"]))
 
 
-def register(helper: Callable[..., None], options: dict[str, Any]) -> None:
-    @intrinsic
-    def traced(_: Any, kinds: Any) -> Any:
+def register(helper: Callable[..., None], options: Any) -> None:
+    def typed(_: Any, kinds: Any) -> Any:
         def write(context: Any, builder: Any, _: Any, arguments: Any) -> None:
             given = zip(kinds, unpack_tuple(builder, arguments[0]), strict=True)
             helper(*(_Row.of(context, builder, *argument) for argument in given))
 
         return types.void(kinds), write
 
+    traced: Any = intrinsic(typed)
     overload(helper, jit_options=options, strict=False)(lambda *_: lambda *rows: traced(rows))

@@ -40,7 +40,7 @@ class IntegerStatesEnv(gymnasium.Env[int, int]):
         }
         self.P[end] = {action: [(1.0, end, 0.0, True)] for action in self.P[0]}
         self.initial_state_distrib = np.array([starts.get(s, 0) for s in self.observations] + [0.0])
-        self.observation_space = Discrete(end + 1)
+        self.observation_space: gymnasium.Space[Any] = Discrete(end + 1)
         self.action_space = self._env.action_space
         self.render_mode, self.encoding = render_mode, self._env.encoding
         self.matchup = replace(self._env.matchup, wrappers=(self,))

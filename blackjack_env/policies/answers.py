@@ -34,6 +34,13 @@ class Answers(NamedTuple):
     missing: Flags
     """Whether it is a table that has no entry there."""
 
+    @classmethod
+    def none(cls, actions: int) -> "Answers":
+        return cls(np.empty((0, actions)), np.empty(0), np.empty(0, bool))
+
+    def followed_by(self, more: "Answers") -> "Answers":
+        return Answers._make(map(np.concatenate, zip(self, more, strict=True)))
+
 
 class Player:
     """Plays any policy at a batch of tables, and keeps its memory between decisions."""

@@ -117,7 +117,7 @@ class _Entries:
         self._greedy = entries.ndim == 2
         if self._greedy:
             rows = np.where(unknown, 0.0, entries)
-            filled = rows.any(axis=1)
+            filled = np.count_nonzero(rows, axis=1) > 0
             if filled.any() and are_probabilities(rows[filled]).all():
                 rows[~filled, STICK] = 1
                 self._entries, self._greedy, self.blank = rows, False, ~filled

@@ -40,7 +40,7 @@ class Asker(ABC):
         self._index = ObservationIndex(layout)
         self._unchecked: list[tuple[Observations, Masks, NDArray[np.float64]]] = []
         self._calls = 0
-        self._use(Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool)))
+        self._use(Answers.none(layout.actions))
 
     def answer_waiting(self, tallies: Records) -> None:
         waiting = np.flatnonzero(tallies["waiting"])
@@ -89,7 +89,7 @@ class EachObservation(Asker):
         _, firsts = np.unique(self._index.add(observations), return_index=True)
         new = self._player.ask(observations[firsts], masks[firsts])
         self._unchecked.append((observations[firsts], masks[firsts], new.chances))
-        self._use(Answers(*map(np.concatenate, zip(self._held, new, strict=True))))
+        self._use(self._held.followed_by(new))
 
 
 class EveryDecision(Asker):

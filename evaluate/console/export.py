@@ -19,8 +19,9 @@ def as_csv(records: Records) -> str:
         return f"'{value}" if isinstance(value, str) and _FORMULA_OR_NUMBER.match(value) else value
 
     columns = _columns(records)
-    rows = [columns, *([record.get(column) for column in columns] for record in records)]
+    rows = [[record.get(column) for column in columns] for record in records]
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(map(guarded, columns))
     writer.writerows(map(guarded, row) for row in rows)
     return text.getvalue()
 

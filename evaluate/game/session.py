@@ -79,7 +79,9 @@ class Session:
         title = f"{self._rules}, against {self.rival.name}" if self.rival else str(self._rules)
         if self.flags.dealing:
             title += f", dealing to {self.seated[0].name}"
-        rules = describe(self._rules, self.judge.matchup.seat, self.dealer and self.dealer.name)
+        rules = describe(
+            self._rules, self.judge.matchup.seat, self.dealer.name if self.dealer else None
+        )
         self.terminal.show(drawing.banner(title, rules, self.terminal.ascii_only))
         if not self._people:
             self.terminal.say(f"You are watching {self.seated[0].name}. No score is kept.")

@@ -1,7 +1,7 @@
 """From the flags to a session, with everybody in their place."""
 
 import secrets
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -40,6 +40,7 @@ def open_session(flags: PlayFlags) -> Session:
     rival = None if flags.against is None else agents.load(flags.against)
     seated: list[Participant]
     dealer: Participant | None
+    other_side: Any
     if flags.dealing:
         opponent = agents.load(name := flags.opponent or _USUAL_OPPONENT)
         record = ScoreRecord(scores, rules, _recorded_name(name, "player"), DEALER)

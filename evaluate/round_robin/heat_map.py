@@ -26,8 +26,14 @@ def heat_map(
             ink = "white" if abs(shade(value) - 0.5) > 0.3 else "black"
             text = f"{value:+z.4f}".replace("-", "\N{MINUS SIGN}")
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=9)
-    slanted = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(np.arange(len(dealers)) + 0.5, _short(dealers), parse_math=False, **slanted)
+    axes.set_xticks(
+        np.arange(len(dealers)) + 0.5,
+        _short(dealers),
+        parse_math=False,
+        rotation=35,
+        ha="right",
+        rotation_mode="anchor",
+    )
     axes.set_yticks(np.arange(len(players)) + 0.5, _short(players), parse_math=False)
     axes.set(xlabel="dealer", ylabel="player", frame_on=False)
     axes.tick_params(length=0)

@@ -75,7 +75,7 @@ class RoundRobin:
 
     def to_csv(self) -> str:
         players, dealers, cells = self._with_best_replies()
-        rows = np.where(np.isnan(cells), None, cells).tolist()
+        rows = np.ma.masked_invalid(cells).tolist()
         return as_csv(
             [
                 {_CORNER: player} | dict(zip(dealers, row, strict=True))

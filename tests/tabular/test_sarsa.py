@@ -15,7 +15,8 @@ def test_it_learns_the_values_of_the_policy_that_it_plays(trained, method):
     learner = trained("sutton-barto", 8_000_000, method=method, epsilon=0.5, step_size=0.002)
     best, table = solve("sutton-barto"), learner.critic().policy
     played = best.assess(table)
-    low = (table.hands[:, 0] <= 11) & (table.hands[:, 3] == 0)  # where a twist has most to come
+    # A twist has most to come here, and rarer totals have yet to forget their first value of 0.
+    low = np.isin(table.hands[:, 0], (8, 9, 10, 11)) & (table.hands[:, 3] == 0)
     twists = table.weights[low, 1, 0]
     noise = np.sqrt(0.002 / 2 / low.sum())  # of the mean of values that move by this step size
     assert abs((twists - played.action_values(table.hands[low])[:, 1]).mean()) < 4 * noise

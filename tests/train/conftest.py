@@ -11,7 +11,16 @@ from agents.runs.run import run_folders
 QUICK = {
     "ppo": ["--num-envs", "256", "--n-steps", "4"],
     "a2c": ["--num-envs", "256", "--n-steps", "4"],
-    "dqn": ["--num-envs", "512", "--batch-size", "512", "--buffer-size", "2000"],
+    "dqn": [
+        "--num-envs",
+        "512",
+        "--batch-size",
+        "512",
+        "--buffer-size",
+        "2000",
+        "--train-freq",
+        "2",
+    ],
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import tyro
+from numpy.typing import ArrayLike
 
 from agents.loading import find_run
 from agents.runs.run import MAX_SEED, Run
@@ -61,7 +62,7 @@ def _draw(run: Run, seed: int, out: Path) -> None:
     columns = ["card seen", "its mean bet", "the exact edge", "Hi-Lo"]
     title = f"What {run.folder} learned on {rules}"
     show([heading(title), grid(columns, [*lines, ["betting correlation", ours, "", hi_lo]])])
-    counts = {
+    counts: dict[str, ArrayLike] = {
         f"learned (betting correlation {ours})": learned,
         "exact effects of removal": exact,
         f"Hi-Lo ({hi_lo})": HI_LO_TAGS,

@@ -37,7 +37,7 @@ class BetCredit:
         betting = self._layout.column(observations, "question") == BET
         self._stakes = np.where(betting, self._bet_of_action.take(actions), self._stakes)
         self._steps.append((betting, self._stakes))
-        return rewards / np.maximum(self._stakes, 1)  # a bet of 0 sits out, and wins nothing
+        return np.divide(rewards, np.maximum(self._stakes, 1))  # a bet of 0 wins nothing
 
     def credit(self, advantages: Floats, values: Floats, returns: Floats) -> None:
         """Replaces the advantages of the bets noted: a bet's utility, less that of the best bet."""

@@ -75,7 +75,8 @@ class DQNLearner(NetworkLearner):
 
     def _explore(self, rate: float) -> list[Transitions]:
         """Plays the best actions, or at this rate any. An illegal one is played as 0."""
-        settings, choices, steps, costs = self._settings, self._layout.actions, [], []
+        settings, choices, costs = self._settings, self._layout.actions, []
+        steps: list[Transitions] = []
         if self._cache:
             self._cache.refresh()
         states, rows, (best, shortfalls) = self._look()
@@ -160,7 +161,7 @@ class ReplayBuffer:
             self._columns = [np.empty((self._size, *c.shape[1:]), c.dtype) for c in transitions]
         count, start = len(transitions.actions), self._added % self._size
         room = min(count, self._size - start)
-        for kept, new in zip(self._columns, transitions, strict=True):
+        for kept, new in zip(self._columns, map(np.asarray, transitions), strict=True):
             kept[start : start + room], kept[: count - room] = new[:room], new[room:]
         self._added += count
 

@@ -12,7 +12,13 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.solver import solve
 from train.learner import Algorithm, Settings, flag_name
 from train.runner.flags import Flags
-from train.runner.spec import RunSpec, chosen_rival, matchup_against, snapshot_of_rival
+from train.runner.spec import (
+    RunSpec,
+    chosen_rival,
+    matchup_against,
+    snapshot_of_rival,
+    with_usual_counting,
+)
 
 _NO_CHANGE = "Resume it without that change, or start a new run."
 
@@ -38,7 +44,9 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: Flags) -> RunSpec:
         raise run.damaged(str(error).rstrip(".")) from None
     had = settings.model_dump() | {"seed": config.seed, "seat": config.seat, "rules": config.rules}
     asked = flags.chosen_settings | {"seed": flags.seed, "seat": flags.seat}
-    asked["rules"] = flags.rules.resolve(config.rules)
+    asked["rules"] = rules = flags.rules.resolve(config.rules)
+    if rules != config.rules and not vars(flags.rules)["counting"]:
+        asked["rules"] = with_usual_counting(algorithm, Matchup(rules)).rules
     steps = Settings.checked({"steps": asked.pop("steps", config.steps)}).steps
     for name, value in had.items():
         if asked.get(name) not in (None, value):

@@ -136,4 +136,5 @@ def _matchup(flags: Flags) -> Matchup:
             "Say which game the function learns: --rules twist, or an id such as "
             "--rules Blackjack-v1."
         )
-    return replace(flags.matchup(asked), encoding=as_matchup(asked).encoding)
+    given = as_matchup(asked)
+    return replace(flags.matchup(given.rules), encoding=given.encoding)

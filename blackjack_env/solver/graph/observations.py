@@ -54,7 +54,7 @@ class ObservedGraph(Graph):
         by_view = shown * np.array(
             [[getattr(view, field, 0) for field in layout.fields] for view in tree.views]
         )
-        live = live & masks.any(axis=1)[self.state_of, None]
+        live = live & masks.any(axis=1, keepdims=True).take(self.state_of, axis=0)
         met = np.zeros((len(self.states), len(tree.views)), bool)
         firsts = np.flatnonzero(np.diff(self.state_of, prepend=-1))  # a state's nodes lie together
         met[self.state_of[firsts]] = np.logical_or.reduceat(live, firsts)

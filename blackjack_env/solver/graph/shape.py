@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled.records import Records
 from blackjack_env.errors import InputError
 from blackjack_env.rules.layout import cards_by_value
 from blackjack_env.solver import cards
@@ -61,7 +62,8 @@ class States:
         """The nodes that grow from these states, made a level at a time."""
         _, targets, _, drawn, _ = self._links
         removes = cards.ONE * bool(self.tree.rules.decks)
-        levels, draws, nodes = [(starts, np.zeros_like(starts))], [], 0
+        levels, nodes = [(starts, np.zeros_like(starts))], 0
+        draws: list[Records] = []
         heading = carried = places = starts[:0]  # of the draws that have yet to arrive
         arrivals = []
         while True:
@@ -69,7 +71,7 @@ class States:
             new, link = self._draws_from(state_of, removed)
             heading = np.append(heading, targets[link])
             carried = np.append(carried, removed[new["source"]] + removes[drawn[link]])
-            places = np.append(places, sum(map(len, draws)) + np.arange(len(new)))
+            places = np.append(places, sum(len(level) for level in draws) + np.arange(len(new)))
             new["source"] += nodes
             draws.append(new)
             nodes += len(state_of)

@@ -40,7 +40,7 @@ class Graph:
         """For each node and view: its state's `worths`, each times the chance of that outcome."""
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
-        nodes = np.flatnonzero(worths.any(axis=1)[self.state_of])
+        nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
         which, views = Weighed.of(self._shape, nodes), len(self.tree.views)
         work = Workspace.blank(views, worths.shape[1])
         found = np.zeros((len(self.state_of), views))

@@ -80,7 +80,7 @@ class _Seat:
     def plans(self) -> Plans:
         """The plan's two actions at an observation add up to what arrives there."""
         deciding, rows = self._rows >= 0, 1 + self._rows
-        weights = np.bincount(rows[deciding], self._moves.reach[deciding])
+        weights = np.bincount(rows[deciding], self._moves.reach[deciding]).astype(float)
         weights[0] = 1
         shape = (len(weights), self._states)
         means = _matrix(1 / weights[rows], rows, np.arange(self._states), shape, deciding)

@@ -18,7 +18,7 @@ from blackjack_env.solver.minimax.sequence_form import sequence_form
 
 def planned_visits(graph: ObservedGraph) -> dict[Seat, Floats]:
     """For each seat, by observation and action: its plan, times the chance of the cards."""
-    views = list(range(graph.start.shape[1]))
+    views = list(range(len(graph.tree.views)))
     subgames = [views] if graph.rules.dealer_shows == "none" else [[view] for view in views]
     alike = {seat: _alike(graph, seat) for seat in graph.choices}
     visits = {seat: np.zeros(graph.choices[seat].masks.shape) for seat in alike}

@@ -35,7 +35,9 @@ def checked_tags(tags: ArrayLike) -> Floats:
     except (TypeError, ValueError):
         read = np.empty(0)
     if read.shape != (TEN,) or not np.isfinite(read).all() or not np.ptp(read):
-        raise InputError(f"tags must be ten numbers, from ace to ten, not all alike; found {tags}.")
+        raise InputError(
+            f"tags must be ten numbers, from ace to ten, not all alike; found {tags!r}."
+        )
     return read
 
 

@@ -1,6 +1,9 @@
 """What each move is worth at any table, one with a lasting shoe or bets included."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
@@ -22,7 +25,7 @@ class FreshShoeAdvice:
         self._layout = layout_of(rules)
         self._columns = list(map(self._layout.fields.index, layout_of(self._one_round).fields))
         self._bet = least_stake(rules)
-        self._policy = self.solution.policy
+        self._policy: Callable[..., ArrayLike] = self.solution.policy
 
     @property
     def solution(self) -> Solution:

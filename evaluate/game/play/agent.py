@@ -41,7 +41,7 @@ class Agent(Participant):
         """
         episode = [situation]
         while self.has_memory and (earlier := episode[-1].previous) not in (None, self._last_asked):
-            episode.append(earlier)  # type: ignore[arg-type]
+            episode.append(earlier)
         try:
             return [self._ask(step) for step in reversed(episode)][-1]
         except PolicyError as error:

@@ -28,7 +28,7 @@ class Totals(BaseModel, frozen=True):
     wins: _Count = 0
     draws: _Count = 0
     losses: _Count = 0
-    balance: Decimal = Field(Decimal(0), gt=-(10**21), lt=10**21)
+    balance: Decimal = Field(default=Decimal(0), gt=-(10**21), lt=10**21)
     carried_from: str | None = None  # the older game's file, once its wins are among these
 
     @property
@@ -118,7 +118,7 @@ class ScoreRecord:
                 else:
                     new = connection.execute(_START, (self._key, self._rival, self.player))
                     record = new.lastrowid
-                totals = changed(Totals(**row or {}))
+                totals = changed(Totals(**dict(row or {})))
                 connection.execute(_UPDATE, totals.model_dump(mode="json") | {"id": record})
                 also(connection, record)
             return totals
@@ -126,7 +126,7 @@ class ScoreRecord:
         self.totals = self._file.attempt(write) or changed(self.totals)
 
     def _read(self, connection: sqlite3.Connection) -> Totals:
-        return Totals(**self._find(connection) or {})
+        return Totals(**dict(self._find(connection) or {}))
 
     def _find(self, connection: sqlite3.Connection) -> sqlite3.Row | None:
         """The record of equal rules. If a file holds several, the one spelt alike comes first."""

@@ -1,0 +1,76 @@
+"""The cache of compiled code, and the private parts of Numba that the compiler leans on."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from blackjack_env.compiled.jit import ROW_WIDTH, kernel, rowwise
+
+HELPER = "from blackjack_env.compiled.jit import shared\n\n@shared\ndef payout():\n    return {}\n"
+MAIN = """
+from blackjack_env.compiled.jit import kernel
+from helper import payout
+
+@kernel
+def play():
+    return payout()
+
+print(play())
+"""
+
+
+def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path):
+    def run():
+        done = subprocess.run(
+            [sys.executable, "-B", "main.py"],
+            cwd=tmp_path,
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+            capture_output=True,
+            text=True,
+        )
+        return done.stdout.strip(), "Compiling" in done.stderr
+
+    (tmp_path / "main.py").write_text(MAIN)
+    (tmp_path / "helper.py").write_text(HELPER.format(1.5))
+    assert [run(), run()] == [("1.5", True), ("1.5", False)]
+    (tmp_path / "helper.py").write_text(HELPER.format(1.2))
+    assert run() == ("1.2", True)
+
+
+def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():
+    @kernel
+    def allocate():
+        return np.empty(3)
+
+    with pytest.raises(Exception, match="NRT"):
+        allocate()
+
+
+@rowwise
+def _blend(out, share, first, second):
+    out[:] = first * share + second - out
+
+
+@kernel
+def _blend_rows(rows):
+    _blend(rows[0], 0.25, rows[1], rows[2])
+
+
+def test_rowwise_arithmetic_is_numpys():
+    rows = np.random.default_rng(0).normal(size=(3, ROW_WIDTH))
+    expected = [rows[1] * 0.25 + rows[2] - rows[0], *rows[1:].copy()]
+    _blend_rows(rows)
+    np.testing.assert_allclose(rows, expected, atol=1e-15)
+
+
+def test_a_small_job_does_not_import_numba():
+    script = (
+        "import sys, gymnasium, blackjack_env\n"
+        "env = gymnasium.make('blackjack_env/Vegas-v0'); env.reset(seed=0); env.step(0)\n"
+        "blackjack_env.simulate('twist', lambda seen, masks: seen[:, 0] < 17, 1000, 0)\n"
+        "print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
