@@ -45,7 +45,7 @@ def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():
     def allocate():
         return np.empty(3)
 
-    with pytest.raises(Exception, match="NRT"):
+    with pytest.raises(Exception, match="Only accept returning of array"):
         allocate()
 
 

@@ -12,8 +12,6 @@ from blackjack_env.solver import cards
 from blackjack_env.solver.cards import NO_CARD, Integers, Packed, distinct_pairs
 from blackjack_env.solver.tree.game_tree import GameTree, explore
 
-Records = NDArray[Any]
-
 MAX_CELLS = 10**7  # nodes times views; the solver holds about ten floats for each
 
 DRAW = np.dtype(
