@@ -5,8 +5,10 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from decimal import Decimal
 
+import psutil
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs ptys and POSIX signals")
@@ -33,6 +35,11 @@ class Terminal:
             assert select.select([self._keyboard], [], [], 120)[0], self.shown
             self.shown += os.read(self._keyboard, 65536)
         return self.shown[start:]
+
+    def wait_until_reading(self):
+        """Python's input() misses a signal that comes in the microseconds before it blocks."""
+        while psutil.Process(self._process.pid).status() != psutil.STATUS_SLEEPING:
+            time.sleep(0.01)
 
     def finish_a_round(self):
         while b"[s/t]" in self.wait_for(b"[s/t]", b"[Y/n]"):
@@ -68,6 +75,7 @@ def test_ctrl_c_keeps_finished_rounds_and_returns_the_stake(terminal, command, q
     game.finish_a_round()
     game.type(b"\n20\n")
     game.wait_for(b"[s/t]")
+    game.wait_until_reading()
     game.type(b"\x03")
     game.wait_for(b"again")
     assert game.status() == 0

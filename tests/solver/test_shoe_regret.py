@@ -68,11 +68,15 @@ def test_a_counter_by_memory_has_the_regret_of_one_who_is_told():
 
 def test_the_perfect_counter_makes_the_best_move_at_every_decision():
     rules = SHOE.replace(counting="unseen", max_hands=1)
-    env, perfect, layout = BlackjackVectorEnv(64, rules), load_policy("perfect", rules), layout_of(rules)
+    env, perfect, layout = (
+        BlackjackVectorEnv(64, rules),
+        load_policy("perfect", rules),
+        layout_of(rules),
+    )
     observations, info = env.reset(seed=0)
     for _ in range(40):
         actions = perfect(observations, info["action_mask"])
-        playing = (layout.column(observations, "question") == PLAY) & info["action_mask"][:, 1]
+        playing = (layout.column(observations, "question") == PLAY) & env.action_masks()[:, 1]
         seen = observations[playing]
         values = perfect_action_values(rules, seen, ranks_in(layout, seen))
         assert (values[np.arange(len(seen)), actions[playing]] == values.max(axis=1)).all()

@@ -1,9 +1,8 @@
 """A game tree unfolded over the cards removed from the shoe. It depends on the rules alone."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blackjack_env.compiled.records import Records
 from blackjack_env.errors import InputError
