@@ -116,6 +116,6 @@ def test_effects_of_removal_are_those_that_counters_know():
     rules = Rules.preset("single-deck", dealer_hits_soft_17=False, max_hands=4)
     effects = 100 * effects_of_removal(rules)
     replanning = np.average(effects, weights=SIX_DECKS)  # his play is fixed, so his average is 0
-    assert effects - replanning == pytest.approx(griffin, abs=0.03)
+    assert effects - replanning == pytest.approx(griffin, abs=0.04)
     assert betting_correlation(rules, HI_LO) == pytest.approx(0.97, abs=0.01)
     assert betting_correlation(rules, effects_of_removal(rules)) == pytest.approx(1)

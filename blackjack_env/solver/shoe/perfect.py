@@ -40,12 +40,19 @@ class PerfectCounter:
         self.layout = layout_of(self._rules)
 
     def __call__(self, observations: Observations, masks: Masks) -> Integers:
-        observations = np.asarray(observations)
+        # A vector env also shows a shoe's last observation, which is no decision.
+        choosing = np.count_nonzero(masks, axis=1) > 1
+        actions = np.zeros(len(choosing), int)
+        actions[choosing] = self._best_actions(np.asarray(observations)[choosing])
+        return actions
+
+    def _best_actions(self, observations: Observations) -> Integers:
         unseen = ranks_in(self.layout, observations)
         decisions = Decisions.unsplit(self._rules, observations, unseen)
         betting = decisions.question == BET
         lasting = nearly_lasts(self._rules, unseen, decisions.hands_to_play())
-        actions = screen_for(self._rules).plain_moves(decisions)
+        actions = np.full(len(unseen), CLOSE)
+        actions[lasting] = screen_for(self._rules).plain_moves(decisions.only(lasting))
         close = ~betting & lasting & (actions == CLOSE)
         actions[close] = decisions.only(close).values().argmax(axis=1)
         if betting.any():
