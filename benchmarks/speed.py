@@ -1,6 +1,5 @@
 """Our speed beside other blackjack environments, in one run: `python -m benchmarks.speed`."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -9,8 +8,9 @@ from benchmarks import peers
 from benchmarks.timing import Work, fastest, median_rates
 from benchmarks.workloads import basic_strategy, simulation, single_env, twist_below_17, vector_env
 from blackjack_env import Policy
+from blackjack_env.compiled.threads import available_cores
 
-THREADS = sorted({1, min(os.cpu_count() or 1, 8)})
+THREADS = sorted({1, min(available_cores(), 8)})
 BASELINE, ENVPOOL = "Blackjack-v1", "EnvPool"
 SIMULATED_ROUNDS = 20_000_000
 
@@ -18,7 +18,7 @@ Settings = dict[str, Work]
 
 
 def vector_settings(rules: str, policy: Policy) -> Settings:
-    choices = product((4096, 8192, 16384, 65536), THREADS, ("NextStep", "SameStep"))
+    choices = product((8192, 16384, 65536, 262144), THREADS, ("NextStep", "SameStep"))
     return {
         f"{tables:,} tables, threads={threads}, {mode}": vector_env(
             rules, policy, tables, threads, mode
