@@ -19,6 +19,8 @@ from train.runner import train
 
 ROUNDS = 50_000
 SEEDS = (0, 1, 2)
+# These take at least as long as our learner does.
+STOCK_STEPS = {"memory-easy": 500_000, "memory-medium": 1_000_000, "memory-hard": 2_000_000}
 
 Entry = tuple[str, Any, float]  # a name, a policy, and the CPU seconds of its training
 
@@ -31,10 +33,16 @@ def trained(name: str, level: str, **settings: Any) -> Entry:
         return name, result.policy, process_time() - start - scoring
 
 
-def entries(level: str) -> Iterator[Entry]:
-    yield trained("no memory", level, memory="none")
+def stock(level: str) -> Entry:
     start = process_time()
-    yield "stock RecurrentPPO", as_policy(recurrent_ppo.train(level)), process_time() - start
+    model = recurrent_ppo.train(level, STOCK_STEPS[level])
+    return "stock RecurrentPPO", as_policy(model), process_time() - start
+
+
+def entries(level: str) -> Iterator[Entry]:
+    yield "`optimal`, at flat bets", load_policy("optimal", level), 0
+    yield trained("`--memory none`", level, memory="none")
+    yield stock(level)
     yield "`hi-lo`", load_policy("hi-lo", level), 0
     for seed in SEEDS:
         yield trained(f"`train.recurrent`, seed {seed}", level, seed=seed)
