@@ -7,6 +7,7 @@ So its version is bounded, and tests/env/test_compiler.py holds each of the thre
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -49,7 +50,18 @@ def entry_point(function: FunctionType) -> Callable[..., Any]:
     """Compiled from a copy, so that it never shares a cache file with the function as a helper."""
     copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     copy.__qualname__ += "_kernel"
-    return njit(cache=_can_cache(copy), nogil=True, **_OPTIONS)(_with_cache_key(copy))
+    dispatcher = njit(cache=_can_cache(copy), nogil=True, **_OPTIONS)(_with_cache_key(copy))
+    if hasattr(dispatcher, "compile"):  # under NUMBA_DISABLE_JIT it is a plain function
+        dispatcher.compile = partial(_compile, dispatcher.compile, dispatcher.stats.cache_path)
+    return dispatcher
+
+
+def _compile(usual: Callable[[Any], Any], cache: str, signature: Any) -> Any:
+    """On a full disk, Numba's error would not say what it was writing."""
+    try:
+        return usual(signature)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, error.filename or cache) from error
 
 
 def _can_cache(function: FunctionType) -> bool:

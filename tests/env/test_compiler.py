@@ -22,22 +22,30 @@ print(play())
 """
 
 
-def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path):
-    def run():
-        done = subprocess.run(
-            [sys.executable, "-B", "main.py"],
-            cwd=tmp_path,
-            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
-            capture_output=True,
-            text=True,
-        )
-        return done.stdout.strip(), "Compiling" in done.stderr
+def play(folder, payout):
+    if payout:
+        (folder / "helper.py").write_text(HELPER.format(payout))
+    return subprocess.run(
+        [sys.executable, "-B", "main.py"],
+        cwd=folder,
+        env=os.environ | {"NUMBA_CACHE_DIR": str(folder)},
+        capture_output=True,
+        text=True,
+    )
 
+
+def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path):
     (tmp_path / "main.py").write_text(MAIN)
-    (tmp_path / "helper.py").write_text(HELPER.format(1.5))
-    assert [run(), run()] == [("1.5", True), ("1.5", False)]
-    (tmp_path / "helper.py").write_text(HELPER.format(1.2))
-    assert run() == ("1.2", True)
+    runs = [play(tmp_path, payout) for payout in (1.5, None, 1.2)]
+    told = [(done.stdout.strip(), "Compiling" in done.stderr) for done in runs]
+    assert told == [("1.5", True), ("1.5", False), ("1.2", True)]
+
+
+def test_a_full_disk_names_the_cache(tmp_path):
+    pytest.importorskip("resource")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    (tmp_path / "main.py").write_text(limit + MAIN)
+    assert f"File too large: '{tmp_path}" in play(tmp_path, 1.5).stderr.splitlines()[-1]
 
 
 def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():

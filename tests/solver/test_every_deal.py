@@ -20,6 +20,8 @@ from blackjack_env.solver.graph.observations import ObservedGraph
 from blackjack_env.solver.tree.scripted_round import ScriptedRound
 from tests.rule_sets import ONE_ROUND, rule_sets
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*illegal moves")
+
 TENS = [10] * 16
 TABLE_DECKS = 8  # the engine draws the stacked cards from a shoe that holds them all
 

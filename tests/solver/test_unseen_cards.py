@@ -111,7 +111,7 @@ def test_cards_on_the_table_may_not_be_unseen():
 
 
 def test_effects_of_removal_are_those_that_counters_know():
-    """Griffin, The Theory of Blackjack: one deck, S17, no doubling after a split, in %."""
+    """Griffin's figures for one deck (The Theory of Blackjack, as widely reprinted), in %."""
     griffin = [-0.61, 0.38, 0.44, 0.55, 0.69, 0.46, 0.28, 0.00, -0.18, -0.51]
     rules = Rules.preset("single-deck", dealer_hits_soft_17=False, max_hands=4)
     effects = 100 * effects_of_removal(rules)
