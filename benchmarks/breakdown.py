@@ -15,7 +15,7 @@ def compiled_share(work: Work) -> float:
     profile = cProfile.Profile()
     profile.runcall(rate, work, 2)
     stats = pstats.Stats(profile).get_stats_profile()
-    return stats.func_profiles["run_in_shares"].cumtime / stats.total_tt
+    return stats.func_profiles["play_in_shares"].cumtime / stats.total_tt
 
 
 def main() -> None:
