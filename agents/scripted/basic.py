@@ -71,6 +71,8 @@ _MOVES, _SPLITS = _moves_by_total(), _splits_by_pair()
 class BasicStrategy:
     """Plays the chart as far as the table allows, at the smallest bet and with no insurance."""
 
+    repeatable = True
+
     layout: Layout
     bet: int = 0  # as an action
 

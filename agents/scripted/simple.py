@@ -21,6 +21,8 @@ def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]
 class StickOn:
     """Twists below a total."""
 
+    repeatable = True
+
     layout: Layout
     total: int
     bet: int = 0  # as an action
@@ -35,6 +37,8 @@ class StickOn:
 @dataclass(frozen=True)
 class MimicDealer:
     """Follows the dealer's script, in either seat."""
+
+    repeatable = True
 
     layout: Layout
     rules: Rules

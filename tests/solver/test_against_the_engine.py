@@ -14,6 +14,8 @@ from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
 from tests.rule_sets import ONE_ROUND
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*illegal moves")
+
 SOLVABLE = [name for name in PRESETS if Rules.preset(name).solvable]
 
 

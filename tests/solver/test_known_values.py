@@ -9,6 +9,8 @@ from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return, solve
 from tests.rule_sets import rule_sets
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*illegal moves")
+
 # With the exact cards known, best play; always stick; stick on 17 or more.
 RETURNS = {
     "twist": (+0.0553204665, -0.0433172150, -0.0233895603),

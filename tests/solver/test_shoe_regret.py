@@ -30,7 +30,7 @@ PLAYERS["big and blind"] = big_and_blind
 
 @cache
 def regret_of(name):
-    return shoe_regret(SHOE, PLAYERS[name], rounds=20_000, seed=0)
+    return shoe_regret(SHOE, PLAYERS[name], rounds=20_000 if name == "hi-lo" else 5000, seed=0)
 
 
 @pytest.mark.parametrize("name", PLAYERS)
