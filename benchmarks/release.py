@@ -36,6 +36,16 @@ started = time.perf_counter()
 {work}
 print(time.perf_counter() - started)
 """
+ONE_SHOE = """
+from blackjack_env import solver
+unseen = [20] * 9 + [80]
+if hasattr(solver, "perfect_return"):
+    value = lambda unseen: solver.perfect_return("vegas", unseen)
+    value([24] * 9 + [96])
+else:
+    value = lambda unseen: solve("vegas")
+    solve("single-deck")
+"""
 PEAK = """
 import resource
 from blackjack_env import Rules
@@ -95,6 +105,7 @@ MEASUREMENTS: dict[str, Callable[[Path], float]] = {
         timed, f'basic = load_policy("basic", "vegas"); {SIMULATE}', SIMULATE
     ),
     "solve: vegas": partial(timed, 'solve("single-deck")', 'solve("vegas")'),
+    "one shoe: perfect_return, or else solve": partial(timed, ONE_SHOE, "value(unseen)"),
     "GB to solve: vegas, made heavy": partial(gigabytes, '"vegas"'),
     "GB to solve: twist-classic, made heavy": partial(
         gigabytes, '"twist-classic", decks=8, max_twists=None'
