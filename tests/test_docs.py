@@ -15,6 +15,7 @@ from textwrap import dedent, indent
 
 import pytest
 
+from blackjack_env.solver import solve
 from tests.released.pages import code_of, run_page
 from train.__main__ import main as train
 
@@ -61,6 +62,24 @@ def run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", NEW_PAGES, ids=lambda page: page.stem)
 def test_a_page_runs(page, run):
     run(page.read_text(encoding="utf-8"))
+
+
+def test_the_readme_scores_the_agent_of_gymnasiums_tutorial(run, capsys):
+    tutorial = """
+from collections import defaultdict
+from types import SimpleNamespace
+import gymnasium, numpy
+env = gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make("Blackjack-v1", sab=False))
+agent = SimpleNamespace(q_values=defaultdict(lambda: numpy.zeros(2)))
+for total in range(4, 22):
+    for state in ((total, up, ace) for up in range(1, 11) for ace in (0, 1)):
+        agent.q_values[state][int(total < 17)] = 1
+"""
+    [lines] = re.findall(r"# Needs agent.*?\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    env = run(f"```python{tutorial}{lines}```")["env"]
+    regret = solve(env).assess(lambda observations, masks: observations[:, 0] < 17).regret
+    assert f"{regret:.6f}" in capsys.readouterr().out
+    assert Path("chart.png").stat().st_size
 
 
 def test_a_failing_block_is_reported_at_its_line_of_the_page(run):
