@@ -88,8 +88,8 @@ def test_a_run_ends_and_tidies_up_when_its_sweep_is_killed():
             Path("folder").exists() and Path("folder").read_text()
         ):
             time.sleep(0.05)
-        (child,) = psutil.Process(parent.pid).children()
+        children = psutil.Process(parent.pid).children()
         parent.kill()
-    while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+    while any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children):
         time.sleep(0.05)
     assert not Path(Path("folder").read_text()).parent.exists()

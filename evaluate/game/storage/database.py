@@ -63,7 +63,7 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     elif not path.is_file():  # SQLite would leave a journal beside a device
         raise sqlite3.DatabaseError("it is not an ordinary file")
     # A plain path, as SQLite refuses the file: address of a Windows network share.
-    connection = sqlite3.connect(path.absolute(), _SECONDS_TO_WAIT, isolation_level=None)
+    connection = sqlite3.connect(path.absolute(), timeout=_SECONDS_TO_WAIT, isolation_level=None)
     connection.row_factory = sqlite3.Row
     try:
         if create and not _pragma(connection, "application_id"):
