@@ -35,7 +35,10 @@ def main(updates: int = 2000) -> float:
         loss.mean().backward()
         optimizer.step()
 
-    return solve("twist").assess(lambda seen, _: think(seen)[0].argmax(1).numpy()).regret
+    def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return np.where(masks, think(observations)[0].detach(), -np.inf).argmax(axis=1)
+
+    return solve("twist").assess(greedy).regret
 
 
 if __name__ == "__main__":

@@ -24,8 +24,9 @@ def main(rounds: int = 300_000) -> float:
             values[state][action] += (target - values[state][action]) / visits[state][action]
             state = after
 
-    def greedy(observations: np.ndarray, masks: np.ndarray) -> list[np.intp]:
-        return [values[tuple(observation)].argmax() for observation in observations]
+    def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        rows = [values[tuple(observation)] for observation in observations]
+        return np.where(masks, rows, -np.inf).argmax(axis=1)
 
     return solve("twist").assess(greedy).regret
 
