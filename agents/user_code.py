@@ -33,9 +33,7 @@ def import_object(name: str, default: str = "policy") -> Any:
     try:
         module = _run_file(Path(source).resolve()) if is_file else _import_module(source)
         return reduce(getattr, attribute.split("."), module)
-    except SystemExit as error:
-        raise InputError(f"Cannot import {name}: it calls sys.exit (SystemExit).") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
 
 
