@@ -9,7 +9,7 @@ import pytest
 
 from blackjack_env.compiled.jit import ROW_WIDTH, kernel, rowwise
 
-HELPER = "from blackjack_env.compiled.jit import shared\n\n@shared\ndef payout():\n    return {}\n"
+HELPER = "from blackjack_env.compiled import jit\n\n@jit.{}\ndef payout():\n    return {}\n"
 MAIN = """
 from blackjack_env.compiled.jit import kernel
 from helper import payout
@@ -22,9 +22,9 @@ print(play())
 """
 
 
-def play(folder, payout):
+def play(folder, payout, kind="shared"):
     if payout:
-        (folder / "helper.py").write_text(HELPER.format(payout))
+        (folder / "helper.py").write_text(HELPER.format(kind, payout))
     return subprocess.run(
         [sys.executable, "-B", "main.py"],
         cwd=folder,
@@ -34,11 +34,12 @@ def play(folder, payout):
     )
 
 
-def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path):
+@pytest.mark.parametrize(("kind", "announced"), [("shared", True), ("inlined", False)])
+def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path, kind, announced):
     (tmp_path / "main.py").write_text(MAIN)
-    runs = [play(tmp_path, payout) for payout in (1.5, None, 1.2)]
+    runs = [play(tmp_path, payout, kind) for payout in (1.5, None, 1.2)]
     told = [(done.stdout.strip(), "Compiling" in done.stderr) for done in runs]
-    assert told == [("1.5", True), ("1.5", False), ("1.2", True)]
+    assert told == [("1.5", announced), ("1.5", False), ("1.2", announced)]
 
 
 def test_a_full_disk_names_the_cache(tmp_path):

@@ -90,6 +90,7 @@ def test_a_run_ends_and_tidies_up_when_its_sweep_is_killed():
             time.sleep(0.05)
         children = psutil.Process(parent.pid).children()
         parent.kill()
+    assert children
     while any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children):
         time.sleep(0.05)
     assert not Path(Path("folder").read_text()).parent.exists()

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -44,7 +45,7 @@ def test_a_run_records_how_it_was_made_and_says_what_to_try(train, capsys):
     assert folder == Path("runs/ppo-house-7")
     assert (config.rules, config.seed, config.steps) == (Rules(max_twists=2), 7, 4096)
     assert config.settings["ent_coef"] == 0.2
-    assert torch.__version__.startswith(config.versions["torch"])
+    assert config.versions["torch"] == metadata.version("torch")
     assert config.command[:3] == ["python", "-m", "train.ppo"] and config.command[-1] == "0.2"
     printed = capsys.readouterr()
     regret = f"{column(folder, 'exact/regret')[-1]:.6f}"
