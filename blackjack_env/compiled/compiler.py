@@ -1,7 +1,7 @@
 """Everything that is asked of Numba.
 
-The option `_nrt`, the naming of cache files and the compile event are not its public interface.
-So its version is bounded, and tests/env/test_compiler.py holds each of the three.
+The option `_nrt`, the naming of cache files, the compile event and replacing `compile` are not its
+public interface. So its version is bounded, and tests/env/test_compiler.py holds each of them.
 """
 
 import hashlib
