@@ -2,8 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install train evaluate play tensorboard test test-oldest lint
+.PHONY: install train evaluate play tensorboard test test-all test-oldest lint
 
 install: $(INSTALLED)
 
@@ -20,7 +21,10 @@ tensorboard: $(INSTALLED)
 	$(BIN)/tensorboard --logdir runs --host 127.0.0.1
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: $(INSTALLED)
+	$(PYTEST) $(ARGS)
 
 # Every ">=" in pyproject.toml becomes "==", in an environment of its own.
 test-oldest:

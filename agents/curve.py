@@ -1,3 +1,39 @@
-"""A released import path of `agents.runs.curve`."""
+"""A run's learning curve: a line of JSON for each point, with `step` and the TensorBoard tags."""
 
-from agents.runs.curve import *  # noqa: F403
+import json
+import os
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from agents.runs.files import replacing
+from blackjack_env import InputError
+
+CURVE_FILE = "curve.jsonl"
+MAX_CURVE_BYTES = 50_000_000
+
+Point = dict[str, float]
+_POINT = TypeAdapter(Point)
+
+
+def read_curve(folder: str | os.PathLike[str]) -> list[Point]:
+    """The points in order of step; none if the run has not been scored yet."""
+    path = Path(folder) / CURVE_FILE
+    if not path.exists():
+        return []
+    if path.stat().st_size > MAX_CURVE_BYTES:
+        raise InputError(f"{path} is over {MAX_CURVE_BYTES:,} bytes: too big for a curve.")
+    points = []
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        if line.strip():
+            try:
+                point = _POINT.validate_json(line)
+                points.append(point | {"step": int(point["step"])})
+            except (ValueError, KeyError, OverflowError):
+                raise InputError(f"{path} is damaged at line {number}. Delete that line.") from None
+    return points
+
+
+def write_curve(folder: Path, points: list[Point]) -> None:
+    with replacing(folder / CURVE_FILE) as draft:
+        draft.write_text("".join(f"{json.dumps(point)}\n" for point in points))

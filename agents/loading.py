@@ -17,11 +17,11 @@ from agents.scripted.simple import MimicDealer, StickOn, random_play
 from agents.user_code import import_object, names_code
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.errors import suggestion
+from blackjack_env.layout import Seat, layout_of, least_stake, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, has_memory
 from blackjack_env.policies.encoder import Encoder
 from blackjack_env.policies.forms import adapt
-from blackjack_env.rules.layout import Seat, layout_of, least_stake, other_seat
 from blackjack_env.solver import equilibrium, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from blackjack_env.solver.shoe.perfect import PerfectCounter
@@ -182,7 +182,7 @@ def _trained(run: Run, seat: Seat, stochastic: bool) -> AnyPolicy:
         from agents.learned.selfplay import load_strategy
 
         return load_strategy(run, seat)
-    from agents.learned.sb3 import load_network
+    from agents.sb3 import load_network
 
     return load_network(run, stochastic)
 
@@ -195,7 +195,7 @@ def _bare_model(path: Path, encoder: Encoder, allow_code: bool, stochastic: bool
             f"Loading {path} runs code from the file. If you trust it, add --run-code-from-zip "
             "(allow_code=True in Python). A run folder loads without running any."
         )
-    from agents.learned.sb3 import load_bare_model
+    from agents.sb3 import load_bare_model
 
     return load_bare_model(path, encoder, stochastic)
 
@@ -230,7 +230,7 @@ def _scripted(name: str, rules: Rules, seat: Seat) -> Policy:
         case "perfect":
             return PerfectCounter(rules)
         case "hi-lo":
-            from agents.scripted.hi_lo import HiLo
+            from agents.hi_lo import HiLo
 
             _require_upcard(word, rules, seat)
             return HiLo(rules)

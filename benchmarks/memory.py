@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
-from agents.learned.sb3 import as_policy
 from agents.loading import load_policy
+from agents.sb3 import as_policy
 from blackjack_env.regret import shoe_regret
 from evaluate.metrics import Z_95
 from examples import recurrent_ppo

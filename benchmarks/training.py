@@ -21,7 +21,7 @@ import torch
 import tyro
 from stable_baselines3 import PPO
 
-from agents.runs.curve import read_curve
+from agents.curve import read_curve
 
 STOCK_ROLLOUT = 2048
 STOCK_STEPS = 2 * STOCK_ROLLOUT

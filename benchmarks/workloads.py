@@ -8,8 +8,8 @@ import numpy as np
 from agents.loading import load_policy
 from benchmarks.timing import Work
 from blackjack_env import Policy, Rules, simulate
+from blackjack_env.layout import layout_of
 from blackjack_env.policies import TablePolicy
-from blackjack_env.rules.layout import layout_of
 from blackjack_env.solver import solve
 
 STEPS_AT_ONCE = 20

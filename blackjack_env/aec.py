@@ -1,3 +1,184 @@
-"""A released import path of `blackjack_env.envs.aec`."""
+"""The PettingZoo environment. It needs the `pettingzoo` extra."""
 
-from blackjack_env.envs.aec import *  # noqa: F403
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from blackjack_env import spaces
+from blackjack_env.envs import rendering
+from blackjack_env.envs.table import Table
+from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.text.encoding import TextEncoding
+
+_API_TEST_OPTIONS = {"options": 1}  # PettingZoo's `api_test` resets with these, and must succeed
+
+
+class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
+    """Agents who take turns at one table. An episode is one round, or one shoe where it lasts.
+
+    Where the dealer plays last, the agents are `player_0` to `player_6` and he follows his script.
+    Where he takes turns, they are `player` and `dealer`, and one wins what the other loses.
+
+    An observation is a dict of `observation`, as in `BlackjackEnv`, and `action_mask`, which is
+    all zeros for an agent who is not on turn. Reset options: `cards`, the ranks to deal first.
+
+    `state()` is for a centralised critic: it shows the hidden cards too.
+    """
+
+    metadata = {  # noqa: RUF012
+        "name": "blackjack_v0",
+        "render_modes": rendering.RENDER_MODES,
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: RulesLike = "twist",
+        players: int = 1,
+        *,
+        encoding: spaces.Encoding = "multi-discrete",
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.rules = as_rules(rules)
+        self.render_mode = rendering.checked_render_mode(render_mode)
+        self.encoding = encoding
+        self._table = self._new_table(players, seed=None)
+        self._seats = {f"player_{seat}": seat for seat in range(self._table.players)}
+        if self.rules.dealer_takes_turns:
+            self._seats = {"player": 0, "dealer": DEALER}
+        self.possible_agents = list(self._seats)
+        self.agents: list[str] = []
+        self.observation_fields = {agent: self._layout(agent).fields for agent in self._seats}
+        actions = layout_of(self.rules).actions
+        self.action_spaces = {agent: gymnasium.spaces.Discrete(actions) for agent in self._seats}
+        self.observation_spaces = {
+            agent: gymnasium.spaces.Dict(
+                observation=spaces.observation_space(self._layout(agent), encoding),
+                action_mask=gymnasium.spaces.Box(0, 1, (actions,), np.int8),
+            )
+            for agent in self._seats
+        }
+        self._state_layout = self._whole_table_layout()
+        self._state_encoding: spaces.Encoding = (
+            "one-hot" if encoding == "one-hot" else "multi-discrete"
+        )
+        self.state_fields = self._state_layout.fields
+        self.state_space = spaces.observation_space(self._state_layout, self._state_encoding)
+        if self._table.players == 1:  # so that the solver takes this env in place of its rules
+            self.matchup = Matchup(self.rules)
+
+    def observation_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gymnasium.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        options = None if options == _API_TEST_OPTIONS else options
+        table = self._table if seed is None else self._new_table(self._table.players, seed)
+        table.shuffle(spaces.checked_options(options, "cards").get("cards", ()))
+        table.open_round()
+        self._table = table
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos = {agent: {"illegal_action": False} for agent in self.agents}
+        self._pass_turn()
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise ResetNeeded("No episode is in play. Call reset() before step().")
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+        if self.encoding == "text":
+            action = self._text(agent).action(action, self._table.observe(self._seats[agent])[0])
+        self.infos[agent] = {"illegal_action": not self._table.act(action)}
+        self._cumulative_rewards[agent] = 0.0
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        if self._table.turn is None:
+            self._end_round()
+        self._accumulate_rewards()
+        self._pass_turn()
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        seat = self._seats[agent]
+        observation, mask = self._table.observe(seat)
+        if self.encoding == "text":
+            shown = self._text(agent).encode(observation)
+        else:
+            shown = spaces.encode(observation, self._layout(agent), self.encoding)
+        return {
+            "observation": shown,
+            "action_mask": (mask & (seat == self._table.turn)).astype(np.int8),
+        }
+
+    def state(self) -> NDArray[Any]:
+        """Every agent's observation, the dealer's true hand and whose turn it is.
+
+        The entries are named by `state_fields`. `turn` is an index into `possible_agents`, or their
+        number once the episode is over.
+        """
+        table, agents = self._table, len(self._seats)
+        if not hasattr(self, "agent_selection"):
+            raise ResetNeeded("No cards have been dealt. Call reset() before state().")
+        dealer = table.view(DEALER).dealer
+        # While bets are taken, the hand on the table is the last round's.
+        hand = [0, 0, 0] if table.question == BET else [dealer.total, dealer.soft, dealer.stuck]
+        turn = agents if table.turn is None else table.turn % agents  # DEALER is -1
+        seen = [table.observe(seat)[0] for seat in self._seats.values()]
+        state = np.concatenate([*seen, [*hand, turn]], dtype=np.int64)
+        return spaces.encode(state, self._state_layout, self._state_encoding)
+
+    def render(self) -> Any:
+        """The table as the players see it."""
+        return rendering.render(self._table.view(), self.render_mode)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _end_round(self) -> None:
+        won = [seat.reward or 0.0 for seat in self._table.view().seats]
+        for agent, seat in self._seats.items():
+            self.rewards[agent] = 0.0 - won[0] if seat == DEALER else won[seat]
+        if self._table.shuffle_due:
+            self.terminations = dict.fromkeys(self.agents, True)
+        else:
+            self._table.open_round()
+
+    def _pass_turn(self) -> None:
+        self.agent_selection = self.possible_agents[self._table.turn or 0]  # DEALER is -1
+        if self.render_mode == "human":
+            self.render()
+
+    def _layout(self, agent: str) -> Layout:
+        return layout_of(self.rules, "dealer" if self._seats[agent] == DEALER else "player")
+
+    def _text(self, agent: str) -> TextEncoding:
+        seat: Seat = "dealer" if self._seats[agent] == DEALER else "player"
+        return TextEncoding(self.rules, seat, dealer_is_agent=self.rules.dealer_takes_turns)
+
+    def _whole_table_layout(self) -> Layout:
+        layouts = {agent: self._layout(agent) for agent in self._seats}
+        sizes = {
+            f"{agent}.{field}": size
+            for agent, layout in layouts.items()
+            for field, size in zip(layout.fields, layout.sizes, strict=True)
+        }
+        sizes |= {"dealer_hand.value": 32, "dealer_hand.usable_ace": 2, "dealer_hand.stuck": 2}
+        sizes["turn"] = len(self._seats) + 1
+        return Layout(tuple(sizes), tuple(sizes.values()), actions=0)
+
+    def _new_table(self, players: int, seed: int | None) -> Table:
+        return Table(self.rules, players, seed, dealer_decides=self.rules.dealer_takes_turns)

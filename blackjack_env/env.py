@@ -1,3 +1,183 @@
-"""A released import path of `blackjack_env.envs.single`."""
+"""The Gymnasium environment."""
 
-from blackjack_env.envs.single import *  # noqa: F403
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+
+from blackjack_env import spaces
+from blackjack_env.compiled.jit import Kernel
+from blackjack_env.compiled.records import Records
+from blackjack_env.engine import arranging, episodes, observing, rounds
+from blackjack_env.engine.records import (
+    DEAL,
+    FULL_TABLE,
+    OVER,
+    table_seeds,
+)
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.envs import rendering, starts
+from blackjack_env.envs.registration import JsonSpec
+from blackjack_env.envs.view import view_of
+from blackjack_env.layout import Seat
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import Policy
+from blackjack_env.solver.transitions import Model, State, Transitions, model_of
+
+_RESET, _LOOK = -1, -2  # in place of an action
+_STEPS_WORTH_COMPILING = 2000  # so many are the start of a training run
+
+
+class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
+    """One seat at a blackjack table. An episode is one round, or one shoe where the shoe lasts.
+
+    Observation: the integers named by `observation_fields`, in the chosen `encoding`.
+    Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
+        that is not legal now is played as 0; one outside the space raises and changes nothing.
+        With `encoding="text"` a move may be given by name.
+    Reward: the round's winnings in units of the smallest opening bet, on the step that settles it.
+    Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
+    Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order; or
+        `observation`, the integers to start from, with the hidden cards drawn to fit.
+
+    In the games where the dealer takes turns, `dealer` is a policy to put in his chair, and
+    `seat="dealer"` puts the learner there, against the player's policy in `opponent`.
+    """
+
+    metadata = {"render_modes": rendering.RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+
+    def __init__(
+        self,
+        rules: MatchupLike = "twist",
+        *,
+        encoding: spaces.Encoding = "multi-discrete",
+        render_mode: str | None = None,
+        seat: Seat = "player",
+        opponent: Policy | None = None,
+        dealer: Policy | None = None,
+    ) -> None:
+        self.matchup = as_matchup(rules, seat, opponent, dealer)
+        self._game = CompiledMatchup(self.matchup)
+        self.encoding = encoding
+        self._text = self.matchup.text if encoding == "text" else None
+        self.rules = self._game.rules
+        self.observation_fields = self._game.layout.fields
+        self.observation_space = spaces.observation_space(self._game.layout, encoding)
+        self.action_space = gymnasium.spaces.Discrete(self._game.layout.actions)
+        self.render_mode = rendering.checked_render_mode(render_mode)
+        self._table = self._game.tables(np.zeros(1, np.uint64), FULL_TABLE)
+        self._seeded_from: np.random.Generator | None = None
+        self._mask: NDArray[np.int8] | None = None
+        self._playing = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        ranks, start = self._checked_opening(options)
+        super().reset(seed=seed)
+        if self._seeded_from is not self.np_random:
+            self._seeded_from = self.np_random
+            self._table["shoe"]["shuffles"] = table_seeds(self.np_random, 1)
+        return self._begin(ranks, start)
+
+    def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            raise ResetNeeded("No episode is in play. Call reset() before step().")
+        if self._text:
+            action = self._text.action(action, self._observation)
+        return self._advance(spaces.checked_action(action, self._game.layout.actions))
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal now."""
+        if self._mask is None:
+            raise ResetNeeded("Call reset() before action_masks().")
+        return self._mask.astype(bool)
+
+    def render(self) -> Any:
+        if self._mask is None:
+            raise ResetNeeded("Call reset() before render().")
+        viewer = self._game.compiled_rules[0].learner
+        return rendering.render(view_of(self._table[0], self.rules, viewer), self.render_mode)
+
+    @property
+    def P(self) -> Transitions:
+        """`P[observation][action]` lists `(chance, next observation, reward, terminated)`."""
+        return self._model().transitions
+
+    @property
+    def initial_state_distrib(self) -> dict[State, float]:
+        """The chance of each first observation. It exists where `P` does."""
+        return self._model().starts
+
+    def _checked_opening(self, options: dict[str, Any] | None) -> starts.Opening:
+        if not options:
+            return [], None
+        return starts.checked_opening(
+            self.matchup, spaces.checked_options(options, *starts.OPTIONS)
+        )
+
+    def _begin(self, ranks: list[int], start: arranging.Start | None) -> tuple[Any, dict[str, Any]]:
+        if ranks:
+            arranging.stack(self._table, ranks)
+        if start:
+            self._playing, self._mask = False, None
+            starts.deal_to(start, self._game, self._table, np.zeros(1, np.int64))
+        observation, _, _, _, info = self._advance(_LOOK if start else _RESET)
+        return observation, info
+
+    def _model(self) -> Model:
+        rules = self.rules
+        if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.rival):
+            raise AttributeError(
+                "P exists for an endless shoe and the scripted dealer, without splits or bets: "
+                "elsewhere the observation is not the whole state."
+            )
+        return model_of(rules)
+
+    def _advance(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        game, layout = self._game, self._game.layout
+        observation = np.empty(len(layout.fields), np.int64)
+        mask = np.empty(layout.actions, np.int8)
+        reward, over, illegal, dealer_total = _step.for_job(1 / _STEPS_WORTH_COMPILING)(
+            self._table, game.compiled_rules, game.rival, action, observation, mask
+        )
+        self._playing, self._mask = not over, mask
+        if self.render_mode == "human":
+            self.render()
+        info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
+        if self._text:
+            self._observation: NDArray[np.int64] = observation
+            return self._text.encode(observation), reward, over, False, info
+        return spaces.encode(observation, layout, self.encoding), reward, over, False, info
+
+
+@Kernel
+def _step(
+    tables: Records,
+    compiled_rules: Records,
+    rival: episodes.Rival,
+    action: int,
+    observation: NDArray[np.int64],
+    mask: NDArray[np.int8],
+) -> tuple[float, bool, bool, int]:
+    table, rules = tables[0], compiled_rules[0]
+    phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
+    if action == _RESET:
+        table.needs_reset = True
+    elif action == _LOOK:
+        phase = table.phase
+    else:
+        illegal = not observing.legal_actions(table, rules.learner) >> action & 1
+        phase = rounds.answer(table, rules, action)
+    while True:
+        episodes.play_on(table, rules, rival, phase)
+        if table.phase == OVER:
+            reward, dealer_total = episodes.winnings(table, rules), table.dealer.total
+        if table.phase != OVER or table.needs_reset:
+            break
+        phase = DEAL
+    observing.observe(table, rules, rules.learner, observation)
+    observing.write_mask(table, rules, rules.learner, mask)
+    return reward, table.needs_reset, illegal, dealer_total

@@ -62,8 +62,8 @@ def collect_episodes(
     tables = min(_TABLES, ceil(episodes / 16))
     left = episodes // tables + (np.arange(tables) < episodes % tables)
     behaviour, rng = _Behaviour(matchup, policy), np.random.default_rng(seed)
-    from blackjack_env.envs.stand_in import in_native_order
-    from blackjack_env.envs.vector import BlackjackVectorEnv  # late: it is slow to import
+    from blackjack_env.stand_in import in_native_order
+    from blackjack_env.vector import BlackjackVectorEnv  # late: it is slow to import
 
     envs = BlackjackVectorEnv(tables, matchup.native, autoreset_mode=AutoresetMode.SAME_STEP)
     if matchup.encoding == "blackjack-v1":

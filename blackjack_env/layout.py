@@ -1,3 +1,135 @@
-"""A released import path of `blackjack_env.rules.layout`."""
+"""What a seat observes and may do. The engine and the solver share this, and no game logic."""
 
-from blackjack_env.rules.layout import *  # noqa: F403
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.errors import InputError, suggestion
+from blackjack_env.rules import MOST_TWISTS, Rules
+
+STICK, TWIST, DOUBLE, SPLIT, SURRENDER = range(5)
+ACTION_NAMES = ("stick", "twist", "double", "split", "surrender")
+
+# Values of the `question` field.
+PLAY, ACE_VALUE, INSURE, BET = range(4)
+
+ACE, TEN = 1, 10
+CARD_VALUES = range(ACE, TEN + 1)
+HI_LO_TAG = np.array([0, -1, 1, 1, 1, 1, 1, 0, 0, 0, -1], np.int8)  # by card value
+MAX_TRUE_COUNT = 10  # the `true_count` field is the count plus this
+MAX_REVEALED = 15  # of one value; more are reported as this
+
+Seat = Literal["player", "dealer"]
+MAX_SEATS = 7  # for players, numbered from 0
+DEALER = -1  # in place of a seat's number
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The fields of an observation, how many values each takes, and the number of actions."""
+
+    fields: tuple[str, ...]
+    sizes: tuple[int, ...]
+    actions: int
+
+    @property
+    def tabulable(self) -> bool:
+        """Whether observations recur often enough to keep a table of them."""
+        return prod(self.sizes) < 2**36
+
+    @cached_property
+    def strides(self) -> NDArray[np.int64]:
+        """Weights that turn an observation of a tabulable layout into one unique number."""
+        return np.cumprod([1, *self.sizes[:-1]], dtype=np.int64)
+
+    def column(self, observations: NDArray[np.int64], field: str) -> NDArray[np.int64]:
+        """One field of a batch; zeros if these rules do not have the field."""
+        if field not in self.fields:
+            if field not in FIELDS:
+                raise InputError(
+                    f"No observation has a field {field!r}. {suggestion(field, FIELDS)}"
+                )
+            return np.zeros(observations.shape[:-1], np.int64)
+        return observations[..., self.fields.index(field)]
+
+
+@lru_cache(maxsize=256)
+def layout_of(rules: Rules, seat: Seat = "player") -> Layout:
+    """The layout for one seat under these rules."""
+    if seat == "dealer":
+        require_turns(rules)
+    elif seat != "player":
+        raise InputError(f"seat must be 'player' or 'dealer', not {seat!r}.")
+    sizes = {field: size for field, (size, shown) in _all_fields(rules, seat).items() if shown}
+    return Layout(tuple(sizes), tuple(sizes.values()), _action_count(rules))
+
+
+def other_seat(seat: Seat) -> Seat:
+    return "dealer" if seat == "player" else "player"
+
+
+def require_turns(rules: Rules) -> None:
+    if not rules.dealer_takes_turns:
+        raise InputError(
+            f"Under {rules} the dealer follows a script. An agent can be the dealer only where "
+            "he takes turns, as in twist and twist-classic."
+        )
+
+
+def least_stake(rules: Rules) -> int:
+    """The action that makes the smallest bet without sitting the round out."""
+    return int(rules.bets is not None and rules.bets[0] == 0)
+
+
+def cards_by_value(decks: int) -> NDArray[np.int64]:
+    """How many aces, twos, ... ten-valued cards the decks hold."""
+    return np.array([4] * 9 + [16]) * decks
+
+
+def _all_fields(rules: Rules, seat: Seat) -> dict[str, tuple[int, bool]]:
+    """Every field, in order: how many values it takes, and whether this seat observes it."""
+    player = seat == "player"
+    twists = (rules.max_twists or MOST_TWISTS) + 1
+    both_cards = player and rules.dealer_shows == "both"
+    announced = player and rules.dealer_announces
+    casino = rules.has_casino_moves
+    counting = rules.counting if rules.penetration else None
+    cards = dict(zip(CARD_VALUES, cards_by_value(rules.decks or 1).tolist(), strict=True))
+    return {
+        "hand_value": (32, True),
+        "usable_ace": (2, True),
+        "dealer_upcard": (11, True),
+        "twist_count": (twists, True),
+        "player_twists": (twists, not player),
+        "player_stuck": (2, not player),
+        "dealer_value": (22, both_cards),
+        "dealer_usable_ace": (2, both_cards),
+        "dealer_twists": (twists, announced),
+        "dealer_stuck": (2, announced),
+        "pair": (11, casino),
+        "can_twist": (2, casino),
+        "can_double": (2, casino),
+        "can_surrender": (2, casino),
+        "true_count": (2 * MAX_TRUE_COUNT + 1, counting == "hi-lo"),
+        **{f"unseen_{value}": (cards[value] + 1, counting == "unseen") for value in cards},
+        **{f"revealed_{value}": (MAX_REVEALED + 1, counting == "revealed") for value in cards},
+        "question": (4, player and bool(rules.declare_aces or rules.insurance or rules.bets)),
+    }
+
+
+FIELDS = tuple(_all_fields(Rules(), "player"))
+
+
+def _action_count(rules: Rules) -> int:
+    allowed = {
+        TWIST: True,
+        DOUBLE: rules.double_on != "none",
+        SPLIT: rules.max_hands > 1,
+        SURRENDER: rules.surrender != "none",
+    }
+    last_move = max(action for action in allowed if allowed[action])
+    return max(last_move + 1, len(rules.bets or ()))

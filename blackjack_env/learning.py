@@ -15,8 +15,8 @@ from blackjack_env.engine import episodes, observing, payout, random_streams, ro
 from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import DEAL, OVER, table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.layout import DEALER, PLAY
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import DEALER, PLAY
 
 Opaque = Any
 

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from blackjack_env.envs import recognition
 from blackjack_env.errors import InputError
+from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
 from blackjack_env.policies import AnyPolicy, NoExactValue, Observations, Policy, name_of, tabulate
 from blackjack_env.policies.encoder import AnyEncoding, Encoder, Wrappers
 from blackjack_env.policies.forms import adapt
 from blackjack_env.rules import Rules, RulesLike, as_rules
-from blackjack_env.rules.layout import Layout, Seat, layout_of, other_seat, require_turns
 from blackjack_env.text.encoding import TextEncoding
 
 

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blackjack_env.envs.vector import BlackjackVectorEnv
 from blackjack_env.errors import InputError, whole_number
+from blackjack_env.layout import BET, DOUBLE, PLAY, SPLIT, TWIST, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import AnyPolicy, Player
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import BET, DOUBLE, PLAY, SPLIT, TWIST, layout_of
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
 from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts, ranks_in
 from blackjack_env.solver.shoe.values import Decisions, exact_edges
+from blackjack_env.vector import BlackjackVectorEnv
 
 MAX_ROUNDS = 10**9
 _ONE_ROUND_IN = 4  # has its moves valued; rounds of one shoe are alike

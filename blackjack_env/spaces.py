@@ -1,3 +1,89 @@
-"""A released import path of `blackjack_env.envs.spaces`."""
+"""The encodings of an observation, and the checks on what callers hand to an env."""
 
-from blackjack_env.envs.spaces import *  # noqa: F403
+import string
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from blackjack_env.errors import InputError, suggestion, whole_number
+from blackjack_env.layout import Layout
+
+Encoding = Literal["multi-discrete", "one-hot", "tuple", "text"]
+MOST_CHARACTERS = 4000  # of an observation as text
+
+
+def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
+    if encoding == "multi-discrete":
+        return spaces.MultiDiscrete(list(layout.sizes))
+    if encoding == "one-hot":
+        return spaces.Box(0, 1, (sum(layout.sizes),), np.float32)
+    if encoding == "tuple":
+        return spaces.Tuple([spaces.Discrete(size) for size in layout.sizes])
+    if encoding == "text":
+        return spaces.Text(MOST_CHARACTERS, charset=string.printable)
+    known = get_args(Encoding)
+    raise InputError(f"Unknown encoding {encoding!r}. {suggestion(str(encoding), known)}")
+
+
+def encode(observations: NDArray[np.int64], layout: Layout, encoding: Encoding) -> Any:
+    """One observation or a batch, as Gymnasium lays it out in that encoding's space.
+
+    Text needs the rules too, and is written by `TextEncoding`.
+    """
+    if encoding == "multi-discrete":
+        return observations
+    if encoding == "one-hot":
+        return one_hot(observations, layout)
+    return tuple(observations.tolist() if observations.ndim == 1 else observations.T)
+
+
+def one_hot(observations: NDArray[np.int64], layout: Layout) -> NDArray[np.float32]:
+    """Each field as a run of zeros with a single one, the runs joined end to end."""
+    encoded = np.zeros((*observations.shape[:-1], sum(layout.sizes)), np.float32)
+    np.put_along_axis(encoded, observations + np.cumsum([0, *layout.sizes[:-1]]), 1, axis=-1)
+    return encoded
+
+
+def checked_action(action: Any, actions: int) -> int:
+    if isinstance(action, int | np.integer) and 0 <= action < actions:
+        return int(action)
+    return int(checked_actions(action, (), actions).item())
+
+
+def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray[np.int8]:
+    """The actions as a new array of bytes, if each is in the action space."""
+    array = np.asarray(given)
+    if array.shape != shape:
+        raise InputError(f"Expected actions of shape {shape}, found shape {array.shape}.")
+    if array.dtype.kind not in "biu":
+        found = repr(given) if array.ndim == 0 else f"an array of {array.dtype}"
+        raise InputError(f"An action is an integer from 0 to {actions - 1}, not {found}.")
+    if array.dtype == bool:
+        return np.array(array, ndmin=1).view(np.int8)
+    if array.min() < 0 or array.max() >= actions:
+        worst = array.min() if array.min() < 0 else array.max()
+        raise InputError(f"An action is an integer from 0 to {actions - 1}, not {worst}.")
+    return np.array(array, np.int8, ndmin=1)
+
+
+def checked_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[str, Any]:
+    for key in (options or {}).keys() - set(known):
+        raise InputError(f"Unknown reset option {key!r}. {suggestion(str(key), known)}")
+    return options or {}
+
+
+def checked_stack(cards: Any, decks: int | None, limit: int) -> list[int]:
+    """The ranks to deal first, if the shoe can supply them."""
+    if not isinstance(cards, Iterable) or isinstance(cards, str):
+        raise InputError(f"cards must be a list of ranks from 1 (ace) to 13 (king), not {cards!r}.")
+    ranks = [whole_number("A stacked card (1 is an ace, 13 a king)", card, 1, 13) for card in cards]
+    if len(ranks) > limit:
+        raise InputError(f"At most {limit} cards can be stacked, not {len(ranks)}.")
+    for rank, count in Counter(ranks).items():
+        if decks and count > 4 * decks:
+            raise InputError(f"The shoe holds {4 * decks} cards of rank {rank}, not {count}.")
+    return ranks

@@ -10,7 +10,7 @@ import tyro
 
 from blackjack_env import InputError
 from evaluate import chart, round_robin
-from evaluate.console.flags import Switch, flag, read_flags, short_errors
+from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.board import Rows

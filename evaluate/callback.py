@@ -5,11 +5,11 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from agents.learned.sb3 import as_policy
 from agents.loading import named_matchup
+from agents.sb3 import as_policy
 from blackjack_env.errors import whole_number
+from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.rules.layout import Seat
 from evaluate.metrics import Scorer
 
 _USUAL_POINTS = 25  # on a curve; the run's length is not known here

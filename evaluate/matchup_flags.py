@@ -8,10 +8,10 @@ import tyro
 from agents.loading import find_run, load_policy, matchup_of, named_matchup, stored_rival
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
+from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, as_matchup
 from blackjack_env.policies import AnyPolicy
-from blackjack_env.rules.layout import Seat, other_seat
-from evaluate.console.flags import RuleFlags, flag
+from evaluate.cli import RuleFlags, flag
 from evaluate.sources import Source, errors_named, is_name, source_name
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 def main(arguments: Sequence[str] | None = None) -> None:
     with _leaving_at_once():
         # Imported late: this takes a moment, in which Ctrl+C must already work.
-        from evaluate.console.flags import read_flags, short_errors
+        from evaluate.cli import read_flags, short_errors
         from evaluate.game.flags import PlayFlags
 
         with short_errors():

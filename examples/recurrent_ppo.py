@@ -6,7 +6,7 @@ masks, so an illegal move is played as stick.
 
 from sb3_contrib import RecurrentPPO
 
-from agents.learned.sb3 import as_policy
+from agents.sb3 import as_policy
 from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import simulate
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from agents.runs.run import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
-from evaluate.console.flags import short_errors
+from evaluate.cli import short_errors
 
 COMMANDS = (*TRAINERS, "sweep")
 USAGE = f"""usage: blackjack-train {{{",".join(COMMANDS)}}} [FLAGS]

@@ -5,7 +5,7 @@ from pathlib import Path
 from agents.chart_file.policy import ChartPolicy
 from agents.chart_file.reading import read_chart
 from blackjack_env import InputError, Rules
-from blackjack_env.rules.layout import Seat
+from blackjack_env.layout import Seat
 
 CHART_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".xlsx")  # the last is told to save as CSV
 MAX_CHART_BYTES = 1_000_000

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agents.chart_file.labels import Section
-from blackjack_env.rules.layout import DOUBLE, SPLIT, STICK, SURRENDER, TWIST
+from blackjack_env.layout import DOUBLE, SPLIT, STICK, SURRENDER, TWIST
 
 
 class Code(NamedTuple):

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from agents.chart_file.labels import card_name, read_upcard
 from blackjack_env import InputError
-from blackjack_env.rules.layout import CARD_VALUES, TEN
+from blackjack_env.layout import CARD_VALUES, TEN
 
 ANY_UPCARD = 0
 _FEWEST_UPCARDS = 6  # in a line that is meant as a header

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
-from blackjack_env.rules.layout import ACE, CARD_VALUES, TEN
+from blackjack_env.layout import ACE, CARD_VALUES, TEN
 
 
 class Section(StrEnum):

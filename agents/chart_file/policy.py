@@ -9,8 +9,7 @@ from agents.chart_file.labels import Label, Section
 from agents.chart_file.reading import Chart
 from agents.scripted.simple import with_plain_answers
 from blackjack_env import InputError, Rules
-from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     ACTION_NAMES,
     DOUBLE,
@@ -26,6 +25,7 @@ from blackjack_env.rules.layout import (
     layout_of,
     least_stake,
 )
+from blackjack_env.policies import Masks, Observations
 
 Integers = NDArray[np.int64]
 

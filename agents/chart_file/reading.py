@@ -14,7 +14,7 @@ from agents.chart_file.labels import (
     read_label,
 )
 from blackjack_env import InputError
-from blackjack_env.rules.layout import CARD_VALUES, TEN
+from blackjack_env.layout import CARD_VALUES, TEN
 
 Chart = dict[Label, dict[int, Code]]
 """For each hand, its code against each upcard. Every label here is of one hand."""

@@ -16,7 +16,7 @@ from agents.runs.files import reading_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.rules.layout import BET, CARD_VALUES, Layout, layout_of
+from blackjack_env.layout import BET, CARD_VALUES, Layout, layout_of
 
 NETWORK_FILE = "network.npz"
 FORMAT = 1

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError, Rules
+from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.policies.mixed import MixedPolicy
-from blackjack_env.rules.layout import Layout, Seat, layout_of
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

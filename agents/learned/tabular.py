@@ -17,8 +17,8 @@ from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.layout import BET, MAX_TRUE_COUNT, Layout, cards_by_value, layout_of
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, Layout, cards_by_value, layout_of
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

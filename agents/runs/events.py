@@ -13,7 +13,7 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from agents.runs.curve import Point
+from agents.curve import Point
 from agents.runs.files import naming
 from agents.runs.run import Run, RunConfig
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from agents.runs.curve import CURVE_FILE, read_curve
+from agents.curve import CURVE_FILE, read_curve
 from agents.runs.files import damaged, replacing
 from blackjack_env import InputError, Rules
-from blackjack_env.rules.layout import Seat, layout_of, require_turns
+from blackjack_env.layout import Seat, layout_of, require_turns
 
 RUNS = Path("runs")
 FORMAT = 2

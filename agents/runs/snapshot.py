@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from agents.runs.files import damaged, reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
+from blackjack_env.layout import Layout, layout_of, other_seat
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.policies.protocols import Floats
-from blackjack_env.rules.layout import Layout, layout_of, other_seat
 
 RIVAL_FILE = "rival.npz"
 POLICY_FILE = "policy.npz"

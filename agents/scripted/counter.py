@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from agents.scripted.indices import Indices
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
-from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE,
     BET,
     HI_LO_TAG,
@@ -20,6 +18,8 @@ from blackjack_env.rules.layout import (
     PLAY,
     layout_of,
 )
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.solver.shoe.edge import checked_tags
 from blackjack_env.solver.shoe.unseen import full_shoe, ranks_in
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Rules
+from blackjack_env.layout import ACE_VALUE, BET, PLAY, STICK, TWIST, Layout, least_stake
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO
-from blackjack_env.rules.layout import ACE_VALUE, BET, PLAY, STICK, TWIST, Layout, least_stake
 
 
 def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]:

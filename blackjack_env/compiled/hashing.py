@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import Kernel, inlined
-from blackjack_env.rules.layout import Layout
+from blackjack_env.layout import Layout
 
 Integers = NDArray[np.int64]
 

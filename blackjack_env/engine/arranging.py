@@ -11,7 +11,7 @@ from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, hands, observing, rounds, shoe
 from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEAL, OVER
-from blackjack_env.rules.layout import ACE_VALUE, DEALER, PLAY, STICK, TEN, TWIST
+from blackjack_env.layout import ACE_VALUE, DEALER, PLAY, STICK, TEN, TWIST
 
 Integers = NDArray[np.int64]
 

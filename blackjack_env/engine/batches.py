@@ -10,7 +10,7 @@ from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.queues import GROUP, is_idle, put, put_if, sweep, take_all
 from blackjack_env.engine.records import DEAL, SETTLE
-from blackjack_env.rules.layout import Layout
+from blackjack_env.layout import Layout
 
 WAIT = -1  # in place of an action, for a table that is left as it is
 

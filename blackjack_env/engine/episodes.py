@@ -12,7 +12,7 @@ from blackjack_env.compiled.records import Record
 from blackjack_env.engine import observing, rounds
 from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEALER_ASKED, PLAYER_ASKED
-from blackjack_env.rules.layout import DEALER
+from blackjack_env.layout import DEALER
 
 Rival = NDArray[np.float64]
 

@@ -3,7 +3,7 @@
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.shoe import VALUE_OF, draw, reveal
-from blackjack_env.rules.layout import ACE
+from blackjack_env.layout import ACE
 
 
 @inlined

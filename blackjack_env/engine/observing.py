@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     BET,
     DEALER,

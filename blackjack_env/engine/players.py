@@ -5,7 +5,7 @@ from blackjack_env.compiled.records import Record
 from blackjack_env.engine import hands
 from blackjack_env.engine.dealer import peeked_a_natural
 from blackjack_env.engine.records import PASS_TURN, PLAYER_ASKED, PLAYER_DRAWS
-from blackjack_env.rules.layout import ACE, ACE_VALUE, DOUBLE, PLAY, SPLIT, STICK, SURRENDER, TWIST
+from blackjack_env.layout import ACE, ACE_VALUE, DOUBLE, PLAY, SPLIT, STICK, SURRENDER, TWIST
 
 ONLY_STICK = 1 << STICK
 EITHER_ANSWER = 0b11

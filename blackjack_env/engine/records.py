@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.records import Records, record
+from blackjack_env.layout import FIELDS, MAX_SEATS
 from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS, Rules
-from blackjack_env.rules.layout import FIELDS, MAX_SEATS
 
 MAX_CARDS = 52 * MAX_DECKS
 _MOST_LAID = (MAX_SEATS * MAX_HANDS + 1) * (MOST_TWISTS + 2)

@@ -20,7 +20,7 @@ from blackjack_env.engine.records import (
     PLAYER_DRAWS,
     SETTLE,
 )
-from blackjack_env.rules.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIST
+from blackjack_env.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIST
 
 
 @inlined

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from blackjack_env.compiled.records import Records, record
 from blackjack_env.engine.records import LEAN_TABLE, new_tables
+from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import DOUBLING_TOTALS, MAX_BETS, MOST_TWISTS, Rules
-from blackjack_env.rules.layout import DEALER, FIELDS, Layout, Seat, layout_of, other_seat
 
 _AS_THEY_ARE = """declare_aces natural_pays dealer_sticks_on dealer_hits_soft_17 dealer_gambles
     dealer_fixes_aces dealer_takes_turns dealer_announces double_after_split max_hands resplit_aces

@@ -10,7 +10,7 @@ from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.random_streams import STEP, scramble
 from blackjack_env.engine.records import MAX_CARDS
-from blackjack_env.rules.layout import HI_LO_TAG, TEN
+from blackjack_env.layout import HI_LO_TAG, TEN
 
 VALUE_OF = np.minimum(np.arange(MAX_CARDS) % 13 + 1, TEN).astype(np.int8)
 

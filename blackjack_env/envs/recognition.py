@@ -10,7 +10,7 @@ from blackjack_env.policies.encoder import Wrappers
 from blackjack_env.rules import Rules
 
 _GYMNASIUMS_OWN = "gymnasium.envs.toy_text.blackjack"
-_OUR_STAND_IN = "blackjack_env.envs.stand_in"
+_OUR_STAND_IN = "blackjack_env.stand_in"
 # These change no observation, action or reward. TimeLimit and others are left out on purpose.
 _HARMLESS_WRAPPERS = {
     "ActionMasker",

@@ -13,11 +13,11 @@ from blackjack_env.compiled.records import Records
 from blackjack_env.engine.arranging import KING, MOST_TRIES, Start, deal_start
 from blackjack_env.engine.records import MAX_CARDS
 from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.envs.spaces import checked_stack
 from blackjack_env.errors import InputError
+from blackjack_env.layout import ACE, TEN, cards_by_value, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE, TEN, cards_by_value, layout_of
+from blackjack_env.spaces import checked_stack
 
 OPTIONS = ("cards", "observation")
 _STARTS_WORTH_COMPILING = 1000

@@ -22,11 +22,11 @@ from blackjack_env.engine.records import (
     table_seeds,
 )
 from blackjack_env.engine.setup import compile_rules
-from blackjack_env.envs.spaces import checked_action, checked_stack
 from blackjack_env.envs.view import TableView, view_of
 from blackjack_env.errors import InputError, whole_number
+from blackjack_env.layout import DEALER, MAX_SEATS, PLAY, layout_of, require_turns
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import DEALER, MAX_SEATS, PLAY, layout_of, require_turns
+from blackjack_env.spaces import checked_action, checked_stack
 
 _POINTS_IN_A_DECK = 340
 _MOST_POINTS_IN_A_HAND = 31

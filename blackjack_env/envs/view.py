@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.records import OVER
+from blackjack_env.layout import ACE_VALUE, BET, DEALER
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE_VALUE, BET, DEALER
 
 RANKS = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUITS = "♣♦♥♠"

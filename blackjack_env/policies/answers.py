@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.errors import InputError
+from blackjack_env.layout import STICK
 from blackjack_env.policies.protocols import (
     AnyPolicy,
     Flags,
@@ -19,7 +20,6 @@ from blackjack_env.policies.protocols import (
     PolicyWarning,
     has_memory,
 )
-from blackjack_env.rules.layout import STICK
 
 _ROUNDING = 0.01  # how far probabilities may miss a sum of 1: bfloat16 keeps under three digits
 

@@ -10,9 +10,9 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete, Text, Tuple
 from numpy.typing import NDArray
 
-from blackjack_env.envs import spaces
+from blackjack_env import spaces
+from blackjack_env.layout import Layout
 from blackjack_env.policies.protocols import Observations
-from blackjack_env.rules.layout import Layout
 from blackjack_env.text.encoding import TextEncoding
 
 BLACKJACK_V1_FIELDS = ("hand_value", "dealer_upcard", "usable_ace")

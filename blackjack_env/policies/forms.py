@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.layout import Layout
 from blackjack_env.policies.answers import are_probabilities, as_array, lacking
 from blackjack_env.policies.encoder import Encoder
 from blackjack_env.policies.protocols import (
@@ -23,7 +24,6 @@ from blackjack_env.policies.protocols import (
 )
 from blackjack_env.policies.tables import ArrayPolicy, DictPolicy, greedy
 from blackjack_env.policies.text import RecurrentTextAgent, TextAgent
-from blackjack_env.rules.layout import Layout
 
 Converter = Callable[[Any, Encoder], AnyPolicy]
 
@@ -48,7 +48,7 @@ def per_observation(function: Callable[..., Any]) -> "PerObservation":
 def adapt(policy: Any, encoder: Encoder) -> AnyPolicy:
     """The policy, in any form, as one that is shown what this encoder shows."""
     if "stable_baselines3" in sys.modules and hasattr(policy, "predict"):
-        import_module("agents.learned.sb3")  # which registers that library's models
+        import_module("agents.sb3")  # which registers that library's models
     for form, convert in _converters.items():
         if isinstance(policy, form):
             policy = convert(policy, encoder)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.layout import STICK, Layout
 from blackjack_env.policies.protocols import Flags, Masks, Observations
 from blackjack_env.policies.tables import TablePolicy
-from blackjack_env.rules.layout import STICK, Layout
 
 
 class MixedPolicy:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.layout import STICK, Layout
 from blackjack_env.policies.answers import are_probabilities, as_array
 from blackjack_env.policies.encoder import Encoder, keys_of
 from blackjack_env.policies.protocols import Flags, Floats, Masks, Observations, PolicyError
-from blackjack_env.rules.layout import STICK, Layout
 
 _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
 _PASS_THE_ENV = 'Pass the env that it was made for, or its id, such as "Blackjack-v1".'

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.compiled.records import Records
+from blackjack_env.layout import Layout
 from blackjack_env.policies import (
     Answers,
     AnyPolicy,
@@ -17,7 +18,6 @@ from blackjack_env.policies import (
     has_memory,
 )
 from blackjack_env.policies.tabulation import samples
-from blackjack_env.rules.layout import Layout
 from blackjack_env.simulation.tallying import NO_ACTION, AnswerTable
 
 Rows = NDArray[np.int64]

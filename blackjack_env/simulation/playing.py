@@ -13,10 +13,10 @@ from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import whole_number
+from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, Policy
 from blackjack_env.policies.answers import warn_of_faults
-from blackjack_env.rules.layout import Seat
 from blackjack_env.simulation.asking import Asker, EveryDecision, asker_for
 from blackjack_env.simulation.figures import Simulation
 from blackjack_env.simulation.tallying import TALLY, play_and_tally

@@ -16,8 +16,8 @@ from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.queues import GROUP, is_empty, is_idle, put, sweep, take_all
 from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEAL, OVER, SETTLE
+from blackjack_env.layout import DEALER, FIELDS
 from blackjack_env.rules import MAX_BETS
-from blackjack_env.rules.layout import DEALER, FIELDS
 
 NO_ACTION = -1
 

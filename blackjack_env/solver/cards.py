@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.rules.layout import CARD_VALUES, cards_by_value
+from blackjack_env.layout import CARD_VALUES, cards_by_value
 
 Packed = NDArray[np.int64]
 Integers = NDArray[np.int64]

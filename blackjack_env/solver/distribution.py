@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.layout import INSURE, SPLIT, cards_by_value
 from blackjack_env.rules import MAX_HANDS
-from blackjack_env.rules.layout import INSURE, SPLIT, cards_by_value
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import ENDLESS_CHANCE, NO_CARD, Floats
 from blackjack_env.solver.problem import Problem

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.errors import InputError
+from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, tabulate
 from blackjack_env.policies.answers import warn_of_faults
 from blackjack_env.policies.encoder import Encoder, keys_of
 from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.tables import DictPolicy
-from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver.assessment import Assessment
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import distinct_pairs

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.errors import InputError
-from blackjack_env.rules import MOST_TWISTS, Rules
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     BET,
     CARD_VALUES,
@@ -26,6 +25,7 @@ from blackjack_env.rules.layout import (
     Seat,
     layout_of,
 )
+from blackjack_env.rules import MOST_TWISTS, Rules
 from blackjack_env.text import words
 from blackjack_env.text.rules import describe, fine_print
 

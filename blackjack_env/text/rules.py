@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from blackjack_env.layout import Seat
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS, Rules
-from blackjack_env.rules.layout import Seat
 from blackjack_env.text import words
 
 

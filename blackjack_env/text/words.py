@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.envs.view import Card, HandView
-from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     ACTION_NAMES,
     BET,
@@ -18,6 +17,7 @@ from blackjack_env.rules.layout import (
     Seat,
     layout_of,
 )
+from blackjack_env.rules import Rules
 
 MOVES = {name: action for action, name in enumerate(ACTION_NAMES)}
 MOVES |= {"stand": STICK, "hit": TWIST, "double down": DOUBLE}

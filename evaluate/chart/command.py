@@ -15,7 +15,7 @@ from evaluate.chart.curves import Scale, curves_text, read_curves, save_curves
 from evaluate.chart.saving import PICTURES, file_format
 from evaluate.chart.strategy.strategy_chart import chart_of
 from evaluate.chart.strategy.text import chart_text
-from evaluate.console.flags import Switch, flag, read_flags, short_errors
+from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.matchup_flags import MatchupFlags
 
@@ -26,7 +26,7 @@ class Flags(MatchupFlags):
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
-    out: Annotated[Path | None, flag("FILE", aliases=["--png"])] = None
+    out: Annotated[Path | None, flag("FILE")] = None
     """The .png, .svg, .pdf or .csv to write: else strategy-POLICY.png, or learning-curves.png."""
     curves: Switch = False
     """Plot learning curves, even of one run. With no run named: of all in runs/."""

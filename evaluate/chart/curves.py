@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.console import RenderableType
 
+from agents.curve import read_curve
 from agents.loading import find_run, matchup_of
-from agents.runs.curve import read_curve
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup

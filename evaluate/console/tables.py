@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from evaluate.console.flags import plain_console
+from evaluate.cli import plain_console
 
 WIDTH = 80
 _UNLIMITED = 10_000

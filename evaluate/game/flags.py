@@ -8,8 +8,8 @@ from tyro.conf import FlagCreatePairsOff, arg
 
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
-from blackjack_env.rules.layout import MAX_SEATS, Seat
-from evaluate.console.flags import Count, OptionalCount, RuleFlags
+from blackjack_env.layout import MAX_SEATS, Seat
+from evaluate.cli import Count, OptionalCount, RuleFlags
 
 MAX_ROUNDS = 10**9
 MAX_SEED = 2**32 - 1

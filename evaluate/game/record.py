@@ -1,5 +1,188 @@
-"""The public import path of `storage.human_estimate`."""
+"""A person's recorded play, scored as an agent's would be."""
 
-from evaluate.game.storage.human_estimate import HumanEstimate, human_estimate, played_rules
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from math import nan, sqrt
+from pathlib import Path
+from typing import Annotated, NamedTuple
 
-__all__ = ["HumanEstimate", "human_estimate", "played_rules"]
+import numpy as np
+from pydantic import BaseModel, Field, Json
+
+from blackjack_env import InputError, Rules
+from blackjack_env.layout import BET
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies.protocols import Floats
+from blackjack_env.progress import progress_bar
+from blackjack_env.rules import MAX_HANDS
+from evaluate.game.play.judge import Judge
+from evaluate.game.play.round import Position
+from evaluate.game.storage import database
+
+FEWEST_SHOES = 10  # for an interval on a lasting shoe
+
+# The rounds of the keyboard's one player against the scripted dealer.
+_OWN_ROUNDS = "rounds JOIN records ON records.id = record AND dealer = '' AND player = 0"
+_PLAYED_RULES = f"SELECT rules FROM {_OWN_ROUNDS} GROUP BY rules ORDER BY max(rounds.id) DESC"
+_ROUNDS = f"SELECT rounds.* FROM {_OWN_ROUNDS} WHERE rules = ?"
+_DECISIONS = "SELECT * FROM decisions WHERE round = ?"
+
+_Small = Annotated[int, Field(ge=0, le=1000)]
+
+
+@dataclass(frozen=True)
+class HumanEstimate:
+    """Figures for each round, in bets. A standard error is NaN until there is enough play."""
+
+    rounds: int
+    decisions: int
+    """Those that offered a choice, bets aside."""
+    regret: float
+    """The expected return given away."""
+    regret_standard_error: float
+    best_share: float
+    mean: float
+    """What was really won."""
+    standard_error: float
+    win_rate: float
+    draw_rate: float
+    loss_rate: float
+    bust_rate: float
+    bet_regret: float | None = None
+    """On a lasting shoe, the part of the regret that lies in the bets, if any could be judged."""
+    play_regret: float | None = None
+    fresh_shoe_rounds: int = 0
+    """Rounds of a lasting shoe that have no exact values: their play is judged as on a new shoe."""
+
+
+class _StoredDecision(BaseModel):
+    observation: Json[tuple[_Small, ...]]
+    offered: Json[list[_Small]]
+    action: int
+    unseen: Json[tuple[_Small, ...]] | None = None
+    hands: int = Field(1, ge=1, le=MAX_HANDS)
+    waiting: int = Field(0, ge=0, lt=MAX_HANDS)
+
+
+class _StoredRound(BaseModel):
+    id: int
+    bet: _Small
+    reward: float = Field(ge=-1e6, le=1e6)
+    bust: bool
+    shoe: int | None = None
+    decisions: list[_StoredDecision]
+
+
+class _RoundCosts(NamedTuple):
+    of_bet: float  # NaN if the bet could not be judged
+    of_play: float
+    decisions: int
+    best: int
+    fresh_shoe: bool
+
+
+def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstimate:
+    """Score the rounds played under these rules.
+
+    What each decision gave away, added up over a round, averages to the regret. It leaves out the
+    luck of the cards, so it needs far fewer rounds than the winnings do.
+    """
+    path = database.scores_path(scores_path)
+    if rules not in played_rules(path):
+        raise InputError(f"{path} has no round of {rules}. Play some: python -m evaluate.play.")
+    judge = Judge(Matchup(rules))
+    judge.prepare()
+    with _reading(path) as connection:
+        rounds, costs = list(_stored_rounds(connection, rules)), []
+        with progress_bar("Scoring your rounds", len(rounds)) as show:
+            for round_ in rounds:
+                costs.append(_costs(round_, judge))
+                show(len(costs))
+    return _estimate(rules, rounds, costs)
+
+
+def played_rules(scores_path: Path | None = None) -> list[Rules]:
+    """The rule sets that `human_estimate` can score, the last one played coming first."""
+    path = database.scores_path(scores_path)
+    if not path.exists():
+        return []
+    with _reading(path) as connection:
+        keys = connection.execute(_PLAYED_RULES)
+        return list(dict.fromkeys(database.rules_of_key(key) for (key,) in keys))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(database.connect(path)) as connection:
+            yield connection
+    except database.FAULTS as fault:
+        raise InputError(
+            f"Cannot read the score file {path}: {database.describe_fault(fault)}. "
+            "Restore it, or name another with --scores."
+        ) from None
+
+
+def _stored_rounds(connection: sqlite3.Connection, rules: Rules) -> Iterator[_StoredRound]:
+    keys = [key for (key,) in connection.execute(_PLAYED_RULES)]
+    for key in keys:
+        if database.rules_of_key(key) == rules:
+            for row in connection.execute(_ROUNDS, [key]).fetchall():
+                decisions = map(dict, connection.execute(_DECISIONS, [row["id"]]))
+                yield _StoredRound.model_validate({**row, "decisions": list(decisions)})
+
+
+def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
+    layout = judge.matchup.layout
+    of_bet, of_play, fresh_shoe = 0.0, [], bool(judge.rules.penetration) and round_.shoe is None
+    for stored in round_.decisions:
+        position = Position(stored.observation, stored.unseen, stored.hands, stored.waiting)
+        if stored.action not in stored.offered or max(stored.offered) >= layout.actions:
+            raise ValueError("an action that was not on offer")
+        values = judge.values(position, stored.offered)
+        if not np.isfinite(list(values.by_action.values())).all():
+            raise ValueError("an illegal action was on offer")
+        fresh_shoe |= bool(values.stand_in)
+        if layout.column(np.array(stored.observation), "question") == BET:
+            of_bet = values.cost(stored.action)
+        else:
+            of_play.append(values.cost(stored.action) * round_.bet)
+    of_bet = nan if fresh_shoe else of_bet
+    return _RoundCosts(of_bet, sum(of_play), len(of_play), of_play.count(0), fresh_shoe)
+
+
+def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]) -> HumanEstimate:
+    of_bet, of_play, decisions, best, fresh_shoe = np.array(costs).T
+    rewards = np.array([round_.reward for round_ in rounds])
+    judged = ~np.isnan(of_bet)
+    # The bets that could be judged stand for all of them.
+    of_bet = np.nan_to_num(of_bet) * len(rounds) / max(judged.sum(), 1)
+    shoes = [-round_.id if round_.shoe is None else round_.shoe for round_ in rounds]
+    fewest = FEWEST_SHOES if rules.penetration else 2
+    return HumanEstimate(
+        len(rounds),
+        int(decisions.sum()),
+        regret=float((of_bet + of_play).mean()),
+        regret_standard_error=_standard_error(of_bet + of_play, shoes, fewest),
+        best_share=float(best.sum() / decisions.sum()) if decisions.any() else nan,
+        mean=float(rewards.mean()),
+        standard_error=_standard_error(rewards, shoes, fewest),
+        win_rate=float((rewards > 0).mean()),
+        draw_rate=float((rewards == 0).mean()),
+        loss_rate=float((rewards < 0).mean()),
+        bust_rate=float(np.mean([round_.bust for round_ in rounds])),
+        bet_regret=float(of_bet.mean()) if rules.penetration and judged.any() else None,
+        play_regret=float(of_play.mean()) if rules.penetration else None,
+        fresh_shoe_rounds=int(fresh_shoe.sum()),
+    )
+
+
+def _standard_error(figures: Floats, shoes: list[int], fewest: int) -> float:
+    """Of the mean for a round, taken over whole shoes, as the rounds of one shoe are alike."""
+    _, shoe_of_round = np.unique(shoes, return_inverse=True)
+    errors = np.bincount(shoe_of_round, figures - figures.mean())
+    if len(errors) < fewest:
+        return nan
+    return sqrt(errors @ errors * len(errors) / (len(errors) - 1)) / len(figures)

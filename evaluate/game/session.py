@@ -12,7 +12,7 @@ from rich.rule import Rule
 from rich.text import Text
 
 from blackjack_env.envs.table import Table
-from blackjack_env.rules.layout import DEALER, cards_by_value
+from blackjack_env.layout import DEALER, cards_by_value
 from blackjack_env.text.rules import describe
 from evaluate.game.bankroll import Bankroll
 from evaluate.game.flags import PlayFlags

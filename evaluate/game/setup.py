@@ -7,8 +7,8 @@ import numpy as np
 
 from blackjack_env import InputError, Rules
 from blackjack_env.envs.table import Table
+from blackjack_env.layout import DEALER, Seat
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import DEALER, Seat
 from evaluate.game.bankroll import Bankroll
 from evaluate.game.flags import PlayFlags
 from evaluate.game.play.agent import Agent

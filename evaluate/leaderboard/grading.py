@@ -19,9 +19,9 @@ from tempfile import TemporaryDirectory
 import cloudpickle
 
 from blackjack_env import InputError
+from blackjack_env.progress import progress_bar
+from evaluate.cli import RuleFlags
 from evaluate.cluster import worker_count
-from evaluate.console.flags import RuleFlags
-from evaluate.console.progress import progress_bar
 from evaluate.leaderboard.candidates import Candidate
 from evaluate.leaderboard.entries import Contest
 from evaluate.leaderboard.results import PolicyResult, agent_result, error_result

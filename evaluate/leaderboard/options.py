@@ -8,8 +8,8 @@ from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.simulation import MAX_ROUNDS
+from evaluate.cli import Count, OptionalCount, Switch, flag
 from evaluate.cluster import worker_count
-from evaluate.console.flags import Count, OptionalCount, Switch, flag
 from evaluate.matchup_flags import MatchupFlags
 
 ROUNDS_BESIDE_EXACT = 10**6

@@ -9,8 +9,8 @@ from typing import Any
 
 from blackjack_env import InputError
 from blackjack_env.matchup import MatchupLike
+from evaluate.cli import RuleFlags
 from evaluate.cluster import connect, worker_count
-from evaluate.console.flags import RuleFlags
 from evaluate.leaderboard.board import Leaderboard
 from evaluate.leaderboard.candidates import candidates_from
 from evaluate.leaderboard.entries import Contest, open_contests

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from blackjack_env import InputError, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy
+from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.cluster import Cluster
-from evaluate.console.progress import progress_bar
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.sources import errors_named, faults_unannounced
 

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 
 from blackjack_env.matchup import Matchup
 from evaluate.console.tables import grid, heading, paragraph
-from evaluate.game.storage.human_estimate import FEWEST_SHOES
+from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
 from evaluate.leaderboard.seeds import SEEDS_FOR_A_FAIR_INTERVAL, SeedGroup
 from evaluate.metrics import Z_95

@@ -11,9 +11,9 @@ import tyro
 
 from agents.loading import find_run
 from blackjack_env import InputError
-from blackjack_env.rules.layout import Seat
+from blackjack_env.layout import Seat
 from evaluate.chart.saving import file_format
-from evaluate.console.flags import RuleFlags, Switch, flag, read_flags, short_errors
+from evaluate.cli import RuleFlags, Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.round_robin.results import FORMATS
 from evaluate.round_robin.tournament import built_in, round_robin, rules_of

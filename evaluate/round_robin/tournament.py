@@ -6,11 +6,11 @@ import numpy as np
 
 from agents.loading import find_run, load_policy
 from blackjack_env import InputError, Policy, Rules
+from blackjack_env.layout import Seat, layout_of, require_turns
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import tabulate
 from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.mixed import MixedPolicy
-from blackjack_env.rules.layout import Seat, layout_of, require_turns
 from blackjack_env.solver import expected_return, why_no_equilibrium
 from blackjack_env.solver.graph.observations import duel_observations
 from blackjack_env.solver.minimax.equilibrium import worst_return

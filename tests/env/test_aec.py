@@ -5,8 +5,8 @@ import pytest
 from pettingzoo.test import api_test, seed_test
 
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.aec import BlackjackAECEnv
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.aec import BlackjackAECEnv
+from blackjack_env.env import BlackjackEnv
 
 TABLES = [("twist", 1), ("twist-classic", 1), ("console", 3), ("vegas", 7), ("vegas-shoe", 7)]
 

@@ -14,7 +14,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.env import BlackjackEnv
 
 IDS = [name for name in gymnasium.registry if name.startswith("blackjack_env/") and "v0" in name]
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.env import BlackjackEnv
 from blackjack_env.envs.table import Table
 from tests.rule_sets import rule_sets
 
@@ -122,7 +122,7 @@ def test_the_dealer_never_sees_the_players_cards(seed, first):
 GAMES = """
 from blackjack_env import simulate
 from blackjack_env.rules.presets import PRESETS
-from blackjack_env.envs.vector import BlackjackVectorEnv
+from blackjack_env.vector import BlackjackVectorEnv
 
 anything = lambda seen, masks: masks / masks.sum(axis=1, keepdims=True)
 for preset in PRESETS:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from blackjack_env import Rules
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.env import BlackjackEnv
 from blackjack_env.envs.table import Table
-from blackjack_env.envs.vector import BlackjackVectorEnv
+from blackjack_env.vector import BlackjackVectorEnv
 
 ACTIONS = {"stick": 0, "twist": 1, "double": 2, "split": 3, "surrender": 4}
 ACTIONS |= {"1": 0, "11": 1, "decline": 0, "insure": 1}

@@ -5,7 +5,7 @@ import pytest
 
 from blackjack_env import InputError, Rules
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.rules.layout import STICK
+from blackjack_env.layout import STICK
 from blackjack_env.solver import solve
 from blackjack_env.vector import BlackjackVectorEnv
 

@@ -12,10 +12,10 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 
 from blackjack_env import InputError, simulate, text_agent
-from blackjack_env.envs.single import BlackjackEnv
-from blackjack_env.envs.vector import BlackjackVectorEnv
+from blackjack_env.env import BlackjackEnv
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.solver import solve
+from blackjack_env.vector import BlackjackVectorEnv
 from tests.rule_sets import rule_sets
 
 STICK_ON_17 = -0.0758516600  # under sutton-barto

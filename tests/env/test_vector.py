@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.env import BlackjackEnv
 
 ID = "blackjack_env/Twist-v0"
 

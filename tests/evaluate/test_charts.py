@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from agents.curve import read_curve, write_curve
 from agents.loading import load_policy, named_matchup
-from agents.runs.curve import read_curve, write_curve
 from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve

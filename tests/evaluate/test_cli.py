@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from blackjack_env import InputError, Rules
-from evaluate.console.flags import Count, RuleFlags, plain_console, read_flags, short_errors
+from evaluate.cli import Count, RuleFlags, plain_console, read_flags, short_errors
 
 
 @dataclass

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.runs.curve import read_curve
+from agents.curve import read_curve
 from blackjack_env import InputError
 from evaluate.leaderboard import leaderboard
 from train import sweep, tabular

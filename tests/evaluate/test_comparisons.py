@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from agents.runs.curve import write_curve
+from agents.curve import write_curve
 from evaluate.chart import learning_curves
 from evaluate.leaderboard import leaderboard
 from evaluate.leaderboard.seeds import chance_of_being_higher, interquartile_mean

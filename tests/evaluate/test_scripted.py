@@ -5,7 +5,7 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import Rules, simulate
-from blackjack_env.rules.layout import INSURE, layout_of
+from blackjack_env.layout import INSURE, layout_of
 from blackjack_env.solver import expected_return, solve
 
 CHART = Path(__file__).with_name("basic_strategy.txt").read_text().splitlines()

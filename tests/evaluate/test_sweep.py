@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular

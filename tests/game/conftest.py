@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluate.console.flags import read_flags
+from evaluate.cli import read_flags
 from evaluate.game.flags import PlayFlags
 from evaluate.game.setup import open_session
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from blackjack_env import Rules
-from blackjack_env.envs.single import BlackjackEnv
+from blackjack_env.env import BlackjackEnv
 from blackjack_env.solver import perfect_return
 from evaluate.game.record import human_estimate
 

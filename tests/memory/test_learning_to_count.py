@@ -6,9 +6,9 @@ import torch
 
 from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork, nearest_bets
 from blackjack_env import Rules
-from blackjack_env.envs.vector import BlackjackVectorEnv
-from blackjack_env.rules.layout import BET, cards_by_value
+from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.solver import betting_correlation
+from blackjack_env.vector import BlackjackVectorEnv
 from train.kelly import best_bankroll
 from train.memory import __main__ as picture
 from train.memory.probe import played_shoes, rank_effects

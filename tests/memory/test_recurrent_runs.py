@@ -118,7 +118,7 @@ def test_a_damaged_network_is_refused(counter, damage):
 
 
 def test_stock_recurrent_ppo_builds_and_plays():
-    from agents.learned.sb3 import as_policy
+    from agents.sb3 import as_policy
     from examples.recurrent_ppo import train
 
     policy = as_policy(train(steps=0))

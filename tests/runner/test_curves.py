@@ -6,8 +6,8 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
 from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import PolicyWarning

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.runs.curve import read_curve
+from agents.curve import read_curve
 from agents.runs.run import run_folders
 from examples import own_learner
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from evaluate.leaderboard import leaderboard
 from train.runner import Recorder

@@ -7,8 +7,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.policies import PolicyWarning

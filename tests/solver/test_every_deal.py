@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from blackjack_env import Rules
 from blackjack_env.envs.table import Table
-from blackjack_env.rules.layout import SPLIT
+from blackjack_env.layout import SPLIT
 from blackjack_env.solver import Solution
 from blackjack_env.solver.graph.observations import ObservedGraph
 from blackjack_env.solver.tree.scripted_round import ScriptedRound

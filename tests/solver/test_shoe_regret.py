@@ -8,11 +8,11 @@ import pytest
 from agents.loading import load_policy
 from agents.scripted.counter import CardCounter
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.envs.vector import BlackjackVectorEnv
+from blackjack_env.layout import PLAY, layout_of
 from blackjack_env.regret import shoe_regret
-from blackjack_env.rules.layout import PLAY, layout_of
 from blackjack_env.solver import perfect_action_values
 from blackjack_env.solver.shoe.unseen import ranks_in
+from blackjack_env.vector import BlackjackVectorEnv
 
 # Two decks with one split: quick to solve, and the count swings widely.
 SHOE = Rules.preset("vegas-shoe", decks=2, penetration=0.6, max_hands=2, bets=(1, 4))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules
-from blackjack_env.rules.layout import DOUBLE, STICK, SURRENDER, TWIST, layout_of
+from blackjack_env.layout import DOUBLE, STICK, SURRENDER, TWIST, layout_of
 from blackjack_env.solver import (
     betting_correlation,
     effects_of_removal,

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from agents.hi_lo import HiLo
 from agents.loading import load_policy
-from agents.scripted.hi_lo import HiLo
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.rules.layout import BET, DOUBLE, INSURE, PLAY, SPLIT, STICK, SURRENDER, TWIST
+from blackjack_env.layout import BET, DOUBLE, INSURE, PLAY, SPLIT, STICK, SURRENDER, TWIST
 
 SHOE = Rules.preset("vegas-shoe")
 

@@ -5,7 +5,7 @@ from agents.learned.tabular import MAX_COUNT, FeatureMap
 from agents.loading import load_policy
 from blackjack_env import Rules, simulate
 from blackjack_env.compiled.jit import kernel
-from blackjack_env.rules.layout import BET, HI_LO_TAG, INSURE, SPLIT, layout_of
+from blackjack_env.layout import BET, HI_LO_TAG, INSURE, SPLIT, layout_of
 from blackjack_env.solver import solve
 from train.tabular import rounds as tabular_rounds
 from train.tabular.bets import best_ramp

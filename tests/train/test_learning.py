@@ -2,8 +2,8 @@
 
 import pytest
 
+from agents.curve import read_curve
 from agents.loading import load_policy, named_matchup
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS

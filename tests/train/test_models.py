@@ -14,14 +14,14 @@ import torch
 from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 
-from agents.learned.sb3 import as_policy
-from agents.learned.sb3_env import BlackjackVecEnv
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
+from agents.sb3 import as_policy
+from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.spaces import encode
-from blackjack_env.rules.layout import layout_of
+from blackjack_env.layout import layout_of
 from blackjack_env.solver import expected_return, solve
+from blackjack_env.spaces import encode
 from train import ppo
 
 FORMAT_1 = Path(__file__).parent / "samples" / "format-1"

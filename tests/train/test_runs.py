@@ -15,9 +15,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.learned.sb3.files import read_tensors
-from agents.runs.curve import read_curve
+from agents.curve import read_curve
 from agents.runs.run import Run
+from agents.sb3.files import read_tensors
 from blackjack_env import Rules
 from evaluate.chart.strategy.picture import strategy_figure
 from train import a2c, dqn, ppo

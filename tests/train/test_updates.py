@@ -10,10 +10,10 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.utils import ConstantSchedule
 
-from agents.learned.sb3 import as_policy
+from agents.sb3 import as_policy
 from blackjack_env import Rules
+from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import BET
 from train import a2c, dqn, ppo
 from train.kelly import best_bankroll
 from train.networks.actors import MergingActor

@@ -8,7 +8,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
-from agents.learned.sb3_env import BlackjackVecEnv
+from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError
 
 

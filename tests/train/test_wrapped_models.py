@@ -19,9 +19,9 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
-from agents.learned.sb3 import as_policy
-from agents.learned.sb3_env import BlackjackVecEnv
 from agents.loading import load_policy
+from agents.sb3 import as_policy
+from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError, simulate
 from blackjack_env.policies import NoExactValue, Player, has_memory
 from blackjack_env.solver import solve

@@ -12,8 +12,8 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
+from blackjack_env.layout import layout_of, other_seat
 from blackjack_env.policies import NoExactValue, PolicyWarning
-from blackjack_env.rules.layout import layout_of, other_seat
 from blackjack_env.solver import equilibrium, exploitability, solve, why_no_equilibrium
 from blackjack_env.solver.cards import ENDLESS_CHANCE
 from blackjack_env.solver.graph.observations import duel_observations

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.curve import read_curve
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import exploitability, problem
 from blackjack_env.solver.graph.observations import duel_observations

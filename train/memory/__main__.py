@@ -12,9 +12,9 @@ from agents.loading import find_run
 from agents.runs.run import MAX_SEED, Run
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
-from blackjack_env.rules.layout import ACE, HI_LO_TAG
+from blackjack_env.layout import ACE, HI_LO_TAG
 from evaluate.chart.saving import PICTURES, file_format, save_figure
-from evaluate.console.flags import flag, read_flags, short_errors
+from evaluate.cli import flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, show
 
 HI_LO_TAGS = HI_LO_TAG[ACE:]

@@ -18,9 +18,9 @@ from agents.learned.recurrent import (
 from agents.runs.files import reading_arrays, write_arrays
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.envs.vector import BlackjackVectorEnv
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
+from blackjack_env.vector import BlackjackVectorEnv
 from train.kelly import best_bankroll
 from train.learner import EPISODE_RETURN
 from train.memory.rollout import Floats, Rollout, play_shoes

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from agents.learned.recurrent import RANKS, Integers, RecurrentNetwork
 from blackjack_env import Rules
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.envs.vector import BlackjackVectorEnv
-from blackjack_env.rules.layout import cards_by_value
+from blackjack_env.layout import cards_by_value
 from blackjack_env.solver import perfect_return
+from blackjack_env.vector import BlackjackVectorEnv
 from train.memory.rollout import Rollout, play_shoes
 
 SHOES = 1000

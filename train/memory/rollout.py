@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from agents.learned.recurrent import Flags, Integers, MemoryPolicy, RecurrentNetwork
 from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.envs.vector import BlackjackVectorEnv
-from blackjack_env.rules.layout import BET
+from blackjack_env.layout import BET
+from blackjack_env.vector import BlackjackVectorEnv
 
 Floats = NDArray[np.float32]
 

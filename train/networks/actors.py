@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from blackjack_env.compiled.jit import kernel
+from blackjack_env.layout import Layout
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import Layout
 from train.networks.cache import OutputCache
 from train.networks.rollout import Floats, Integers, Minibatch
 

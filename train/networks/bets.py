@@ -6,9 +6,9 @@ deal an estimate of the edge. A bet's advantage follows from that estimate.
 
 import numpy as np
 
+from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Observations
-from blackjack_env.rules.layout import BET
 from train.kelly import best_bankroll
 from train.networks.rollout import Flags, Floats, Integers
 from train.networks.settings import Objective

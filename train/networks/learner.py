@@ -10,7 +10,8 @@ import torch
 from stable_baselines3.common.utils import update_learning_rate
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
-from agents.learned.sb3.files import (
+from agents.runs.files import replacing
+from agents.sb3.files import (
     MODEL_FILE,
     model_class,
     network_options,
@@ -18,8 +19,7 @@ from agents.learned.sb3.files import (
     read_tensors,
     run_policy,
 )
-from agents.learned.sb3_env import BlackjackVecEnv
-from agents.runs.files import replacing
+from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
 from train.learner import Critic, EpisodeReturns

@@ -9,12 +9,12 @@ import torch
 from sb3_contrib import MaskablePPO
 from torch import Tensor
 
-from agents.learned.sb3.files import run_policy
 from agents.learned.sb3.lines import FastLines
+from agents.sb3.files import run_policy
 from blackjack_env import InputError
-from blackjack_env.envs.spaces import one_hot
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
+from blackjack_env.spaces import one_hot
 from train.learner import Critic
 from train.networks.actors import Actor, MergingActor
 from train.networks.bets import BetCredit

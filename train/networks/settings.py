@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from blackjack_env.envs.vector import MAX_ENVS
 from blackjack_env.matchup import Matchup
+from blackjack_env.vector import MAX_ENVS
 from train.learner import Settings, Share, Steps
 
 MAX_SAMPLES = 2**24  # held in memory at once

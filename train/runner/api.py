@@ -10,8 +10,8 @@ from agents.runs.folders import new_run
 from agents.runs.run import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
+from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.rules.layout import Seat
 from evaluate.sources import Source
 from train.learner import Algorithm
 from train.runner.log import Result

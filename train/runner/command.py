@@ -4,11 +4,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents.curve import read_curve
 from agents.runs import folders
-from agents.runs.curve import read_curve
 from agents.runs.run import Run
 from blackjack_env import InputError
-from evaluate.console.flags import short_errors
+from evaluate.cli import short_errors
 from train.learner import Algorithm
 from train.runner import display
 from train.runner.flags import Flags, new_spec, read_training_flags

@@ -1,8 +1,8 @@
 """What a training command prints: what it is about to do, the result, and what to try next."""
 
-from agents.runs.curve import Point
+from agents.curve import Point
 from agents.runs.run import Run
-from evaluate.console.flags import command_line, plain_console
+from evaluate.cli import command_line, plain_console
 from evaluate.metrics import Z_95
 
 

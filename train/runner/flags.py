@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import tyro
 from pydantic.fields import FieldInfo
 
+from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.rules.layout import Seat
-from evaluate.console.flags import OptionalCount, RuleFlags, read_flags
+from evaluate.cli import OptionalCount, RuleFlags, read_flags
 from train.learner import Algorithm
 from train.runner.spec import (
     RunSpec,

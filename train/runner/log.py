@@ -8,8 +8,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from agents.curve import Point, read_curve, write_curve
 from agents.loading import load_policy, named_matchup
-from agents.runs.curve import Point, read_curve, write_curve
 from agents.runs.run import Run
 from agents.runs.snapshot import RIVAL_FILE
 from blackjack_env import InputError

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.runs.curve import Point
-from evaluate.console.progress import progress_bar
+from agents.curve import Point
+from blackjack_env.progress import progress_bar
 from evaluate.metrics import Scorer
 from train.learner import Algorithm, HasCritic
 from train.runner.display import headline

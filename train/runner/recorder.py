@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from agents.runs.curve import Point
+from agents.curve import Point
 from agents.runs.folders import new_run
 from agents.runs.run import MAX_STEPS, TRAINERS
 from agents.runs.snapshot import Snapshot, save_recorded

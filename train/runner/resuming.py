@@ -3,8 +3,8 @@
 import sys
 from math import isclose
 
+from agents.curve import read_curve
 from agents.loading import find_run, matchup_of, stored_rival
-from agents.runs.curve import read_curve
 from agents.runs.run import FORMAT, Run
 from agents.runs.snapshot import Snapshot, load_rival
 from blackjack_env import InputError

@@ -6,9 +6,9 @@ import numpy as np
 
 from agents.runs.snapshot import Snapshot
 from blackjack_env import Rules
+from blackjack_env.layout import BET, MAX_TRUE_COUNT, STICK, Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, name_of, tabulate
-from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, STICK, Seat, layout_of
 from blackjack_env.solver.graph.observations import duel_observations, scripted_graph
 
 

@@ -14,10 +14,10 @@ from agents.runs.run import MAX_SEED, RunConfig
 from agents.runs.snapshot import Snapshot
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
+from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.encoder import AnyEncoding
 from blackjack_env.rules import as_rules
-from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from evaluate.sources import Source, errors_named, is_name
 from train.learner import Algorithm, Settings
 

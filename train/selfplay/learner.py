@@ -20,10 +20,10 @@ from pydantic import Field
 from agents.learned.selfplay import Floats, Strategy, read_strategies, write_strategies
 from blackjack_env import InputError, Rules
 from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.layout import Seat, layout_of
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.mixed import MixedPolicy
-from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver.graph.observations import duel_observations
 from train.learner import EPISODE_RETURN, Settings, Steps
 from train.selfplay.rounds import play_rounds

@@ -11,15 +11,15 @@ from typing import Annotated
 
 import tyro
 
-from agents.runs.curve import read_curve
+from agents.curve import read_curve
 from agents.runs.folders import unpack
 from agents.runs.run import Run
 from agents.runs.snapshot import has_policy
 from agents.user_code import names_code
 from blackjack_env import InputError
+from blackjack_env.progress import progress_bar
+from evaluate.cli import OptionalCount, command_line, flag, short_errors
 from evaluate.cluster import Cluster, connect, worker_count
-from evaluate.console.flags import OptionalCount, command_line, flag, short_errors
-from evaluate.console.progress import progress_bar
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.options import Options

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from agents.runs.files import naming
 from agents.runs.folders import Files, pack
-from evaluate.console.flags import short_errors
+from evaluate.cli import short_errors
 from train.runner.spec import RunSpec
 
 _JOB, _RUN, _ERRORS = "job.pickle", "run", "errors.txt"

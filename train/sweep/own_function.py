@@ -16,7 +16,7 @@ from agents.user_code import import_object
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.matchup import Matchup, as_matchup
-from evaluate.console.flags import RuleFlags, read_flags
+from evaluate.cli import RuleFlags, read_flags
 from train.learner import flag_name
 from train.runner.flags import Flags
 from train.runner.recorder import Recorder, recorded_spec

@@ -23,9 +23,9 @@ from agents.learned.tabular import (
 )
 from blackjack_env import InputError
 from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.layout import BET
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import BET
 from train.learner import EPISODE_RETURN, Algorithm, Critic, Settings, Steps, flag_name
 from train.runner.command import run_command
 from train.tabular.bets import best_ramp

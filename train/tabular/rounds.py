@@ -9,9 +9,9 @@ from blackjack_env import learning
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.layout import BET, FIELDS, INSURE, MAX_TRUE_COUNT, SPLIT, TEN
 from blackjack_env.learning import Opaque
 from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
-from blackjack_env.rules.layout import BET, FIELDS, INSURE, MAX_TRUE_COUNT, SPLIT, TEN
 
 EXPLORES_ON = 0.3  # the chance that Monte Carlo explores at the next decision of a round too
 

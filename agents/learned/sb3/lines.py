@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.compiled.jit import kernel
-from blackjack_env.envs.spaces import one_hot
+from blackjack_env.layout import TEN, Layout, cards_by_value
 from blackjack_env.policies import Observations
-from blackjack_env.rules.layout import TEN, Layout, cards_by_value
+from blackjack_env.spaces import one_hot
 
 TERMS = 1 + TEN  # a constant, and each card value's surplus
 _SURPLUS_SCALE = 0.1  # a card moves a value by about 1%, so the slopes should learn gently

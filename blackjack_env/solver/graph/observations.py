@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.layout import Seat, layout_of
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import Seat, layout_of
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Integers
 from blackjack_env.solver.graph.weighted import Graph

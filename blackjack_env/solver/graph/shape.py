@@ -6,7 +6,7 @@ import numpy as np
 
 from blackjack_env.compiled.records import Records
 from blackjack_env.errors import InputError
-from blackjack_env.rules.layout import cards_by_value
+from blackjack_env.layout import cards_by_value
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import NO_CARD, Integers, Packed, distinct_pairs
 from blackjack_env.solver.tree.game_tree import GameTree, explore

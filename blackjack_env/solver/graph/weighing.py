@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise, shared
+from blackjack_env.layout import TEN
 from blackjack_env.rules import MOST_TWISTS
-from blackjack_env.rules.layout import TEN
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts, sizes
 from blackjack_env.solver.graph.shape import Records, Shape
 from blackjack_env.solver.tree.dealer_odds import DealerOdds

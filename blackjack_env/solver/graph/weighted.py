@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blackjack_env.rules.layout import CARD_VALUES, cards_by_value
+from blackjack_env.layout import CARD_VALUES, cards_by_value
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, Packed
 from blackjack_env.solver.graph.shape import Records, States

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from blackjack_env.errors import InputError
+from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Policy, tabulate
 from blackjack_env.policies.forms import adapt
 from blackjack_env.policies.mixed import MixedPolicy
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import Seat, layout_of, other_seat
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph.observations import duel_graph, duel_observations
 from blackjack_env.solver.minimax.recall import why_no_equilibrium

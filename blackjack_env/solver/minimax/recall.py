@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from blackjack_env.layout import Seat, other_seat
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import Seat, other_seat
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph

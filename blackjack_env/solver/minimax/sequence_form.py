@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from blackjack_env.rules.layout import Seat
+from blackjack_env.layout import Seat
 from blackjack_env.solver import flows
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers

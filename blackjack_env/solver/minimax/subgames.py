@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.rules.layout import Seat, layout_of
+from blackjack_env.layout import Seat, layout_of
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.graph.observations import Choices, ObservedGraph

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackjack_env.layout import BET, layout_of, least_stake
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import BET, layout_of, least_stake
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.graph.observations import scripted_graph

@@ -8,8 +8,8 @@ import numpy as np
 
 from blackjack_env.compiled.threads import available_cores, run_in_shares
 from blackjack_env.errors import InputError
+from blackjack_env.layout import layout_of
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import layout_of
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.graph.shape import Records, States
 from blackjack_env.solver.graph.weighing import DealerWalk, Weighed, Workspace, best_values

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.layout import ACE, CARD_VALUES, TEN
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE, CARD_VALUES, TEN
 from blackjack_env.solver.cards import ENDLESS_CHANCE, ONE, Floats, counts, distinct_pairs
 from blackjack_env.solver.tree.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
 from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats
 from blackjack_env.solver.tree import hands
 from blackjack_env.solver.tree.dealer_odds import view_of

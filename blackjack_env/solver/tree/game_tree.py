@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Protocol
 
+from blackjack_env.layout import ACE_VALUE, DOUBLE, PLAY, SPLIT, SURRENDER, TWIST, Seat
 from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import ACE_VALUE, DOUBLE, PLAY, SPLIT, SURRENDER, TWIST, Seat
 from blackjack_env.solver.cards import NO_CARD, Floats
 from blackjack_env.solver.tree.dealer_odds import DealerView
 from blackjack_env.solver.tree.hands import Hand

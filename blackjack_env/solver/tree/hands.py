@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+from blackjack_env.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TWIST
 from blackjack_env.rules import (
     DEALER_GAMBLES_UP_TO,
     DEALER_HIGH_ACE_TOTALS,
@@ -10,7 +11,6 @@ from blackjack_env.rules import (
     MOST_TWISTS,
     Rules,
 )
-from blackjack_env.rules.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TWIST
 
 BUST = 22
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.rules import Rules
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     CARD_VALUES,
     DOUBLE,
@@ -21,6 +20,7 @@ from blackjack_env.rules.layout import (
     STICK,
     SURRENDER,
 )
+from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import NO_CARD, Floats
 from blackjack_env.solver.tree.dealer_odds import DealerOdds, DealerOutcome
 from blackjack_env.solver.tree.game_tree import (

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Policy, Rules
+from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Answers, Masks, tabulate
-from blackjack_env.rules.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.chart.strategy.positions import (

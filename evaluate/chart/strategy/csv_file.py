@@ -15,8 +15,8 @@ from agents.chart_file.labels import HANDS, Section, card_name, hand_name
 from agents.chart_file.policy import ChartPolicy, Integers, hands_by_section
 from agents.chart_file.reading import read_chart
 from blackjack_env import InputError
+from blackjack_env.layout import ACE, DOUBLE, STICK, SURRENDER, TEN, TWIST
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import ACE, DOUBLE, STICK, SURRENDER, TEN, TWIST
 from blackjack_env.solver import Assessment, solve
 from evaluate.chart.strategy.positions import moves_of
 

@@ -7,8 +7,8 @@ from itertools import groupby
 
 import numpy as np
 
+from blackjack_env.layout import STICK
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import STICK
 from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.positions import (
     ILLEGAL,

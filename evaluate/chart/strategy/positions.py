@@ -4,8 +4,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from blackjack_env import Rules
+from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, Seat
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, Seat
 
 _MOST_TWIST_COLUMNS = 4
 

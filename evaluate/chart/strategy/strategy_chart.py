@@ -22,7 +22,7 @@ from evaluate.chart.strategy.positions import (
     moves_of,
 )
 from evaluate.chart.strategy.text import chart_text
-from evaluate.console.flags import RuleFlags
+from evaluate.cli import RuleFlags
 from evaluate.console.tables import as_text
 from evaluate.matchup_flags import MatchupFlags, check_rival
 from evaluate.sources import (

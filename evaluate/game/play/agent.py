@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackjack_env import InputError, Rules
-from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AnyPolicy, Observations, Player, PolicyError, has_memory
-from blackjack_env.policies.protocols import Floats
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     CARD_VALUES,
     MAX_REVEALED,
     MAX_TRUE_COUNT,
     cards_by_value,
     layout_of,
 )
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import AnyPolicy, Observations, Player, PolicyError, has_memory
+from blackjack_env.policies.protocols import Floats
 from evaluate.game.play.participants import Participant
 from evaluate.game.play.round import Situation, hi_lo_count
 

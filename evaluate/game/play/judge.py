@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules.layout import BET, cards_by_value
 from evaluate.game.play.round import Position
 
 if TYPE_CHECKING:

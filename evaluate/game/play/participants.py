@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from blackjack_env import Rules
-from blackjack_env.rules.layout import BET, DEALER, DOUBLE, INSURE, PLAY, SPLIT
+from blackjack_env.layout import BET, DEALER, DOUBLE, INSURE, PLAY, SPLIT
 from evaluate.game.play import money
 from evaluate.game.play.round import SeatResult, Situation
 from evaluate.game.storage.records import ScoreRecord

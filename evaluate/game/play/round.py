@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from blackjack_env import Rules
 from blackjack_env.envs.table import Table
 from blackjack_env.envs.view import TableView
+from blackjack_env.layout import BET, DEALER, HI_LO_TAG, MAX_TRUE_COUNT, cards_by_value
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.rules.layout import BET, DEALER, HI_LO_TAG, MAX_TRUE_COUNT, cards_by_value
 
 
 class Position(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blackjack_env import Rules
 from blackjack_env.envs.view import HandView
-from blackjack_env.rules.layout import DEALER, PLAY, STICK, TWIST
+from blackjack_env.layout import DEALER, PLAY, STICK, TWIST
 from blackjack_env.text import words
 from evaluate.game.play.participants import Participant
 from evaluate.game.play.round import PlayedMove, RoundStep

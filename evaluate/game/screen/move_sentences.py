@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from blackjack_env import Rules
 from blackjack_env.envs.view import HandView, TableView
-from blackjack_env.rules.layout import (
+from blackjack_env.layout import (
     ACE_VALUE,
     DEALER,
     DOUBLE,

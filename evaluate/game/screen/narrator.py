@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from blackjack_env import Rules
 from blackjack_env.envs.view import Card, TableView
-from blackjack_env.rules.layout import DEALER
+from blackjack_env.layout import DEALER
 from blackjack_env.text import words
 from evaluate.game.play.participants import THE_DEALER, YOU, Participant, Person
 from evaluate.game.play.round import PlayedMove, Round, RoundStep, Situation

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.rules.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, TWIST
+from blackjack_env.layout import ACE_VALUE, ACTION_NAMES, BET, INSURE, TWIST
 from blackjack_env.text import words
 from evaluate.game.play import money
 from evaluate.game.play.participants import YOU, Person, covers_a_bet

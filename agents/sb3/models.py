@@ -10,12 +10,12 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from agents.learned.sb3.policies import network_policy
-from agents.learned.sb3.wrappers import TRANSPARENT, Preprocessing, layers_of
+from agents.sb3.policies import network_policy
+from agents.sb3.wrappers import TRANSPARENT, Preprocessing, layers_of
 from blackjack_env import InputError, Rules
+from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies.encoder import Encoder
-from blackjack_env.rules.layout import Layout, Seat, layout_of
 from blackjack_env.rules.presets import PRESETS
 
 _LOAD_WITH_ENV = (

@@ -12,10 +12,10 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from torch import Tensor
 
 from agents.learned.sb3.lines import FastLines, SurplusLines
-from agents.learned.sb3.wrappers import Preprocessing
+from agents.sb3.wrappers import Preprocessing
 from blackjack_env import InputError
+from blackjack_env.layout import STICK, Layout
 from blackjack_env.policies import AnyPolicy, Masks, Observations
-from blackjack_env.rules.layout import STICK, Layout
 
 _ROWS_AT_ONCE = 16_384
 

@@ -19,13 +19,13 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 
 from agents.learned.sb3.lines import lines_options
-from agents.learned.sb3.models import inferred_encoder, require_plain_observations
-from agents.learned.sb3.policies import network_policy
-from agents.learned.sb3.wrappers import Preprocessing
 from agents.runs.run import Run
+from agents.sb3.models import inferred_encoder, require_plain_observations
+from agents.sb3.policies import network_policy
+from agents.sb3.wrappers import Preprocessing
 from blackjack_env import InputError
+from blackjack_env.layout import Layout, layout_of
 from blackjack_env.policies.encoder import Encoder
-from blackjack_env.rules.layout import Layout, layout_of
 
 MODEL_FILE = "model.zip"
 MAX_MODEL_BYTES = 1_000_000_000  # unpacked
