@@ -27,7 +27,7 @@ from blackjack_env.envs import rendering, starts
 from blackjack_env.envs.registration import JsonSpec
 from blackjack_env.envs.view import view_of
 from blackjack_env.errors import InputError, suggestion, whole_number
-from blackjack_env.layout import Seat
+from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 
@@ -140,6 +140,21 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
     def action_masks(self) -> Flags:
         """Which actions are legal now at each table."""
         return self._require_reset("action_masks").astype(bool)
+
+    def unseen_cards(self) -> NDArray[np.int64]:
+        """For each table, its lasting shoe's cards that have not been shown, from ace to ten."""
+        self._require_reset("unseen_cards")
+        if not self.rules.penetration:
+            raise InputError(f"{self.rules} has no lasting shoe. Set a penetration.")
+        return self._tables["shoe"]["unseen"][:, 1:].astype(np.int64)
+
+    def split_hands(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each table, the player's hands, and how many of them wait for a second card."""
+        self._require_reset("split_hands")
+        seat = self._tables["seats"][:, 0]
+        dealt = seat["question"] != BET
+        hands, playing = np.where(dealt, [seat["hand_count"], seat["hand"]], [[1], [0]])
+        return hands, hands - playing - 1
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """For each table, what a single env has under this name; `action_masks` is called."""

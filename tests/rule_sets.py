@@ -31,7 +31,11 @@ CASINO = {
 EITHER = [False, True]
 KINDS = {
     "turns": {"declare_aces": EITHER, "dealer_announces": EITHER},
-    "pub": {"dealer_takes_turns": [False], "declare_aces": EITHER},
+    "pub": {
+        "dealer_takes_turns": [False],
+        "declare_aces": EITHER,
+        "naturals": ["none", "player", "both", "bonus"],
+    },
     "casino": CASINO | {"dealer_takes_turns": [False], "naturals": ["both"]},
 }
 KINDS["insured"] = KINDS["casino"] | {"insurance": [True], "dealer_shows": ["first"]}
@@ -39,7 +43,7 @@ KINDS["shoe"] = KINDS["insured"] | {
     "decks": [1, 2, 8],
     "insurance": EITHER,
     "penetration": [0.3, 0.75, 1],
-    "bets": [None, (1, 3), (1, 2, 3, 4, 5, 6, 7)],
+    "bets": [None, (1, 3), (0, 2), (1, 2, 3, 4, 5, 6, 7)],
     "counting": ["hi-lo", "unseen", "revealed"],
 }
 ONE_ROUND = ("turns", "pub", "casino", "insured")

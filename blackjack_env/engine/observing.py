@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play
+from blackjack_env.engine.shoe import true_count
 from blackjack_env.layout import (
     ACE_VALUE,
     BET,
@@ -82,8 +83,7 @@ def _observe_as_player(table: Record, rules: Record, seat: Record, out: NDArray[
         out[at.can_double] = moves >> DOUBLE & 1
         out[at.can_surrender] = moves >> SURRENDER & 1
     if at.true_count >= 0:
-        count = 52 * table.shoe.running_count // max(table.shoe.unseen_count, 1)
-        out[at.true_count] = min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT) + MAX_TRUE_COUNT
+        out[at.true_count] = true_count(table.shoe) + MAX_TRUE_COUNT
     if at.unseen_1 >= 0:
         for place in range(TEN):
             out[at.unseen_1 + place] = table.shoe.unseen[1 + place]

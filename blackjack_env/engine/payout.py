@@ -1,8 +1,36 @@
-"""Who wins what."""
+"""Who wins what, and why."""
+
+from typing import Literal, get_args
 
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.players import hand_count, player_count
+from blackjack_env.rules import Rules
+
+# What decided a player's hand. Each from "natural" on is a kind of hand that he holds.
+Outcome = Literal[
+    "lower total",
+    "equal totals",
+    "higher total",
+    "bust",
+    "dealer bust",
+    "surrender",
+    "surrender to a natural",
+    "dealer natural",
+    "two naturals",
+    "natural",
+]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+LOWER, EQUAL, HIGHER, BUST, DEALER_BUST, SURRENDERED, TOO_LATE = range(7)
+DEALER_NATURAL, TWO_NATURALS, NATURAL = range(7, len(OUTCOMES))
+
+
+def pay_table(rules: Rules) -> list[float]:
+    """What each outcome pays on a bet of 1."""
+    tie = {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
+    pays = dict.fromkeys((LOWER, BUST, TOO_LATE, DEALER_NATURAL), -1.0)
+    pays |= {EQUAL: tie, TWO_NATURALS: tie, SURRENDERED: -0.5, NATURAL: rules.natural_pays}
+    return [pays.get(outcome, 1.0) for outcome in range(len(OUTCOMES))]
 
 
 @inlined
@@ -16,31 +44,39 @@ def needs_showdown(rules: Record, hand: Record) -> bool:
 def pay(table: Record, rules: Record) -> None:
     for number in range(player_count(table)):
         seat = table.seats[number]
-        won, bust = 0.0, False
-        if rules.insurance and seat.insured:
-            won = 1.0 if table.dealer.opening_21 else -0.5
+        won, bust = insurance_result(rules, seat, table.dealer), False
         for place in range(hand_count(rules, seat)):
-            result = hand_result(rules, seat.hands[place], table.dealer)
-            won += result
+            won += hand_result(rules, seat.hands[place], table.dealer)
             bust |= seat.hands[place].total > 21
-            if len(seat.hand_rewards):
-                seat.hand_rewards[place] = result
         seat.reward = won * seat.bet + 0.0 if rules.bet_count else won  # never -0.0
         seat.bust = bust
 
 
 @inlined
+def insurance_result(rules: Record, seat: Record, dealer: Record) -> float:
+    """What the side bet wins for each unit of the opening bet."""
+    if rules.insurance and seat.insured:
+        return 1.0 if dealer.opening_21 else -0.5
+    return 0.0
+
+
+@inlined
 def hand_result(rules: Record, hand: Record, dealer: Record) -> float:
     """What a hand wins for each unit of the opening bet."""
+    return rules.pays[outcome(rules, hand, dealer)] * (1 + (rules.casino_moves & hand.doubled))
+
+
+@inlined
+def outcome(rules: Record, hand: Record, dealer: Record) -> int:
     dealer_natural = rules.dealer_naturals & dealer.opening_21
     if rules.surrender and hand.surrendered:
-        return -1.0 if dealer_natural and not rules.early_surrender else -0.5
+        return TOO_LATE if dealer_natural and not rules.early_surrender else SURRENDERED
     if rules.player_naturals and hand.opening_21:
-        return float(rules.tie_pays) if dealer.opening_21 else rules.natural_pays
-    # Arithmetic in place of branches, which the processor could not predict here.
-    mine = (hand.total + 1) * (hand.total <= 21) - 1
-    his = dealer.total * (dealer.total <= 21) + dealer_natural
-    if rules.natural_bonus and hand.opening_21 and mine > his:
-        return rules.natural_pays
-    result = int(mine > his) - int(mine < his) + rules.tie_pays * (mine == his)
-    return float(result * (1 + (rules.casino_moves & hand.doubled)))
+        return TWO_NATURALS if dealer.opening_21 else NATURAL
+    if rules.natural_bonus and hand.opening_21 and dealer.total != 21:
+        return NATURAL
+    # Each line overrules those above it. They compile to selections, which need no prediction.
+    decided = int(hand.total >= dealer.total) + int(hand.total > dealer.total)
+    decided = DEALER_BUST if dealer.total > 21 else decided
+    decided = DEALER_NATURAL if dealer_natural else decided
+    return BUST if hand.total > 21 else decided

@@ -1,5 +1,7 @@
 """The players' side of a round: whose turn it is, what they may do, and doing it."""
 
+from typing import Any
+
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine import hands
@@ -64,9 +66,15 @@ def play(table: Record, rules: Record, seat: Record, action: int) -> int:
 
 
 @inlined
+def has_room(rules: Record, total: Any, cards: Any, opening_21: Any) -> Any:
+    """Whether a hand may twist, a split ace aside. It takes arrays too."""
+    on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (opening_21 == 0))
+    return (total < 21 + on_21) & (cards < rules.max_cards)
+
+
+@inlined
 def _legal_moves(rules: Record, seat: Record, hand: Record) -> int:
-    on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (not hand.opening_21))
-    may_twist = (hand.total < 21 + on_21) & (hand.cards < rules.max_cards)
+    may_twist = has_room(rules, hand.total, hand.cards, hand.opening_21)
     if not rules.casino_moves or hand.cards > 2:
         return ONLY_STICK | may_twist << TWIST
     unsplit, no_split_ace = hand.split == 0, (hand.split == 0) | (hand.first != ACE)

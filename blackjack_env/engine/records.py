@@ -69,7 +69,6 @@ def _table(
         hand_count="u1",
         bust="i1",  # any of his hands, once the round is over
         hands=(HAND, (hands,)),
-        hand_rewards=("f8", (hands * full,)),
         revealed=by_value,  # since this seat last acted
     )
     return record(

@@ -10,7 +10,7 @@ from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine.random_streams import STEP, scramble
 from blackjack_env.engine.records import MAX_CARDS
-from blackjack_env.layout import HI_LO_TAG, TEN
+from blackjack_env.layout import HI_LO_TAG, MAX_TRUE_COUNT, TEN
 
 VALUE_OF = np.minimum(np.arange(MAX_CARDS) % 13 + 1, TEN).astype(np.int8)
 
@@ -64,6 +64,13 @@ def reveal(table: Record, value: int) -> None:
     _count(table.shoe, value, 1)
     for seat in range(len(table.seats)):
         table.seats[seat].revealed[value] += 1
+
+
+@inlined
+def true_count(shoe: Record) -> int:
+    """The running count for each unseen deck, rounded down and clipped."""
+    count = 52 * shoe.running_count // max(shoe.unseen_count, 1)
+    return min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
 
 
 @inlined

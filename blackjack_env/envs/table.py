@@ -21,8 +21,9 @@ from blackjack_env.engine.records import (
     new_tables,
     table_seeds,
 )
-from blackjack_env.engine.setup import compile_rules
-from blackjack_env.envs.view import TableView, view_of
+from blackjack_env.engine.rule_record import compile_rules
+from blackjack_env.engine.shoe import true_count
+from blackjack_env.envs.view import Count, TableView, view_of
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import DEALER, MAX_SEATS, PLAY, layout_of, require_turns
 from blackjack_env.rules import Rules
@@ -112,10 +113,11 @@ class Table:
         return decks and 52 * decks - int(self._state[0].dealt)
 
     @property
-    def count(self) -> tuple[int, int]:
-        """A lasting shoe's Hi-Lo running count, and the number of cards unseen."""
-        state = self._state[0].shoe
-        return int(state.running_count), int(state.unseen_count)
+    def count(self) -> Count | None:
+        """Of a lasting shoe, whatever the observation shows of it."""
+        shoe = self._state[0].shoe
+        running, true = int(shoe.running_count), int(true_count(shoe))
+        return Count(running, true) if self.rules.penetration else None
 
     @property
     def unseen(self) -> tuple[int, ...] | None:

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from blackjack_env.compiled.records import Record
+from blackjack_env.engine import payout
+from blackjack_env.engine.dealer import peeked_a_natural
+from blackjack_env.engine.payout import OUTCOMES, Outcome
 from blackjack_env.engine.records import OVER
+from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.layout import ACE_VALUE, BET, DEALER
 from blackjack_env.rules import Rules
 
@@ -24,16 +28,32 @@ class Card(NamedTuple):
         return RANKS[self.rank - 1] + SUITS[self.suit]
 
 
+class Count(NamedTuple):
+    """The Hi-Lo count of a lasting shoe."""
+
+    running: int
+    true: int
+
+
 @dataclass(frozen=True)
 class HandView:
     cards: tuple[Card | None, ...]  # None lies face down
     total: int | None  # None while any card is face down
     soft: bool
+    ace_undeclared: bool  # the total counts it as 1 for now
+    natural: bool  # an opening 21 that the rules reward
     stuck: bool
+    out_of_twists: bool  # stuck, as the rules allow it no more cards
     doubled: bool
     surrendered: bool
     split: bool
-    reward: float | None  # for each unit of the opening bet, once the round is over
+    # Of a player's hand, once the round is over:
+    outcome: Outcome | None
+    reward: float | None  # for each unit of the opening bet
+
+    @property
+    def bust(self) -> bool:
+        return (self.total or 0) > 21
 
     @property
     def opening_21(self) -> bool:
@@ -44,9 +64,12 @@ class HandView:
 class SeatView:
     hands: tuple[HandView, ...]
     playing: int  # which of the hands
+    waiting: int  # split hands that have yet to get a second card
     bet: int
     insured: bool
-    reward: float | None  # once the round is over
+    # Once the round is over, in the units of the bet:
+    reward: float | None
+    insurance_reward: float | None  # its share of the reward
 
 
 @dataclass(frozen=True)
@@ -54,6 +77,7 @@ class TableView:
     dealer: HandView
     seats: tuple[SeatView, ...]
     over: bool
+    peeked: bool  # the round is over because the dealer peeked and found a natural
 
 
 def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
@@ -61,6 +85,7 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
 
     While bets are taken, the last round of the shoe is still lying there, face up.
     """
+    compiled, dealer = compile_rules(rules)[0], table.dealer
     settled = table.phase == OVER or table.seats[0].question == BET
     hears_dealer = settled or viewer == DEALER or rules.dealer_announces
     held: dict[tuple[int, int], list[Card | None]] = {}
@@ -74,26 +99,41 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
         secret = seat == DEALER and not hears_dealer
         cards = cards[:2] if secret else cards
         known = bool(cards) and None not in cards and not (secret and rules.dealer_takes_turns)
-        undeclared = seat != DEALER and table.seats[seat].question == ACE_VALUE
+        undeclared = known and seat != DEALER and table.seats[seat].question == ACE_VALUE
+        paid = settled and seat != DEALER
+        full = len(cards) == compiled.max_cards and hand.total <= 21 and not hand.doubled
         return HandView(
             cards,
             total=int(hand.points if undeclared else hand.total) if known else None,
             soft=known and bool(hand.soft) and not undeclared,
+            ace_undeclared=bool(undeclared),
+            natural=known and bool(compiled.player_naturals and hand.opening_21) and not undeclared,
             stuck=bool(cards and hand.stuck) and not secret,
+            out_of_twists=bool(full and hand.stuck),
             doubled=bool(hand.doubled),
             surrendered=bool(hand.surrendered),
             split=bool(hand.split),
-            reward=float(table.seats[seat].hand_rewards[place])
-            if settled and seat != DEALER
-            else None,
+            outcome=OUTCOMES[payout.outcome(compiled, hand, dealer)] if paid else None,
+            reward=float(payout.hand_result(compiled, hand, dealer)) if paid else None,
         )
 
     def seat_view(number: int) -> SeatView:
-        seat = table.seats[number]
+        seat, paid = table.seats[number], settled and held
         places = range(seat.hand_count if held else 0)
-        hands = tuple(hand_view(seat.hands[place], number, place) for place in places)
-        reward = float(seat.reward) if settled and held else None
-        return SeatView(hands, int(seat.hand), int(seat.bet), bool(seat.insured), reward)
+        insurance = payout.insurance_result(compiled, seat, dealer) * int(seat.bet)
+        return SeatView(
+            tuple(hand_view(seat.hands[place], number, place) for place in places),
+            playing=int(seat.hand),
+            waiting=len(places[seat.hand + 1 :]),
+            bet=int(seat.bet),
+            insured=bool(seat.insured),
+            reward=float(seat.reward) if paid else None,
+            insurance_reward=insurance if paid else None,
+        )
 
-    seats = tuple(map(seat_view, range(table.players)))
-    return TableView(hand_view(table.dealer, DEALER, 0), seats, over=bool(table.phase == OVER))
+    return TableView(
+        hand_view(dealer, DEALER, 0),
+        tuple(map(seat_view, range(table.players))),
+        over=bool(table.phase == OVER),
+        peeked=bool(settled and held and peeked_a_natural(table, compiled)),
+    )

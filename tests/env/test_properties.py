@@ -5,12 +5,16 @@ import sys
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules
 from blackjack_env.env import BlackjackEnv
+from blackjack_env.envs.masks import masks_of
 from blackjack_env.envs.table import Table
+from blackjack_env.layout import BET
+from blackjack_env.vector import BlackjackVectorEnv
 from tests.rule_sets import rule_sets
 
 seeds = st.integers(0, 10**6)
@@ -46,19 +50,51 @@ def play_round(table, rng):
 
 @given(rule_sets(), seeds)
 def test_observations_stay_in_their_space_and_decide_a_mask_with_a_legal_move(rules, seed):
-    env, rng, masks = BlackjackEnv(rules), np.random.default_rng(seed), {}
+    env, rng = BlackjackEnv(rules), np.random.default_rng(seed)
     observation, info = env.reset(seed=seed)
     for _ in range(100):
         mask = info["action_mask"].tolist()
         assert observation in env.observation_space
         assert mask[0] == 1
-        assert masks.setdefault(tuple(observation), mask) == mask
+        assert masks_of(rules, observation).tolist() == mask
         action = rng.integers(env.action_space.n)
         observation, _, over, _, info = env.step(action)
         assert info["illegal_action"] == (not mask[action])
         if over:
             assert observation in env.observation_space
             observation, info = env.reset()
+
+
+@settings(max_examples=30)
+@given(rule_sets("shoe", max_hands=[4], decks=[2, 8]), seeds)
+def test_the_vector_env_states_the_facts_that_a_table_shows(rules, seed):
+    envs, table = BlackjackVectorEnv(1, rules), Table(rules, seed=seed)
+    rng, (observations, _) = np.random.default_rng(seed), envs.reset(seed=seed)
+    for _ in range(100):
+        if table.turn is None:
+            table.open_round()
+        seat = table.view().seats[0]
+        hands = seat.hands if table.question != BET else [None]
+        waiting = sum(len(hand.cards) == 1 for hand in hands if hand)
+        assert np.ravel(envs.split_hands()).tolist() == [len(hands), waiting]
+        assert seat.waiting == waiting
+        assert tuple(envs.unseen_cards()[0]) == table.unseen
+        assert masks_of(rules, observations).tolist() == envs.action_masks().tolist()
+        table.act(move := eager_move(table, rng))
+        observations, _, (over,), _, _ = envs.step([move])
+        if over:
+            break
+
+
+@given(rule_sets(), seeds)
+def test_a_seats_reward_is_that_of_its_hands_and_its_insurance(rules, seed):
+    table, rng = fullest_table(rules, seed), np.random.default_rng(seed)
+    for _ in range(5):
+        play_round(table, rng)
+        for seat in table.view().seats:
+            hands = sum(hand.reward for hand in seat.hands)
+            assert seat.reward == pytest.approx(seat.bet * hands + seat.insurance_reward)
+            assert all(hand.bust == (hand.outcome == "bust") for hand in seat.hands)
 
 
 @given(rule_sets("shoe", penetration=[0.4], decks=[2, 8]), seeds)
@@ -68,7 +104,9 @@ def test_cards_are_conserved_and_counted(rules, seed):
         assert len(dealt) < 0.4 * 52 * rules.decks
         dealt += play_round(table, rng)
         assert table.cards_left == 52 * rules.decks - len(dealt)
-        assert table.count == (sum(HI_LO.get(card.rank, 0) for card in dealt), table.cards_left)
+        running = sum(HI_LO.get(card.rank, 0) for card in dealt)
+        assert table.count == (running, np.clip(52 * running // table.cards_left, -10, 10))
+        assert sum(table.unseen) == table.cards_left
     assert len(dealt) >= 0.4 * 52 * rules.decks
     assert max(Counter(dealt).values()) <= rules.decks
 
@@ -83,7 +121,7 @@ def test_one_deck_dealt_to_the_last_card_never_repeats_a_card_in_a_round(seed):
         dealt += cards
     assert len(set(dealt)) == 52
     table.open_round()
-    assert table.count == (0, 52)
+    assert (table.count, sum(table.unseen)) == ((0, 0), 52)
 
 
 @settings(max_examples=300)

@@ -6,6 +6,7 @@ import pytest
 from blackjack_env import Rules
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.envs.table import Table
+from blackjack_env.rules import as_rules
 from blackjack_env.vector import BlackjackVectorEnv
 
 ACTIONS = {"stick": 0, "twist": 1, "double": 2, "split": 3, "surrender": 4}
@@ -86,6 +87,32 @@ def test_round(rules, cards, moves, reward):
     assert [(step[1][1], step[2][1]) for step in steps] == expected
 
 
+OUTCOMES = {
+    "player stuck on 10": ["lower total"],
+    "dealer stuck on 10": ["higher total"],
+    "dealer busts while the player decides": ["dealer bust"],
+    "two naturals": ["two naturals"],
+    "3:2": ["natural"],
+    "his natural beats a drawn 21": ["dealer natural"],
+    "late surrender": ["surrender to a natural"],
+    "early surrender": ["surrender"],
+    "one bust, one draw": ["bust", "equal totals"],
+}
+
+
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_the_table_says_what_decided_each_hand(name):
+    rules, cards, moves, _ = ROUNDS[name]
+    table = Table(as_rules(rules))
+    table.shuffle(ranks(cards))
+    table.open_round()
+    for move in moves.split():
+        assert table.view().seats[0].hands[0].outcome is None
+        table.act(ACTIONS[move])
+    assert [hand.outcome for hand in table.view().seats[0].hands] == OUTCOMES[name]
+    assert table.view().peeked == (name in ("late surrender", "early surrender"))
+
+
 def test_a_peeked_natural_shows_the_ordinary_observation_and_mask():
     env = BlackjackEnv("vegas")
     natural, plain = (env.reset(options={"cards": [8, 1, 8, hole]}) for hole in (13, 9))
@@ -104,10 +131,10 @@ def test_the_hole_card_is_counted_only_once_it_is_turned_over():
     table = Table(Rules.preset("vegas-shoe", decks=1, bets=None))
     table.shuffle(ranks("5 4 6 K 9"))
     table.open_round()
-    assert table.count == (3, 49)
+    assert (table.count, sum(table.unseen)) == ((3, 3), 49)
     assert table.observe()[0][-2] == 10 + 52 * 3 // 49
     table.act(ACTIONS["stick"])
-    assert table.count == (2, 47)
+    assert (table.count, sum(table.unseen)) == ((2, 2), 47)
 
 
 def test_a_bet_scales_the_round_and_is_paid_on_the_step_that_settles_it():
