@@ -1,4 +1,5 @@
-"""Every Python block of the README and the docs runs, in order within its page.
+"""Every Python block of the README and the docs runs, in order within its page, and the figures
+in its comments are checked: `tests/released/pages.py` says how.
 
 Simulations and Stable-Baselines3's training are cut short, and a run that a block names as
 `runs/ALGORITHM-RULES-SEED` is trained for a moment first. A block's first line may hold it back:
@@ -86,6 +87,15 @@ def test_a_failing_block_is_reported_at_its_line_of_the_page(run):
     with pytest.raises(ZeroDivisionError) as failure:
         run("```python\nn = 0\n```\n```sh\nls -l\n```\n1.\n   ```python\n   1 / n\n   ```")
     assert failure.traceback[-1].lineno + 1 == 9
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["2 / 3  # 0.665", "print(1, 2 / 3)  # 1.0 and -0.667", "0.01  # 0, to rounding", "[\n2]  # 3"],
+)
+def test_a_wrong_figure_in_a_comment_fails(line, run):
+    with pytest.raises(AssertionError, match="The comment says"):
+        run(f"```python\n2 / 3, 2e6  # 0.667 of 2.0 million\n{line}\n```")
 
 
 def test_marked_blocks_are_held_back(run):

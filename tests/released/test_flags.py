@@ -17,19 +17,30 @@ RULES = """--decks 2 --max-twists 3 --twist-on-21 never --declare-aces false --n
     --insurance true --penetration 0.75 --bets 1,2,4 --counting unseen"""
 TRAINING = "--steps 1e6 --seed 1 --out new --seat dealer --opponent optimal"
 TRAINERS = {
-    "ppo": "--learning-rate 0.01 --num-envs 8 --gae-lambda 1",
-    "a2c": "--learning-rate 0.01 --num-envs 8",
+    "ppo": "--learning-rate 0.01 --num-envs 8 --gae-lambda 1 --objective mean --network lines",
+    "a2c": "--learning-rate 0.01 --num-envs 8 --objective score --network lines",
     "dqn": "--learning-rate 0.01 --num-envs 8",
     "tabular": "--method monte-carlo --exploration 10 --forgetting 0.25",
 }
 LINES = [
     *(f"train.{name} {own} {TRAINING} {RULES}" for name, own in TRAINERS.items()),
     *(f"train {name} --dealer optimal" for name in TRAINERS),
+    "train.tabular --method sarsa --epsilon 0.1 --step-size 0.001",
+    "train.tabular --method expected-sarsa",
+    "train.recurrent --memory none --steps 1e6 --seed 1 --out new",
+    "train.selfplay --steps 1e6 --seed 1 --out new",
+    "train recurrent",
+    "train selfplay",
     "train.ppo --resume latest --steps 1e8",
     "train.sweep tabular --seeds 0 1 --method q-learning monte-carlo --steps 5e6 --out new",
     "train sweep ppo --workers 1 --rounds 1e3 --json",
+    "train.sweep mine.py:learn --alpha 0.1 0.01 --seeds 0 1 2",
     f"evaluate basic hi-lo --rounds 2e7 --seed 1 --json --bankroll 500 --workers 1 {RULES}",
     "evaluate optimal --worst-dealer --run-code-from-zip --scores scores.sqlite",
+    "evaluate hi-lo --regret-rounds 4e5 --time-limit 30 --csv",
+    "evaluate optimal --markdown --rows groups",
+    "evaluate.round_robin latest --players optimal --dealers optimal --out results.csv",
+    "evaluate round-robin",
     "evaluate optimal --dealer optimal",
     "evaluate optimal --seat dealer --opponent stick-on-17",
     f"evaluate.chart basic --out chart.svg {RULES}",
@@ -37,6 +48,7 @@ LINES = [
     "evaluate chart optimal --seat dealer --opponent optimal",
     f"evaluate.play --against optimal --coach --bankroll 200 --rounds 10 --seed 0 {RULES}",
     "evaluate.play --watch latest --dealer optimal --pause 0 --scores scores.sqlite",
+    "evaluate.play --seat dealer --opponent equilibrium",
     "evaluate.play --players 2 --with basic hi-lo --bankroll none",
 ]
 
@@ -45,6 +57,7 @@ LINES = [
 def command(samples, monkeypatch, capsys):
     """Runs a command line in this process, and returns its exit status and all that it said."""
     shutil.copytree(samples / "ppo-twist", "runs/ppo-twist-0")
+    Path("mine.py").write_text("def learn(run, alpha=0.1): ...")
 
     def run(line):
         module, *arguments = line.split()
@@ -78,3 +91,10 @@ def test_the_scheduler_flag_is_offered(module, command):
 def test_curves(command):
     assert command("evaluate.chart --curves")[0] in (None, 0)
     assert Path("learning-curves.png").is_file()
+    line = "evaluate.chart --curves --each-seed --x-scale log --y-scale linear --out curves.csv"
+    assert command(line)[0] in (None, 0)
+    assert Path("curves.csv").is_file()
+
+
+def test_the_memory_command_wants_a_recurrent_run(command):
+    assert "not a recurrent run" in command("train.memory latest")[1]

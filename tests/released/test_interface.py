@@ -11,30 +11,35 @@ import pytest
 
 from agents.hi_lo import HiLo
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules, simulate
+from agents.scripted.counter import CardCounter
+from blackjack_env import InputError, Rules, collect_episodes, simulate
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, layout_of
 from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import one_hot
+from evaluate.chart import value_error
 from evaluate.leaderboard import leaderboard
+from train.runner import Recorder
 
 NAMES = {
-    "blackjack_env": "InputError Policy Rules Simulation simulate",
+    "blackjack_env": "InputError Rules collect_episodes per_observation simulate text_agent",
     "blackjack_env.aec": "BlackjackAECEnv",
-    "blackjack_env.env": "BlackjackEnv",
     "blackjack_env.layout": "layout_of",
-    "blackjack_env.solver": "expected_return solve",
+    "blackjack_env.solver": """betting_correlation effects_of_removal equilibrium expected_return
+        exploitability perfect_action_values perfect_return solve""",
     "blackjack_env.spaces": "one_hot",
-    "blackjack_env.stand_in": "BlackjackV1StandIn",
-    "blackjack_env.vector": "BlackjackVectorEnv",
+    "blackjack_env.regret": "shoe_regret",
     "agents.curve": "read_curve",
     "agents.hi_lo": "HiLo",
     "agents.loading": "load_policy",
     "agents.sb3": "as_policy",
     "agents.sb3_env": "BlackjackVecEnv",
     "evaluate.callback": "ExactScoreCallback",
+    "agents.scripted.counter": "CardCounter",
+    "evaluate.chart": "learning_curves strategy_chart value_error",
     "evaluate.cli": "RuleFlags read_flags short_errors",
     "evaluate.game.record": "human_estimate",
     "evaluate.leaderboard": "leaderboard",
+    "train.runner": "Recorder Result train",
 }
 SCRIPTS = {
     "blackjack": "evaluate.play:main",
@@ -52,11 +57,15 @@ IDS = {
     "SingleDeck": "single-deck",
     "European": "european",
     "VegasShoe": "vegas-shoe",
+    "MemoryEasy": "memory-easy",
+    "MemoryMedium": "memory-medium",
+    "MemoryHard": "memory-hard",
 }
 JSON_KEYS = """policy note rank rules seat rival expected_return regret best_share mean
     standard_error rounds difference difference_standard_error win_rate draw_rate loss_rate
     bust_rate seed_group estimate regret_standard_error score mean_bet mean_per_unit_bet deviation
-    risk_of_ruin worst_dealer_return"""
+    risk_of_ruin worst_dealer_return exact exploitability illegal_share missing_share n0 bet_regret
+    play_regret unvalued_share mean_from_values error"""
 
 
 def below_17(observations, masks):
@@ -72,15 +81,14 @@ def test_console_scripts_and_extras():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     assert SCRIPTS.items() <= project["scripts"].items()
     assert all(callable(resolve_name(target)) for target in SCRIPTS.values())
-    assert {"pettingzoo", "dask", "examples", "peers", "dev"} <= {*project["optional-dependencies"]}
+    extras = {"pettingzoo", "dask", "pandas", "examples", "peers", "dev"}
+    assert extras <= {*project["optional-dependencies"]}
 
 
 @pytest.mark.parametrize("name", IDS)
 @pytest.mark.parametrize(("suffix", "space"), [("", "MultiDiscrete"), ("OneHot", "Box")])
 def test_gymnasium_ids(name, suffix, space):
     env = gymnasium.make(f"blackjack_env:blackjack_env/{name}{suffix}-v0")
-    assert env.spec.entry_point == "blackjack_env.env:BlackjackEnv"
-    assert env.spec.vector_entry_point == "blackjack_env.vector:BlackjackVectorEnv"
     assert env.unwrapped.rules == Rules.preset(IDS[name])
     assert type(env.observation_space).__name__ == space
 
@@ -88,7 +96,6 @@ def test_gymnasium_ids(name, suffix, space):
 def test_the_stand_in_has_the_spaces_of_blackjack_v1():
     ours = gymnasium.make("blackjack_env:blackjack_env/Blackjack-v1", sab=True, natural=False)
     theirs = gymnasium.make("Blackjack-v1")
-    assert ours.spec.entry_point == "blackjack_env.stand_in:BlackjackV1StandIn"
     assert ours.observation_space == theirs.observation_space
     assert ours.action_space == theirs.action_space
 
@@ -158,6 +165,37 @@ def test_the_solver():
     assert solve("twist", dealer=reply.policy).expected_return > against
 
 
+def test_a_policys_values_and_episodes():
+    mine = solve("Blackjack-v1").assess(below_17)
+    assert (mine.illegal_share, mine.missing_share, mine.distribution.estimated_share) == (0, 0, 0)
+    assert mine.state_values((20, 10, 0), discount=0.9) == pytest.approx(0.4350, abs=1e-4)
+    assert mine.action_values((20, 10, 0), discount=0.9)[0] == pytest.approx(0.4350, abs=1e-4)
+    found = value_error({(20, 10, 0): 0.5}, "Blackjack-v1", below_17, discount=0.9)
+    assert (found.rms, found.weighted_rms) == pytest.approx([0.0650] * 2, abs=1e-4)
+    assert 0 < found.missing_share < 1
+    arrays = found.observations, found.estimates, found.exact, found.errors, found.visits
+    assert len({len(array) for array in arrays}) == 1
+    data = collect_episodes("twist", below_17, 3, 0, options={"observation": (20, 0, 10, 0)})
+    assert data.observations.tolist() == [[20, 0, 10, 0]] * 3
+    assert data.masks.all() and data.terminated.all() and (data.rewards == data.returns).all()
+
+
+def test_a_recorder_and_its_result():
+    with Recorder("mine", "twist", seed=3, settings={"alpha": 0.1}, out="mine") as run:
+        result = run.record(steps=10, policy=below_17, figures={"train/epsilon": 0.1})
+    assert (run.folder, run.seed, run.rules) == (Path("mine"), 3, Rules.preset("twist"))
+    assert gymnasium.make("blackjack_env/Twist-v0", rules=run.matchup).unwrapped.rules == run.rules
+    assert (result.steps, result.folder, result.curve[0]["train/epsilon"]) == (10, run.folder, 0.1)
+    assert solve("twist").assess(result.policy).regret == pytest.approx(result.regret)
+
+
+def test_counters():
+    knock_out = [-1, 1, 1, 1, 1, 1, 1, 0, 0, -1]
+    plays = {"double soft 19 v 6": 1, "split 10 v 5": 5, "surrender 15 v A": 1}
+    counter = CardCounter("vegas-shoe", knock_out, {20: 12}, plays, running=True)
+    assert simulate("vegas-shoe", counter, 2000, 0).mean == pytest.approx(-0.032783127)
+
+
 def test_simulations_are_paired():
     mine = simulate(rules="twist", policy=below_17, rounds=1000, seed=0, threads=1)
     assert mine.difference(simulate("twist", below_17, 1000, 0)) == (0, 0)
@@ -184,6 +222,8 @@ def test_the_leaderboard_and_its_keywords(samples, monkeypatch):
     assert board["optimal"].worst_dealer_return == pytest.approx(-0.0641299668)
     assert all(board[name].regret > 0 for name in names[1:])
     assert [key for key in JSON_KEYS.split() if not hasattr(board["optimal"], key)] == []
+    assert json.loads(board.to_json()) and board.to_csv() and board.to_markdown()
+    assert board.to_dataframe().shape[0] == len(names)
     board = leaderboard(["optimal"], seat="dealer", opponent="stick-on-17", rounds=100, workers=1)
     assert (board["optimal"].seat, board["optimal"].rival) == ("dealer", "stick-on-17")
     board = leaderboard(["optimal"], dealer="optimal", rounds=100, bankroll=10, scheduler=None)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from agents.sb3_env import BlackjackVecEnv
-from blackjack_env import simulate
+from blackjack_env import Rules, collect_episodes, simulate
 from blackjack_env.aec import BlackjackAECEnv
 
 PRESETS = (
@@ -87,6 +87,28 @@ def pettingzoo(rules, players):
         table.step(None if over else some_move(seen["action_mask"], step)[0])
 
 
+def texts(rules):
+    env = gymnasium.make("blackjack_env/Twist-v0", rules=rules, encoding="text")
+    for seed in range(20):
+        (text, info), over = env.reset(seed=seed), False
+        while not over:
+            yield (list(text.encode()),)
+            text, _, over, _, info = env.step(some_move(info["action_mask"], seed)[0])
+
+
+def exploring_starts(rules, observation):
+    env = gymnasium.make("blackjack_env/Twist-v0", rules=rules)
+    for seed in range(50):
+        env.reset(seed=seed, options={"observation": observation})
+        *outcome, info = env.step(seed % 2)
+        yield *outcome, info["dealer_total"]
+
+
+def episodes(rules):
+    data = collect_episodes(rules, any_legal, 200, seed=21)
+    yield data.observations, data.masks, data.actions, data.probabilities, data.rewards, data.starts
+
+
 def stand_in(**keywords):
     env = gymnasium.make("blackjack_env/Blackjack-v1", **keywords)
     observation, _ = env.reset(seed=21)
@@ -104,6 +126,14 @@ GAMES = {
     "single tuple": single("vegas", encoding="tuple"),
     "single dealer's seat": single("twist", seat="dealer", opponent=any_legal),
     "single against a dealer": single("twist", dealer=any_legal),
+    "single memory-easy": single("memory-easy"),
+    "single memory-medium": single("memory-medium"),
+    "single unseen": single(Rules.preset("vegas-shoe", counting="unseen")),
+    "single sitting out": single(Rules.preset("vegas-shoe", bets=(0, 1, 5))),
+    **{f"text {rules}": texts(rules) for rules in ("twist", "twist-classic", "vegas")},
+    "exploring starts": exploring_starts("twist", (13, 1, 2, 0)),
+    "exploring starts in vegas": exploring_starts("vegas", (16, 0, 10, 0, 0, 1, 1, 1)),
+    "episodes": episodes("vegas"),
     "suits": pictured("vegas"),
     "vector of 2,048": vector("vegas", 2048, steps=10, threads=2),
     "vector same step": vector("vegas", autoreset_mode="SameStep"),

@@ -1,4 +1,4 @@
-"""The Python blocks of the released README and docs."""
+"""The Python blocks of the released README and docs, with the figures in their comments."""
 
 from pathlib import Path
 
