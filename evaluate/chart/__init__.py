@@ -2,7 +2,7 @@
 
 from evaluate.chart.command import main
 from evaluate.chart.curves import learning_curves
-from evaluate.chart.strategy.strategy_chart import strategy_chart
+from evaluate.chart.strategy.api import strategy_chart
 from evaluate.chart.values import value_error
 
 __all__ = ["learning_curves", "main", "strategy_chart", "value_error"]

@@ -7,27 +7,31 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+from zlib import crc32
 
 import tyro
 
 from blackjack_env import InputError
+from blackjack_env.matchup import Matchup
 from evaluate.chart.curves import Scale, curves_text, read_curves, save_curves
 from evaluate.chart.saving import PICTURES, file_format
-from evaluate.chart.strategy.strategy_chart import chart_of
+from evaluate.chart.strategy.api import chart_of
 from evaluate.chart.strategy.text import chart_text
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.matchup_flags import MatchupFlags
 
+_MAX_NAME_BYTES = 180
+
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(MatchupFlags):
+class ChartFlags(MatchupFlags):
     """Draw a policy's strategy chart beside best play, or the learning curves of runs."""
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
     out: Annotated[Path | None, flag("FILE")] = None
-    """The .png, .svg, .pdf or .csv to write: else strategy-POLICY.png, or learning-curves.png."""
+    """The .png, .svg, .pdf or .csv file: else strategy-POLICY-RULES.png or learning-curves.png."""
     curves: Switch = False
     """Plot learning curves, even of one run. With no run named: of all in runs/."""
     each_seed: Switch = False
@@ -40,7 +44,7 @@ class Flags(MatchupFlags):
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m evaluate.chart", arguments)
+    flags = read_flags(ChartFlags, "python -m evaluate.chart", arguments)
     flags.check()
     if flags.out:
         file_format(flags.out, (*PICTURES, ".csv"))
@@ -53,20 +57,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(f"\nSaved {saved}")
 
 
-def _chart_strategy(name: str, flags: Flags) -> Path:
+def _chart_strategy(name: str, flags: ChartFlags) -> Path:
     if flags.out and flags.out.resolve() == Path(name).resolve():
         raise InputError(f"--out would overwrite {name}, the chart being read. Name another file.")
     with redirect_stdout(sys.stderr):  # a user's policy may print
         chart = chart_of(name, flags)
     show(chart_text(chart))
-    run = flags.run_of(name)
-    stem = run.folder.resolve().name if run else f"{Path(name).name}-{chart.matchup.rules.name}"
-    path = flags.out or Path("strategy-" + re.sub(r"[^\w=.,-]+", "-", stem)[:200] + ".png")
-    chart.save(path)
+    chart.save(path := flags.out or _picture_path(name, flags, chart.matchup))
     return path
 
 
-def _plot_curves(flags: Flags) -> Path:
+def _picture_path(name: str, flags: ChartFlags, matchup: Matchup) -> Path:
+    """It names the game too, unless that is a run's own, so another game gets another file."""
+    run = flags.run_of(name)
+    game = "" if run and not (flags.rules.given or flags.given_seat) else matchup
+    policy = (run.folder.resolve() if run else Path(name)).name
+    stem = "-".join(re.findall(r"[\w=.-]+", f"{policy} {game}"))
+    if len(stem.encode()) > _MAX_NAME_BYTES:
+        stem = f"{stem[: _MAX_NAME_BYTES // 4]}-{crc32(stem.encode()):08x}"
+    return Path(f"strategy-{stem}.png")
+
+
+def _plot_curves(flags: ChartFlags) -> Path:
     if flags.rules.given or flags.given_seat:
         raise InputError("Learning curves are as recorded in training. Drop the rules and seats.")
     curves, path = read_curves(flags.policies), flags.out or Path("learning-curves.png")

@@ -33,7 +33,7 @@ Scale = Literal["linear", "log"]
 Floats = NDArray[np.float64]
 
 _SIMULATED = "simulated/mean"
-_FIGURES = {  # a run is plotted by the first of these that it has
+_METRICS = {  # a run is plotted by the first of these that it has
     "exact/exploitability": "exact exploitability",
     "exact/regret": "exact regret",
     _SIMULATED: "simulated mean",
@@ -90,7 +90,7 @@ def curves_text(curves: Curves) -> Iterator[RenderableType]:
             [str(run.folder), f"{steps[-1]:,.0f}", f"{values[0]:z.6f}", f"{values[-1]:z.6f}"]
             for (run,), steps, values, *_ in group
         ]
-        yield heading(f"{matchup!s}: {_FIGURES[tag]}")
+        yield heading(f"{matchup!s}: {_METRICS[tag]}")
         yield grid(["run", "steps", "at first", "at last"], lines)
 
 
@@ -133,7 +133,7 @@ def _read(candidate: Candidate) -> tuple[Plot, Curve]:
     if not (run := find_run(candidate.source)):
         raise InputError("It is not a run folder. For a strategy chart, name one policy alone.")
     points = read_curve(run.folder)
-    if not (tag := next((tag for tag in _FIGURES if any(tag in it for it in points)), None)):
+    if not (tag := next((tag for tag in _METRICS if any(tag in it for it in points)), None)):
         raise InputError("It has no learning curve yet.")
     rows = [(p["step"], p[tag], p.get("simulated/standard_error", 0)) for p in points if tag in p]
     steps, values, errors = np.array(rows).T
@@ -189,7 +189,7 @@ def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> Non
 
     simulated = plot.tag == _SIMULATED
     axes.set_title(str(plot.matchup), loc="left", weight="bold", parse_math=False)
-    axes.set(xlabel="decisions learned from", ylabel=f"{_FIGURES[plot.tag]} a round")
+    axes.set(xlabel="decisions learned from", ylabel=f"{_METRICS[plot.tag]} a round")
     axes.grid(color="#e6e8eb")
     axes.spines[["top", "right"]].set_visible(False)
     if x_scale == "log":

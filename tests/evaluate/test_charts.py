@@ -2,8 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
 from agents.curve import read_curve, write_curve
@@ -11,9 +13,10 @@ from agents.loading import load_policy, named_matchup
 from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
+from evaluate.chart import strategy_chart
 from evaluate.chart.curves import curves_figure, read_curves
+from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.picture import strategy_figure
-from evaluate.chart.strategy.strategy_chart import StrategyChart
 from evaluate.chart.strategy.text import chart_text
 from evaluate.console.tables import as_text
 
@@ -29,7 +32,7 @@ EXACT = [
 
 def chart_of(name, matchup):
     policy = load_policy(name, matchup.rules, seat=matchup.seat)
-    return StrategyChart.of(matchup, policy)
+    return Chart.of(matchup, policy)
 
 
 def cells_of(chart):
@@ -45,7 +48,7 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
     rules = matchup.rules
     poor = load_policy("stick-on-15", rules, seat=matchup.seat)
     regret = solve(matchup).expected_return - expected_return(matchup, poor)
-    chart = StrategyChart.of(matchup, poor)
+    chart = Chart.of(matchup, poor)
     *costs, others = [mistake.cost for mistake in chart.mistakes(3)]
     assert sum(costs) + others == pytest.approx(regret, abs=1e-10)
     assert costs == sorted(costs, reverse=True)
@@ -91,7 +94,7 @@ def test_aces_are_a_question_of_their_own():
     assert (low.letter, low.best.letter, high.letter, high.wrong) == ("11", "1", "11", False)
 
 
-def test_a_move_made_by_chance_has_a_small_letter_and_its_chance():
+def test_a_move_made_at_random_has_a_small_letter_and_its_probability():
     cells = chart_of("random", named_matchup(Rules())).cells
     assert {(cell.letter, cell.percent) for cell in cells} == {("s", 50)}
 
@@ -136,6 +139,50 @@ def test_the_command_writes_a_png_and_leaves_the_run_alone(command, add_run):
     assert command("chart", "latest").out.endswith("Saved strategy-classic.png\n")
     assert Image.open("strategy-classic.png").format == "PNG"
     assert sorted(Path(run).iterdir()) == before
+
+
+def test_each_game_gets_a_file_of_its_own(command, add_run, monkeypatch):
+    monkeypatch.setattr("evaluate.chart.strategy.picture.draw_chart", lambda _: Figure((1, 1)))
+    games = "", "--decks 1", "--decks 2", "--dealer random", "--dealer always-stick"
+    for policy in ("optimal", add_run()):
+        for game in games:
+            command("chart", policy, *game.split())
+    assert len(list(Path().glob("strategy-*.png"))) == 2 * len(games)
+    assert Path("strategy-optimal-twist-decks=2.png").exists()
+
+
+@pytest.mark.parametrize("flags", [["--curves"], ["--out", "chart.svg"]])
+def test_a_name_that_the_font_lacks_gives_one_plain_line(flags, command, add_run, recwarn):
+    [line] = command("chart", add_run(name="二十一点"), *flags).err.splitlines()
+    assert line.startswith("The picture's font lacks some characters")
+    assert not recwarn
+
+
+def test_a_file_is_shown_the_observations_of_the_env_that_is_named(command):
+    Path("mine.py").write_text(
+        "def policy(obs):\n    total, up, ace = obs[0], obs[1], obs[2]\n"
+        "    return int(total < (18 if ace else 13 if 2 <= up <= 6 else 17))"
+    )
+    shown = command("chart", "mine.py", "--rules", "Blackjack-v1", "--out", "mine.csv").out
+    assert "Exact return -0.043949 a round" in shown
+    for policy in ("mine.py", "mine.csv", load_policy("mine.py", "Blackjack-v1")):
+        chart = strategy_chart(policy, gymnasium.make("Blackjack-v1"))
+        assert chart.assessment.expected_return == pytest.approx(-0.043949, abs=1e-6)
+
+
+def test_a_record_of_play_is_charged_only_for_the_hands_that_it_holds():
+    matchup, best = named_matchup(Rules()), solve()
+    record = {(16, 0, 10, 0): 1, (20, 0, 5, 0): 0}
+    chart = Chart.of(matchup, matchup.adapt(record), partial=True)
+    met = {where: cell for where, cell in cells_of(chart).items() if cell.letter != "?"}
+    assert {where: cell.letter for where, cell in met.items()} == {
+        "hard 16 v 10": "T",
+        "hard 20 v 5": "S",
+    }
+    row = met["hard 16 v 10"].rows[0]
+    assert chart.solution.observations[row].tolist() == [16, 0, 10, 0]
+    cost = chart.assessment.visits[row] * np.ptp(best.action_values((16, 0, 10, 0)))
+    assert chart.regret == pytest.approx(cost) == met["hard 16 v 10"].cost
 
 
 def test_the_real_command():

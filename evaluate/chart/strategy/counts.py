@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.hi_lo import TAGS
 from blackjack_env import Policy, Rules
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.matchup import Matchup
@@ -13,8 +14,8 @@ from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.chart.strategy.positions import (
     AxisLabel,
+    ChartPosition,
     PanelKind,
-    Position,
     Symbol,
     Symbols,
     twists_in_words,
@@ -23,7 +24,6 @@ from evaluate.chart.strategy.positions import (
 COUNTS = range(-8, 9)
 _MOST_CHANGES = 26
 _COUNT_SPREAD = 2.5  # roughly the deviation of the true count in a shoe game
-_HI_LO_TAGS = np.array([-1, 1, 1, 1, 1, 1, 0, 0, 0, -1])
 
 
 class AtCount:
@@ -61,7 +61,11 @@ def one_round(rules: Rules) -> Rules:
 
 
 def count_panels(
-    rules: Rules, policy: Policy, best: Solution, positions: dict[int, Position], moves: Symbols
+    rules: Rules,
+    policy: Policy,
+    best: Solution,
+    positions: dict[int, ChartPosition],
+    moves: Symbols,
 ) -> list[Panel]:
     """The bet at each count, and the plays that the count changes."""
     counts = COUNTS if AtCount(rules, policy, 0).shoe_fields else [0]
@@ -76,7 +80,10 @@ def count_panels(
 
 
 def _changed_plays(
-    views: dict[AxisLabel, AtCount], best: Solution, positions: dict[int, Position], moves: Symbols
+    views: dict[AxisLabel, AtCount],
+    best: Solution,
+    positions: dict[int, ChartPosition],
+    moves: Symbols,
 ) -> Panel:
     """The hands whose play is changed most often come first."""
     visits = best.assess(best.policy).visits
@@ -103,12 +110,14 @@ def _changed_plays(
     return Panel("Changed plays", f"by true count{cut}", cells)
 
 
-def _commonest(positions: dict[int, Position], visits: NDArray[np.float64]) -> dict[Position, int]:
+def _commonest(
+    positions: dict[int, ChartPosition], visits: NDArray[np.float64]
+) -> dict[ChartPosition, int]:
     """The observation that stands for each position."""
     return {positions[row]: row for row in sorted(positions, key=lambda row: visits[row])}
 
 
-def _hand_name(position: Position) -> str:
+def _hand_name(position: ChartPosition) -> str:
     if position.kind is PanelKind.INSURANCE:
         return position.row.words
     twists = twists_in_words(position.twists, None) if position.twists else ""
@@ -125,7 +134,7 @@ def _shoe_fields(rules: Rules, count: int) -> dict[str, NDArray[np.int64]]:
         return {"true_count": np.array(count + MAX_TRUE_COUNT)}
     half = cards_by_value(rules.decks) / 2
     # Aim at the middle of the count, as it is rounded down; round so that the total holds.
-    tilted = half * (1 - _HI_LO_TAGS * (count + 0.5) / 40)
-    order = np.argsort(_HI_LO_TAGS, kind="stable")
+    tilted = half * (1 - TAGS * (count + 0.5) / 40)
+    order = np.argsort(TAGS, kind="stable")
     unseen = np.diff(tilted[order].cumsum().round(), prepend=0)[order.argsort()].astype(np.int64)
     return {f"unseen_{value}": left for value, left in enumerate(unseen, 1)}

@@ -16,8 +16,7 @@ from agents.chart_file.policy import ChartPolicy, Integers, hands_by_section
 from agents.chart_file.reading import read_chart
 from blackjack_env import InputError
 from blackjack_env.layout import ACE, DOUBLE, STICK, SURRENDER, TEN, TWIST
-from blackjack_env.matchup import Matchup
-from blackjack_env.solver import Assessment, solve
+from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.positions import moves_of
 
 _SECTIONS = (Section.HARD, Section.SOFT, Section.PAIR, Section.NEW_ACE, Section.INSURANCE)
@@ -29,16 +28,16 @@ class _Row(NamedTuple):
     cells: dict[int, str]  # by upcard
 
 
-def chart_csv(matchup: Matchup, assessment: Assessment) -> str:
+def chart_csv(chart: Chart) -> str:
     """The usual rows, then an `if` row wherever the move depends on more than they can say."""
-    if not matchup.exact:
+    if not chart.matchup.exact:
         raise InputError(
             "A chart file holds the play of one round that can be solved, with no count or bet. "
             "Save a picture, or add --penetration none --bets none."
-            if not matchup.rules.solvable
+            if not chart.matchup.rules.solvable
             else "A chart file of a duel needs --decks endless. Or save a picture."
         )
-    decisions = _Decisions(matchup, assessment)
+    decisions = _Decisions(chart)
     usual = decisions.as_csv(list(decisions.usual_rows()))
     return usual + decisions.as_csv(list(decisions.exceptions(usual)), header=False)
 
@@ -46,8 +45,8 @@ def chart_csv(matchup: Matchup, assessment: Assessment) -> str:
 class _Decisions:
     """The policy's action at every observation that offers a choice."""
 
-    def __init__(self, matchup: Matchup, assessment: Assessment) -> None:
-        best = solve(matchup.native)
+    def __init__(self, chart: Chart) -> None:
+        matchup, best, assessment = chart.matchup, chart.solution, chart.assessment
         self._moves = moves_of(matchup)
         choice = best.masks.sum(axis=1) > 1
         if (assessment.chances[choice].max(axis=1) < 1 - 1e-9).any():

@@ -9,6 +9,7 @@ import numpy as np
 
 from blackjack_env.layout import STICK
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies import Masks
 from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.positions import (
     ILLEGAL,
@@ -34,11 +35,12 @@ class Cell:
     """One or more observations. Each move here is the commonest of its kind among them."""
 
     move: Symbol
+    rows: tuple[int, ...] = ()  # of the solution's observations: costliest, then likeliest first
     best: Symbol | None = None  # where the policy goes wrong
     wrong_move: Symbol | None = None
     wrong_share: float = 0
     cost: float = 0
-    percent: int | None = None  # the chance of `move`, if the policy mixes its moves
+    percent: int | None = None  # the probability of `move`, if the policy mixes its moves
     illegal_share: float = 0
 
     @property
@@ -67,6 +69,7 @@ class Panel:
     name: str
     setting: str  # such as "1 twist"
     cells: dict[CellKey, Cell]
+    symbols: Symbols = ()  # for each action
 
     @property
     def title(self) -> str:
@@ -89,8 +92,9 @@ class PanelBuilder:
     """Compares a policy with best play at each observation, and groups these into panels."""
 
     def __init__(
-        self, matchup: Matchup, best: Solution, assessment: Assessment, moves: Symbols
+        self, matchup: Matchup, best: Solution, assessment: Assessment, moves: Symbols, unmet: Masks
     ) -> None:
+        self._unmet = unmet
         self._rules, self._assessment, self._moves = matchup.rules, assessment, moves
         values = best.action_values(best.observations)
         self._best_actions = values.argmax(axis=1)
@@ -98,11 +102,11 @@ class PanelBuilder:
         missing = assessment.missing * (1 - assessment.illegal)
         chosen = assessment.chances * ~assessment.missing[:, None]
         chosen[:, STICK] -= assessment.illegal * ~assessment.missing
-        self._chances = np.column_stack([chosen, assessment.illegal, missing])
+        self._probabilities = np.column_stack([chosen, assessment.illegal, missing])
         is_wrong = values < values.max(axis=1, keepdims=True) - _TIE
         played_wrongly = assessment.chances * is_wrong
         is_wrong = np.column_stack([is_wrong, is_wrong[:, STICK], played_wrongly.any(axis=1)])
-        self._wrong = self._chances * is_wrong
+        self._wrong = self._probabilities * is_wrong
         # Where the policy never goes, observations weigh as they do under best play, or alike.
         self._weights = assessment.visits + 1e-9 * best.assess(best.policy).visits + 1e-30
         fields = matchup.layout.fields
@@ -139,27 +143,43 @@ class PanelBuilder:
         for first, last, rows in spans:
             span = twists_in_words(first, None if last == last_twist_group(self._rules) else last)
             setting = ", ".join(filter(None, [span if len(spans) > 1 else "", situation]))
-            yield Panel(kind.value, setting, {key: self._cell(kind, rows[key]) for key in rows})
+            cells = {key: self._cell(kind, rows[key]) for key in rows}
+            yield Panel(kind.value, setting, cells, kind.symbols(self._moves))
 
     def _agree(self, kind: PanelKind, some: Rows, others: Rows) -> bool:
-        shared = some.keys() & others.keys()
+        shared = [
+            at
+            for at in some.keys() & others.keys()
+            if self._met(some[at]) and self._met(others[at])
+        ]
         pairs = ((self._cell(kind, some[at]), self._cell(kind, others[at])) for at in shared)
         return all(one.appearance == other.appearance for one, other in pairs)
 
-    def _cell(self, kind: PanelKind, rows: list[int]) -> Cell:
+    def _met(self, rows: list[int]) -> list[int]:
+        return [row for row in rows if not self._unmet[row]]
+
+    def _cell(self, kind: PanelKind, every_row: list[int]) -> Cell:
+        costs = self._assessment.costs
+        order = sorted(every_row, key=lambda row: (-round(costs[row], 12), -self._weights[row]))
+        if not (rows := self._met(every_row)):
+            return Cell(MISSING, tuple(order))
         symbols = dict(enumerate(kind.symbols(self._moves)))
         actions = self._assessment.chances.shape[1]
         symbols |= {actions: ILLEGAL, actions + 1: MISSING}
         shares = self._weights[rows] / self._weights[rows].sum()
-        chances, wrong = shares @ self._chances[rows], shares[:, None] * self._wrong[rows]
+        probabilities, wrong = (
+            shares @ self._probabilities[rows],
+            shares[:, None] * self._wrong[rows],
+        )
         best = np.bincount(self._best_actions[rows], wrong.sum(axis=1)).argmax()
-        mixes = shares @ self._chances[rows].max(axis=1) < 1 - _NOTICEABLE
+        mixes = shares @ self._probabilities[rows].max(axis=1) < 1 - _NOTICEABLE
         return Cell(
-            move=symbols[int(chances.round(9).argmax())],
+            move=symbols[int(probabilities.round(9).argmax())],
+            rows=tuple(order),
             best=symbols[int(best)] if wrong.any() else None,
             wrong_move=symbols[int(wrong.sum(axis=0).argmax())] if wrong.any() else None,
             wrong_share=round(float(wrong.sum()), 9),
-            cost=float(self._assessment.costs[rows].sum()),
-            percent=round(100 * chances.max()) if mixes else None,
-            illegal_share=float(chances[actions]),
+            cost=float(costs[every_row].sum()),
+            percent=round(100 * probabilities.max()) if mixes else None,
+            illegal_share=float(probabilities[actions]),
         )

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
 from evaluate.chart.strategy.canvas import FAINT_INK, INK, Canvas
+from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.chart.strategy.positions import ILLEGAL, MISSING
-from evaluate.chart.strategy.strategy_chart import StrategyChart
 
 _COLOURS = {
     **dict.fromkeys(["stick", "stand"], "#f9dfa0"),
@@ -33,10 +33,10 @@ _MISTAKES = 7
 
 def strategy_figure(matchup: Matchup, policy: Policy) -> Figure:
     """The policy's chart, with what differs from best play marked and its costliest mistakes."""
-    return draw_chart(StrategyChart.of(matchup, matchup.adapt(policy)))
+    return draw_chart(Chart.of(matchup, matchup.adapt(policy)))
 
 
-def draw_chart(chart: StrategyChart) -> Figure:
+def draw_chart(chart: Chart) -> Figure:
     canvas = Canvas()
     y = 0.4
     for line in wrap(chart.title, _TITLE_LETTERS):
@@ -52,13 +52,15 @@ def draw_chart(chart: StrategyChart) -> Figure:
     return canvas.finish(_WIDTH, _draw_mistakes(canvas, chart, y) - _GAP)
 
 
-def _draw_key(canvas: Canvas, chart: StrategyChart, y: float) -> float:
+def _draw_key(canvas: Canvas, chart: Chart, y: float) -> float:
     entries = [(Cell(move), move.name) for move in chart.moves]
     samples = {
         "wrong (best in corner)": (cell for cell in chart.cells if cell.wrong),
         "partly wrong": (cell for cell in chart.cells if cell.partly_wrong),
         "partly illegal": (cell for cell in chart.cells if cell.partly_illegal),
-        "its chance in %": (Cell(it.move, percent=it.percent) for it in chart.cells if it.percent),
+        "its probability in %": (
+            Cell(it.move, percent=it.percent) for it in chart.cells if it.percent
+        ),
     }
     entries += [(cell, words) for words, cells in samples.items() if (cell := next(cells, None))]
     x = 0.0
@@ -118,11 +120,11 @@ def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float) -> None:
         canvas.write(x + 0.5, y + 0.5, cell.letter, ha="center", color=INK)
 
 
-def _draw_mistakes(canvas: Canvas, chart: StrategyChart, y: float) -> float:
+def _draw_mistakes(canvas: Canvas, chart: Chart, y: float) -> float:
     if not (mistakes := chart.mistakes(_MISTAKES)):
         return y
     second = 1 + _LETTER * max(18, *(len(mistake.where) for mistake in mistakes))
-    third = second + max(7, *(1 + _LETTER * len(mistake.what) for mistake in mistakes))
+    third = second + max(7, *(1 + _LETTER * len(mistake.correction) for mistake in mistakes))
     canvas.write(0, y + 0.3, "Costliest mistakes", weight="bold")
     canvas.write(second, y + 0.3, "Best play", weight="bold")
     canvas.write(third, y + 0.3, "Cost a round, and share of the regret", weight="bold")
@@ -130,8 +132,8 @@ def _draw_mistakes(canvas: Canvas, chart: StrategyChart, y: float) -> float:
         y += 0.9
         canvas.write(0, y + 0.4, where)
         canvas.write(second, y + 0.4, what)
-        figure, share = chart.cost_and_share(cost)
-        canvas.write(third, y + 0.4, figure)
+        amount, share = chart.cost_and_share(cost)
+        canvas.write(third, y + 0.4, amount)
         canvas.write(third + 5.6, y + 0.4, share, ha="right")
         if what:  # the others together would dwarf them
             length = (_WIDTH - third - 6) * max(cost, 0) / mistakes[0].cost

@@ -49,7 +49,7 @@ class AxisLabel(NamedTuple):
     words: str
 
 
-class Position(NamedTuple):
+class ChartPosition(NamedTuple):
     kind: PanelKind
     situation: str  # what else, apart from the twists taken, sets its panel apart
     twists: int  # `last_twist_group` also stands for any more
@@ -63,11 +63,11 @@ def moves_of(matchup: Matchup) -> Symbols:
     return CASINO_MOVES if casino else TWIST_MOVES
 
 
-def position_of(seen: dict[str, int], rules: Rules) -> Position:
+def position_of(seen: dict[str, int], rules: Rules) -> ChartPosition:
     """The position of one observation, given by the names of its fields."""
     kind, row = _row(seen)
     twists = min(seen["twist_count"], last_twist_group(rules))
-    return Position(kind, _situation(seen), twists, row, _column(seen))
+    return ChartPosition(kind, _situation(seen), twists, row, _column(seen))
 
 
 def last_twist_group(rules: Rules) -> int:

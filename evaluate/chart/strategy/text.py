@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
-from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.console.tables import WIDTH, grid, heading, paragraph
-
-if TYPE_CHECKING:
-    from evaluate.chart.strategy.strategy_chart import StrategyChart
 
 _COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta"}
 _GAP = 3
 _MISTAKES = 10
 
 
-def chart_text(chart: "StrategyChart") -> Iterator[RenderableType]:
+def chart_text(chart: Chart) -> Iterator[RenderableType]:
     yield heading(chart.title)
     yield from map(paragraph, chart.summary)
     yield paragraph(chart.axes)
@@ -34,13 +31,13 @@ def chart_text(chart: "StrategyChart") -> Iterator[RenderableType]:
         yield paragraph("No mistakes.")
 
 
-def _key(chart: "StrategyChart") -> str:
+def _key(chart: Chart) -> str:
     entries = [f"{move.letter} {move.name}" for move in chart.moves]
     marks = {
         "* differs from best play": any(cell.wrong for cell in chart.cells),
         "~ differs some of the time": any(cell.partly_wrong for cell in chart.cells),
         "! illegal some of the time": any(cell.partly_illegal for cell in chart.cells),
-        "s60 is S with a chance of 60%": any(cell.percent for cell in chart.cells),
+        "s60 is S with probability 60%": any(cell.percent for cell in chart.cells),
     }
     return ", ".join(entries + [mark for mark, used in marks.items() if used]) + "."
 
