@@ -24,6 +24,7 @@ test: $(INSTALLED)
 	$(PYTEST) -m "not slow" $(ARGS)
 
 test-all: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[slow-tests]"
 	$(PYTEST) $(ARGS)
 
 # Every ">=" in pyproject.toml becomes "==", in an environment of its own.

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 from numbers import Real
 
 
@@ -23,3 +24,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
         if low <= number <= high and number == int(number):
             return int(number)
     raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def require_extra(extra: str, package: str) -> None:
+    """Refuse unless this package, which that extra installs, is there."""
+    if not find_spec(package):
+        raise InputError(f"This needs {package}: pip install 'blackjack-env[{extra}]'.")

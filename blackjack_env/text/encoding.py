@@ -1,6 +1,5 @@
 """`encoding="text"`: an observation as the rules, the table and the moves, and moves by name."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,24 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.envs.masks import masks_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import (
     ACE_VALUE,
     BET,
     CARD_VALUES,
-    DOUBLE,
     INSURE,
     MAX_TRUE_COUNT,
     PLAY,
-    SPLIT,
-    STICK,
-    SURRENDER,
-    TWIST,
     Seat,
     layout_of,
 )
-from blackjack_env.rules import MOST_TWISTS, Rules
+from blackjack_env.rules import Rules
 from blackjack_env.text import words
+from blackjack_env.text.replies import Names, Reply, is_reply, read_move, text_of
 from blackjack_env.text.rules import describe, fine_print
 
 Fields = Mapping[str, int]
@@ -35,11 +31,6 @@ _QUESTIONS = {
     ACE_VALUE: "You must count your new ace as 1 or 11, for good.",
     INSURE: "You are offered insurance.",
     BET: "No cards are dealt yet: you must bet.",
-}
-_SHORT_ANSWERS = {
-    PLAY: words.MOVES,
-    ACE_VALUE: {"1": 0, "one": 0, "11": 1, "eleven": 1},
-    INSURE: {"no": 0, "yes": 1},
 }
 
 
@@ -51,26 +42,38 @@ class TextEncoding:
     seat: Seat = "player"
     dealer_is_agent: bool = False
 
-    def encode(self, observations: NDArray[np.int64]) -> Any:
-        """One observation as a string, or a batch as a tuple of them."""
+    def encode(self, observations: NDArray[np.int64], masks: NDArray[Any] | None = None) -> Any:
+        """One observation as a string, or a batch as a tuple of them. Giving masks saves time."""
+        if masks is None:
+            masks = masks_of(self.rules, observations, self.seat)
         if observations.ndim > 1:
-            return tuple(map(self.encode, observations))
-        seen = self._fields(observations)
-        table = " ".join(self._table(seen))
-        return f"Rules: {self._rules}\nTable: {table}\nAnswer with one of: {self._moves(seen)}."
+            return tuple(map(self._text, observations, masks))
+        return self._text(observations, masks)
+
+    def prompt(self, observation: NDArray[np.int64], mask: NDArray[Any] | None = None) -> str:
+        """The text for a language model, which knows casino rules by "hit" and "stand"."""
+        text = self.encode(observation, mask)
+        return words.in_casino_words(text) if self.rules.has_casino_moves else text
+
+    def names(self, observation: NDArray[np.int64]) -> Names:
+        """All that a reply may call each action, whether or not it is legal now."""
+        names = words.action_names(self._fields(observation).get("question", PLAY), self.rules)
+        return {name: at for name, at in names.items() if at < layout_of(self.rules).actions}
+
+    def read(self, reply: Reply, observation: NDArray[np.int64]) -> int | None:
+        """The action that a reply names, if it names exactly one."""
+        question = self._fields(observation).get("question", PLAY)
+        action = read_move(reply, words.action_names(question, self.rules))
+        return action if action in range(layout_of(self.rules).actions) else None
 
     def action(self, reply: Any, observation: NDArray[np.int64]) -> Any:
-        """The number of the move that a reply's last line names. What is not text is left as is."""
-        if not isinstance(reply, str):
+        """As `read`, but an unreadable reply raises. What is not a reply is left as it is."""
+        if not is_reply(reply):
             return reply
-        seen = self._fields(observation)
-        last_line = reply.strip().rpartition("\n")[2].rpartition(":")[2]
-        name = " ".join(re.findall(r"[^\W_]+|-(?=\d)", last_line.lower()))
-        action = self._names(seen.get("question", PLAY)).get(name)
-        if action is None or action >= layout_of(self.rules).actions:
+        if (action := self.read(reply, observation)) is None:
+            table, moves = self.encode(observation).partition("Table: ")[2].split("\nAnswer with")
             raise InputError(
-                f"{reply[-80:]!r} names no move here. {' '.join(self._table(seen))} The last line "
-                f"must be one of: {self._moves(seen)}."
+                f"{text_of(reply)[-80:]!r} names no move here. {table} The answer must be{moves}"
             )
         return action
 
@@ -90,12 +93,11 @@ class TextEncoding:
         fields = layout_of(self.rules, self.seat).fields
         return dict(zip(fields, observation.tolist(), strict=True))
 
-    def _names(self, question: int) -> dict[str, int]:
-        if question == BET:
-            short = {str(bet): action for action, bet in enumerate(self.rules.bets or ())}
-        else:
-            short = _SHORT_ANSWERS[question]
-        return short | {words.action(question, at, self.rules): at for at in short.values()}
+    def _text(self, observation: NDArray[np.int64], mask: NDArray[np.bool_]) -> str:
+        seen = self._fields(observation)
+        table, question = " ".join(self._table(seen)), seen.get("question", PLAY)
+        moves = ", ".join(words.action(question, at, self.rules) for at in mask.nonzero()[0])
+        return f"Rules: {self._rules}\nTable: {table}\nAnswer with one of: {moves}."
 
     def _table(self, seen: Fields) -> Iterator[str]:
         question = seen.get("question", PLAY)
@@ -105,22 +107,6 @@ class TextEncoding:
         yield from _shoe(seen)
         if question != PLAY:
             yield _QUESTIONS[question]
-
-    def _moves(self, seen: Fields) -> str:
-        question = seen.get("question", PLAY)
-        legal = self._legal_moves(seen) if question == PLAY else self._names(question).values()
-        return ", ".join(words.action(question, at, self.rules) for at in sorted(set(legal)))
-
-    def _legal_moves(self, seen: Fields) -> list[int]:
-        if "can_twist" in seen:
-            allowed = {TWIST: "can_twist", DOUBLE: "can_double", SPLIT: "pair"}
-            allowed[SURRENDER] = "can_surrender"
-            return [STICK, *(action for action, field in allowed.items() if seen[field])]
-        total, twists = seen["hand_value"], seen["twist_count"]
-        on_21 = {"never": False, "drawn": twists > 0, "always": True}[self.rules.twist_on_21]
-        has_room = twists < (self.rules.max_twists or MOST_TWISTS)
-        may_twist = self.seat == "dealer" or (has_room and total < 21 + on_21)
-        return [STICK, TWIST] if may_twist else [STICK]
 
 
 def _dealer(seen: Fields) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Cards, totals, moves and situations, in words."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -12,6 +13,7 @@ from blackjack_env.layout import (
     BET,
     DOUBLE,
     INSURE,
+    PLAY,
     STICK,
     TWIST,
     Seat,
@@ -26,6 +28,19 @@ _RANKS = ("Ace", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"
 _RANKS_AND_FACES = (*_RANKS, "Jack", "Queen", "King")
 _SUITS = ("Clubs", "Diamonds", "Hearts", "Spades")
 _ANSWERS = {ACE_VALUE: ("count 1", "count 11"), INSURE: ("decline", "insure")}
+_SHORT_ANSWERS = {
+    PLAY: MOVES,
+    ACE_VALUE: {"1": 0, "one": 0, "11": 1, "eleven": 1},
+    INSURE: {"no": 0, "yes": 1},
+}
+_CASINO_WORDS = {
+    "twist (hit)": "hit",
+    "stick (stand)": "stand",
+    "is stuck": "must stand",
+    "twisted": "hit",
+    "twist": "hit",
+    "stick": "stand",
+}
 
 
 def listed(items: Iterable[str], last_joint: str = "and") -> str:
@@ -52,7 +67,7 @@ def total(hand: HandView, ace_is_open: bool = False) -> str:
         return ""
     if ace_is_open:
         return f"{hand.total} or {hand.total + 10}"
-    if is_bust(hand):
+    if hand.bust:
         return f"{hand.total}, bust"
     return f"soft {hand.total}" if hand.soft and hand.total < 21 else str(hand.total)
 
@@ -65,6 +80,20 @@ def action(question: int, number: int, rules: Rules) -> str:
     if question == BET and rules.bets:
         return f"bet {rules.bets[number]}"
     return _ANSWERS.get(question, ACTION_NAMES)[number]
+
+
+def action_names(question: int, rules: Rules) -> dict[str, int]:
+    """Every name of each answer to a question, and its action."""
+    if question == BET:
+        short = {str(bet): number for number, bet in enumerate(rules.bets or ())}
+    else:
+        short = _SHORT_ANSWERS[question]
+    return short | {action(question, number, rules): number for number in short.values()}
+
+
+def in_casino_words(text: str) -> str:
+    """With "hit" and "stand" for "twist" and "stick"."""
+    return re.sub("|".join(map(re.escape, _CASINO_WORDS)), lambda it: _CASINO_WORDS[it[0]], text)
 
 
 def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player") -> str:
