@@ -18,7 +18,8 @@ from blackjack_env.vector import BlackjackVectorEnv
 class BlackjackVecEnv(VecEnv):
     """Many tables stepped by one compiled call: `PPO("MlpPolicy", BlackjackVecEnv(4096))`.
 
-    The options are those of `BlackjackVectorEnv`, which is kept as `tables`.
+    The options are those of `BlackjackVectorEnv`, which is kept as `tables`. As under the
+    library's `Monitor`, an episode's last info has its return and its length, under "episode".
     """
 
     def __init__(self, num_envs: int = 1, rules: MatchupLike = "twist", **options: Any) -> None:
@@ -29,6 +30,7 @@ class BlackjackVecEnv(VecEnv):
         )
         self.tables = tables
         self._actions: Any = None
+        self._returns, self._lengths = np.zeros(tables.num_envs), np.zeros(tables.num_envs, int)
         self._next_reset: dict[str, Any] = {}
         super().__init__(
             tables.num_envs, tables.single_observation_space, tables.single_action_space
@@ -52,6 +54,7 @@ class BlackjackVecEnv(VecEnv):
         arguments, self._next_reset = self._next_reset, {}
         observations, info = self.tables.reset(**arguments)
         self.reset_infos = _by_table(info)
+        self._returns[:] = self._lengths[:] = 0
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -63,7 +66,12 @@ class BlackjackVecEnv(VecEnv):
         ended = terminated | truncated
         restarted = np.flatnonzero(ended)
         fresh = _by_table({key: info[key][restarted] for key in self.reset_infos[0]})
+        self._returns += rewards
+        self._lengths += 1
+        returns, lengths = self._returns.tolist(), self._lengths.tolist()
+        self._returns[restarted] = self._lengths[restarted] = 0
         for table, reset_info in zip(restarted.tolist(), fresh, strict=True):
+            infos[table]["episode"] = {"r": returns[table], "l": lengths[table]}
             infos[table]["terminal_observation"] = info["final_obs"][table]
             self.reset_infos[table] = reset_info
         return observations, rewards.astype(np.float32), ended, infos

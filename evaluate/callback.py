@@ -20,7 +20,7 @@ class ExactScoreCallback(BaseCallback):
 
     `rules` and `seat` are those of the env, and `rival` names the policy in the other seat. The
     model's greedy play is scored, or else `policy`, which may sample or have memory.
-    `curve` keeps each point: its `step`, and the figures by TensorBoard tag.
+    `curve` keeps each point: its `step`, and the metrics by TensorBoard tag.
     """
 
     def __init__(
@@ -56,8 +56,8 @@ class ExactScoreCallback(BaseCallback):
         policy = self._policy
         if policy is None:
             policy = as_policy(self.model, self._matchup.rules, self._matchup.seat)
-        figures = self._scorer.measure(policy, final)
-        self.curve.append({"step": self.num_timesteps, **figures})
-        for tag, figure in figures.items():
-            self.logger.record(tag, figure)
+        metrics = self._scorer.measure(policy, final)
+        self.curve.append({"step": self.num_timesteps, **metrics})
+        for tag, metric in metrics.items():
+            self.logger.record(tag, metric)
         self.logger.dump(self.num_timesteps)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agents.curve import Point
 from blackjack_env import Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, PolicyWarning
@@ -25,7 +26,6 @@ _STEPS_A_ROUND = 100  # of the whole run, for each round that is simulated at a 
 _FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
 _FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
 
-Figures = dict[str, float]  # by TensorBoard tag
 
 
 class Scorer:
@@ -47,21 +47,21 @@ class Scorer:
         self._next_shoe_regret = monotonic() + _FEWEST_SECONDS_BETWEEN
         self._shoe_seconds: list[float] = []
 
-    def measure(self, policy: Any, final: bool = False) -> Figures:
-        """Takes a policy in any form. Figures under `exact/` are there only if they exist.
+    def measure(self, policy: Any, final: bool = False) -> Point:
+        """Takes a policy in any form. Metrics under `exact/` are there only if they exist.
 
         Regret on a shoe takes longer, so it is measured only now and then, and if `final`.
         """
         policy = self._matchup.adapt(policy)
-        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are figures
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are metrics
             played = simulate(self._game, policy, self._rounds, _SEED)
-        figures = simulated_figures(played, betting=not self._game.rules.solvable)
-        figures |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
-        return _tagged("simulated", figures) | self._exact(policy) | self._shoe(policy, final)
+        metrics = simulated_figures(played, betting=not self._game.rules.solvable)
+        metrics |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
+        return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
 
     def critic_error(
         self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
-    ) -> Figures:
+    ) -> Point:
         """How far estimates are from the policy's exact state values, over the states it meets."""
         if (best := self._best) is None:
             return {}
@@ -70,10 +70,17 @@ class Scorer:
         estimates = np.asarray(values(best.observations, best.masks))
         errors = estimates - truth.state_values(best.observations)
         shares = truth.visits / truth.visits.sum()
-        figures = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
-        return _tagged("exact", figures)
+        metrics = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
+        return _tagged("exact", metrics)
 
-    def _exact(self, policy: AnyPolicy) -> Figures:
+    def sampling_regret(self, policy: Policy) -> Point:
+        """The exact regret of the probabilities with which a learner explores."""
+        if self._best is None:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+            return {"exact/sampling_regret": self._best.assess(policy).regret}
+
+    def _exact(self, policy: AnyPolicy) -> Point:
         if (best := self._best) is None:
             return {}
         try:
@@ -92,7 +99,7 @@ class Scorer:
             "exact/best_share": assessment.best_share,
         }
 
-    def _shoe(self, policy: AnyPolicy, final: bool) -> Figures:
+    def _shoe(self, policy: AnyPolicy, final: bool) -> Point:
         if not self._game.rules.penetration or not (final or monotonic() > self._next_shoe_regret):
             return {}
         rounds = max(self._rounds // _ROUNDS_A_VALUED_ROUND, _FEWEST_VALUED)
@@ -102,7 +109,7 @@ class Scorer:
         # The first time also builds the solver, so it says little of the next.
         pause = min(self._shoe_seconds[1:], default=0) / _SHARE_OF_THE_TIME
         self._next_shoe_regret = monotonic() + max(pause, _FEWEST_SECONDS_BETWEEN)
-        figures = {
+        metrics = {
             "regret": found.regret,
             "regret_standard_error": found.standard_error,
             "bet_regret": found.bet_regret,
@@ -111,11 +118,11 @@ class Scorer:
             "play_regret_standard_error": found.play_standard_error,
             "left_out_share": found.left_out_share,
         }
-        return _tagged("shoe", figures)
+        return _tagged("shoe", metrics)
 
 
-def _tagged(group: str, figures: Figures) -> Figures:
-    return {f"{group}/{name}": float(figure) for name, figure in figures.items()}
+def _tagged(group: str, metrics: Point) -> Point:
+    return {f"{group}/{name}": float(metric) for name, metric in metrics.items()}
 
 
 def simulated_figures(played: Simulation, betting: bool) -> dict[str, float]:
@@ -123,5 +130,5 @@ def simulated_figures(played: Simulation, betting: bool) -> dict[str, float]:
     names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
     if not betting:
         return {name: getattr(played, name) for name in names}
-    figures = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}
-    return figures | {"mean_per_unit_bet": played.mean / (played.mean_bet or inf)}
+    metrics = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}
+    return metrics | {"mean_per_unit_bet": played.mean / (played.mean_bet or inf)}

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from agents.runs.run import TRAINERS
+from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from evaluate.cli import short_errors

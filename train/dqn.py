@@ -1,25 +1,11 @@
 """Train DQN to play blackjack."""
 
-from collections.abc import Sequence
+from train.learner import Algorithm
+from train.networks.off_policy_settings import DQNSettings
+from train.runner.command import command
 
-from blackjack_env.matchup import Matchup
-from train.learner import Algorithm, Learner
-from train.networks.settings import DQNSettings
-from train.runner.command import run_command
-
-
-def _learner(matchup: Matchup, settings: DQNSettings, seed: int) -> Learner:
-    from train.networks.off_policy import DQNLearner  # late, as it brings in torch
-
-    return DQNLearner(matchup, settings, seed)
-
-
-ALGORITHM = Algorithm("dqn", __doc__, DQNSettings, _learner)
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    run_command(ALGORITHM, arguments)
-
+ALGORITHM = Algorithm("dqn", __doc__, DQNSettings, "train.networks.off_policy:DQNLearner")
+main = command(ALGORITHM)
 
 if __name__ == "__main__":
     main()

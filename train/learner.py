@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from agents.curve import Point
 from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError, Policy
 from blackjack_env.errors import suggestion
@@ -16,10 +16,12 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike
 
-EPISODE_RETURN = "rollout/ep_rew_mean"  # as Stable-Baselines3 tags it
+MAX_BYTES = 4_000_000_000  # of a learner's tables, samples and layers together
 
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Share = Annotated[float, Field(ge=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
+Values = dict[str, Any]  # of settings, by name
 
 
 class Settings(BaseModel):
@@ -28,47 +30,73 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+    library_defaults: ClassVar[Values] = {}
+    """Stable-Baselines3's, where they differ from ours."""
 
-    steps: Steps
+    steps: Steps = 1
     """Decisions to learn from."""
 
     @classmethod
-    def tuned(cls, matchup: Matchup) -> dict[str, Any]:
-        """The settings whose defaults differ in this game."""
-        return {}
+    def for_run(cls, matchup: Matchup, chosen: Values) -> Self:
+        """The settings of a new run. Those that are not chosen get the game's defaults."""
+        given = cls.checked(chosen)
+        chosen = {name: getattr(given, name) for name in chosen}
+        usual = cls.checked(cls.defaults_for(matchup, chosen))
+        settings = usual.model_copy(update=chosen)
+        for name, condition in settings.unused().items():
+            if getattr(settings, name) != getattr(usual, name):
+                raise InputError(f"{flag_name(name)} goes with {condition}.")
+        settings.check(matchup)
+        if sum((needs := settings.bytes_needed(matchup)).values()) > MAX_BYTES:
+            raise InputError(
+                f"This run would need about {sum(needs.values()):,} bytes of memory, and the "
+                f"limit is {MAX_BYTES:,}. Lower {max(needs, key=needs.__getitem__)}."
+            )
+        return settings
 
     @classmethod
-    def defaults(cls, matchup: Matchup, steps: int | None) -> dict[str, Any]:
-        """The settings whose defaults differ in this game, for a run of this length."""
-        return cls.tuned(matchup)
-
-    @classmethod
-    def checked(cls, values: dict[str, Any]) -> Self:
+    def checked(cls, values: Values) -> Self:
+        """Each value is checked by itself. `check` holds them against each other."""
         for name in values.keys() - cls.model_fields.keys():
             raise InputError(f"There is no setting {name!r}. {suggestion(name, cls.model_fields)}")
         try:
             return cls(**values)
         except ValidationError as error:
             first = error.errors()[0]
-            if not first["loc"]:
-                raise InputError(str(first["ctx"]["error"])) from None
-            fault = first["msg"].replace("Input should", "It must")
+            reason = first["msg"].replace("Input should", "It must")
             raise InputError(
-                f"{flag_name(str(first['loc'][0]))} cannot be {first['input']}. {fault}."
+                f"{flag_name(str(first['loc'][0]))} cannot be {first['input']}. {reason}."
             ) from None
+
+    @classmethod
+    def defaults_for(cls, matchup: Matchup, chosen: Values) -> Values:
+        """The settings whose defaults differ in this game, or follow from those chosen."""
+        return {}
+
+    def unused(self) -> dict[str, str]:
+        """The settings that have no effect here, each with the flags that would give it one."""
+        return {}
+
+    def check(self, matchup: Matchup) -> None:
+        """Refuse settings that do not fit each other, or the game."""
+
+    def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
+        """The most memory that each large part takes, by the flags that size it."""
+        return {}
 
 
 class Learner(Protocol):
-    steps: int
-    """Decisions learned from so far. Schedules follow from this and `Settings.steps`."""
+    @property
+    def steps(self) -> int:
+        """Decisions learned from so far. Schedules follow from this and `Settings.steps`."""
 
-    def deal(self, seed: int) -> None:
-        """Start fresh cards and chances. Called once before `learn`, after any `restore`."""
+    def reset(self, seed: int) -> None:
+        """Seed the cards and the exploration. Called once before `learn`, after any `restore`."""
 
-    def learn(self, until: int) -> dict[str, float]:
-        """Go on for a second at most, towards step `until`. Returns figures by TensorBoard tag.
+    def learn(self, until: int) -> Point:
+        """Make an update or so, towards step `until`. Returns metrics by TensorBoard tag.
 
-        The next point of the curve gets the latest figure under each tag.
+        The next point of the curve gets the latest metric under each tag.
         """
 
     def policy(self) -> Any:
@@ -95,26 +123,11 @@ class HasCritic(Protocol):
     def critic(self) -> Critic: ...
 
 
-class EpisodeReturns:
-    """Adds up the rewards at each table, for the mean return of the training episodes."""
+@runtime_checkable
+class HasSamplingPolicy(Protocol):
+    """A learner that can give the probabilities with which it explores."""
 
-    def __init__(self, tables: int) -> None:
-        self._running = np.zeros(tables)
-        self._total, self._episodes = 0.0, 0
-
-    def add(self, rewards: NDArray[Any], ended: NDArray[np.bool_]) -> None:
-        """One step of every table."""
-        self._running += rewards
-        finished = self._running * ended
-        self._running -= finished
-        self._total += float(finished.sum())
-        self._episodes += int(np.count_nonzero(ended))
-
-    def figures(self) -> dict[str, float]:
-        """The mean return of the episodes that have ended since the last call, if any have."""
-        figures = {EPISODE_RETURN: self._total / self._episodes} if self._episodes else {}
-        self._total, self._episodes = 0.0, 0
-        return figures
+    def sampling_policy(self) -> Policy: ...
 
 
 @dataclass(frozen=True)
@@ -122,14 +135,21 @@ class Algorithm:
     name: str
     description: str
     settings: type[Settings]
-    learner: Callable[[Matchup, Any, int], Learner]
-    """Makes an untrained learner from the game, the settings and the seed."""
+    learner: str
+    """What makes a learner of the game, the settings and the seed, as module:name.
+
+    It is imported late, so that --help needs no torch.
+    """
     rules: RulesLike = "twist"
     """The game that is learned unless another is asked for."""
-    both_seats: bool = False
-    """Whether it learns the player and the dealer at once, and so takes no seat or rival."""
-    score: Callable[[Matchup, Any], dict[str, float]] | None = None
+    score: Callable[[Matchup, Any], Point] | None = None
     """Scores the learner for a point of the curve, in place of the usual scores of its policy."""
+
+
+def episode_metrics(episodes: float, rewards: float, steps: float) -> Point:
+    """The means of the training episodes, from their totals, by Stable-Baselines3's tags."""
+    totals = {"rollout/ep_rew_mean": rewards, "rollout/ep_len_mean": steps}
+    return {tag: float(total / episodes) for tag, total in totals.items() if episodes}
 
 
 def flag_name(field: str) -> str:

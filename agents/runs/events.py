@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # Curves that share a chart in the Custom Scalars tab.
 _CHARTS = {
     "Exact return and the optimum": "exact/(expected|optimal)_return",
+    "Regret, greedy and sampling": "exact/(sampling_)?regret",
     "Regret on a shoe": "shoe/(bet_|play_)?regret$",
     "Wins, draws and losses": "simulated/(win|draw|loss)_rate",
 }

@@ -10,20 +10,19 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from agents.curve import CURVE_FILE, read_curve
+from agents.runs.earlier_formats import whole_settings
 from agents.runs.files import damaged, replacing
+from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import Seat, layout_of, require_turns
 
 RUNS = Path("runs")
-FORMAT = 2
+FORMAT = 3
 CONFIG_FILE = "config.json"
 PARTIAL = ".partial"  # ends the name of a folder that is still being written
 MAX_CONFIG_BYTES = 1_000_000
 MAX_SEED = 2**32 - 1
 MAX_STEPS = 10**13
-
-TRAINERS = ("ppo", "a2c", "dqn", "tabular", "recurrent", "selfplay")
-"""The modules of `train` that have an `ALGORITHM` and a `main`."""
 
 
 class RunConfig(BaseModel, frozen=True):
@@ -37,6 +36,7 @@ class RunConfig(BaseModel, frozen=True):
     seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; the most while being recorded
     settings: dict[str, Any]
+    points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
     code_digest: str | None = None  # of the file that holds a user's function, in a sweep
     versions: dict[str, str]
     command: list[str]
@@ -44,7 +44,8 @@ class RunConfig(BaseModel, frozen=True):
     @property
     def seats(self) -> tuple[Seat, ...]:
         """The seats that the run has a policy for."""
-        return ("player", "dealer") if self.algorithm == "selfplay" else (self.seat,)
+        both = not self.recorded and TRAINERS[self.algorithm].both_seats
+        return ("player", "dealer") if both else (self.seat,)
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -83,7 +84,9 @@ class Run:
             saved = _read_json(path)
             if (version := saved["format"]) > FORMAT:
                 raise InputError(f"it has format {version}, from a newer blackjack-env. Upgrade.")
-            return cls(folder, RunConfig.model_validate(saved))
+            config = RunConfig.model_validate(saved)
+            settings = whole_settings(config.algorithm, config.rules, config.settings)
+            return cls(folder, config.model_copy(update={"settings": settings}))
         except InputError as error:
             raise InputError(f"Cannot open {path}: {error}") from None
         except ValidationError as error:

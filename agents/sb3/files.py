@@ -42,7 +42,7 @@ def load_network(run: Run, stochastic: bool = False) -> Any:
     with opened_model(path) as archive:
         weights = read_tensors(archive, "policy")
         widths = [len(bias) for name, bias in weights.items() if _ACTOR_BIAS.fullmatch(name)]
-        options = network_options(config.settings.get("network", "mlp"), layout, widths[:-1])
+        options = network_options(config.settings, layout, widths[:-1])
         space = Encoder(layout).space
         network = _rebuilt(kind, space, spaces.Discrete(layout.actions), options, weights)
         epsilon = None
@@ -79,11 +79,12 @@ def model_class(algorithm: str, layout: Layout) -> type[BaseAlgorithm]:
     return {"ppo": PPO if layout.actions == 2 else MaskablePPO, "a2c": A2C, "dqn": DQN}[algorithm]
 
 
-def network_options(network: str, layout: Layout, widths: list[int]) -> dict[str, Any]:
-    """The `policy_kwargs` of a run's network, given its kind and its hidden layers."""
-    if network == "lines":
-        return lines_options(layout, widths)
-    return {"net_arch": widths, "activation_fn": torch.nn.ReLU}
+def network_options(settings: dict[str, Any], layout: Layout, widths: list[int]) -> dict[str, Any]:
+    """The `policy_kwargs` of a run's network, given its settings and its hidden layers."""
+    activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings["activation"]]
+    if settings.get("network") == "lines":
+        return lines_options(layout, widths, activation)
+    return {"net_arch": widths, "activation_fn": activation}
 
 
 @contextmanager

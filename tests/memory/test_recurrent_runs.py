@@ -22,7 +22,7 @@ from train.memory.settings import RecurrentSettings
 def learner(seed=0, **changes):
     settings = RecurrentSettings(steps=10_000, num_envs=16, minibatches=2)
     made = RecurrentLearner(Matchup(Rules.preset("memory-easy", **changes)), settings, seed)
-    made.deal(seed)
+    made.reset(seed)
     return made
 
 
@@ -60,7 +60,7 @@ def test_a_checkpoint_holds_all_that_learning_needs(tmp_path):
     assert not np.array_equal(weights(first), weights(second))
     second.restore(tmp_path)
     for each in (first, second):
-        each.deal(2)
+        each.reset(2)
         each.learn(0)
     assert first.steps == second.steps
     assert np.allclose(weights(first), weights(second), atol=1e-5)

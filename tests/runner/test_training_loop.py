@@ -1,6 +1,7 @@
 """Training from Python, and what the loop makes of any learner."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,15 +14,10 @@ from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import solve
-from train.learner import Algorithm, Critic, EpisodeReturns, Settings
+from train.learner import Critic
 from train.runner import train
-from train.runner.command import run_command
 
 STICK_ON_17, RANDOM = -0.0233895603, -0.218417
-
-
-class TenSteps(Settings):
-    steps: int = 10
 
 
 class Fixed:
@@ -29,7 +25,7 @@ class Fixed:
 
     def __init__(self, policy):
         self.steps, self.policy = 0, lambda: policy
-        self.deal = self.save = lambda _: None
+        self.reset = self.save = lambda _: None
 
     def learn(self, until):
         self.steps = until
@@ -42,9 +38,8 @@ class Remembering:
 
 
 def last_point(learner):
-    algorithm = Algorithm("tabular", "", TenSteps, lambda *_: learner)
-    run_command(algorithm, ["--out", "run"])
-    return read_curve("run")[-1]
+    with patch("train.tabular.learner.make_learner", lambda *_: learner):
+        return train("tabular", steps=10).curve[-1]
 
 
 def test_python_trains_the_run_that_the_command_would(command):
@@ -107,13 +102,11 @@ def test_a_critic_is_measured_against_the_values_of_its_own_policy():
     )
 
 
-def test_episode_returns_add_up_rewards_across_calls():
-    returns = EpisodeReturns(2)
-    returns.add(np.array([1.0, 2.0]), np.array([False, False]))
-    assert returns.figures() == {}
-    returns.add(np.array([4.0, -1.0]), np.array([True, False]))
-    returns.add(np.array([-3.0, 0.0]), np.array([True, True]))
-    assert returns.figures() == {"rollout/ep_rew_mean": (5 - 3 + 1) / 3}
+def test_the_number_of_points_is_kept_and_changes_nothing_that_is_learned(command):
+    few, many = (train("tabular", steps=40_000, points=points) for points in (1, 8))
+    assert few.regret == many.regret and len(few.curve) < 8 < len(many.curve)
+    command(f"--resume {many.folder} --steps 80000")
+    assert len(read_curve(many.folder)) == len(many.curve) + 4
 
 
 def test_hparams_gives_a_run_its_own_row_and_the_length_it_has_now(command):

@@ -12,7 +12,7 @@ def trained():
     def train(rules, steps, seat="player", rival=None, **settings):
         matchup = named_matchup(as_rules(rules), seat, rival)
         learner = make_learner(matchup, TabularSettings(steps=steps, **settings), 0)
-        learner.deal(0)
+        learner.reset(0)
         while learner.steps < steps:
             learner.learn(steps)
         return learner

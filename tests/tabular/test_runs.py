@@ -12,7 +12,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 from train.tabular import main
 
-SAMPLE = Path(__file__).parent / "samples" / "format-1"
+SAMPLE = Path(__file__).parents[1] / "released" / "samples" / "tabular-twist"
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_a_checkpoint_holds_all_that_was_learned_of_a_shoe(trained, tmp_path, co
     second.restore(tmp_path)
     tables = []
     for learner in (first, second):
-        learner.deal(1)
+        learner.reset(1)
         learner.learn(400_000)
         table = learner.policy()
         tables.append((table.weights[np.lexsort(table.hands.T)], table.tags, table.ramp))

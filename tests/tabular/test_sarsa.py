@@ -4,7 +4,6 @@ import pytest
 from agents.loading import load_policy
 from blackjack_env import Rules
 from blackjack_env.solver import solve
-from train.learner import EPISODE_RETURN
 from train.tabular import main
 
 METHODS = ["sarsa", "expected-sarsa"]
@@ -21,7 +20,7 @@ def test_it_learns_the_values_of_the_policy_that_it_plays(trained, method):
     noise = np.sqrt(0.002 / 2 / low.sum())  # of the mean of values that move by this step size
     assert abs((twists - played.action_values(table.hands[low])[:, 1]).mean()) < 4 * noise
     assert (twists - best.action_values(table.hands[low])[:, 1]).mean() < -0.1
-    assert learner.learn(9_000_000)[EPISODE_RETURN] == pytest.approx(
+    assert learner.learn(9_000_000)["rollout/ep_rew_mean"] == pytest.approx(
         played.expected_return, abs=0.006
     )
 
@@ -40,7 +39,7 @@ def test_it_goes_on_from_a_checkpoint_as_if_it_had_never_stopped(trained, tmp_pa
     second.restore(tmp_path)
     tables = []
     for learner in (first, second):
-        learner.deal(1)
+        learner.reset(1)
         learner.learn(105_000)
         tables.append(learner.policy().weights[np.lexsort(learner.policy().hands.T)])
     assert np.array_equal(*tables)

@@ -13,7 +13,20 @@ import pytest
         ("--decks 9", "decks"),
         ("--num-envs 0", "--num-envs cannot be 0"),
         ("--num-envs 1e9", "1048576"),
-        ("--num-envs 1e6 --n-steps 1e3", "--num-envs times --n-steps must be at most"),
+        (
+            "--num-envs 1e6 --n-steps 1e3",
+            "the limit is 4,000,000,000. Lower --num-envs or --n-steps",
+        ),
+        ("--rules memory-hard --width 1024 --batch-size 1e6 --n-steps 500", "Lower --width"),
+        ("--ent-coef 0 --final-ent-coef 0.03", "--final-ent-coef goes with an --ent-coef above 0"),
+        ("--defaults sb3 --final-ent-coef 0.1", "--ent-coef-schedule that falls"),
+        ("--defaults sb3 --batch-size 1", "two samples or more"),
+        ("--normalize-advantage maybe", "--normalize-advantage cannot be maybe"),
+        ("--target-kl -1", "--target-kl cannot be -1"),
+        ("--points 0", "--points must be"),
+        ("--loop sb3 --rules vegas-shoe", "Only the fast loop can size bets"),
+        ("--loop sb3 --shuffle false", "Give --shuffle true"),
+        ("--rules vegas-shoe --credit episode", "needs --credit round"),
         ("--steps 0", "--steps cannot be 0"),
         ("--steps 1e30", "--steps cannot be"),
         ("--seed -1", "--seed must be a whole number from 0"),
@@ -32,8 +45,16 @@ def test_bad_flags(refusal, flags, message):
     assert message in refusal(*flags.split())
 
 
-def test_a_replay_buffer_must_hold_one_step(refusal):
-    assert "at least --num-envs" in refusal("--buffer-size", "10", algorithm="dqn")
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--buffer-size 10", "at least --num-envs"),
+        ("--rules vegas-shoe --counting unseen --buffer-size 16777216", "Lower --buffer-size"),
+        ("--loop sb3 --targets multi-step", "Only the fast loop can train with --targets"),
+    ],
+)
+def test_bad_flags_of_dqn(refusal, flags, message):
+    assert message in refusal(*flags.split(), algorithm="dqn")
 
 
 def test_nothing_is_overwritten(train, refusal):
@@ -52,6 +73,8 @@ def test_resume_refuses_any_change_but_the_length(train, refusal):
         "--seat dealer": "--seat player, not dealer",
         "--dealer random": "--dealer",
         "--learning-rate 0.5": "--learning-rate 0.01, not 0.5",
+        "--target-kl 0.5": "--target-kl None, not 0.5",
+        "--defaults sb3": "--num-envs 256, not 1",
         "--out elsewhere": "stays in its folder",
         "--rules twist --seed 0": "already made 4,096 steps",
         "--steps 100": "already made 4,096 steps",

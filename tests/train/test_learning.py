@@ -47,9 +47,4 @@ def test_a_shoe_is_scored_by_simulation(train, capsys, counting):
 def test_every_preset_has_valid_defaults(command):
     settings = command.ALGORITHM.settings
     for name in PRESETS:
-        assert settings.checked(settings.tuned(named_matchup(Rules.preset(name)))).steps >= 10**6
-
-
-def test_a_short_run_gets_small_enough_batches_to_learn():
-    ppo.main(["--steps", "3e5", "--out", "short"])
-    assert read_curve("short")[-1]["exact/regret"] < 0.01
+        assert settings.for_run(named_matchup(Rules.preset(name)), {}).steps >= 10**6

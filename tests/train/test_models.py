@@ -24,7 +24,7 @@ from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import encode
 from train import ppo
 
-FORMAT_1 = Path(__file__).parent / "samples" / "format-1"
+FORMAT_1 = Path(__file__).parents[1] / "released" / "samples" / "ppo-twist"
 
 
 class Trap:

@@ -86,7 +86,7 @@ def test_a_run_ends_within_one_step_of_the_tables(train):
 
 
 def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, capsys):
-    learn, deal, dealt = PPOLearner.learn, NetworkLearner.deal, []
+    learn, deal, dealt = PPOLearner.learn, NetworkLearner.reset, []
 
     def learn_and_be_interrupted(self, until):
         if self.steps == 2048:
@@ -98,7 +98,7 @@ def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, ca
         dealt.append((self._observations.tolist(), len(self.model.policy.optimizer.state)))
 
     monkeypatch.setattr(PPOLearner, "learn", learn_and_be_interrupted)
-    monkeypatch.setattr(NetworkLearner, "deal", deal_and_note)
+    monkeypatch.setattr(NetworkLearner, "reset", deal_and_note)
     with pytest.raises(SystemExit) as stop:
         train("--steps", "8192", "--out", "my run")
     assert stop.value.code == 130

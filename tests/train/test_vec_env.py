@@ -6,6 +6,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
 from agents.sb3_env import BlackjackVecEnv
@@ -14,12 +15,14 @@ from blackjack_env import InputError
 
 def test_it_steps_as_a_dummy_vec_env_of_the_single_env():
     ours = BlackjackVecEnv(1, "vegas")
-    stock = DummyVecEnv([lambda: gymnasium.make("blackjack_env/Vegas-v0")])
+    stock = DummyVecEnv([lambda: Monitor(gymnasium.make("blackjack_env/Vegas-v0"))])
     assert ours.seed(5) == stock.seed(5)
     np.testing.assert_array_equal(ours.reset(), stock.reset())
     np.testing.assert_equal(ours.reset_infos, stock.reset_infos)
     for actions in np.random.default_rng(0).integers(5, size=(200, 1)):
-        np.testing.assert_equal(ours.step(actions), stock.step(actions))
+        *_, (info,) = expected = stock.step(actions)
+        info.get("episode", {}).pop("t", None)  # the time of day
+        np.testing.assert_equal(ours.step(actions), expected)
         np.testing.assert_equal(ours.reset_infos, stock.reset_infos)
         np.testing.assert_equal(ours.env_method("action_masks"), stock.env_method("action_masks"))
 
@@ -66,10 +69,10 @@ def test_a_step_limit_is_reported_as_truncation():
     ("kind", "options"), [(PPO, {"n_steps": 8}), (MaskablePPO, {"n_steps": 8}), (DQN, {})]
 )
 def test_stock_algorithms_learn_on_it(kind, options):
-    env = VecMonitor(BlackjackVecEnv(16, "vegas"))
+    env = BlackjackVecEnv(16, "vegas")
     model = kind("MlpPolicy", env, seed=0, **options).learn(256)
     assert model.num_timesteps == 256 and len(model.ep_info_buffer) > 50
-    rewards, _ = evaluate_policy(model, env, 32, return_episode_rewards=True)
+    rewards, _ = evaluate_policy(model, VecMonitor(env), 32, return_episode_rewards=True)
     assert len(rewards) == 32
 
 

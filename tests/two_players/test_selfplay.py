@@ -25,7 +25,7 @@ def pair(folder):
 
 def trained(rules, steps, seed=0):
     learner = SelfPlayLearner(Rules.preset(rules), SelfPlaySettings(steps=steps))
-    learner.deal(seed)
+    learner.reset(seed)
     while learner.steps < steps:
         learner.learn(steps)
     return learner
@@ -57,7 +57,7 @@ def test_a_checkpoint_holds_all_that_was_learned():
     first.save(Path())
     second.restore(Path())
     for learner in (first, second):
-        learner.deal(1)
+        learner.reset(1)
         learner.learn(22_000)
     for seat in ("player", "dealer"):
         tables = (getattr(learner, seat).strategy() for learner in (first, second))

@@ -22,7 +22,7 @@ from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.vector import BlackjackVectorEnv
 from train.kelly import best_bankroll
-from train.learner import EPISODE_RETURN
+from train.learner import episode_metrics
 from train.memory.rollout import Floats, Rollout, play_shoes
 from train.memory.settings import RecurrentSettings
 
@@ -33,7 +33,6 @@ _FORECAST_SHARE = 0.25  # of a minibatch's shoes; cards are a far stronger signa
 class RecurrentLearner:
     def __init__(self, matchup: Matchup, settings: RecurrentSettings, seed: int) -> None:
         require_revealed_shoe(matchup.rules)
-        torch.set_num_threads(1)  # more are no faster at this size, and would change the sums
         torch.manual_seed(seed)
         self.steps = 0
         self._settings = settings
@@ -44,7 +43,7 @@ class RecurrentLearner:
         self._index = ObservationIndex(self._network.hand_layout)
         self._adam = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99), fused=True)
 
-    def deal(self, seed: int) -> None:
+    def reset(self, seed: int) -> None:
         self._env.reset(seed=seed)
         self._rng = np.random.default_rng([seed, 1])
 
@@ -53,7 +52,8 @@ class RecurrentLearner:
         progress = self.steps / settings.steps
         temperature = settings.temperature * (1 - progress * 2 / 3)
         rollout = play_shoes(self._env, network, self._index, temperature, self._rng)
-        self.steps += int(np.count_nonzero(rollout.betting | rollout.playing))
+        made = int(np.count_nonzero(rollout.betting | rollout.playing))
+        self.steps += made
 
         warmth = min(self.steps / (_WARM_UP * settings.steps), 1)
         self._adam.param_groups[0]["lr"] = settings.learning_rate * warmth * (1 - progress)
@@ -65,10 +65,8 @@ class RecurrentLearner:
         with torch.no_grad():
             edges = network.edge(torch.from_numpy(rollout.forecasts[rollout.betting])).numpy()
             network.bankroll.fill_(best_bankroll(edges, network.bets))
-        return losses | {
-            EPISODE_RETURN: float(rollout.rewards.sum() / settings.num_envs),
-            "train/median_lifetime": network.memory.lifetimes.median().item(),
-        }
+        losses["train/median_lifetime"] = network.memory.lifetimes.median().item()
+        return losses | episode_metrics(settings.num_envs, rollout.rewards.sum(), made)
 
     def policy(self) -> MemoryPolicy:
         return MemoryPolicy(deepcopy(self._network))

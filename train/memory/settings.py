@@ -1,12 +1,13 @@
 """The hyperparameters of `train.recurrent`. Reading them needs no torch."""
 
 from math import log2
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
+from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
-from train.learner import Settings, Steps
+from train.learner import Settings, Steps, Values
 
 _STEPS_A_CARD = 0.45  # roughly
 _STEPS_A_BATCH = 215_000
@@ -34,16 +35,26 @@ class RecurrentSettings(Settings):
     """Of the softmax that explores the moves, in bets. It falls in a line to a third of this."""
 
     @classmethod
-    def defaults(cls, matchup: Matchup, steps: int | None) -> dict[str, Any]:
+    def defaults_for(cls, matchup: Matchup, chosen: Values) -> Values:
         """A shorter shoe gets fewer steps and more tables; a short run gets smaller batches."""
         rules, usual = matchup.rules, cls()
         cards = 52 * (rules.decks or 1) * (rules.penetration or 1)
-        steps = steps or {1: 15_000_000, 2: 30_000_000}.get(rules.decks or 1, usual.steps)
+        steps = chosen.get("steps") or {1: 15_000_000, 2: 30_000_000}.get(
+            rules.decks or 1, usual.steps
+        )
         tables = min(_STEPS_A_BATCH, steps / _FEWEST_BATCHES) / (_STEPS_A_CARD * max(cards, 26))
         return {"steps": steps, "num_envs": 2 ** round(log2(max(tables, 32)))}
 
-    @model_validator(mode="after")
-    def _has_a_shoe_for_each_update(self) -> Self:
+    def check(self, matchup: Matchup) -> None:
         if self.num_envs < self.minibatches:
-            raise ValueError(f"--num-envs must be at least --minibatches, {self.minibatches}.")
-        return self
+            raise InputError(f"--num-envs must be at least --minibatches, {self.minibatches}.")
+
+    def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
+        steps = 52 * (matchup.rules.decks or 1) * self.num_envs  # a step for each card, at most
+        return {
+            "--num-envs": 200 * steps,
+            "--memory-size, or raise --minibatches": 6
+            * self.memory_size
+            * steps
+            // self.minibatches,
+        }

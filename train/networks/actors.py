@@ -31,25 +31,19 @@ class Actor:
         values, log_probs, thresholds = self._outputs(observations, masks)
         rows = np.arange(len(observations))
         actions = _drawn(thresholds, rows, draws)
-        self._steps.append((observations, masks, actions, log_probs[rows, actions]))
+        self._steps.append((observations, masks, actions, log_probs[rows, actions], values))
         return actions, values
 
-    def minibatches(self, advantages: Floats, returns: Floats, size: int) -> list[Minibatch]:
-        """Neighbouring samples come from separate tables, so they need no shuffling."""
-        played = map(np.concatenate, zip(*self._steps[: len(returns)], strict=True))
-        columns = (*played, advantages.ravel(), returns.ravel())
-        return [
-            self._minibatch(*(column[start : start + size] for column in columns))
-            for start in range(0, returns.size, size)
-        ]
+    def samples(self, steps: int) -> list[np.ndarray]:
+        """What it noted of these first steps, as columns with a row for each step and table."""
+        return list(map(np.concatenate, zip(*self._steps[:steps], strict=True)))
 
-    def _minibatch(self, *columns: np.ndarray) -> Minibatch:
-        observations, masks, actions, log_probs, advantages, returns = columns
-        rows = np.arange(len(actions))
-        weights = np.full(len(rows), 1 / len(rows), np.float32)
-        return Minibatch(
-            observations, masks, rows, actions, log_probs, advantages, returns, weights
-        )
+    def minibatch(self, *columns: np.ndarray) -> Minibatch:
+        """From some rows of `samples`, and then their advantages and returns."""
+        observations, masks, *by_sample = columns
+        count = len(observations)
+        weights = np.full(count, 1 / count, np.float32)
+        return Minibatch._make((observations, masks, np.arange(count), *by_sample, weights))
 
     @torch.no_grad()
     def _outputs(self, observations: Observations, masks: Masks) -> tuple[Floats, ...]:
@@ -83,9 +77,9 @@ class MergingActor(Actor):
         self._steps.append((rows, actions))
         return actions, values.take(rows)
 
-    def _minibatch(self, *columns: np.ndarray) -> Minibatch:
+    def minibatch(self, *columns: np.ndarray) -> Minibatch:
         cache = self._cache
-        _, log_probs, _ = cache.outputs
+        values, log_probs, _ = cache.outputs
         totals = np.zeros((*log_probs.shape, 2, 3))
         _add_up(totals, *columns)
         rows, actions, signs = totals[..., 0].nonzero()
@@ -93,7 +87,7 @@ class MergingActor(Actor):
         present, places = np.unique(rows, return_inverse=True)
         means = np.array([advantages / counts, returns / counts, counts / counts.sum()], np.float32)
         seen = cache.index.observations[present], cache.masks[present]
-        return Minibatch(*seen, places, actions, log_probs[rows, actions], *means)
+        return Minibatch(*seen, places, actions, log_probs[rows, actions], values[rows], *means)
 
 
 def _drawn(thresholds: Floats, rows: Integers, draws: Floats) -> Integers:

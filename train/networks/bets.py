@@ -10,8 +10,8 @@ from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Observations
 from train.kelly import best_bankroll
-from train.networks.rollout import Flags, Floats, Integers
-from train.networks.settings import Objective
+from train.networks.on_policy_settings import Objective
+from train.networks.rollout import Booleans, Floats, Integers
 
 # An untrained player's edge is far worse, and would rule out every larger bet for good.
 _WORST_EDGE = -0.03
@@ -30,7 +30,7 @@ class BetCredit:
         self._unit = bets[-1] / _LARGEST_BET
         self._bets = bets / self._unit
         self._stakes = np.ones(tables, np.float32)
-        self._steps: list[tuple[Flags, Floats]] = []
+        self._steps: list[tuple[Booleans, Floats]] = []
 
     def per_unit(self, observations: Observations, actions: Integers, rewards: Floats) -> Floats:
         """Notes one step's bets. Returns its rewards per unit bet."""

@@ -1,5 +1,6 @@
 """The learner for DQN."""
 
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
+from agents.curve import Point
 from agents.learned.sb3.lines import distinct
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
@@ -14,11 +16,8 @@ from blackjack_env.spaces import one_hot
 from train.learner import Critic
 from train.networks.cache import OutputCache, Outputs
 from train.networks.learner import NetworkLearner
-from train.networks.rollout import Flags, Floats, Integers
-from train.networks.settings import DQNSettings
-
-# DQN's Huber loss finds a mean only while errors stay below 1, and a round's often do not.
-REWARD_SCALE = 0.25
+from train.networks.off_policy_settings import DQNSettings
+from train.networks.rollout import Floats, Integers
 
 
 class Transitions(NamedTuple):
@@ -28,70 +27,77 @@ class Transitions(NamedTuple):
     actions: Integers
     rewards: Floats
     next_states: Integers
-    round_over: Flags
+    discounts: Floats
+    """Of the next state's value: 0 where the return has ended."""
 
 
 class DQNLearner(NetworkLearner):
     algorithm = "dqn"
+    _settings: DQNSettings
 
     def __init__(self, matchup: Matchup, settings: DQNSettings, seed: int) -> None:
-        self._settings = settings
         super().__init__(matchup, settings, seed)
-        self._reward_scale = REWARD_SCALE / max(matchup.rules.bets or [1])
         self._cache = OutputCache(self._greedy, self._layout) if self._layout.tabulable else None
+        if settings.loop == "fast":
+            self.model.replay_buffer, self._replay = None, ReplayBuffer(settings.buffer_size)
+        # The library would spread its exploration over each call of `learn`, and not the run.
+        schedule = self.model.exploration_schedule
+        self.model.exploration_schedule = lambda _: schedule(self._remaining)
+        self.model.exploration_rate = settings.exploration_initial_eps
 
-    def deal(self, seed: int) -> None:
-        super().deal(seed)
-        self._replay = ReplayBuffer(self._settings.buffer_size)
-
-    def learn(self, until: int) -> dict[str, float]:
-        model, remaining = self.model, self._remaining
-        model.exploration_rate = model.exploration_schedule(remaining)
-        for transitions in self._explore(model.exploration_rate):
-            self._replay.add(transitions)
-        for _ in range(model.gradient_steps):
-            loss = self._loss(self._replay.sample(model.batch_size, self._rng))
-            self._descend(loss, remaining)
-        polyak_update(model.q_net.parameters(), model.q_net_target.parameters(), model.tau)
-        self._average_weights()
-        exploration = {"rollout/exploration_rate": model.exploration_rate}
-        return self._figures(loss=loss.item()) | exploration
+    def reset(self, seed: int) -> None:
+        super().reset(seed)
+        self.model._n_calls = self.steps // self._settings.num_envs
 
     def critic(self) -> Critic:
         @torch.no_grad()
         def values(observations: Observations, masks: Masks) -> Floats:
             scaled = self._action_values(self.model.q_net, observations).numpy()
-            return scaled.max(axis=1, where=masks, initial=-np.inf) / self._reward_scale
+            return scaled.max(axis=1, where=masks, initial=-np.inf) / self._settings.reward_scale
 
         return Critic(values, self.policy())
 
-    def _model_options(self) -> dict[str, Any]:
-        settings = self._settings
-        shared = {"buffer_size", "batch_size", "gradient_steps", "train_freq", "tau"}
-        return settings.model_dump(include={*shared, "exploration_final_eps"}) | {
-            "exploration_fraction": 0.5,
-            "target_update_interval": settings.num_envs * settings.train_freq,
-        }
+    def _fast_update(self) -> Point:
+        model, settings, losses = self.model, self._settings, []
+        model.exploration_rate = model.exploration_schedule(None)
+        for transitions in self._explore():
+            self._replay.add(transitions)
+        for _ in range(settings.gradient_steps * (self.steps > settings.learning_starts)):
+            loss = self._loss(self._replay.sample(settings.batch_size, self._rng, settings.shuffle))
+            self._descend(loss)
+            losses.append(loss.item())
+        model._n_updates += len(losses)
+        exploration = {"rollout/exploration_rate": model.exploration_rate}
+        return self._fast_metrics(loss=fmean(losses or [np.nan])) | exploration
 
-    def _explore(self, rate: float) -> list[Transitions]:
-        """Plays the best actions, or at this rate any. An illegal one is played as 0."""
+    def _explore(self) -> list[Transitions]:
+        """Plays the best actions, or at the model's rate any. An illegal one is played as 0."""
         settings, choices, costs = self._settings, self._layout.actions, []
         steps: list[Transitions] = []
         if self._cache:
             self._cache.refresh()
         states, rows, (best, shortfalls) = self._look()
         while len(steps) < settings.train_freq and self.steps < settings.steps:
+            rate = 1 if self.steps < settings.learning_starts else self.model.exploration_rate
             explores = self._rng.random(len(rows), np.float32) < rate
             anything = self._rng.integers(choices, size=len(rows), dtype=np.int8)
             actions = best.take(rows)
             actions += explores * (anything - actions)
             costs.append(shortfalls.take(rows * choices + actions))
-            rewards, round_over = self._play(actions)
+            rewards, ends = self._play(actions)
+            self._move_target_if_due()
             next_states, rows, (best, shortfalls) = self._look()
-            rewards = rewards.astype(np.float32) * self._reward_scale
-            steps.append(Transitions(states, actions, rewards, next_states, round_over))
+            rewards = rewards.astype(np.float32) * settings.reward_scale
+            discounts = ~ends * np.float32(settings.gamma)
+            steps.append(Transitions(states, actions, rewards, next_states, discounts))
             states = next_states
-        return multi_step(steps, costs)
+        return multi_step(steps, costs) if settings.targets == "multi-step" else steps
+
+    def _move_target_if_due(self) -> None:
+        model, settings = self.model, self._settings
+        model._n_calls += 1
+        if model._n_calls % max(settings.target_update_interval // settings.num_envs, 1) == 0:
+            polyak_update(model.q_net.parameters(), model.q_net_target.parameters(), settings.tau)
 
     def _look(self) -> tuple[Integers, Integers, Outputs]:
         """The state at each table, its row of the outputs, and the outputs of `_greedy`."""
@@ -105,7 +111,7 @@ class DQNLearner(NetworkLearner):
         with torch.no_grad():
             values, rows = self._distinct_values(self.model.q_net_target, batch.next_states)
             ahead = values.amax(dim=1).numpy().take(rows)
-        targets = torch.from_numpy(batch.rewards + ahead * ~batch.round_over)
+        targets = torch.from_numpy(batch.rewards + ahead * batch.discounts)
         values, rows = self._distinct_values(self.model.q_net, batch.states)
         cells = torch.from_numpy(rows * self._layout.actions + batch.actions)
         return torch.nn.functional.smooth_l1_loss(values.flatten().gather(0, cells), targets)
@@ -119,10 +125,11 @@ class DQNLearner(NetworkLearner):
 
     @torch.no_grad()
     def _greedy(self, observations: Observations, masks: Masks) -> Outputs:
-        """The best legal action, and how far each action's value falls short of it."""
+        """The best action, and how far each action's value falls short of it."""
         values = self._action_values(self.model.q_net, observations).numpy()
-        # An illegal action is another way to play 0. The highest of such copies would be biased.
-        values = np.where(masks, values, values[:, :1])
+        if self._settings.targets == "multi-step":
+            # An illegal action is another way to play 0. The highest such copy would be biased.
+            values = np.where(masks, values, values[:, :1])
         return values.argmax(axis=1), values.max(axis=1, keepdims=True) - values
 
     def _action_values(self, network: Any, observations: Observations) -> Tensor:
@@ -130,7 +137,7 @@ class DQNLearner(NetworkLearner):
 
 
 def multi_step(steps: list[Transitions], costs: list[Floats]) -> list[Transitions]:
-    """Runs each transition on to the end of its round, or of these steps.
+    """Runs each transition on to the end of its return, or of these steps.
 
     An observation does not show the other hands of a split, so a one-step target loses their worth.
     What each later action is thought to have cost is added back, which makes the target that of
@@ -141,9 +148,9 @@ def multi_step(steps: list[Transitions], costs: list[Floats]) -> list[Transition
         later = extended[-1]
         extended.append(
             step._replace(
-                rewards=step.rewards + (next_cost + later.rewards) * ~step.round_over,
+                rewards=step.rewards + (next_cost + later.rewards) * step.discounts,
                 next_states=later.next_states,
-                round_over=step.round_over | later.round_over,
+                discounts=step.discounts * later.discounts,
             )
         )
     return extended[::-1]
@@ -165,9 +172,11 @@ class ReplayBuffer:
             kept[start : start + room], kept[: count - room] = new[:room], new[room:]
         self._added += count
 
-    def sample(self, count: int, rng: np.random.Generator) -> Transitions:
-        """A run from a random place. Neighbours come from separate tables, so need no shuffling."""
+    def sample(self, count: int, rng: np.random.Generator, shuffle: bool) -> Transitions:
+        """Without `shuffle`, a run from a random place: neighbours come from separate tables."""
         held = min(self._added, self._size)
-        places = np.arange(count) + rng.integers(held)
-        places %= held
+        if shuffle:
+            places = rng.integers(held, size=count)
+        else:
+            places = (np.arange(count) + rng.integers(held)) % held
         return Transitions(*(kept.take(places, axis=0) for kept in self._columns))

@@ -1,114 +1,119 @@
 """The learners for A2C and PPO."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from math import ceil
-from typing import Any
+from statistics import fmean
 
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
+from agents.curve import Point
 from agents.learned.sb3.lines import FastLines
-from agents.sb3.files import run_policy
-from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.spaces import one_hot
-from train.learner import Critic
+from train.learner import Critic, Values
 from train.networks.actors import Actor, MergingActor
 from train.networks.bets import BetCredit
 from train.networks.learner import NetworkLearner
+from train.networks.on_policy_settings import ActorCriticSettings, PPOSettings
 from train.networks.rollout import Floats, Minibatch, estimate_advantages
-from train.networks.settings import ActorCriticSettings, PPOSettings
+from train.networks.settings import scheduled
 
 _ILLEGAL = -1e8  # the logit that MaskablePPO gives an illegal action
+_SAMPLES_SHOWN = 8192  # in the critic's metrics
 
 
 class ActorCriticLearner(NetworkLearner):
-    """Plays a rollout, then updates on it. A subclass gives the minibatches and the policy loss."""
+    """Plays a rollout, then updates on it. A subclass gives the update and the policy loss."""
+
+    _settings: ActorCriticSettings
 
     def __init__(self, matchup: Matchup, settings: ActorCriticSettings, seed: int) -> None:
-        self._settings = settings
+        super().__init__(matchup, settings, seed)
         layout, lines = matchup.layout, settings.network == "lines"
-        if lines and "unseen_1" not in layout.fields:
-            raise InputError("--network lines needs a lasting shoe with --counting unseen.")
-        if settings.objective == "score" and not matchup.rules.bets:
-            raise InputError(
-                f"--objective score sizes bets, and {matchup.rules} has none. Add --bets."
-            )
-        super().__init__(matchup, settings, seed, settings.network)
         self._outputs = FastLines(self.model.policy, layout) if lines else self._mlp_outputs
         self._actor = (
             MergingActor(self._forward, layout) if layout.tabulable else Actor(self._forward)
         )
         self._bets = None
-        if matchup.rules.bets:
+        if settings.sizes_bets(matchup):
             self._bets = BetCredit(matchup, settings.objective, settings.num_envs)
-
-    def learn(self, until: int) -> dict[str, float]:
-        settings, remaining = self._settings, self._remaining
-        first, last = settings.ent_coef, settings.final_ent_coef
-        self.model.ent_coef = last + (first - last) * remaining**3
-        advantages, values, returns = self._roll_out()
-        for minibatch in self._minibatches(advantages, returns):
-            loss, figures = self._loss(minibatch)
-            self._descend(loss, remaining)
-        self._average_weights()
-        errors = (returns - values)[0]
-        return self._figures(
-            **figures,
-            loss=loss.item(),
-            ent_coef=self.model.ent_coef,
-            value_loss=np.square(errors).mean(),
-            explained_variance=1 - errors.var() / (returns[0].var() or np.nan),
-        )
 
     def critic(self) -> Critic:
         @torch.no_grad()
         def values(observations: Observations, masks: Masks) -> Floats:
             return self._outputs(observations)[0].numpy()
 
-        return Critic(values, run_policy(self.model.policy, self._layout, stochastic=True))
+        return Critic(values, self.sampling_policy())
 
-    def _model_options(self) -> dict[str, Any]:
-        shared = self._settings.model_dump(include={"n_steps", "gae_lambda", "ent_coef", "vf_coef"})
-        return shared | {"normalize_advantage": False}
+    def _follow_schedules(self) -> Point:
+        settings = self._settings
+        self.model.ent_coef = scheduled(
+            settings.ent_coef_schedule, settings.ent_coef, settings.final_ent_coef, self._remaining
+        )
+        return super()._follow_schedules() | {"train/ent_coef": self.model.ent_coef}
+
+    def _fast_update(self) -> Point:
+        advantages, values, returns = self._roll_out()
+        made = self._update(
+            [*self._actor.samples(len(returns)), advantages.ravel(), returns.ravel()]
+        )
+        values, returns = values.ravel()[:_SAMPLES_SHOWN], returns.ravel()[:_SAMPLES_SHOWN]
+        means = {name: fmean(metrics[name] for metrics in made) for name in made[0]}
+        # Merged samples hide their returns' variance, so the critic's loss is taken afresh.
+        means["value_loss"] = value_loss = float(np.square(returns - values).mean())
+        means["loss"] += self._settings.vf_coef * value_loss
+        return self._fast_metrics(**means, explained_variance=explained_variance(values, returns))
 
     @abstractmethod
-    def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
-        """One for each step of the optimiser."""
+    def _update(self, samples: list[np.ndarray]) -> list[Point]:
+        """Steps the optimiser on a rollout's columns. Returns each minibatch's metrics."""
 
     @abstractmethod
-    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
-        """The loss of each sample, given its action's log-probability; and figures to log."""
+    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, Point]:
+        """The loss of each sample, given its action's log-probability; and metrics."""
 
-    def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
+    def _minibatch(self, *columns: np.ndarray) -> Minibatch:
+        *played, advantages, returns = columns
+        if self._settings.normalize_advantage and len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std(ddof=1) + 1e-8)
+        return self._actor.minibatch(*played, advantages, returns)
+
+    def _loss(self, batch: Minibatch, value_clip: float | None = None) -> tuple[Tensor, Point]:
         values, log_probs = self._forward(batch.observations, batch.masks)
         rows, weights = torch.from_numpy(batch.rows), torch.from_numpy(batch.weights)
         chosen = log_probs.flatten().gather(0, torch.from_numpy(batch.actions) * len(values) + rows)
-        policy_losses, figures = self._policy_losses(chosen, batch)
+        policy_losses, metrics = self._policy_losses(chosen, batch)
         entropy_loss = (log_probs.exp() * log_probs).sum(dim=0).gather(0, rows) @ weights
-        value_loss = (values.gather(0, rows) - torch.from_numpy(batch.returns)).square() @ weights
-        model = self.model
-        loss = policy_losses @ weights + model.ent_coef * entropy_loss + model.vf_coef * value_loss
-        return loss, figures | {"entropy_loss": entropy_loss.item()}
+        values = values.gather(0, rows)
+        if value_clip:
+            before = torch.from_numpy(batch.values)
+            values = before + (values - before).clamp(-value_clip, value_clip)
+        value_loss = (values - torch.from_numpy(batch.returns)).square() @ weights
+        actor_loss = policy_losses @ weights + self.model.ent_coef * entropy_loss
+        metrics |= {"entropy_loss": entropy_loss.item(), "loss": actor_loss.item()}
+        return actor_loss + self._settings.vf_coef * value_loss, metrics
 
     def _roll_out(self) -> tuple[Floats, Floats, Floats]:
         """Plays a rollout. Returns its advantages, values and returns, by step and table."""
         settings = self._settings
         length = min(settings.n_steps, ceil((settings.steps - self.steps) / settings.num_envs))
         values = np.empty((length + 1, settings.num_envs), np.float32)
-        rewards, round_over = np.empty_like(values[1:]), np.empty_like(values[1:], bool)
+        rewards, ends = np.empty_like(values[1:]), np.empty_like(values[1:], bool)
         self._actor.start_rollout()
         for step in range(length):
             observations = self._observations
             actions, values[step] = self._act()
-            rewards[step], round_over[step] = self._play(actions)
+            rewards[step], ends[step] = self._play(actions)
             if self._bets:
                 rewards[step] = self._bets.per_unit(observations, actions, rewards[step])
         _, values[-1] = self._act()
-        advantages = estimate_advantages(rewards, round_over, values, settings.gae_lambda)
+        advantages = estimate_advantages(rewards, ends, values, settings.gamma, settings.gae_lambda)
         values, returns = values[:-1], values[:-1] + advantages
         if self._bets:
             self._bets.credit(advantages, values, returns)
@@ -138,13 +143,13 @@ class A2CLearner(ActorCriticLearner):
 
     algorithm = "a2c"
 
-    def _model_options(self) -> dict[str, Any]:
-        return super()._model_options() | {"use_rms_prop": False}
+    def _update(self, samples: list[np.ndarray]) -> list[Point]:
+        loss, metrics = self._loss(self._minibatch(*samples))
+        self._descend(loss)
+        self.model._n_updates += 1
+        return [metrics]
 
-    def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
-        return self._actor.minibatches(advantages, returns, returns.size)
-
-    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
+    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, Point]:
         losses = -torch.from_numpy(batch.advantages) * log_probs
         return losses, {"policy_loss": losses.detach().numpy() @ batch.weights}
 
@@ -155,17 +160,29 @@ class PPOLearner(ActorCriticLearner):
     algorithm = "ppo"
     _settings: PPOSettings
 
-    def _model_options(self) -> dict[str, Any]:
-        settings = self._settings
-        size = min(settings.batch_size, settings.num_envs * settings.n_steps)
-        own = settings.model_dump(include={"n_epochs", "clip_range"}) | {"batch_size": size}
-        return super()._model_options() | own
+    def _model_options(self) -> Values:
+        return {"batch_size": self._settings.minibatch_size}
 
-    def _minibatches(self, advantages: Floats, returns: Floats) -> list[Minibatch]:
-        settings = self._settings
-        return self._actor.minibatches(advantages, returns, settings.batch_size) * settings.n_epochs
+    def _update(self, samples: list[np.ndarray]) -> list[Point]:
+        settings, made = self._settings, []
+        for _ in range(settings.n_epochs):
+            self.model._n_updates += 1
+            for batch in self._minibatches(samples):
+                loss, metrics = self._loss(batch, settings.clip_range_vf)
+                made.append(metrics)
+                if settings.target_kl and metrics["approx_kl"] > 1.5 * settings.target_kl:
+                    return made
+                self._descend(loss)
+        return made
 
-    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, dict[str, Any]]:
+    def _minibatches(self, samples: list[np.ndarray]) -> Iterator[Minibatch]:
+        count, size = len(samples[0]), self._settings.batch_size
+        order = self._rng.permutation(count) if self._settings.shuffle else None
+        for start in range(0, count, size):
+            rows = slice(start, start + size) if order is None else order[start : start + size]
+            yield self._minibatch(*(column[rows] for column in samples))
+
+    def _policy_losses(self, log_probs: Tensor, batch: Minibatch) -> tuple[Tensor, Point]:
         reach, advantages = self._settings.clip_range, torch.from_numpy(batch.advantages)
         log_ratios = log_probs - torch.from_numpy(batch.log_probs)
         ratios = log_ratios.exp()

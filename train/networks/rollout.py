@@ -10,7 +10,7 @@ from blackjack_env.policies import Masks, Observations
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 
 
 class Minibatch(NamedTuple):
@@ -21,6 +21,8 @@ class Minibatch(NamedTuple):
     rows: Integers
     actions: Integers
     log_probs: Floats
+    values: Floats
+    """Like `log_probs`, as they were when the samples were played."""
     advantages: Floats
     returns: Floats
     weights: Floats
@@ -28,24 +30,24 @@ class Minibatch(NamedTuple):
 
 
 def estimate_advantages(
-    rewards: Floats, round_over: Flags, values: Floats, gae_lambda: float
+    rewards: Floats, ends: Booleans, values: Floats, gamma: float, gae_lambda: float
 ) -> Floats:
-    """Generalised advantage estimates, undiscounted, by step and table.
+    """Generalised advantage estimates, by step and table.
 
     `values` has one step more than the others: that of the observations which come next.
     """
-    advantages = np.empty_like(rewards)
-    ahead = values[-1].copy()
-    _fill_advantages(rewards, round_over, values, np.float32(gae_lambda), ahead, advantages)
+    advantages, ahead = np.empty_like(rewards), values[-1].copy()
+    decays = np.float32(gamma), np.float32(gae_lambda)
+    _fill_advantages(rewards, ends, values, *decays, ahead, advantages)
     return advantages
 
 
 @kernel
 def _fill_advantages(
-    rewards: Floats, round_over: Flags, values: Floats, decay: Any, ahead: Floats, out: Floats
+    rewards: Floats, ends: Booleans, values: Floats, gamma: Any, decay: Any, ahead: Any, out: Floats
 ) -> None:
     for step in range(len(rewards) - 1, -1, -1):
         for table in range(len(ahead)):
-            later = np.float32(0) if round_over[step, table] else ahead[table]
+            later = np.float32(0) if ends[step, table] else gamma * ahead[table]
             out[step, table] = rewards[step, table] + later - values[step, table]
             ahead[table] = values[step, table] + decay * out[step, table]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.runs.folders import new_run
-from agents.runs.run import TRAINERS
+from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
@@ -31,6 +31,7 @@ def train(
     *,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
+    points: int | None = None,
     seat: Seat = "player",
     opponent: Source | None = None,
     dealer: Source | None = None,
@@ -51,7 +52,7 @@ def train(
         matchup = matchup_against(game.rules, seat, rival)
     if isinstance(rules, str):
         matchup = with_usual_counting(trainer, matchup)
-    spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv)
+    spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv).with_points(points)
     training = Training(trainer, spec)
     with new_run(spec.config, None if out is None else Path(out)) as run:
         result = training.run(run.folder, on_score)

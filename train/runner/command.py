@@ -1,7 +1,7 @@
 """The one script behind every training command."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from agents.curve import read_curve
@@ -17,14 +17,19 @@ from train.runner.resuming import resumed_spec, run_to_resume
 from train.runner.spec import RunSpec
 
 
-@short_errors()
-def run_command(algorithm: Algorithm, arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    flags = read_training_flags(algorithm, arguments)
-    if flags.resume is None:
-        start(algorithm, new_spec(algorithm, flags, arguments), flags.out)
-    else:
-        _resume(algorithm, flags)
+def command(algorithm: Algorithm) -> Callable[..., None]:
+    """The `main` of a learner's module."""
+
+    @short_errors()
+    def main(arguments: Sequence[str] | None = None) -> None:
+        arguments = sys.argv[1:] if arguments is None else arguments
+        flags = read_training_flags(algorithm, arguments)
+        if flags.resume is None:
+            start(algorithm, new_spec(algorithm, flags, arguments), flags.out)
+        else:
+            _resume(algorithm, flags)
+
+    return main
 
 
 def start(algorithm: Algorithm, spec: RunSpec, out: Path | None) -> None:

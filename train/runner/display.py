@@ -19,7 +19,7 @@ def announce(run: Run, first_step: int) -> None:
 
 
 def headline(point: Point) -> str:
-    """The one figure that says most about a point."""
+    """The one metric that says most about a point."""
     for name in ("exploitability", "regret"):
         if f"exact/{name}" in point:
             return f"{name} {point[f'exact/{name}']:z.6f}"

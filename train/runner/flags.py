@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
-from pydantic.fields import FieldInfo
 
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
 from evaluate.cli import OptionalCount, RuleFlags, read_flags
-from train.learner import Algorithm
+from train.learner import Algorithm, Settings
 from train.runner.spec import (
     RunSpec,
     chosen_rival,
@@ -21,6 +20,20 @@ from train.runner.spec import (
     trainer_spec,
     with_usual_counting,
 )
+
+# Settings read the text themselves, so that a flag and a keyword accept and refuse the same.
+_TRUE_OR_FALSE: Any = tyro.constructors.PrimitiveConstructorSpec(
+    nargs="*",
+    metavar="[true|false]",
+    instance_from_str=lambda words: " ".join(words) or "true",
+    is_instance=lambda value: True,
+    str_from_instance=lambda value: [str(value)],
+)
+_FLAG_TYPES: dict[Any, Any] = {
+    int: OptionalCount,
+    float: Annotated[str | None, tyro.conf.arg(metavar="X")],
+    bool: Annotated[str | None, _TRUE_OR_FALSE],
+}
 
 
 def _flag(default: object = None, **details: Any) -> Any:
@@ -37,6 +50,8 @@ class Flags:
     """A new or empty folder for the run."""
     resume: Annotated[str | None, _flag(metavar="DIR")] = None
     """A run, or latest, to go on with from its last checkpoint. --steps lengthens it."""
+    points: Annotated[OptionalCount, _flag(25)] = None
+    """Points on the curve, evenly spaced, with at most one for each update."""
     seat: Annotated[Seat | None, _flag("player", metavar="player|dealer")] = None
     """The seat to learn. An agent can be the dealer in the twist games."""
     opponent: Annotated[str | None, _flag("optimal", metavar="POLICY")] = None
@@ -58,9 +73,10 @@ class Flags:
 
 
 def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags:
+    kind = algorithm.settings
     settings = make_dataclass(
         "SettingFlags",
-        [(name, _setting(info), None) for name, info in algorithm.settings.model_fields.items()],
+        [(name, _setting(kind, name), None) for name in kind.model_fields],
         namespace={"__doc__": f"Defaults are for {algorithm.rules}; other games have their own."},
         frozen=True,
     )
@@ -80,11 +96,15 @@ def new_spec(algorithm: Algorithm, flags: Flags, arguments: Sequence[str]) -> Ru
     matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)  # it needs a shoe
     if not counting:
         matchup = with_usual_counting(algorithm, matchup)
-    return trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings, command)
+    spec = trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings, command)
+    return spec.with_points(flags.points)
 
 
-def _setting(info: FieldInfo) -> Any:
-    kind: Any = info.annotation
-    shown = f"{info.default:,}" if kind is int else info.default
-    flag = _flag(shown, help=info.description)
-    return Annotated[OptionalCount if kind is int else kind | None, flag, tyro.conf.DisallowNone]
+def _setting(settings: type[Settings], name: str) -> Any:
+    """Its help sets our default beside the library's."""
+    info = settings.model_fields[name]
+    kind: Any = float if info.default is None else info.annotation
+    defaults = [info.default, settings.library_defaults.get(name, info.default)]
+    shown = (str(value).lower() for value in defaults)
+    flag = _flag("; sb3: ".join(dict.fromkeys(shown)), help=info.description)
+    return Annotated[_FLAG_TYPES.get(kind, kind | None), flag, tyro.conf.DisallowNone]

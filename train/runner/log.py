@@ -24,7 +24,7 @@ class Result:
 
     folder: Path
     curve: list[Point]
-    """Each point's `step`, and its figures by TensorBoard tag."""
+    """Each point's `step`, and its metrics by TensorBoard tag."""
 
     @property
     def steps(self) -> int:
@@ -79,16 +79,16 @@ class RunLog:
         return self._since_chart.seconds > SECONDS_BETWEEN_CHARTS
 
     def add_point(
-        self, step: int, figures: Point, score: Callable[[], Point], save: Callable[[Path], None]
+        self, step: int, metrics: Point, score: Callable[[], Point], save: Callable[[Path], None]
     ) -> None:
         """Nothing is written unless scoring succeeds, and the checkpoint is written first.
 
         So a curve is never ahead of its checkpoint, and a resume that fails changes no file.
         """
         if learned := step - self._step:
-            figures = figures | {"time/steps_per_second": learned / self.since_point.seconds}
+            metrics = metrics | {"time/fps": learned / self.since_point.seconds}
         scoring = Stopwatch()
-        point = {"step": step} | score() | figures | {"time/scoring_seconds": scoring.seconds}
+        point = {"step": step} | score() | metrics | {"time/scoring_seconds": scoring.seconds}
         save(self.run.folder)
         self.write_config()
         self.curve = [earlier for earlier in self.curve if earlier["step"] < step]

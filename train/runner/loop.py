@@ -1,23 +1,25 @@
 """The training loop that every algorithm shares: learn, score, save, and again."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from math import ceil
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
 from agents.curve import Point
 from blackjack_env.progress import progress_bar
 from evaluate.metrics import Scorer
-from train.learner import Algorithm, HasCritic
+from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
 from train.runner.display import headline
 from train.runner.log import Result, RunLog
 from train.runner.spec import RunSpec
 
-POINTS = 25  # evenly spaced on the curve of a whole run
+POINTS = 25  # evenly spaced on the curve of a whole run, unless it asks for another number
 SECONDS_BETWEEN_CHECKPOINTS = 60  # at most
 
 OnScore = Callable[[Result], object]
@@ -30,25 +32,29 @@ class Training:
         self._algorithm, self._spec, self._last_step = algorithm, spec, spec.config.steps
         self._matchup = spec.matchup
         settings = algorithm.settings.checked(spec.config.settings | {"steps": self._last_step})
-        self.learner = algorithm.learner(self._matchup, settings, spec.config.seed)
+        settings.check(self._matchup)
+        make_learner = resolve_name(algorithm.learner)
+        with one_torch_thread():
+            self.learner: Learner = make_learner(self._matchup, settings, spec.config.seed)
         self._scorer = Scorer(self._matchup, steps=self._last_step)
 
     def run(self, folder: Path, on_score: OnScore | None = None) -> Result:
         """Learn until the run's last step or Ctrl+C."""
         learner, log = self.learner, RunLog(self._spec, folder, self.learner.steps)
         seeds = np.random.SeedSequence([self._spec.config.seed, learner.steps])
-        learner.deal(int(seeds.generate_state(1)[0]))
-        figures: Point = {}
+        learner.reset(int(seeds.generate_state(1)[0]))
+        metrics: Point = {}
         shown = log.curve[-1] if log.curve else {}  # regret on a shoe is not at every point
         with (
+            one_torch_thread(),
             _interruption() as interrupted,
             progress_bar("Training", self._last_step, learner.steps) as show,
         ):
             while True:
                 stopping = learner.steps >= self._last_step or interrupted.is_set()
                 if self._point_is_due(log, stopping):
-                    log.add_point(learner.steps, figures, self._score, learner.save)
-                    figures, shown = {}, shown | log.curve[-1]
+                    log.add_point(learner.steps, metrics, self._score, learner.save)
+                    metrics, shown = {}, shown | log.curve[-1]
                     if on_score:
                         on_score(log.result)
                     if log.chart_is_due and not stopping:
@@ -56,7 +62,8 @@ class Training:
                 show(learner.steps, headline(shown))
                 if stopping:
                     break
-                figures |= learner.learn(self._next_mark(learner.steps))
+                # Not the run's own points: their number must not change what is learned.
+                metrics |= learner.learn(self._next_mark(learner.steps, POINTS))
             log.write_config()
             log.add_chart(learner.policy())
         return log.result
@@ -68,21 +75,34 @@ class Training:
         scores = self._scorer.measure(learner.policy(), final=learner.steps >= self._last_step)
         if isinstance(learner, HasCritic) and self._matchup.exact:
             scores |= self._scorer.critic_error(*learner.critic())
+        if isinstance(learner, HasSamplingPolicy):
+            scores |= self._scorer.sampling_regret(learner.sampling_policy())
         return scores
 
     def _point_is_due(self, log: RunLog, stopping: bool) -> bool:
         if not log.curve:
             return True
         last, steps = int(log.curve[-1]["step"]), self.learner.steps
+        points = self._spec.config.points or POINTS
         # Most of the learning is over by the first mark, so a few points come before it.
-        doubled = max(2 * last, self._next_mark(0) // 16)
-        reached = steps >= min(doubled, self._next_mark(last))
+        doubled = max(2 * last, self._next_mark(0, points) // 16)
+        reached = steps >= min(doubled, self._next_mark(last, points))
         overdue = log.since_point.seconds > SECONDS_BETWEEN_CHECKPOINTS
         return steps > last and (reached or overdue or stopping)
 
-    def _next_mark(self, step: int) -> int:
-        spacing = ceil(self._last_step / POINTS)
+    def _next_mark(self, step: int, points: int) -> int:
+        spacing = ceil(self._last_step / points)
         return min((step // spacing + 1) * spacing, self._last_step)
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """More are no faster at this size, and would change the sums. Not every learner has torch."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
 
 
 @contextmanager

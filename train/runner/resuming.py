@@ -10,7 +10,7 @@ from agents.runs.snapshot import Snapshot, load_rival
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import solve
-from train.learner import Algorithm, Settings, flag_name
+from train.learner import Algorithm, flag_name
 from train.runner.flags import Flags
 from train.runner.spec import (
     RunSpec,
@@ -43,20 +43,26 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: Flags) -> RunSpec:
     except InputError as error:
         raise run.damaged(str(error).rstrip(".")) from None
     had = settings.model_dump() | {"seed": config.seed, "seat": config.seat, "rules": config.rules}
-    asked = flags.chosen_settings | {"seed": flags.seed, "seat": flags.seat}
+    given = algorithm.settings.checked(flags.chosen_settings)
+    asked = {name: getattr(given, name) for name in flags.chosen_settings}
+    steps = asked.pop("steps", config.steps)
+    if "defaults" in asked:  # which stands for a value of every other setting
+        usual = algorithm.settings.defaults_for(Matchup(config.rules), had | asked)
+        asked = usual | asked | {"steps": config.steps, "loop": asked.get("loop", had["loop"])}
+    asked |= {name: value for name in ("seed", "seat") if (value := vars(flags)[name]) is not None}
     asked["rules"] = rules = flags.rules.resolve(config.rules)
     if rules != config.rules and not vars(flags.rules)["counting"]:
         asked["rules"] = with_usual_counting(algorithm, Matchup(rules)).rules
-    steps = Settings.checked({"steps": asked.pop("steps", config.steps)}).steps
     for name, value in had.items():
-        if asked.get(name) not in (None, value):
+        if asked.get(name, value) != value:
             raise InputError(
                 f"{run.folder} was trained with {flag_name(name)} {value}, not {asked[name]}. "
                 + _NO_CHANGE
             )
     rival = _same_rival(run, chosen_rival(config.seat, flags.opponent, flags.dealer))
     digest = rival.digest if rival else None
-    return RunSpec(config, rival).with_config(format=FORMAT, steps=steps, rival_digest=digest)
+    spec = RunSpec(config, rival).with_points(flags.points)
+    return spec.with_config(format=FORMAT, steps=steps, rival_digest=digest)
 
 
 def _same_rival(run: Run, named: str | None) -> Snapshot | None:

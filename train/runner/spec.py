@@ -12,6 +12,7 @@ import numpy as np
 from agents.loading import find_run, is_scripted, named_matchup
 from agents.runs.run import MAX_SEED, RunConfig
 from agents.runs.snapshot import Snapshot
+from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat, layout_of, other_seat
@@ -19,8 +20,9 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies.encoder import AnyEncoding
 from blackjack_env.rules import as_rules
 from evaluate.sources import Source, errors_named, is_name
-from train.learner import Algorithm, Settings
+from train.learner import Algorithm
 
+MAX_POINTS = 10_000
 _LIBRARIES = (
     *("blackjack-env", "gymnasium", "numpy", "numba"),
     *("torch", "stable-baselines3", "sb3-contrib"),
@@ -60,6 +62,11 @@ class RunSpec:
     def with_config(self, **changes: Any) -> Self:
         return replace(self, config=self.config.model_copy(update=changes))
 
+    def with_points(self, points: int | None) -> Self:
+        if points is None:
+            return self
+        return self.with_config(points=whole_number("--points", points, 1, MAX_POINTS))
+
 
 def trainer_spec(
     algorithm: Algorithm,
@@ -69,10 +76,9 @@ def trainer_spec(
     command: Sequence[str],
 ) -> RunSpec:
     """A new run of one of the trainers. Settings that are not chosen get the game's defaults."""
-    if algorithm.both_seats and matchup.rival is not None:
+    if TRAINERS[algorithm.name].both_seats and matchup.rival is not None:
         raise InputError(f"{algorithm.name} learns both seats, and so takes no seat or rival.")
-    steps = Settings.checked({"steps": chosen["steps"]}).steps if "steps" in chosen else None
-    settings = algorithm.settings.checked(algorithm.settings.defaults(matchup, steps) | chosen)
+    settings = algorithm.settings.for_run(matchup, chosen)
     return RunSpec.of(
         matchup,
         seed,

@@ -1,16 +1,14 @@
 """Self-play as a training command, and the exact scores on its curve."""
 
-from collections.abc import Sequence
-
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import equilibrium, expected_return, exploitability, why_no_equilibrium
 from train.learner import Algorithm
-from train.runner.command import run_command
+from train.runner.command import command
 from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings
 
 
-def _new_learner(matchup: Matchup, settings: SelfPlaySettings, seed: int) -> SelfPlayLearner:
+def make_learner(matchup: Matchup, settings: SelfPlaySettings, seed: int) -> SelfPlayLearner:
     if reason := why_no_equilibrium(matchup.rules):
         raise InputError(f"Self-play is scored against the equilibrium. {reason}")
     return SelfPlayLearner(matchup.rules, settings)
@@ -38,11 +36,7 @@ ALGORITHM = Algorithm(
     "selfplay",
     "Learn the player and the dealer of a twist game together, towards their equilibrium.",
     SelfPlaySettings,
-    _new_learner,
-    both_seats=True,
+    f"{__name__}:make_learner",
     score=_score,
 )
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    run_command(ALGORITHM, arguments)
+main = command(ALGORITHM)

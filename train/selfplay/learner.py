@@ -17,6 +17,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from agents.curve import Point
 from agents.learned.selfplay import Floats, Strategy, read_strategies, write_strategies
 from blackjack_env import InputError, Rules
 from blackjack_env.compiled.hashing import ObservationIndex
@@ -25,7 +26,7 @@ from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.mixed import MixedPolicy
 from blackjack_env.solver.graph.observations import duel_observations
-from train.learner import EPISODE_RETURN, Settings, Steps
+from train.learner import Settings, Steps, episode_metrics
 from train.selfplay.rounds import play_rounds
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps of both seats together
@@ -59,12 +60,12 @@ class SeatLearner:
         self._current = 0.5 * self._has_choice
         self._average = self._current.copy()
 
-    def deal(self, rival: "SeatLearner", seed: int) -> None:
+    def face(self, rival: "SeatLearner", seed: int) -> None:
         matchup = Matchup(self._rules, self._seat, rival.current_policy())
         self._rival, self._table = rival, open_table(matchup, seed)
 
-    def evaluate(self, steps: int, temperature: float, settings: SelfPlaySettings) -> float:
-        """Play against the rival's current policy, for new action values. Returns the mean win."""
+    def evaluate(self, steps: int, temperature: float, settings: SelfPlaySettings) -> Point:
+        """Play against the rival's current policy, for new action values."""
         tables, compiled_rules, rival_chances = self._table
         rival_chances[self._rival._keys] = self._rival._current
         curious = self._softmax(temperature + EXPLORING_TEMPERATURE)
@@ -79,7 +80,7 @@ class SeatLearner:
             *(behaviour, state_values, targets, counts, np.zeros(len(self._layout.fields), int)),
         )
         np.divide(targets, counts, out=values, where=counts > 0)
-        return float(winnings / rounds)
+        return episode_metrics(rounds, winnings, steps)
 
     def improve(self, weight: float, temperature: float) -> None:
         """Take the new action values into the means, in which they have this share."""
@@ -117,9 +118,9 @@ class SelfPlayLearner:
         self.player, self.dealer = SeatLearner(rules, "player"), SeatLearner(rules, "dealer")
         self._rules, self._settings = rules, settings
 
-    def deal(self, seed: int) -> None:
-        self.player.deal(self.dealer, 2 * seed)
-        self.dealer.deal(self.player, 2 * seed + 1)
+    def reset(self, seed: int) -> None:
+        self.player.face(self.dealer, 2 * seed)
+        self.dealer.face(self.player, 2 * seed + 1)
 
     def learn(self, until: int) -> dict[str, float]:
         settings, left = self._settings, until - self.steps
@@ -128,11 +129,11 @@ class SelfPlayLearner:
         weight = 1 - (self.steps / (self.steps + batch)) ** (1 + settings.forgetting)
         self.steps += batch
         temperature = settings.temperature / sqrt(self.steps)
-        won = self.player.evaluate(ceil(batch / 2), temperature, settings)
+        metrics = self.player.evaluate(ceil(batch / 2), temperature, settings)
         self.player.improve(weight, temperature)
         self.dealer.evaluate(ceil(batch / 2), temperature, settings)
         self.dealer.improve(weight, temperature)
-        return {EPISODE_RETURN: won, "train/temperature": temperature}
+        return metrics | {"train/temperature": temperature}
 
     def policy(self) -> MixedPolicy:
         return self.player.average_policy()

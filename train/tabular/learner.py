@@ -4,13 +4,12 @@ Q-learning and Monte Carlo play a batch of rounds, refit every cell to all that 
 go on. SARSA and Expected SARSA are the textbook's: each round moves its cells by a step size.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from agents.learned.tabular import (
     MAX_COUNT,
@@ -26,8 +25,8 @@ from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import BET
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
-from train.learner import EPISODE_RETURN, Algorithm, Critic, Settings, Steps, flag_name
-from train.runner.command import run_command
+from train.learner import Algorithm, Critic, Settings, Steps, Values, episode_metrics
+from train.runner.command import command
 from train.tabular.bets import best_ramp
 from train.tabular.rounds import ROUND, Method, QTable, Statistics, play_rounds
 
@@ -55,17 +54,16 @@ class TabularSettings(Settings):
     def sarsa(self) -> bool:
         return self.method.endswith("sarsa")
 
-    @model_validator(mode="after")
-    def _refuse_flags_with_no_effect(self) -> Self:
-        for name in ("exploration", "forgetting") if self.sarsa else ("epsilon", "step_size"):
-            if getattr(self, name) != TabularSettings.model_fields[name].default:
-                others = "q-learning or monte-carlo" if self.sarsa else "sarsa or expected-sarsa"
-                raise ValueError(f"{flag_name(name)} goes with --method {others}.")
-        return self
-
     @classmethod
-    def tuned(cls, matchup: Matchup) -> dict[str, Any]:
+    def defaults_for(cls, matchup: Matchup, chosen: Values) -> Values:
         return {"steps": 400_000_000} if matchup.rules.penetration else {}
+
+    def unused(self) -> dict[str, str]:
+        if self.sarsa:
+            return dict.fromkeys(
+                ["exploration", "forgetting"], "--method q-learning or monte-carlo"
+            )
+        return dict.fromkeys(["epsilon", "step_size"], "--method sarsa or expected-sarsa")
 
 
 class TabularLearner:
@@ -86,7 +84,7 @@ class TabularLearner:
         self._results = np.zeros((2 * MAX_COUNT + 1, 3))
         self._weights = np.zeros(self._sums.shape[:-1])
 
-    def deal(self, seed: int) -> None:
+    def reset(self, seed: int) -> None:
         self._table = open_table(self._game, seed)
 
     def learn(self, until: int) -> dict[str, float]:
@@ -99,8 +97,7 @@ class TabularLearner:
         self._add_rows(statistics.new_hands[statistics.new_hands[:, 0] >= 0])
         self._fit()
         episodes, won = statistics.episodes
-        returns = {EPISODE_RETURN: won / episodes} if episodes else {}
-        return returns | {"train/hands": len(self._index)}
+        return episode_metrics(episodes, won, batch) | {"train/hands": len(self._index)}
 
     def policy(self) -> ValueTable:
         ramp = best_ramp(self._results, self._game.rules.bets or (1,))
@@ -191,9 +188,6 @@ ALGORITHM = Algorithm(
     "tabular",
     "Learn a table of action values, by Q-learning, Monte Carlo control or SARSA.",
     TabularSettings,
-    make_learner,
+    f"{__name__}:make_learner",
 )
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    run_command(ALGORITHM, arguments)
+main = command(ALGORITHM)

@@ -29,13 +29,19 @@ Floats = NDArray[np.float32]
 class SurplusLines(BaseFeaturesExtractor):
     """The features are each hidden unit times each term. The stock linear heads do the rest."""
 
-    def __init__(self, space: spaces.MultiDiscrete, widths: list[int], first_count: int) -> None:
+    def __init__(
+        self,
+        space: spaces.MultiDiscrete,
+        widths: list[int],
+        first_count: int,
+        activation: type[nn.Module] = nn.ReLU,
+    ) -> None:
         self.sizes = space.nvec.tolist()
         self.count_fields = list(range(first_count, first_count + TEN))
         self.hand_fields = [at for at in range(len(self.sizes)) if at not in self.count_fields]
         inputs = sum(self.sizes[at] for at in self.hand_fields)
         super().__init__(space, TERMS * [inputs, *widths][-1])
-        self.layers = nn.Sequential(*create_mlp(inputs, 0, widths))
+        self.layers = nn.Sequential(*create_mlp(inputs, 0, widths, activation))
 
     def forward(self, encoded: Tensor) -> Tensor:
         fields = encoded.split(self.sizes, dim=1)
@@ -45,7 +51,7 @@ class SurplusLines(BaseFeaturesExtractor):
         return (terms[:, :, None] * hidden[:, None, :]).flatten(1)
 
 
-def lines_options(layout: Layout, widths: list[int]) -> dict[str, Any]:
+def lines_options(layout: Layout, widths: list[int], activation: type[nn.Module]) -> dict[str, Any]:
     """The `policy_kwargs` of an actor and a critic that each have their own `SurplusLines`."""
     return {
         "net_arch": [],
@@ -53,6 +59,7 @@ def lines_options(layout: Layout, widths: list[int]) -> dict[str, Any]:
         "features_extractor_class": SurplusLines,
         "features_extractor_kwargs": {
             "widths": widths,
+            "activation": activation,
             "first_count": layout.fields.index("unseen_1"),
         },
     }
