@@ -25,7 +25,7 @@ from blackjack_env.solver.shoe.unseen import full_shoe, ranks_in
 
 Integers = NDArray[np.int64]
 
-_HIGHEST_COUNT = 1000
+_MAX_COUNT = 1000
 
 
 class Remembered(NamedTuple):
@@ -41,6 +41,7 @@ class CardCounter:
     `tags` is what the count adds for each ace, two, ... ten seen. `ramp` gives the bet from each
     count up; below them it is the least. `indices` gives the count from which each play is made.
     The count is the true count, rounded down, or with `running` the plain sum of the tags.
+    That sum starts each shoe at `initial_count`, as an unbalanced count such as KO needs.
 
     Under `counting="revealed"` it remembers the cards, and so has `step`.
     """
@@ -55,6 +56,7 @@ class CardCounter:
         indices: Mapping[str, float] | None = None,
         *,
         running: bool = False,
+        initial_count: int = 0,
     ) -> None:
         rules = as_rules(rules)
         if rules.penetration is None:
@@ -63,7 +65,9 @@ class CardCounter:
                 "round. Use vegas-shoe, or set decks and penetration."
             )
         self.tags, self._running = checked_tags(tags), running
-        if rules.counting == "hi-lo" and (running or (self.tags != HI_LO_TAG[ACE:]).any()):
+        self._initial = whole_number("initial_count", initial_count, -_MAX_COUNT, _MAX_COUNT)
+        is_hi_lo = not (running or initial_count) and (self.tags == HI_LO_TAG[ACE:]).all()
+        if rules.counting == "hi-lo" and not is_hi_lo:
             self.counting = "unseen"  # the Hi-Lo count would not tell it enough
             rules = rules.replace(counting=self.counting)
         self._rules, self.layout = rules, layout_of(rules)
@@ -97,7 +101,7 @@ class CardCounter:
         return actions, Remembered(unseen, at_the_bet)
 
     def _count(self, unseen: Integers) -> Integers:
-        count = (full_shoe(self._rules) - unseen) @ self.tags
+        count = self._initial + (full_shoe(self._rules) - unseen) @ self.tags
         if not self._running:
             count = 52 * count / np.maximum(unseen.sum(axis=1), 1)
         return np.floor(count.round(9)).astype(int)  # a sum of tenths is not exact
@@ -117,7 +121,7 @@ class CardCounter:
 def _read_ramp(ramp: Mapping[int, int], rules: Rules) -> tuple[list[int], Integers]:
     """Its counts, rising; and the action for below them all, then for each."""
     bets = rules.bets or (1,)
-    counts = [whole_number("A ramp's count", at, -_HIGHEST_COUNT, _HIGHEST_COUNT) for at in ramp]
+    counts = [whole_number("A ramp's count", at, -_MAX_COUNT, _MAX_COUNT) for at in ramp]
     for count in counts:
         if ramp[count] not in bets:
             raise InputError(f"The ramp bets {ramp[count]!r}, but the bets on offer are {bets}.")

@@ -3,6 +3,7 @@ import pytest
 
 from agents.hi_lo import HiLo
 from agents.loading import load_policy
+from agents.scripted.counter import CardCounter
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.layout import BET, DOUBLE, INSURE, PLAY, SPLIT, STICK, SURRENDER, TWIST
 
@@ -112,3 +113,16 @@ def test_flat_bets_lose_what_is_published(hits, surrender, published):
     rules = Rules.preset("vegas", penetration=0.75, dealer_hits_soft_17=hits, surrender=surrender)
     played = simulate(rules, load_policy("optimal", rules), 9_000_000, seed=0)
     assert abs(played.mean - published) < 3 * played.standard_error
+
+
+@pytest.mark.parametrize("counting", ["hi-lo", "revealed"])
+def test_an_unbalanced_count_starts_from_its_initial_count(counting):
+    """KO starts six decks at -20, bets more from its key count of -4, and insures from +3."""
+    rules, ko = Rules.preset("vegas-shoe", counting=counting), [-1, 1, 1, 1, 1, 1, 1, 0, 0, -1]
+    book = CardCounter(rules, ko, {-4: 4, 4: 12}, {"insure": 3}, running=True, initial_count=-20)
+    from_zero = CardCounter(rules, ko, {16: 4, 24: 12}, {"insure": 23}, running=True)
+    played, shifted = (simulate(rules, counter, 3000, 0) for counter in (book, from_zero))
+    assert (played.mean, played.mean_bet) == (shifted.mean, shifted.mean_bet)
+    assert 1 < played.mean_bet < 4
+    with pytest.raises(InputError, match="initial_count"):
+        CardCounter(rules, ko, initial_count="-20")
