@@ -8,37 +8,27 @@ from blackjack_env.layout import DOUBLE, SPLIT, STICK, SURRENDER, TWIST
 
 
 class Code(NamedTuple):
-    actions: tuple[int, ...]
-    """In order of preference. The first legal one is played."""
-    needs_double_after_split: bool = False
-    """Its split is for tables that allow a double afterwards, as in "Ph"."""
+    actions: tuple[int, ...]  # in order of preference: the first legal one is played
+    needs_double_after_split: bool = False  # for its split, as in "Ph"
 
 
-_LETTERS = {"s": STICK, "h": TWIST, "t": TWIST, "d": DOUBLE, "p": SPLIT}
-_LETTERS |= {"r": SURRENDER, "u": SURRENDER}
-_WORDS = _LETTERS | {
-    **dict.fromkeys(["stand", "stick", "stay", "st"], STICK),
-    **dict.fromkeys(["hit", "twist", "draw"], TWIST),
-    **dict.fromkeys(["double", "dd", "db", "dbl"], DOUBLE),
-    **dict.fromkeys(["split", "sp", "spl"], SPLIT),
-    **dict.fromkeys(["surrender", "sur", "surr", "su", "sr"], SURRENDER),
+MOVES = {
+    **dict.fromkeys(["stand", "stick", "stay", "std", "st", "s"], STICK),
+    **dict.fromkeys(["hit", "twist", "draw", "h", "t"], TWIST),
+    **dict.fromkeys(["double", "dbl", "dd", "db", "d"], DOUBLE),
+    **dict.fromkeys(["split", "spl", "spt", "sp", "p"], SPLIT),
+    **dict.fromkeys(["surrender", "surr", "sur", "su", "sr", "r", "u"], SURRENDER),
 }
-_FILLER = {"down", "or", "else", "otherwise", "if", "allowed", "possible"}
-
-
-def _yes_or_no(yes: tuple[int, ...], no: tuple[int, ...]) -> dict[str, Code]:
-    return dict.fromkeys(["y", "yes"], Code(yes)) | dict.fromkeys(["n", "no", "-"], Code(no))
-
-
+_MOVE = re.compile("|".join(sorted(MOVES, key=len, reverse=True)))
+_FILLER = re.compile(r"down|otherwise|or|else|if|allowed|possible|always|[^\w*~†‡?]|_")
+_SYNONYMS = {"yes": "y", "✓": "y", "no": "n", "-": "n", "nosplit": "n", "das": "yn"}
 _ANSWERS = {
-    Section.PAIR: _yes_or_no((SPLIT,), ()) | {"y/n": Code((SPLIT,), True)},
-    Section.SURRENDER: _yes_or_no((SURRENDER,), ()),
+    Section.PAIR: {"y": Code((SPLIT,)), "n": Code(()), "yn": Code((SPLIT,), True)},
+    Section.SURRENDER: {"y": Code((SURRENDER,)), "n": Code(())},
     Section.NEW_ACE: {"1": Code((0,)), "11": Code((1,))},
-    Section.INSURANCE: _yes_or_no((1,), (0,)),
+    Section.INSURANCE: {"y": Code((1,)), "n": Code((0,))},
 }
-EXPECTED = {
-    Section.HARD: "H, S, Dh, Ds, Rh or Rs",
-    Section.SOFT: "H, S, Dh, Ds, Rh or Rs",
+EXPECTED = dict.fromkeys(Section, "H, S, Dh, Ds, Rh or Rs") | {
     Section.PAIR: "P, Ph, Rp, H, S, Dh or N",
     Section.SURRENDER: "R or N",
     Section.NEW_ACE: "1 or 11",
@@ -46,22 +36,20 @@ EXPECTED = {
 }
 
 
-def read_code(text: str, section: Section) -> Code | None:
-    if answer := _ANSWERS.get(section, {}).get(text):
+def letters(text: str) -> str:
+    """Without what decorates it, but for a footnote's mark, as that may change the move."""
+    return _FILLER.sub("", text) or text
+
+
+def read_code(text: str, section: Section = Section.PAIR) -> Code | None:
+    if answer := _ANSWERS.get(section, {}).get(_SYNONYMS.get(letters(text), letters(text))):
         return answer
-    if section in (Section.NEW_ACE, Section.INSURANCE) or not (actions := _actions(text)):
+    words = _FILLER.sub(" ", text)
+    actions = tuple(MOVES[word] for word in _MOVE.findall(words))
+    unreachable = {STICK, TWIST} & set(actions[:-1]) or len(set(actions)) < len(actions)
+    if not actions or unreachable or _MOVE.sub("", words).strip():
         return None
     if section is Section.SURRENDER:
         return Code((SURRENDER,)) if actions[0] == SURRENDER else None
-    if SPLIT in actions and section is not Section.PAIR:
-        return None
-    return Code(actions, SPLIT in actions[:-1])
-
-
-def _actions(text: str) -> tuple[int, ...]:
-    words = [word for word in re.split(r"[\s/,()_-]+", text) if word and word not in _FILLER]
-    if len(words) == 1 and words[0] not in _WORDS:
-        words = list(words[0])
-    actions = tuple(_WORDS.get(word, -1) for word in words)
-    unreachable = {STICK, TWIST} & set(actions[:-1]) or len(set(actions)) < len(actions)
-    return () if -1 in actions or unreachable else actions
+    is_total = section in (Section.HARD, Section.SOFT) and SPLIT not in actions
+    return Code(actions, SPLIT in actions[:-1]) if is_total or section is Section.PAIR else None

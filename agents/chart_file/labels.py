@@ -1,131 +1,149 @@
-"""The labels of a chart: the upcard of a column, and the hands of a row."""
+"""The labels of a chart, read as their words and numbers, whatever decorates them."""
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from blackjack_env.layout import ACE, CARD_VALUES, TEN
 
 
 class Section(StrEnum):
+    """Where two cover an observation, the later one decides."""
+
     HARD = "hard"
     SOFT = "soft"
-    PAIR = "pair"
     SURRENDER = "surrender"  # of hard totals
+    PAIR = "pair"
     NEW_ACE = "new ace"
     INSURANCE = "insurance"
 
 
-class Label(NamedTuple):
+class Hand(NamedTuple):
     section: Section
-    hands: range
-    """Totals; or for pairs, the value of one card."""
-    conditions: tuple[tuple[str, range], ...] = ()
-    """The values that other fields of the observation must have."""
+    value: int  # the total; or for a pair, the value of one card
+    conditions: tuple[tuple[str, range], ...] = ()  # on other fields of the observation
+
+    def __str__(self) -> str:
+        value = card_name(self.value) if self.section is Section.PAIR else self.value
+        return f"{self.section} {value}" if self.value else self.section
 
 
-HANDS = {
-    Section.HARD: range(2, 22),
-    Section.SOFT: range(12, 22),
-    Section.PAIR: CARD_VALUES,
-    Section.SURRENDER: range(2, 22),
-    Section.NEW_ACE: range(2, 12),
-    Section.INSURANCE: range(1),
-}
-_LONGEST_LABEL = 200
-_CARDS = {str(value): value for value in CARD_VALUES}
-_CARDS |= dict.fromkeys(["a", "ace", "11", "1/11"], ACE)
-_CARDS |= dict.fromkeys(["t", "ten", "j", "jack", "q", "queen", "k", "king"], TEN)
-_SECTION_WORDS = {section.value: section for section in Section}
-_SECTION_WORDS |= {"split": Section.PAIR, "h": Section.HARD, "s": Section.SOFT, "p": Section.PAIR}
+ANY_UPCARD = 0
+VALUES = dict.fromkeys(Section, range(1, 22))
+VALUES |= {Section.SOFT: range(12, 22), Section.PAIR: CARD_VALUES, Section.INSURANCE: range(1)}
 
-_CARD = r"(ace|10|[2-9atjqk])"
-_TWO_CARDS = re.compile(rf"{_CARD} ?[,/+&-]? ?{_CARD}")
-_HEADING = re.compile(
-    r"\W*(?:(?:player'?s?|your|late|early) )?(hard|soft|pair|split|surrender)[^\d=]{0,30}"
+_NUMBER_WORDS = "ace two three four five six seven eight nine ten jack queen king".split()  # noqa: SIM905
+_SYNONYMS = dict(zip(_NUMBER_WORDS, [*"a23456789", *["10"] * 4], strict=True))
+_SYNONYMS |= dict.fromkeys("tjqk", "10") | dict.fromkeys(["bj", "blackjack"], "a 10")
+_SYNONYMS |= dict.fromkeys(["to", "through", "thru"], "-") | dict.fromkeys(["or", "and", "&"], "/")
+_SYNONYMS |= {"h": "hard", "s": "soft", "p": "pair", "split": "pair", "splitting": "pair"}
+_FILLER = (
+    r"(?:total|hand|card|value|player|dealer|your|of|late|early|(?:up|show)\w*|v|nan?|n/a)'?s?"
 )
-_SECTION_FIRST = re.compile(r"(hard|soft|pair|new ace|[hsp])(?:s| of| totals?)?[ _:-]*(.+)")
-_SECTION_LAST = re.compile(r"(.+?) ?\(?(hard|soft|pair)\)?")
-_UP_FROM = re.compile(r"(?:>=|≥) ?(.+)|(.+?) ?(?:\+|(?:or|and|&) (?:more|up|higher|above|over))")
-_DOWN_FROM = re.compile(
-    r"(?:<=|≤|up to) ?(.+)|(.+?) ?(?:-|(?:or|and|&) (?:less|lower|below|under))"
+_NOISE = re.compile(rf"\.0+\b|(?<![a-z]){_FILLER}(?![a-z])|(?:(?<=pair)|(?<=split))s")
+_PLURAL = re.compile(rf"\b(10|[2-9atjqk]|{'|'.join(_NUMBER_WORDS)})'?e?s\b")
+_RUN_TOGETHER = re.compile(r"\b[hsp]?[atjqk]{1,2}\b|(?<!\d)(1[01]|[2-9])\1(?!\d)")
+_OPEN_ENDS = {  # the direction, and whether the number itself is left out
+    (-1, 0): r"<=|≤|up to|(or|and|&) (less|lower|below|under|fewer)|(?<=\d) ?-(?=\W*$)",
+    (1, 0): r">=|≥|(or|and|&) (more|up|higher|above|over|greater)|\+(?! ?(\d|ace|[atjqk]\b))",
+    (-1, 1): "<|under|below|less than",
+    (1, 1): ">|over|above|more than",
+}
+_HAND = re.compile(
+    r"(?P<joint>[-/] )?(?:(?P<pair>a|\d+) (?:[-/] )?(?P=pair)"
+    r"|(?P<soft>a (?:[-/] )?(?:10|[2-9])|(?:10|[2-9]) (?:[-/] )?a)|(?P<single>a|\d\d?)) "
 )
 _CONDITION = re.compile(r"(\w+)=(\d{1,3})(?:-(\d{1,3}))?")
-
-
-def read_upcard(text: str) -> int | None:
-    """The value of "7", "Ace", "vs 7" or "10/J/Q/K"."""
-    text = re.sub(r"^(dealer|vs?\.?)[ _]?|\.0+$", "", text)
-    values = {_CARDS.get(text) or _CARDS.get(part.strip()) for part in re.split("[/,-]", text)}
-    return values.pop() if len(values) == 1 else None
-
-
-def read_heading(text: str) -> Section | None:
-    """The section that "Soft totals" or "Pair splitting" opens."""
-    found = _HEADING.fullmatch(text)
-    return _SECTION_WORDS[found[1]] if found else None
-
-
-def read_label(text: str, section: Section) -> Label | None:
-    """The hands of a row. `section` says what a bare number is."""
-    if len(text) > _LONGEST_LABEL:
-        return None
-    text, _, rest = text.partition(" if ")
-    conditions = [_CONDITION.fullmatch(word) for word in rest.split()]
-    label = Label(Section.INSURANCE, range(1)) if text == "insurance" else _hands(text, section)
-    if label is None or not all(conditions):
-        return None
-    spans = [(it[1], range(int(it[2]), int(it[3] or it[2]) + 1)) for it in conditions if it]
-    return label._replace(conditions=tuple(spans))
-
-
-def hand_name(section: Section, hand: int) -> str:
-    if section is Section.INSURANCE:
-        return section.value
-    return f"{section} {card_name(hand) if section is Section.PAIR else hand}"
+_CARDS = {"a": ACE, "11": ACE} | {str(value): value for value in CARD_VALUES}
+_LONGEST_LABEL = 200
 
 
 def card_name(value: int) -> str:
-    return {0: "any", ACE: "A"}.get(value, str(value))
+    return {ANY_UPCARD: "any", ACE: "A"}.get(value, str(value))
 
 
-def _hands(text: str, section: Section) -> Label | None:
-    """One hand, a span such as "5-8" or "A,2-A,3", or an open span such as "17+"."""
-    if one := _hand(text, section):
-        return one
-    for pattern, upwards in ((_UP_FROM, True), (_DOWN_FROM, False)):
-        if (found := pattern.fullmatch(text)) and (end := _hand(found[1] or found[2], section)):
-            every, at = HANDS[end.section], end.hands.start
-            span = range(at, every.stop) if upwards else range(every.start, at + 1)
-            return None if end.section is Section.PAIR else Label(end.section, span)
-    for dash in re.finditer(" ?(-|to|or|/) ?", text):
-        if first := _hand(text[: dash.start()], section):
-            rest = text[dash.end() :]
-            last = _hand(rest, first.section) or _hand(f"a,{rest}", first.section)
-            if last and last.section is first.section:
-                low, high = sorted([first.hands.start, last.hands.start])
-                neighbours = high - low == 1
-                if neighbours or (dash[1] in ("-", "to") and low != ACE):
-                    return Label(first.section, range(low, high + 1))
-    return None
+def read_upcards(text: str) -> set[int]:
+    """The values of "7", "Ace", "vs 7", "10/J/Q/K" or "2-6"."""
+    words = _words(text)
+    cards = [_CARDS.get(word, 0) for word in words if word not in "-/"]
+    if words[1:2] == ["-"] and len(cards) == 2 and all(cards):
+        cards += range(cards[0], cards[1] if cards[1] != ACE else TEN + 1)
+    return {ANY_UPCARD} if words == ["any"] else set(cards) if all(cards) else set()
 
 
-def _hand(text: str, section: Section) -> Label | None:
-    if found := _SECTION_FIRST.fullmatch(text):
-        section, text = _SECTION_WORDS[found[1]], found[2]
-    elif found := _SECTION_LAST.fullmatch(text):
-        section, text = _SECTION_WORDS[found[2]], found[1]
-    text = text.removesuffix(".0")
-    if cards := _TWO_CARDS.fullmatch(text):
-        low, high = sorted(_CARDS[card] for card in cards.groups())
-        if low == high and section is not Section.SURRENDER:
-            return Label(Section.PAIR, range(low, low + 1))
-        if low == ACE:
-            return Label(Section.SOFT, range(high + 11, high + 12))
-    if plural := re.fullmatch(r"(ace|ten|10|[2-9])'?s", text):
-        section, text = Section.PAIR, plural[1]
-    if section is Section.PAIR:
-        hand = _CARDS.get(text)
-    else:
-        hand = int(text) if re.fullmatch("[0-9]{1,2}", text) else None
-    return Label(section, range(hand, hand + 1)) if hand and hand in HANDS[section] else None
+def read_heading(text: str) -> Section | None:
+    """The section that "Soft totals" or "2. Pair splitting (DAS)" opens. "Soft 17" opens none."""
+    title = re.sub(r"\(.*|(?<=[a-z]):.*|^[\W\d]+", "", text)
+    words = [word for word in _words(re.sub(r"\b[a-z]\b", "", title)) if word not in "-/"]
+    named = {section for section in VALUES if section in words} - {Section.INSURANCE}
+    is_heading = len(named) == 1 and len(words) <= 4 and not any(map(str.isdigit, words))
+    return named.pop() if is_heading and not read_label(text) else None
+
+
+def read_label(text: str, section: Section = Section.HARD) -> list[Hand]:
+    """The hands of a row, or none if it is no label. `section` says what a bare number is."""
+    text, _, rest = text.partition(" if ")
+    found = [_CONDITION.fullmatch(word) for word in rest.split()]
+    conditions = tuple((it[1], range(int(it[2]), int(it[3] or it[2]) + 1)) for it in found if it)
+    if "new ace" in text:
+        text, section = text.replace("new ace", ""), Section.NEW_ACE
+    hands = [Hand(Section.INSURANCE, 0)] if _words(text) == ["insurance"] else _span(text, section)
+    known = all(found) and all(hand.value in VALUES[hand.section] for hand in hands)
+    return [hand._replace(conditions=conditions) for hand in hands if known]
+
+
+@lru_cache(4096)
+def _words(text: str) -> list[str]:
+    """Such as "pair 8 / pair a", for "**Eights or Aces**"."""
+    text = _PLURAL.sub(r"pair \1", _NOISE.sub(" ", text)) if len(text) < _LONGEST_LABEL else "text"
+    text = _RUN_TOGETHER.sub(lambda found: " ".join([found[1]] * 2 if found[1] else found[0]), text)
+    words = re.findall(r"\d+|[^\W\d_]+|[-/&]", text.replace("~", "-"))
+    return " ".join(_SYNONYMS.get(word, word) for word in words).split()
+
+
+def _span(text: str, section: Section) -> list[Hand]:
+    """Hands that may run on without end, as "17+" and "8 or less" do."""
+    for (direction, skipped), pattern in _OPEN_ENDS.items():
+        if re.search(pattern, text):
+            hands = _listed(re.sub(pattern, " ", text), section)
+            if len(hands) != 1 or (section := hands[0].section) is Section.PAIR:
+                return []
+            beyond = (n for n in VALUES[section] if direction * (n - hands[0].value) >= skipped)
+            return [Hand(section, value) for value in beyond]
+    return [] if re.match(r"\W*[-=?]\d", text) else _listed(text, section)  # it may have been ≤
+
+
+def _listed(text: str, section: Section) -> list[Hand]:
+    """Hands given by their totals, by their cards, or by both if those agree."""
+    words = _words(text)
+    order = Section.SURRENDER, Section.PAIR, Section.SOFT, Section.HARD
+    section = next((named for named in order if named in words), section)
+    ace = "11" if "pair" in words else "a"  # "pair 8/A" holds no soft hand
+    terms = "".join(f"{ace if word == 'a' else word} " for word in words if word not in order)
+    if _HAND.sub("", terms) or {"hard", "soft"} <= {*words}:
+        return []
+    totals: list[Hand] = []
+    cards: list[Hand] = []
+    found = _HAND.findall(terms)
+    bare_pairs = section is Section.PAIR and not any(pair for _, pair, _, _ in found)
+    for joint, pair, soft, single in found:
+        if soft or (cards and cards[-1].section is Section.SOFT and single in _CARDS):
+            hands, hand = cards, Hand(Section.SOFT, 11 + int((soft or single).strip("a-/ ") or 1))
+        elif pair or (bare_pairs and single in _CARDS):
+            hands, hand = cards, Hand(Section.PAIR, _CARDS.get(pair or single, 0))
+        else:
+            hands, hand = totals, Hand(section, int(single.strip("a") or 0))
+        if hands:
+            low, high = sorted([hands[-1].value, hand.value])
+            if joint == "- " and hands[-1].section is hand.section and low > ACE:
+                hands += [hand._replace(value=value) for value in range(low + 1, high)]
+            elif hands is totals and (high - low > 1 or not (joint or high > TEN)):
+                return []  # such as "10,6": a chart has no row for particular cards
+        hands.append(hand)
+    if not cards:
+        return totals
+    sums = {max(2 * n, 12 * (n == ACE)) if kind is Section.PAIR else n for kind, n, _ in cards}
+    if section is Section.SURRENDER or (totals and {hand.value for hand in totals} != sums):
+        return []
+    return totals if totals and section is Section.SOFT and sums == {12} else cards

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from agents.chart_file.labels import Hand, read_label
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.solver import solve
@@ -30,7 +31,7 @@ def actions(name, rules="vegas"):
 
 
 def read(text, rules="vegas"):
-    Path("chart.csv").write_text(text, "utf-8")
+    Path("chart.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     return actions("chart.csv", rules)
 
 
@@ -49,10 +50,112 @@ def with_answers_and_a_surrender_section():
     return f"{totals}\nPair splitting\n{joined(pairs)}\nLate surrender\n{surrender}"
 
 
+def relabelled(rows=ROWS, **styles):
+    """`soft="A:{card}"` rewrites the labels of that section."""
+    for label, *cells in rows:
+        kind, _, number = label.partition(" ")
+        value = 11 if number == "A" else int(number or 0)
+        card, total = (
+            (number, min(2 * value, 12 + 8 * (value < 11)))
+            if kind == "pair"
+            else (value - 11, value)
+        )
+        yield [styles.get(kind, label).format(card=card, total=total), *cells]
+
+
+def markdown(rows):
+    header, *body = rows
+    return joined([["", *row, ""] for row in [header, [":-:"] * len(header), *body]], " | ")
+
+
+def readme():
+    hard, soft, pairs = (
+        markdown(
+            [
+                ROWS[0],
+                *relabelled(
+                    rows,
+                    hard="**{total}**",
+                    soft="**{total} (A,{card})**",
+                    pair="**{card}, {card}**",
+                ),
+            ]
+        )
+        for rows in (ROWS[1:18], ROWS[18:27], ROWS[27:])
+    )
+    prose = "Hit, or stand, or split; see 2, 3 and 4 below.\n" * 50
+    edges = markdown([["Decks", "Edge"], ["1", "0.1%"], ["6", "0.4%"]])
+    headed = ["## Hard totals", hard, "### 2. Soft totals (ace as 11)", soft, "**Pairs**", pairs]
+    return "\n\n".join(["# Mine", prose, *headed, edges])
+
+
+def data_frame(names, hand="{},{}".format, end=""):
+    """One cell on each line."""
+    lines = [
+        f"{hand(*label.split())},{upcard},{code}{end}"
+        for label, *codes in ROWS[1:]
+        for upcard, code in zip(ROWS[0][1:], codes, strict=True)
+    ]
+    return "\n".join([names, *lines])
+
+
+def numbered(text):
+    return "\n".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(text.splitlines()))
+
+
+TIDY = data_frame("type,player,dealer,action")
+BARE = joined(relabelled(hard="{total}", soft="A{card}", pair="{card}{card}"))
+SPELLED = "# hand,Two,Three,Four,Five,Six,Seven,Eight,Nine,Ten,Ace"
+DASHED = SPREADSHEET.replace("5-8", "5\u20138").replace("My chart", "Ma stratégie")
 SAME_AS_BASIC = {
+    "a readme": readme(),
+    "upcards in words": f"{SPELLED}\n"
+    + joined(relabelled(ROWS[1:], hard="{total}", soft="A:{card}", pair="{card}:{card}")),
+    "a data frame": TIDY,
+    "a data frame with its index": numbered(TIDY),
+    "a data frame in markdown": markdown([line.split(",") for line in TIDY.splitlines()]),
+    "a data frame with more columns": data_frame(
+        "Hand,DealerCard,BestMove,EV_Hit", "{} {}".format, ",-0.5"
+    ),
+    "a data frame of truth values": data_frame(
+        "is_pair,usable_ace,player_sum,dealer_showing,action",
+        lambda kind, n: f"{kind == 'pair'},{int(kind == 'soft')},{n}",
+    ),
+    "a data frame with gaps": data_frame(
+        "group,total,pair_rank,dealer_up,action",
+        lambda kind, n: f"pair,NA,{n}" if kind == "pair" else f"{kind},{n}.0,",
+    ),
+    "the index of pandas": numbered(BARE),
+    "the index of pandas, saved twice": numbered(BARE).replace(",hand", "Unnamed: 0,hand"),
+    "windows-1252": DASHED.encode("cp1252"),
+    "utf-16": DASHED.replace(";", "\t").encode("utf-16"),
+    "utf-8": SPREADSHEET.replace("5-8", "≤8").replace("17+", "≥ 17"),
+    **{
+        f"the title {title}": f"{title}\n{BARE}"
+        for title in (
+            "Late surrender",
+            "No surrender",
+            "Double after split",
+            "Soft 17",
+            "# Pairs and all",
+        )
+    },
+    "decorated codes": markdown(ROWS)
+    .replace(" Rh ", " **Rh** ")
+    .replace(" H ", " 🟩 `H` ")
+    .replace(" P ", " <b>P</b> "),
+    "an empty column": joined([row[0], "", *row[1:]] for row in ROWS),
+    "bare totals after named pairs": joined(
+        relabelled([ROWS[0], *ROWS[:0:-1]], hard="{total}", soft="A{card}")
+    ),
+    "a box": joined([["", *row, ""] for row in ROWS], " │ "),
+    "a column of notes": joined([*row, "see note 2"] for row in ROWS),
+    "a pair in prose": markdown(ROWS).replace(
+        "pair 5" + " | Dh" * 8 + " | H | H", "5,5 | as hard 10"
+    ),
+    "a narrow table for surrender": PLAIN.replace("Rh", "H") + "Surrender,9,10,A\n15,,R,\n16,R,R,R",
+    "upcards run together": PLAIN.replace(",10,A\n", ",10/J/Q/K,vs. A\n"),
     "tabs": joined(ROWS, "\t"),
-    "markdown": "# Mine\n"
-    + joined([["", *row, ""] for row in [ROWS[0], ["---"] * 11, *ROWS[1:]]], " | "),
     "upside down": joined([ROWS[0], *ROWS[:0:-1]]),
     "upcards in rows": joined(zip(*ROWS, strict=True)),
     "unquoted labels": WORDS.replace('"', ""),
@@ -84,6 +187,46 @@ def test_other_shapes_play_as_basic(shape):
 
 
 @pytest.mark.parametrize(
+    ("labels", "section", "values"),
+    [
+        ("12 | h12 | Hard-12 | 12 (hard) | **12** | 12.0 | hard_12 | Total 12", "hard", [12]),
+        ("5-8 | 8-5 | 5 to 8 | 5~8 | hard 5 - hard 8", "hard", [5, 6, 7, 8]),
+        ("13,14 | 13/14 | 13 or 14 | 14 & 13", "hard", [13, 14]),
+        ("3 or less | <=3 | <4 | under 4 | 3- | up to 3 | 3 and under", "hard", [1, 2, 3]),
+        ("20+ | 20+ hard | >19 | 20 or more | **20+**", "hard", [20, 21]),
+        ("A,7 | 7,A | A7 | A-7 | A+7 | A/7 | (A, 7) | Ace-Seven | A♠ 7♥ | 18s | S18", "soft", [18]),
+        ("18 (A,7) | A,7 (soft 18) | Soft 18 - A7 | A,7 = 18", "soft", [18]),
+        ("A, 8-10 | A8+ | A,8-A,10 | A8-AT | A,8,9,10 | soft 19+ | s19-s21", "soft", [19, 20, 21]),
+        ("A,2 / A,3 | A2-3 | A,2 or 3 | A,2 / A,3 (soft 13-14)", "soft", [13, 14]),
+        ("soft 12 (A,A)", "soft", [12]),
+        ("8,8 | 88 | 8-8 | 8s | 8's | P8,8 | Pair of 8s | Eights | 16 (8,8)", "pair", [8]),
+        ("10,10 | 1010 | TT | T,T | 10,J | pT | tens | pair 10/J/Q/K", "pair", [10]),
+        ("A,A | AA | pA | Aces | 11,11 | 1111 | 1,1 | A,A (12)", "pair", [1]),
+        ("A, A or 8, 8 | 8,8 / A,A | Aces and 8s | pair 8/A | AA,88", "pair", [1, 8]),
+        ("2,2-4,4 | 22-44 | 2s to 4s | pairs 2-4", "pair", [2, 3, 4]),
+        ("2,2 / 3,3 / 7,7 | 2s, 3s, 7s", "pair", [2, 3, 7]),
+        ("10,6 | 8,7 | 7/17 | A | 23 | soft 7 | 16 (not 8,8) | -8 | 17 (A,7) | 8,8+", "", []),
+    ],
+)
+def test_a_label_is_its_words_and_numbers(labels, section, values):
+    for label in labels.lower().split(" | "):
+        assert set(read_label(label)) == {Hand(section, value) for value in values}, label
+
+
+@pytest.mark.parametrize("code", ["Usp", "Rp", "R/P", "SUR/SP", "surrender, otherwise split"])
+def test_a_pair_surrenders_or_else_splits(code):
+    text = PLAIN.replace("pair 8,P", f'pair 8,"{code}"')
+    assert played(read(text), pair=8, dealer_upcard=2, can_surrender=1) == {4}
+    assert played(read(text), pair=8, dealer_upcard=2, can_surrender=0) == {3}
+
+
+def test_a_markdown_file_is_a_policy(scores):
+    Path("README.md").write_text(readme())
+    rows = scores("README.md", "basic", "--rules", "vegas")
+    assert rows["README.md"]["regret"] == rows["basic"]["regret"]
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         (PLAIN.replace("hard 12,H,H,S", "hard 12,H,,S"), "line 9: hard 12 v 3 is empty"),
@@ -92,7 +235,7 @@ def test_other_shapes_play_as_basic(shape):
         (PLAIN.replace("hard 12,H", "hard 12,1"), "hard 12 v 2 has the unknown code '1'"),
         (PLAIN.replace("Rh,Rh,Rh", "Rh,Rh"), "hard 16 v A is empty"),
         (PLAIN.replace("Rh,Rh,Rh", "Rh,Rh,Rh,H"), "hard 16 has 11 cells"),
-        (TYPED.replace("h12   h", "h12    "), "hard 12 has 9 cells"),
+        (TYPED.replace("h12   h", "h12    "), "h12 has 9 cells"),
         (without("hard 14"), "no row for hard 14"),
         (without("pair 8"), "no row for pair 8"),
         (joined(ROWS[:18]), "no soft hands"),
@@ -103,13 +246,44 @@ def test_other_shapes_play_as_basic(shape):
         (joined(row + row for row in ROWS), "two columns"),
         (joined([*ROWS[1:], ROWS[0]]), "line 1: These moves come before"),
         (PLAIN + "hard 16 if twists=1,S", "no field twists"),
-        (PLAIN.encode("utf-16").decode("latin-1"), "Save it as CSV UTF-8"),
+        (b"PK\x03\x04\x14\x00\x81\x8d\xff", "Save it as CSV"),
+        (
+            PLAIN.replace(",S", ",ST").replace(",P", ",S"),
+            "line 28: pair 2 v 2: S could mean stand, s",
+        ),
+        (PLAIN.replace(",S", ",ST").replace("Rh", "S"), "hard 15 v 10: S could mean"),
+        (PLAIN.replace(",P", ",S"), "pair A v 2: S could mean stand or split"),
+        (PLAIN.replace("Dh", "D").replace("Rh", "D").replace(",H", ",D"), "double or draw"),
+        (PLAIN.replace("Ds", "D").replace(",S", ",R"), "R could mean surrender or stand"),
+        (PLAIN.replace("pair 2,P", "pair 2,DS"), "or split if a double may follow"),
+        (PLAIN.replace("pair 8,P", "pair 8,Rs"), "surrender/stand or surrender/split"),
+        (PLAIN.replace("hard 12,H", "hard 12,H*"), "unknown code 'h*'"),
+        (PLAIN.replace(",S", ",0").replace(",H", ",1"), "hard 5 v 2 has the unknown code '1'"),
+        (SPREADSHEET.replace("5-8", "?8"), "'?8' is not a hand"),
+        (SPREADSHEET.replace("A,7", "17 (A,7)"), "'17 (a,7)' is not a hand"),
+        (SPREADSHEET.replace("\n16;", "\n10,6;"), "'10,6' is not a hand"),
+        (PLAIN + "Surrender\n88,,,,,,,,,,Y", "'88' is not a hand in the surrender section"),
+        (PLAIN.replace("hard 21" + ",S" * 10, "hard 21" + "," * 10), "hard 21 v 2 is empty"),
+        (joined([[*map(str, range(11))], *ROWS[1:]]), "0 is not an upcard"),
+        (
+            joined(
+                [*ROWS[:9], *(["hand", "9", "10"], ["hard 13", "H", "H"]), *ROWS[:1], *ROWS[10:]]
+            ),
+            "hard 13 has no column",
+        ),
+        (TIDY.replace("hard,12,3,H\n", ""), "hard 12 has no column for the upcard 3"),
+        (TIDY + "\nhard,12,3,S", "hard 12 v 3 is given twice"),
+        (TIDY.replace("hard,12,3,H", "hard,12,H"), "line 73: It needs 4 cells"),
+        (TIDY.replace("pair,6,", "pair,12,"), "'pair 12' is not a hand"),
+        (PLAIN + "Surrender\n16 (not 88),,,,,,,,R,R,R", "'16 (not 88)' is not a hand"),
+        (PLAIN + "Surrender\n15,,,,,,,,,X", "surrender 15 v 10 has the unknown code 'x'"),
+        ("\n" * 10_001, "too big for a chart"),
         ("", "No line names the dealer's upcards"),
         (" " * 1_000_001, "too big for a chart"),
     ],
-    ids=lambda value: value[-30:].strip(),
+    ids=lambda value: ascii(value[-30:].strip()),
 )
-def test_a_fault_is_named(text, words):
+def test_a_chart_that_cannot_be_read_is_refused_with_the_cause(text, words):
     with pytest.raises(InputError, match=r"^chart\.csv") as refusal:
         read(text)
     assert words in str(refusal.value)
@@ -158,7 +332,7 @@ def test_any_policy_reads_back_as_it_was_written(rules, seat):
         liking = np.sin(observations @ np.arange(1, observations.shape[1] + 1))[:, None]
         return np.where(masks, np.sin(99 * liking * np.arange(1, masks.shape[1] + 1)), -9).argmax(1)
 
-    for policy in ("optimal", erratic):
+    for policy in ("optimal", erratic, *["always-stick"] * (rules == "vegas")):
         written = strategy_chart(policy, rules, "x.csv", seat=seat).assessment
         read_back = solve(strategy_chart("x.csv", rules, seat=seat).matchup).assess(
             load_policy("x.csv", rules, seat=seat)

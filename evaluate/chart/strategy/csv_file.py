@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.chart_file.grid import ANY_UPCARD
-from agents.chart_file.labels import HANDS, Section, card_name, hand_name
+from agents.chart_file.labels import ANY_UPCARD, VALUES, Hand, Section, card_name
 from agents.chart_file.policy import ChartPolicy, Integers, hands_by_section
 from agents.chart_file.reading import read_chart
 from blackjack_env import InputError
-from blackjack_env.layout import ACE, DOUBLE, STICK, SURRENDER, TEN, TWIST
+from blackjack_env.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TEN, TWIST
 from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.positions import moves_of
 
@@ -71,7 +70,7 @@ class _Decisions:
                 rows = rows[self._hands[Section.PAIR][rows] < 0]
             cells = {at: rows[self._upcards[rows] == at] for at in self._columns}
             codes = {at: self._code(section, hand, cell) for at, cell in cells.items()}
-            yield _Row(hand_name(section, hand), codes)
+            yield _Row(str(Hand(section, hand)), codes)
 
     def exceptions(self, usual: str) -> Iterator[_Row]:
         chart = ChartPolicy(read_chart(usual), self._matchup.rules, self._matchup.seat)
@@ -81,7 +80,7 @@ class _Decisions:
             if differs[own].any():
                 for conditions, cells in self._exceptions(rows, own[differs[own]]):
                     letters = {at: self._letter(section, action) for at, action in cells.items()}
-                    yield _Row(f"{hand_name(section, hand)} if {conditions}", letters)
+                    yield _Row(f"{Hand(section, hand)} if {conditions}", letters)
 
     def _rows(self) -> Iterator[tuple[Section, int, Integers]]:
         """Each row of the chart, with the observations that it covers."""
@@ -89,7 +88,7 @@ class _Decisions:
             hands = self._hands[section]
             own = (section is Section.PAIR) | (self._hands[Section.PAIR] < 0)
             if len(met := hands[own & (hands >= 0)]):
-                span = [hand for hand in HANDS[section] if met.min() <= hand <= met.max()]
+                span = [hand for hand in VALUES[section] if met.min() <= hand <= met.max()]
                 for hand in sorted(span, key=lambda hand: hand == ACE):
                     yield section, hand, np.flatnonzero(hands == hand)
             elif section is Section.SOFT:
@@ -107,6 +106,8 @@ class _Decisions:
             actions = [TWIST if hand < 12 else STICK]
         if actions == [DOUBLE]:  # it never needs a fallback, but readers expect one
             actions.append(TWIST)
+        if section is Section.PAIR and (actions[1:] == [STICK] or SPLIT not in self._actions):
+            return "/".join(self._moves[action].name for action in actions)  # S could mean split
         return "".join(self._letter(section, action) for action in actions).capitalize()
 
     def _letter(self, section: Section, action: int) -> str:

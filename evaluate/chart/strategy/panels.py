@@ -160,7 +160,7 @@ class PanelBuilder:
 
     def _cell(self, kind: PanelKind, every_row: list[int]) -> Cell:
         costs = self._assessment.costs
-        order = sorted(every_row, key=lambda row: (-round(costs[row], 12), -self._weights[row]))
+        order = sorted(every_row, key=lambda row: (-costs[row].round(12), -self._weights[row]))
         if not (rows := self._met(every_row)):
             return Cell(MISSING, tuple(order))
         symbols = dict(enumerate(kind.symbols(self._moves)))
