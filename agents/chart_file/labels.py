@@ -74,7 +74,7 @@ def read_upcards(text: str) -> set[int]:
 
 def read_heading(text: str) -> Section | None:
     """The section that "Soft totals" or "2. Pair splitting (DAS)" opens. "Soft 17" opens none."""
-    title = re.sub(r"\(.*|(?<=[a-z]):.*|^[\W\d]+", "", text)
+    title = re.sub(r"\(.*|(?<=[a-z]):.*|^[^(]*\d[.:] |^[\W\d]+", "", text)
     words = [word for word in _words(re.sub(r"\b[a-z]\b", "", title)) if word not in "-/"]
     named = {section for section in VALUES if section in words} - {Section.INSURANCE}
     is_heading = len(named) == 1 and len(words) <= 4 and not any(map(str.isdigit, words))

@@ -85,7 +85,7 @@ def readme():
     )
     prose = "Hit, or stand, or split; see 2, 3 and 4 below.\n" * 50
     edges = markdown([["Decks", "Edge"], ["1", "0.1%"], ["6", "0.4%"]])
-    headed = ["## Hard totals", hard, "### 2. Soft totals (ace as 11)", soft, "**Pairs**", pairs]
+    headed = ["## Hard totals", hard, "Table 2: Soft totals (ace as 11)", soft, "**Pairs**", pairs]
     return "\n\n".join(["# Mine", prose, *headed, edges])
 
 

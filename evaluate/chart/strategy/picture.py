@@ -1,12 +1,14 @@
-"""The strategy chart as a picture."""
+"""The strategy chart as a picture, drawn in units of one cell, with y running down."""
 
 from textwrap import wrap
+from typing import Any
 
+from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from blackjack_env import Policy
 from blackjack_env.matchup import Matchup
-from evaluate.chart.strategy.canvas import FAINT_INK, INK, Canvas
 from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.panels import Cell, Panel
 from evaluate.chart.strategy.positions import ILLEGAL, MISSING
@@ -23,12 +25,36 @@ _COLOURS = {
     ILLEGAL.name: "#f7a072",
     MISSING.name: "#f6f7f8",
 }
-_RED = "#b3121f"
-_WIDTH = 38
-_GAP = 1.0
+_INK, _FAINT_INK, _RED = "#1f2328", "#59636e", "#b3121f"
+_INCHES_A_CELL = 0.26
+_WIDTH, _GAP, _MARGIN = 38, 1.0, 0.8
 _LETTER = 0.27  # the width of one, roughly
 _TITLE_LETTERS = 72  # on a line
 _MISTAKES = 7
+
+
+class Canvas:
+    def __init__(self) -> None:
+        self._figure = Figure(dpi=110, facecolor="white")
+        self._axes = self._figure.add_axes((0, 0, 1, 1))
+        self._axes.set_axis_off()
+        self._boxes: list[Rectangle] = []
+
+    def write(self, x: float, y: float, text: str, size: float = 9, **style: Any) -> None:
+        style = {"color": _INK, "va": "center_baseline"} | style
+        self._axes.text(x, y, text, size=size, parse_math=False, **style)
+
+    def box(self, x: float, y: float, width: float, height: float, **style: Any) -> None:
+        self._boxes.append(Rectangle((x, y), width, height, **style))
+
+    def finish(self, width: float, height: float) -> Figure:
+        self._boxes.sort(key=lambda box: not box.get_fill())  # outlines go on top
+        self._axes.add_collection(PatchCollection(self._boxes, match_original=True))
+        self._axes.set(xlim=(-_MARGIN, width + _MARGIN), ylim=(height + _MARGIN, -_MARGIN))
+        self._figure.set_size_inches(
+            (width + 2 * _MARGIN) * _INCHES_A_CELL, (height + 2 * _MARGIN) * _INCHES_A_CELL
+        )
+        return self._figure
 
 
 def strategy_figure(matchup: Matchup, policy: Policy) -> Figure:
@@ -45,7 +71,7 @@ def draw_chart(chart: Chart) -> Figure:
     for sentence in chart.summary:
         canvas.write(0, y + 0.1, sentence, 10)
         y += 0.9
-    canvas.write(0, y + 0.1, chart.axes, color=FAINT_INK)
+    canvas.write(0, y + 0.1, chart.axes, color=_FAINT_INK)
     y = _draw_panels(canvas, chart.hands, _draw_key(canvas, chart, y + 0.9))
     for panel in chart.by_count:  # one under the other, with their counts in line
         y = _draw_panel(canvas, panel, 0, y, max(map(_indent, chart.by_count)))
@@ -95,9 +121,9 @@ def _draw_panel(canvas: Canvas, panel: Panel, x: float, y: float, indent: float)
     lefts = {column: x + indent + at for at, column in enumerate(panel.columns)}
     tops = {row: y + 1.8 + at for at, row in enumerate(panel.rows)}
     for column, left in lefts.items():
-        canvas.write(left + 0.5, y + 1.35, column.label, 8.5, ha="center", color=FAINT_INK)
+        canvas.write(left + 0.5, y + 1.35, column.label, 8.5, ha="center", color=_FAINT_INK)
     for row, top in tops.items():
-        canvas.write(x + indent - 0.2, top + 0.5, row.label, 8.5, ha="right", color=FAINT_INK)
+        canvas.write(x + indent - 0.2, top + 0.5, row.label, 8.5, ha="right", color=_FAINT_INK)
     for (row, column), cell in panel.cells.items():
         _draw_cell(canvas, cell, lefts[column], tops[row])
     return y + 1.8 + len(tops) + _GAP
@@ -117,7 +143,7 @@ def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float) -> None:
     elif corner:
         canvas.write(x + 0.15, y + 0.6, cell.letter, 10 - 1.5 * len(cell.letter), weight="bold")
     else:
-        canvas.write(x + 0.5, y + 0.5, cell.letter, ha="center", color=INK)
+        canvas.write(x + 0.5, y + 0.5, cell.letter, ha="center")
 
 
 def _draw_mistakes(canvas: Canvas, chart: Chart, y: float) -> float:
