@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -13,15 +14,10 @@ from agents.loading import find_run, matchup_of
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
-from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from evaluate.chart.saving import FilePath, save_figure, save_text
 from evaluate.console.export import as_csv
 from evaluate.console.tables import grid, heading
-from evaluate.leaderboard.candidates import (
-    Candidate,
-    candidates_from,
-    runs_under,
-    skipping_if_found,
-)
+from evaluate.leaderboard.candidates import candidates_from, runs_under, skipping_if_found
 from evaluate.leaderboard.seeds import recipe_names
 from evaluate.metrics import Z_95
 
@@ -70,14 +66,14 @@ def learning_curves(
 ) -> "Figure":
     """A plot for each game, of these run folders or of all the runs under them."""
     listed = runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
-    return curves_figure(read_curves(list(map(str, listed))), each_seed, x_scale, y_scale)
+    return _figure(read_curves(list(map(str, listed))), each_seed, x_scale, y_scale)
 
 
 def read_curves(names: Sequence[str]) -> Curves:
     curves: Curves = defaultdict(list)
     for candidate in candidates_from([(name, name) for name in names]) or runs_under(RUNS):
         with skipping_if_found(candidate):
-            plot, curve = _read(candidate)
+            plot, curve = _read(candidate.source)
             curves[plot].append(curve)
     if not curves:
         raise InputError("There is no run with a learning curve. Train one: python -m train.ppo.")
@@ -97,9 +93,8 @@ def curves_text(curves: Curves) -> Iterator[RenderableType]:
 def save_curves(
     curves: Curves, path: FilePath, each_seed: bool, x_scale: Scale | None, y_scale: Scale
 ) -> None:
-    if file_format(path, (*PICTURES, ".csv")) != ".csv":
-        save_figure(curves_figure(curves, each_seed, x_scale, y_scale), path)
-        return
+    if Path(path).suffix.lower() != ".csv":
+        return save_figure(_figure(curves, each_seed, x_scale, y_scale), path)
     records = [
         {"game": str(matchup), "figure": tag, "runs": len(curve.runs)}
         | {"name": label if curve.runs[1:] else str(curve.runs[0].folder), "step": int(step)}
@@ -112,9 +107,7 @@ def save_curves(
     save_text(as_csv(records), path)
 
 
-def curves_figure(
-    curves: Curves, each_seed: bool = False, x_scale: Scale | None = None, y_scale: Scale = "log"
-) -> "Figure":
+def _figure(curves: Curves, each_seed: bool, x_scale: Scale | None, y_scale: Scale) -> "Figure":
     from matplotlib.figure import Figure  # late, as matplotlib is slow to import
 
     if {x_scale or "log", y_scale} - {"linear", "log"}:
@@ -129,8 +122,8 @@ def curves_figure(
     return figure
 
 
-def _read(candidate: Candidate) -> tuple[Plot, Curve]:
-    if not (run := find_run(candidate.source)):
+def _read(name: FilePath) -> tuple[Plot, Curve]:
+    if not (run := find_run(name)):
         raise InputError("It is not a run folder. For a strategy chart, name one policy alone.")
     points = read_curve(run.folder)
     if not (tag := next((tag for tag in _METRICS if any(tag in it for it in points)), None)):

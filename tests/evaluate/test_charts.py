@@ -13,8 +13,7 @@ from agents.loading import load_policy, named_matchup
 from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.solver import expected_return, solve
-from evaluate.chart import strategy_chart
-from evaluate.chart.curves import curves_figure, read_curves
+from evaluate.chart import learning_curves, strategy_chart
 from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.picture import strategy_figure
 from evaluate.chart.strategy.text import chart_text
@@ -194,7 +193,7 @@ def test_the_real_command():
 
 def test_curves_plot_each_runs_regret_and_seeds_share_a_colour(command, add_run):
     runs = [add_run(), add_run("second"), add_run("classic", "_$x^$")]
-    twist, classic = curves_figure(read_curves(runs), each_seed=True).axes
+    twist, classic = learning_curves(runs, each_seed=True).axes
     for line, run in zip([*twist.lines, *classic.lines], runs, strict=True):
         points = [(point["step"], point["exact/regret"]) for point in read_curve(run)]
         assert np.array_equal(line.get_xydata(), points)
@@ -211,6 +210,6 @@ def test_curves_of_a_shoe_plot_the_simulated_mean(add_run):
     run = add_run(rules=SHOE.model_dump())
     error = {"simulated/standard_error": 0.01}
     write_curve(Path(run), [{"step": n, "simulated/mean": n / 100} | error for n in (0, 5)])
-    (axes,) = curves_figure(read_curves([run])).axes
+    (axes,) = learning_curves(run).axes
     assert axes.lines[0].get_ydata().tolist() == [0, 0.05]
     assert "simulated" in axes.get_ylabel()

@@ -59,10 +59,6 @@ class Cell:
     def partly_illegal(self) -> bool:
         return self.illegal_share >= _NOTICEABLE and self.move != ILLEGAL
 
-    @property
-    def appearance(self) -> tuple[Symbol, Symbol | None, int | None]:
-        return self.move, self.best if self.wrong else None, self.percent
-
 
 @dataclass(frozen=True)
 class Panel:
@@ -147,30 +143,24 @@ class PanelBuilder:
             yield Panel(kind.value, setting, cells, kind.symbols(self._moves))
 
     def _agree(self, kind: PanelKind, some: Rows, others: Rows) -> bool:
-        shared = [
-            at
-            for at in some.keys() & others.keys()
-            if self._met(some[at]) and self._met(others[at])
-        ]
-        pairs = ((self._cell(kind, some[at]), self._cell(kind, others[at])) for at in shared)
-        return all(one.appearance == other.appearance for one, other in pairs)
-
-    def _met(self, rows: list[int]) -> list[int]:
-        return [row for row in rows if not self._unmet[row]]
+        for key in some.keys() & others.keys():
+            met = (rows for rows in (some[key], others[key]) if not self._unmet[rows].all())
+            cells = (self._cell(kind, rows) for rows in met)
+            if len({(it.move, it.wrong and it.best, it.percent) for it in cells}) > 1:
+                return False
+        return True
 
     def _cell(self, kind: PanelKind, every_row: list[int]) -> Cell:
         costs = self._assessment.costs
         order = sorted(every_row, key=lambda row: (-costs[row].round(12), -self._weights[row]))
-        if not (rows := self._met(every_row)):
+        if not (rows := [row for row in every_row if not self._unmet[row]]):
             return Cell(MISSING, tuple(order))
         symbols = dict(enumerate(kind.symbols(self._moves)))
         actions = self._assessment.chances.shape[1]
         symbols |= {actions: ILLEGAL, actions + 1: MISSING}
         shares = self._weights[rows] / self._weights[rows].sum()
-        probabilities, wrong = (
-            shares @ self._probabilities[rows],
-            shares[:, None] * self._wrong[rows],
-        )
+        probabilities = shares @ self._probabilities[rows]
+        wrong = shares[:, None] * self._wrong[rows]
         best = np.bincount(self._best_actions[rows], wrong.sum(axis=1)).argmax()
         mixes = shares @ self._probabilities[rows].max(axis=1) < 1 - _NOTICEABLE
         return Cell(
