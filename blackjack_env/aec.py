@@ -10,6 +10,7 @@ from pettingzoo import AECEnv
 
 from blackjack_env import spaces
 from blackjack_env.envs import rendering
+from blackjack_env.envs.base import fixed
 from blackjack_env.envs.table import Table
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.matchup import Matchup
@@ -37,6 +38,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         "render_fps": 2,
         "is_parallelizable": False,
     }
+    rules, encoding = fixed(), fixed()
 
     def __init__(
         self,

@@ -10,34 +10,31 @@ from numpy.typing import NDArray
 from blackjack_env import spaces
 from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
-from blackjack_env.engine import arranging, episodes, observing, rounds
-from blackjack_env.engine.records import (
-    DEAL,
-    FULL_TABLE,
-    OVER,
-    table_seeds,
-)
-from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.engine import arranging, episodes
+from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
 from blackjack_env.envs import rendering, starts
-from blackjack_env.envs.registration import JsonSpec
-from blackjack_env.envs.view import view_of
+from blackjack_env.envs.base import BaseEnv
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.solver.transitions import Model, State, Transitions, model_of
 
 _RESET, _LOOK = -1, -2  # in place of an action
-_STEPS_WORTH_COMPILING = 2000  # so many are the start of a training run
+_STEPS_FORETOLD = 10  # by each one made: whoever makes thousands is training
+
+Step = tuple[Any, float, bool, bool, dict[str, Any]]
+Moved = tuple[NDArray[np.int64], float, bool, NDArray[np.int8], bool, int]  # as `_shown` names them
 
 
-class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
+class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
     """One seat at a blackjack table. An episode is one round, or one shoe where the shoe lasts.
 
     Observation: the integers named by `observation_fields`, in the chosen `encoding`.
     Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
         that is not legal now is played as 0; one outside the space raises and changes nothing.
         With `encoding="text"` a move may be given by name.
-    Reward: the round's winnings in units of the smallest opening bet, on the step that settles it.
+    Reward: the round's winnings, on the step that settles it. A win pays the bet: 1 unless the
+        rules have `bets`.
     Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
     Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order; or
         `observation`, the integers to start from, with the hidden cards drawn to fit.
@@ -58,15 +55,9 @@ class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
         opponent: Policy | None = None,
         dealer: Policy | None = None,
     ) -> None:
-        self.matchup = as_matchup(rules, seat, opponent, dealer)
-        self._game = CompiledMatchup(self.matchup)
-        self.encoding = encoding
-        self._text = self.matchup.text if encoding == "text" else None
-        self.rules = self._game.rules
-        self.observation_fields = self._game.layout.fields
-        self.observation_space = spaces.observation_space(self._game.layout, encoding)
-        self.action_space = gymnasium.spaces.Discrete(self._game.layout.actions)
-        self.render_mode = rendering.checked_render_mode(render_mode)
+        super().__init__(as_matchup(rules, seat, opponent, dealer), encoding, render_mode)
+        self.observation_space = spaces.observation_space(self._layout, encoding)
+        self.action_space = gymnasium.spaces.Discrete(self._layout.actions)
         self._table = self._game.tables(np.zeros(1, np.uint64), FULL_TABLE)
         self._seeded_from: np.random.Generator | None = None
         self._mask: NDArray[np.int8] | None = None
@@ -75,19 +66,18 @@ class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        ranks, start = self._checked_opening(options)
+        opening = self._checked_opening(options)
         super().reset(seed=seed)
         if self._seeded_from is not self.np_random:
             self._seeded_from = self.np_random
             self._table["shoe"]["shuffles"] = table_seeds(self.np_random, 1)
-        return self._begin(ranks, start)
+        observation, _, _, _, info = self._shown(self._begin(*opening))
+        return observation, info
 
-    def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if not self._playing:
-            raise ResetNeeded("No episode is in play. Call reset() before step().")
-        if self._text:
+    def step(self, action: int | str) -> Step:
+        if self._text and self._playing:
             action = self._text.action(action, self._observation)
-        return self._advance(spaces.checked_action(action, self._game.layout.actions))
+        return self._shown(self._act(action))
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now."""
@@ -98,34 +88,36 @@ class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         if self._mask is None:
             raise ResetNeeded("Call reset() before render().")
-        viewer = self._game.compiled_rules[0].learner
-        return rendering.render(view_of(self._table[0], self.rules, viewer), self.render_mode)
+        return self._rendered(self._table[0])
 
     @property
     def P(self) -> Transitions:
-        """`P[observation][action]` lists `(chance, next observation, reward, terminated)`."""
+        """`P[observation][action]` lists `(probability, next observation, reward, terminated)`."""
         return self._model().transitions
 
     @property
     def initial_state_distrib(self) -> dict[State, float]:
-        """The chance of each first observation. It exists where `P` does."""
+        """The probability of each first observation. It exists where `P` does."""
         return self._model().starts
 
     def _checked_opening(self, options: dict[str, Any] | None) -> starts.Opening:
         if not options:
             return [], None
-        return starts.checked_opening(
-            self.matchup, spaces.checked_options(options, *starts.OPTIONS)
-        )
+        given = spaces.checked_options(options, *starts.OPTIONS)
+        return starts.checked_opening(self.rules, self.matchup.seat, given)
 
-    def _begin(self, ranks: list[int], start: arranging.Start | None) -> tuple[Any, dict[str, Any]]:
+    def _begin(self, ranks: list[int], start: arranging.Start | None) -> Moved:
         if ranks:
             arranging.stack(self._table, ranks)
         if start:
             self._playing, self._mask = False, None
-            starts.deal_to(start, self._game, self._table, np.zeros(1, np.int64))
-        observation, _, _, _, info = self._advance(_LOOK if start else _RESET)
-        return observation, info
+            starts.deal_to(start, self.rules, self._game.rival, self._table, [0])
+        return self._advance(_LOOK if start else _RESET)
+
+    def _act(self, action: Any) -> Moved:
+        if not self._playing:
+            raise ResetNeeded("No episode is in play. Call reset() before step().")
+        return self._advance(spaces.checked_action(action, self._layout.actions))
 
     def _model(self) -> Model:
         rules = self.rules
@@ -136,21 +128,25 @@ class BlackjackEnv(JsonSpec, gymnasium.Env[Any, Any]):
             )
         return model_of(rules)
 
-    def _advance(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        game, layout = self._game, self._game.layout
+    def _advance(self, action: int) -> Moved:
+        game, layout = self._game, self._layout
         observation = np.empty(len(layout.fields), np.int64)
         mask = np.empty(layout.actions, np.int8)
-        reward, over, illegal, dealer_total = _step.for_job(1 / _STEPS_WORTH_COMPILING)(
+        reward, over, illegal, dealer_total = _step.for_steps(_STEPS_FORETOLD)(
             self._table, game.compiled_rules, game.rival, action, observation, mask
         )
         self._playing, self._mask = not over, mask
         if self.render_mode == "human":
             self.render()
+        return observation, reward, over, mask, illegal, dealer_total
+
+    def _shown(self, moved: Moved) -> Step:
+        observation, reward, over, mask, illegal, dealer_total = moved
         info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
         if self._text:
             self._observation: NDArray[np.int64] = observation
             return self._text.encode(observation), reward, over, False, info
-        return spaces.encode(observation, layout, self.encoding), reward, over, False, info
+        return spaces.encode(observation, self._layout, self.encoding), reward, over, False, info
 
 
 @Kernel
@@ -169,8 +165,7 @@ def _step(
     elif action == _LOOK:
         phase = table.phase
     else:
-        illegal = not observing.legal_actions(table, rules.learner) >> action & 1
-        phase = rounds.answer(table, rules, action)
+        phase, illegal = episodes.learner_answers(table, rules, action)
     while True:
         episodes.play_on(table, rules, rival, phase)
         if table.phase == OVER:
@@ -178,6 +173,5 @@ def _step(
         if table.phase != OVER or table.needs_reset:
             break
         phase = DEAL
-    observing.observe(table, rules, rules.learner, observation)
-    observing.write_mask(table, rules, rules.learner, mask)
+    episodes.show_learner(table, rules, observation, mask)
     return reward, table.needs_reset, illegal, dealer_total

@@ -2,11 +2,13 @@
 
 import string
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import read_from_shared_memory
 from numpy.typing import NDArray
 
 from blackjack_env.errors import InputError, suggestion, whole_number
@@ -14,6 +16,27 @@ from blackjack_env.layout import Layout
 
 Encoding = Literal["multi-discrete", "one-hot", "tuple", "text"]
 MOST_CHARACTERS = 4000  # of an observation as text
+
+
+class _Text(spaces.Text):
+    """A space of our own, so that it can be read from shared memory in its own way."""
+
+
+@read_from_shared_memory.register(_Text)
+class _SharedTexts(Sequence[str]):
+    """`AsyncVectorEnv` reads its shared memory once, and copies what it got after each step."""
+
+    def __init__(self, space: _Text, memory: Any, n: int = 1) -> None:
+        self._read = partial(read_from_shared_memory.dispatch(spaces.Text), space, memory, n)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._read()[place]
+
+    def __len__(self) -> int:
+        return len(self._read())
+
+    def __deepcopy__(self, _: Any) -> Any:
+        return self._read()
 
 
 def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
@@ -24,7 +47,7 @@ def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
     if encoding == "tuple":
         return spaces.Tuple([spaces.Discrete(size) for size in layout.sizes])
     if encoding == "text":
-        return spaces.Text(MOST_CHARACTERS, charset=string.printable)
+        return _Text(MOST_CHARACTERS, charset=string.printable)
     known = get_args(Encoding)
     raise InputError(f"Unknown encoding {encoding!r}. {suggestion(str(encoding), known)}")
 
@@ -49,7 +72,7 @@ def one_hot(observations: NDArray[np.int64], layout: Layout) -> NDArray[np.float
 
 
 def checked_action(action: Any, actions: int) -> int:
-    if isinstance(action, int | np.integer) and 0 <= action < actions:
+    if isinstance(action, (int, np.integer)) and 0 <= action < actions:
         return int(action)
     return int(checked_actions(action, (), actions).item())
 

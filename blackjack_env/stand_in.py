@@ -10,6 +10,7 @@ from gymnasium.spaces import Discrete, Tuple
 from blackjack_env.compiled.interpreter import interpreted
 from blackjack_env.engine import arranging
 from blackjack_env.env import BlackjackEnv
+from blackjack_env.envs.base import fixed
 from blackjack_env.envs.recognition import blackjack_v1_rules
 from blackjack_env.envs.replay import replayable
 from blackjack_env.errors import InputError, whole_number
@@ -21,6 +22,8 @@ Observation = tuple[int, int, int]
 
 class _OpenCards(BlackjackEnv):
     """The env inside the stand-in, with its cards and random streams laid open."""
+
+    _card_streams: tuple[int, int] | None = None
 
     def card_values(self) -> tuple[list[int], list[int]]:
         """The player's and the dealer's, hidden ones too."""
@@ -35,15 +38,15 @@ class _OpenCards(BlackjackEnv):
         interpreted(arranging.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
         self._playing, self._mask = True, np.ones(2, np.int8)
 
-    @property
-    def card_streams(self) -> tuple[int, ...]:
+    def play(self, bits: Any, move: Any, *arguments: Any) -> tuple[Observation, float, bool]:
+        """Make a move with the card streams of this generator, and hand them back to it."""
         shoe = self._table["shoe"]
-        return shoe["shuffles"].item(), shoe["draws"].item()
-
-    @card_streams.setter
-    def card_streams(self, streams: tuple[int, ...]) -> None:
-        shoe = self._table["shoe"]
-        shoe["shuffles"], shoe["draws"] = streams
+        if bits.card_streams is not self._card_streams:
+            shoe["shuffles"], shoe["draws"] = bits.card_streams
+        observation, reward, over, _, _, _ = move(*arguments)
+        bits.card_streams = self._card_streams = shoe["shuffles"].item(), shoe["draws"].item()
+        total, usable_ace, upcard, _ = observation.tolist()
+        return (total, upcard, usable_ace), reward, over
 
 
 class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
@@ -57,12 +60,13 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
     """
 
     metadata = BlackjackEnv.metadata
+    rules, natural, sab = fixed(), fixed(), fixed()
 
     def __init__(
         self, render_mode: str | None = None, natural: bool = False, sab: bool = True
     ) -> None:
-        rules = blackjack_v1_rules(natural, sab)
-        self._env = _OpenCards(rules, encoding="tuple", render_mode=render_mode)
+        self.rules = blackjack_v1_rules(natural, sab)
+        self._env = _OpenCards(self.rules, render_mode=render_mode)
         self.render_mode, self.natural, self.sab = render_mode, natural, sab
         self.observation_space = Tuple([Discrete(32), Discrete(11), Discrete(2)])
         self.action_space = Discrete(2)
@@ -75,15 +79,14 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         start = self._env._checked_opening(in_native_order(options))
         super().reset(seed=seed)
         self._hands, self._hands_were_set = None, False
-        (total, usable_ace, upcard, _), _ = self._play(self._env._begin, *start)
-        return (total, upcard, usable_ace), {}
+        return self._env.play(self.np_random.bit_generator, self._env._begin, *start)[0], {}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         self._lay_changed_hands()
-        (total, usable_ace, upcard, _), reward, over, _, _ = self._play(self._env.step, action)
+        seen, reward, over = self._env.play(self.np_random.bit_generator, self._env._act, action)
         if self._hands:
             self._hands[0][:], self._hands[1][:] = self._env.card_values()
-        return (total, upcard, usable_ace), reward, over, False, {}
+        return seen, reward, over, False, {}
 
     def render(self) -> Any:
         self._lay_changed_hands()
@@ -108,7 +111,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
 
     @property
     def np_random(self) -> np.random.Generator:
-        self._np_random = replayable(super().np_random)
+        self._np_random = replayable(self._np_random or super().np_random)
         return self._np_random
 
     @np_random.setter
@@ -118,11 +121,11 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
     @property
     def P(self) -> Transitions:
         """As `BlackjackEnv.P`. Where naturals count, a drawn soft 21 is `(11, upcard, 1)`."""
-        return blackjack_v1_model(self._env.rules).transitions
+        return blackjack_v1_model(self.rules).transitions
 
     @property
     def initial_state_distrib(self) -> dict[State, float]:
-        return blackjack_v1_model(self._env.rules).starts
+        return blackjack_v1_model(self.rules).starts
 
     def _get_obs(self) -> Observation:
         """Textbook code calls this after setting the hands."""
@@ -139,13 +142,6 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         if self._hands and (self._hands_were_set or self._hands != list(self._env.card_values())):
             self._env.lay_hands(_checked("player", self.player), _checked("dealer", self.dealer))
             self._hands_were_set = False
-
-    def _play(self, move: Any, *arguments: Any) -> Any:
-        bits: Any = self.np_random.bit_generator
-        self._env.card_streams = bits.card_streams
-        result = move(*arguments)
-        bits.card_streams = self._env.card_streams
-        return result
 
 
 def in_native_order(options: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -13,36 +13,24 @@ from numpy.typing import NDArray
 from blackjack_env import spaces
 from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.arranging import stack
-from blackjack_env.engine.batches import WAIT, Observed, Outcomes, step_tables
-from blackjack_env.engine.queues import play_in_shares
-from blackjack_env.engine.records import (
-    FULL_TABLE,
-    LEAN_TABLE,
-    smallest_table,
-    table_seeds,
-    widened,
-)
-from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.engine.batches import WAIT, Batch, Observed, Outcomes
+from blackjack_env.engine.records import table_seeds
 from blackjack_env.envs import rendering, starts
-from blackjack_env.envs.registration import JsonSpec
-from blackjack_env.envs.view import view_of
+from blackjack_env.envs.base import BaseEnv
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 
 MAX_ENVS = 2**20
-_STEPS_WORTH_COMPILING = 5000
-_ENVS_WORTH_SPECIALISING = 1024
 
 _SHARED_BY_THE_TABLES = """action_space encoding matchup metadata observation_fields
     observation_space render_mode rules spec""".split()  # noqa: SIM905
-_NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
 
-Flags = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 
 
-class BlackjackVectorEnv(JsonSpec, VectorEnv):
+class BlackjackVectorEnv(BaseEnv, VectorEnv):
     """Many tables of `BlackjackEnv`, all stepped by one compiled call.
 
     Every array returned is new. The cards do not depend on `threads`. With an integer seed each
@@ -65,29 +53,24 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
         threads: int = 1,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
-        self._threads = whole_number("threads", threads, 1, MAX_THREADS)
-        self._step_limit = -1
+        threads, step_limit = whole_number("threads", threads, 1, MAX_THREADS), 0
         if max_episode_steps is not None:
-            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
-        self.matchup = as_matchup(rules, seat, opponent, dealer)
-        self._game = CompiledMatchup(self.matchup)
-        self.encoding = encoding
-        self._text = self.matchup.text if encoding == "text" else None
-        self.rules = self._game.rules
-        self.observation_fields = self._game.layout.fields
-        self.render_mode = rendering.checked_render_mode(render_mode)
+            step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
+        super().__init__(as_matchup(rules, seat, opponent, dealer), encoding, render_mode)
         self.autoreset_mode = _checked_mode(autoreset_mode)
         self.metadata = {
             "autoreset_mode": self.autoreset_mode,
             "render_modes": rendering.RENDER_MODES,
             "render_fps": 2,
         }
-        self.single_observation_space = spaces.observation_space(self._game.layout, encoding)
-        self.single_action_space = gymnasium.spaces.Discrete(self._game.layout.actions)
+        self.single_observation_space = spaces.observation_space(self._layout, encoding)
+        self.single_action_space = gymnasium.spaces.Discrete(self._layout.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         seeds = table_seeds(np.random.default_rng(), self.num_envs)
-        self._tables = self._game.tables(seeds, self._kind_of_table())
+        self._batch = Batch(self._game, seeds, threads, step_limit)
+        if render_mode:
+            self._batch.widen()
         self._everywhere = np.ones(self.num_envs, bool)
         self._masks: NDArray[np.int8] | None = None
 
@@ -98,27 +81,29 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         given = spaces.checked_options(options, *starts.OPTIONS, "reset_mask")
-        ranks, start = starts.checked_opening(self.matchup, given)
+        ranks, start = starts.checked_opening(self.rules, self.matchup.seat, given)
         chosen = self._checked_reset_mask(given.get("reset_mask"))
         self._seed(seed, chosen)
-        if (ranks or start) and self._tables.dtype != FULL_TABLE:  # no other has room for a stack
-            self._tables = widened(self._tables)
+        if ranks or start:
+            self._batch.widen()
         if ranks:
             stack(self._tables, ranks, chosen)
         if start:
             self._masks = None
-            starts.deal_to(start, self._game, self._tables, np.flatnonzero(chosen))
+            starts.deal_to(start, self.rules, self._game.rival, self._tables, chosen.nonzero()[0])
         else:
             self._tables["needs_reset"] |= chosen
         actions = np.where(chosen & (start is None), 0, WAIT).astype(np.int8)
         outcomes, observed, _ = self._advance(actions, same_step=False)
         return self._encode(observed), _info(observed, outcomes, chosen)
 
-    def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
+    def step(
+        self, actions: Any
+    ) -> tuple[Any, NDArray[np.float64], Booleans, Booleans, dict[str, Any]]:
         self._require_reset("step")
         if self._text:
             actions = self._text.actions(actions, self._observations)
-        actions = spaces.checked_actions(actions, (self.num_envs,), self._game.layout.actions)
+        actions = spaces.checked_actions(actions, (self.num_envs,), self._layout.actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._tables["needs_reset"].any():
             raise ResetNeeded(
                 "Autoreset is disabled and an episode has ended. "
@@ -137,7 +122,7 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
             info,
         )
 
-    def action_masks(self) -> Flags:
+    def action_masks(self) -> Booleans:
         """Which actions are legal now at each table."""
         return self._require_reset("action_masks").astype(bool)
 
@@ -171,31 +156,22 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
         if self.render_mode is None:
             return None
         self._require_reset("render")
-        viewer = self._game.compiled_rules[0].learner
-        views = (view_of(table, self.rules, viewer) for table in self._tables)
-        return tuple(rendering.render(view, self.render_mode) for view in views)
+        return tuple(map(self._rendered, self._tables))
+
+    @property
+    def _tables(self) -> Any:
+        return self._batch.tables
 
     def _advance(
         self, actions: NDArray[np.int8], same_step: bool
     ) -> tuple[Outcomes, Observed, Observed]:
-        game, count = self._game, self.num_envs
-        results = (
-            Outcomes.blank(count),
-            Observed.blank(count, game.layout),
-            Observed.blank(count, game.layout) if same_step else _NO_ROOM,
-        )
-        setting = (self._tables, game.compiled_rules, game.rival, self._step_limit)
-        if count >= _ENVS_WORTH_SPECIALISING:
-            step = step_tables.for_one_rule_set(game.compiled_rules)
-        else:
-            step = step_tables.for_job(count / _STEPS_WORTH_COMPILING)
-        play_in_shares(step, self._threads, *setting, actions, *results)
-        self._masks = results[1].masks.copy()
+        outcomes, observed, final = self._batch.step(actions, same_step)
+        self._masks = observed.masks.copy()
         if self._text:
-            self._observations: NDArray[np.int64] = results[1].observations
+            self._observations: NDArray[np.int64] = observed.observations
         if self.render_mode == "human":
             self.render()
-        return results
+        return outcomes, observed, final
 
     def _add_final_info(self, info: dict[str, Any], outcomes: Outcomes, final: Observed) -> None:
         """Move what belongs to the episodes that ended into `final_obs` and `final_info`."""
@@ -215,21 +191,14 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
     def _encode(self, observed: Observed) -> Any:
         if self._text:
             return self._text.encode(observed.observations)
-        return spaces.encode(observed.observations, self._game.layout, self.encoding)
-
-    def _kind_of_table(self) -> np.dtype[Any]:
-        if self.render_mode:
-            return FULL_TABLE
-        if self.num_envs < _ENVS_WORTH_SPECIALISING:
-            return LEAN_TABLE
-        return smallest_table(self.rules, self.matchup.rival is not None)
+        return spaces.encode(observed.observations, self._layout, self.encoding)
 
     def _require_reset(self, method: str) -> NDArray[np.int8]:
         if self._masks is None:
             raise ResetNeeded(f"Call reset() before {method}().")
         return self._masks
 
-    def _checked_reset_mask(self, given: Any) -> Flags:
+    def _checked_reset_mask(self, given: Any) -> Booleans:
         if given is None:
             return np.ones(self.num_envs, bool)
         mask = np.asarray(given)
@@ -242,7 +211,7 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
             raise ResetNeeded("The first reset() must reset every table.")
         return mask
 
-    def _seed(self, seed: Any, chosen: Flags) -> None:
+    def _seed(self, seed: Any, chosen: Booleans) -> None:
         streams = self._tables["shoe"]["shuffles"]
         if seed is None:
             return
@@ -258,7 +227,7 @@ class BlackjackVectorEnv(JsonSpec, VectorEnv):
                 streams[at] = table_seeds(np.random.default_rng(one), 1)[0]
 
 
-def _info(observed: Observed, outcomes: Outcomes, present: Flags) -> dict[str, Any]:
+def _info(observed: Observed, outcomes: Outcomes, present: Booleans) -> dict[str, Any]:
     return {
         "action_mask": observed.masks,
         "illegal_action": outcomes.illegal,

@@ -1,135 +1,106 @@
 """Everything that is asked of Numba.
 
-The option `_nrt`, the naming of cache files, the compile event and replacing `compile` are not its
-public interface. So its version is bounded, and tests/env/test_compiler.py holds each of them.
+`_nrt`, the names of cache files and what `_HelperCompiler` replaces are not its public interface.
+So its version is bounded, and tests/env/test_compiler.py holds each of them.
 """
 
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from copy import copy
+from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from tempfile import TemporaryFile
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba import njit
-from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload
 
 from blackjack_env.compiled import simd
 
-# Compiled code never allocates, so it needs no reference counts (`_nrt`), which would otherwise
-# cost two atomic operations each time an array is handed to a helper.
-_OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "forceinline": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+# Compiled code never allocates, so it needs no reference counts (`_nrt`).
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_ROOM_FOR_A_KERNEL = 2**22  # bytes in the cache
+
 _helpers: set[FunctionType] = set()
-_shared: set[FunctionType] = set()
 
 
-def register(helper: FunctionType, kind: str) -> None:
+class _LinkOnly(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):
+    """Numba would optimise a helper and make machine code of it, and again in each caller.
+
+    This leaves both to the kernel, which does them once.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        codegen = copy(target.codegen())
+        codegen.set_env = lambda *_: None  # it writes into the machine code
+        super().__init__(typing, target, _LinkOnly(codegen, "helper"), *others)
+
+
+def register(helper: FunctionType, row_width: int | None) -> None:
+    """Let kernels call a helper. With a width, its arithmetic is on whole rows."""
     _helpers.add(helper)
-    cached = kind == "shared"
-    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "cache": cached and _can_cache(helper)}
-    if kind == "rowwise":
-        simd.register(helper, options)
-        return
-
-    @overload(helper, jit_options=options, strict=False)
-    def implementation(*arguments: Any, **keywords: Any) -> FunctionType:
-        if cached and helper not in _shared:
-            _shared.add(_with_cache_key(helper))
-        return helper
+    options: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options["pipeline_class"] = _HelperCompiler
+    body = simd.vectorised(helper, row_width) if row_width else helper
+    overload(helper, jit_options=options, strict=False)(lambda *_: body)
 
 
 def entry_point(function: FunctionType) -> Callable[..., Any]:
-    """Compiled from a copy, so that it never shares a cache file with the function as a helper."""
-    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
-    copy.__qualname__ += "_kernel"
-    dispatcher = njit(cache=_can_cache(copy), nogil=True, **_OPTIONS)(_with_cache_key(copy))
-    if hasattr(dispatcher, "compile"):  # under NUMBA_DISABLE_JIT it is a plain function
-        dispatcher.compile = partial(_compile, dispatcher.compile, dispatcher.stats.cache_path)
-    return dispatcher
+    """Numba names its cache files after the function, so the name says all that it depends on.
+
+    By itself it overlooks an edit in another file, and when the function's own file is touched
+    it uses the old names for other code.
+    """
+    touched = Path(function.__code__.co_filename).stat().st_mtime_ns
+    own = [Path(path).read_bytes() for path in (__file__, simd.__file__)]
+    parts = [*own, str(touched).encode(), *_sources(function.__globals__, set())]
+    named = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
+    named.__qualname__ += "_" + hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+    cached, room = _state_of_cache(named)
+    if not cached and "compiled_rules" in function.__code__.co_varnames:
+        _announce("later runs use the cache" if room else "set NUMBA_CACHE_DIR to a free folder")
+    return njit(cache=room, nogil=True, **_OPTIONS)(named)
 
 
-def _compile(usual: Callable[[Any], Any], cache: str, signature: Any) -> Any:
-    """On a full disk, Numba's error would not say what it was writing."""
+@cache
+def _announce(advice: str) -> None:
+    print(f"Compiling the blackjack engine; {advice}.", file=sys.stderr)
+
+
+def _state_of_cache(function: FunctionType) -> tuple[bool, bool]:
+    """Whether the function has been cached, and whether it can be."""
     try:
-        return usual(signature)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, error.filename or cache) from error
+        folder = Path(str(njit(cache=True)(function).stats.cache_path))
+        if any(folder.glob(f"*{function.__qualname__}*.nbc")):
+            return True, True
+        with TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(_ROOM_FOR_A_KERNEL))
+    except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+        return False, False
+    return False, True
 
 
-def _can_cache(function: FunctionType) -> bool:
-    try:
-        njit(cache=True)(function)
-    except RuntimeError:  # no folder is writable
-        return False
-    return True
-
-
-def _with_cache_key(function: FunctionType) -> FunctionType:
-    """Numba names a cache file after the function, and overlooks edits in other files."""
-    digest = hashlib.sha256(Path(__file__).read_bytes() + Path(simd.__file__).read_bytes())
-    for part in _all_that_it_uses(function, set()):
-        digest.update(part)
-    function.__qualname__ = f"{function.__qualname__}_{digest.hexdigest()[:12]}"
-    return function
-
-
-def _all_that_it_uses(value: Any, seen: set[FunctionType]) -> Iterator[bytes]:
-    """The bytecode and the constants of a function, and of the helpers that it calls."""
-    if isinstance(value, int | float | tuple | np.generic | np.ndarray):
-        yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
-    elif isinstance(value, FunctionType) and (value in _helpers or not seen) and value not in seen:
-        seen.add(value)
-        for code in _nested(value.__code__):
-            yield code.co_code
-            constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
-            yield repr((code.co_names, constants)).encode()
-            for used in _named(code, value.__globals__):
-                yield from _all_that_it_uses(used, seen)
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _named(code: CodeType, scope: dict[str, Any]) -> list[Any]:
-    """What the code's names may stand for: globals, and attributes of the modules among those."""
-    found = [scope[name] for name in code.co_names if name in scope]
-    modules = [vars(each) for each in found if isinstance(each, ModuleType)]
-    return found + [module[name] for module in modules for name in code.co_names if name in module]
-
-
-class _CompileNotice(event.Listener):
-    """Explains the long pause, the first time that a shared helper is compiled."""
-
-    given = False
-
-    def on_start(self, compilation: event.Event) -> None:
-        compiling = compilation.data["dispatcher"]
-        if self.given or compiling.py_func not in _shared:
-            return
-        self.given = True
-        folder = compiling.stats.cache_path
-        if not folder:
-            self._say("set NUMBA_CACHE_DIR to a writable folder to keep it")
-        elif not any(Path(folder).glob(f"*{compiling.py_func.__qualname__}*")):
-            self._say("later runs use the cache")
-
-    def on_end(self, compilation: event.Event) -> None:
-        pass
-
-    def _say(self, later: str) -> None:
-        print(f"Compiling the blackjack engine; {later}.", file=sys.stderr)
-
-
-event.register("numba:compile", _CompileNotice())
+def _sources(scope: dict[str, Any], seen: set[int]) -> Iterator[bytes]:
+    """The text and the constants of a module, and of those whose helpers it can name."""
+    seen.add(id(scope))
+    yield Path(scope["__file__"]).read_bytes()
+    for name, value in scope.items():
+        if name.isupper() and isinstance(value, int | float | tuple | np.generic | np.ndarray):
+            yield value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+        for held in vars(value).values() if isinstance(value, ModuleType) else [value]:
+            is_helper = isinstance(held, FunctionType) and held in _helpers
+            if is_helper and id(held.__globals__) not in seen:
+                yield from _sources(held.__globals__, seen)

@@ -13,7 +13,7 @@ Integers = NDArray[np.int64]
 MISSING = -1
 _ROW_BITS = 24  # a slot holds a key above a row number, or MISSING
 _SLOTS_PER_ROW = 4
-_ROWS_WORTH_COMPILING = 200_000
+_ROWS_IN_A_STEP = 10  # take as long
 
 
 class ObservationIndex:
@@ -30,7 +30,7 @@ class ObservationIndex:
     def rows(self, observations: Integers) -> Integers:
         """The row of each observation, or MISSING."""
         rows = np.empty(len(observations), np.int64)
-        find = _find_rows.for_job(len(rows) / _ROWS_WORTH_COMPILING)
+        find = _find_rows.for_steps(len(rows) / _ROWS_IN_A_STEP)
         find(self.slots, self.strides, np.require(observations, np.int64, ["C", "W"]), rows)
         return rows
 
@@ -51,7 +51,7 @@ class ObservationIndex:
         if len(self) * _SLOTS_PER_ROW > len(self.slots):
             self.slots = np.full(1 << (len(self) * _SLOTS_PER_ROW).bit_length(), MISSING, np.int64)
             placed = 0
-        place = _place_rows.for_job((len(self) - placed) / _ROWS_WORTH_COMPILING)
+        place = _place_rows.for_steps((len(self) - placed) / _ROWS_IN_A_STEP)
         place(self.slots, self.strides, np.ascontiguousarray(self.observations), placed)
 
 

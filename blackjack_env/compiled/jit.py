@@ -1,5 +1,6 @@
 """The decorators for compiled code. Numba is imported only when something must be compiled."""
 
+import os
 import threading
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
@@ -15,25 +16,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 ROW_WIDTH = 64  # of the arrays that a `rowwise` helper takes
 
-_new_helpers: list[tuple[Any, str]] = []  # not yet known to Numba; each with its decorator's name
+# A step is one decision at one table, or as much other work.
+STEPS_WORTH_COMPILING = 20_000  # they take as long in Python as loading Numba and its cache
+STEPS_WORTH_SPECIALISING = 10**7
+
+_JIT_IS_OFF = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+_new_helpers: list[tuple[Any, int | None]] = []  # not yet known to Numba; each with its row width
 _lock = threading.Lock()
 
 
 def inlined(function: Function) -> Function:
     """Mark a helper that kernels call. To Python it stays a plain function."""
-    _new_helpers.append((function, "inlined"))
-    return function
-
-
-def shared(function: Function) -> Function:
-    """Mark a large helper that is cached by itself, so that it is compiled once for all kernels."""
-    _new_helpers.append((function, "shared"))
+    _new_helpers.append((function, None))
     return function
 
 
 def rowwise(function: Function) -> Function:
     """Mark a helper such as `out[:] = a * b + c`, of floats and contiguous rows of `ROW_WIDTH`."""
-    _new_helpers.append((function, "rowwise"))
+    _new_helpers.append((function, ROW_WIDTH))
     return function
 
 
@@ -46,12 +46,12 @@ def kernel(function: Function) -> Function:
 
 
 class Kernel:
-    """A function that is compiled on its first call."""
+    """A function that is compiled on its first call, or as `for_steps` decides."""
 
     def __init__(self, function: Any) -> None:
         self.function = function
-        self._work = 0.0
-        self._copies: dict[bytes, Kernel] = {}
+        self._steps = 0.0
+        self._specialised: dict[bytes, Kernel] = {}
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -59,6 +59,8 @@ class Kernel:
 
     @cached_property
     def compiled(self) -> Callable[..., Any]:
+        if _JIT_IS_OFF:
+            return interpreted(self.function, only_records=True)
         from blackjack_env.compiled import compiler
 
         with _lock:
@@ -66,24 +68,32 @@ class Kernel:
                 compiler.register(*_new_helpers.pop())
             return compiler.entry_point(self.function)
 
-    def for_job(self, size: float) -> Callable[..., Any]:
-        """The kernel as plain Python, until the sizes of its jobs add up to 1; then compiled.
+    def for_steps(
+        self, steps: float, compiled_rules: NDArray[Any] | None = None
+    ) -> Callable[..., Any]:
+        """The kernel in the form that suits a job of this size. All give the same results.
 
-        Both give the same results. A size of 1 stands for about a second as plain Python, which
-        is what importing Numba and loading from the cache would take.
+        It is plain Python until its jobs add up to enough to compile for. A long job gets a copy
+        in which `rules_in` gives these rules as constants, so that no rule is ever tested.
         """
-        self._work += size
-        return self.compiled if self._work > 1 else interpreted(self.function)
-
-    def for_one_rule_set(self, compiled_rules: NDArray[Any]) -> Callable[..., Any]:
-        """A compiled copy in which `rules_in` gives a constant, so that no rule is ever tested."""
+        self._steps += steps
+        if self._steps < STEPS_WORTH_COMPILING or _JIT_IS_OFF:
+            return interpreted(self.function)
+        if compiled_rules is None or steps < STEPS_WORTH_SPECIALISING:
+            return self.compiled
         key = compiled_rules.tobytes()
-        if key not in self._copies:
+        if key not in self._specialised:
             # Globals in place of a closure, which Numba would not find again in its cache.
             fixed = FunctionType(_fixed_rules.__code__, globals() | {"_RULES": compiled_rules})
             scope = self.function.__globals__ | {"rules_in": inlined(fixed)}
-            self._copies[key] = Kernel(FunctionType(self.function.__code__, scope))
-        return self._copies[key].compiled
+            self._specialised[key] = Kernel(FunctionType(self.function.__code__, scope))
+        return self._specialised[key].compiled
+
+    def for_job(self, size: float) -> Callable[..., Any]:
+        return self.for_steps(size * STEPS_WORTH_COMPILING)
+
+    def for_one_rule_set(self, compiled_rules: NDArray[Any]) -> Callable[..., Any]:
+        return self.for_steps(STEPS_WORTH_SPECIALISING, compiled_rules)
 
 
 @inlined

@@ -10,11 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import unpack_tuple
-from numba.extending import intrinsic, overload
-
-from blackjack_env.compiled.jit import ROW_WIDTH
-
-_ROW = ir.VectorType(ir.DoubleType(), ROW_WIDTH)
+from numba.extending import intrinsic
 
 
 class _Row:
@@ -24,13 +20,14 @@ class _Row:
         self._builder, self._value, self._address = builder, value, address
 
     @classmethod
-    def of(cls, context: Any, builder: Any, kind: Any, argument: Any) -> "_Row":
+    def of(cls, context: Any, builder: Any, width: int, kind: Any, argument: Any) -> "_Row":
+        row = ir.VectorType(ir.DoubleType(), width)
         if isinstance(kind, types.Array):
             data = context.make_array(kind)(context, builder, argument).data
-            address = builder.bitcast(data, _ROW.as_pointer())
+            address = builder.bitcast(data, row.as_pointer())
             return cls(builder, builder.load(address, align=8), address)
-        first = builder.insert_element(_ROW(None), argument, ir.IntType(32)(0))
-        everywhere = ir.VectorType(ir.IntType(32), ROW_WIDTH)(None)
+        first = builder.insert_element(row(None), argument, ir.IntType(32)(0))
+        everywhere = ir.VectorType(ir.IntType(32), width)(None)
         return cls(builder, builder.shuffle_vector(first, first, everywhere))
 
     def __add__(self, other: "_Row") -> "_Row":
@@ -49,13 +46,13 @@ class _Row:
         return _Row(self._builder, operation(self._value, other._value, flags=["contract"]))
 
 
-def register(helper: Callable[..., None], options: Any) -> None:
+def vectorised(helper: Callable[..., None], width: int) -> Callable[..., Any]:
     def typed(_: Any, kinds: Any) -> Any:
         def write(context: Any, builder: Any, _: Any, arguments: Any) -> None:
             given = zip(kinds, unpack_tuple(builder, arguments[0]), strict=True)
-            helper(*(_Row.of(context, builder, *argument) for argument in given))
+            helper(*(_Row.of(context, builder, width, *argument) for argument in given))
 
         return types.void(kinds), write
 
     traced: Any = intrinsic(typed)
-    overload(helper, jit_options=options, strict=False)(lambda *_: lambda *rows: traced(rows))
+    return lambda *rows: traced(rows)

@@ -1,18 +1,22 @@
-"""The kernel behind the vector env: one step of many tables."""
+"""The tables of a vector env, and the kernel that steps them all."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.compiled import jit
 from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
 from blackjack_env.compiled.records import Record, Records
-from blackjack_env.engine import episodes, observing, rounds
-from blackjack_env.engine.queues import GROUP, is_idle, put, put_if, sweep, take_all
+from blackjack_env.engine import episodes, observing, records, rounds
+from blackjack_env.engine.queues import GROUP, is_idle, play_in_shares, put, put_if, sweep, take_all
 from blackjack_env.engine.records import DEAL, SETTLE
-from blackjack_env.layout import Layout
+from blackjack_env.engine.setup import CompiledMatchup
 
 WAIT = -1  # in place of an action, for a table that is left as it is
+_STEPS_AT_EACH_TABLE = 10_000  # as a rule, in a batch's life
 
 
 class Observed(NamedTuple):
@@ -20,13 +24,6 @@ class Observed(NamedTuple):
 
     observations: NDArray[np.int64]
     masks: NDArray[np.int8]
-
-    @classmethod
-    def blank(cls, count: int, layout: Layout) -> "Observed":
-        return cls(
-            np.empty((count, len(layout.fields)), np.int64),
-            np.empty((count, layout.actions), np.int8),
-        )
 
 
 class Outcomes(NamedTuple):
@@ -38,10 +35,56 @@ class Outcomes(NamedTuple):
     illegal: NDArray[np.bool_]
     dealer_totals: NDArray[np.int64]
 
-    @classmethod
-    def blank(cls, count: int) -> "Outcomes":
+
+_NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
+
+
+class Batch:
+    """It is compiled at its first step however small it is, so that a short trial tells its speed.
+
+    A `step_limit` of 0 truncates no episode.
+    """
+
+    def __init__(
+        self, game: CompiledMatchup, seeds: NDArray[np.uint64], threads: int, step_limit: int
+    ) -> None:
+        self._game, self._threads, self._step_limit = game, threads, step_limit
+        self._life = max(len(seeds) * _STEPS_AT_EACH_TABLE, jit.STEPS_WORTH_COMPILING)
+        dtype = records.LEAN_TABLE
+        if self._life >= jit.STEPS_WORTH_SPECIALISING:
+            dtype = records.smallest_table(game.rules, len(game.rival) > 0)
+        self.tables = game.tables(seeds, dtype)
+
+    def widen(self) -> None:
+        """Give the tables room for a stack, and for the cards to display."""
+        if self.tables.dtype != records.FULL_TABLE:
+            self.tables = records.widened(self.tables)
+
+    def step(
+        self, actions: NDArray[np.int8], same_step: bool
+    ) -> tuple[Outcomes, Observed, Observed]:
+        """With `same_step` a finished table restarts at once, and its end is shown last."""
+        game, count = self._game, len(actions)
         flags = np.zeros((3, count), bool)
-        return cls(np.zeros(count), flags[0], flags[1], flags[2], np.zeros(count, np.int64))
+        outcomes = np.zeros(count), flags[0], flags[1], flags[2], np.zeros(count, np.int64)
+        observed, final = self._room(), self._room() if same_step else _NO_ROOM
+        # Numba takes plain tuples in a third of the time.
+        results = outcomes, tuple(observed), tuple(final)
+        setting = game.compiled_rules, game.rival, self._step_limit
+        play_in_shares(self._kernel, self._threads, self.tables, *setting, actions, *results)
+        return Outcomes(*outcomes), observed, final
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+
+    @cached_property
+    def _kernel(self) -> Callable[..., None]:
+        return step_tables.for_steps(self._life, self._game.compiled_rules)
+
+    def _room(self) -> Observed:
+        count, layout = len(self.tables), self._game.layout
+        observations = np.empty((count, len(layout.fields)), np.int64)
+        return Observed(observations, np.empty((count, layout.actions), np.int8))
 
 
 @Kernel
@@ -53,14 +96,14 @@ def step_tables(
     rival: episodes.Rival,
     step_limit: int,
     actions: NDArray[np.int8],
-    outcomes: Outcomes,
+    plain_outcomes: tuple[Any, ...],
     observed: Observed,
     final: Observed,
     all_queues: Records,
 ) -> None:
     """A finished table restarts on its next step, or at once if `final` has room for its end."""
-    rules, queues = rules_in(compiled_rules), all_queues[0]
-    same_step = len(final.masks) > 0
+    rules, queues, outcomes = rules_in(compiled_rules), all_queues[0], Outcomes(*plain_outcomes)
+    same_step = len(final[0]) > 0
     for low in range(first, stop, GROUP):
         group = unsigned_range(low, min(low + GROUP, stop))
         _take_actions(queues, tables, rules, group, actions, step_limit, outcomes)
@@ -69,10 +112,10 @@ def step_tables(
                 sweep(queues, tables, rules, rival)
                 _settle(queues, tables, rules, outcomes)
             take_all(queues, episodes.learner_asked(rules))
-            shown = final if same_step and not restarting else observed
+            observations, masks = final if same_step and not restarting else observed
             for at in group:
-                observing.observe(tables[at], rules, rules.learner, shown.observations[at])
-                observing.write_mask(tables[at], rules, rules.learner, shown.masks[at])
+                observing.observe(tables[at], rules, rules.learner, observations[at])
+                observing.write_mask(tables[at], rules, rules.learner, masks[at])
             if not restarting and (same_step or step_limit > 0):
                 for at in group:
                     tables[at].needs_reset |= outcomes.truncated[at]
@@ -90,20 +133,21 @@ def _take_actions(
     outcomes: Outcomes,
 ) -> None:
     asked = episodes.learner_asked(rules)
+    dealt, answered = queues.ends[DEAL], queues.ends[asked]  # as `put_if` does, but in registers
     for at in group:
-        if actions[at] != WAIT:
-            restarts = tables[at].needs_reset
-            put_if(queues, at, DEAL, restarts)
-            put_if(queues, at, asked, not restarts)
+        acts, restarts = actions[at] != WAIT, tables[at].needs_reset
+        queues.slots[dealt] = queues.slots[answered] = at
+        dealt += np.uint64(acts & restarts)
+        answered += np.uint64(acts > restarts)
+    queues.ends[DEAL], queues.ends[asked] = dealt, answered
     for slot in take_all(queues, asked):
         at = queues.slots[slot]
-        table, action = tables[at], int(actions[at])
-        if not observing.legal_actions(table, rules.learner) >> action & 1:
-            outcomes.illegal[at] = True
+        table = tables[at]
+        phase, outcomes.illegal[at] = episodes.learner_answers(table, rules, actions[at] & 15)
         if step_limit > 0:
             table.steps += 1
             outcomes.truncated[at] = table.steps == step_limit
-        put(queues, tables, at, rounds.answer(table, rules, action))
+        put(queues, tables, at, phase)
 
 
 @inlined
@@ -112,8 +156,9 @@ def _settle(queues: Record, tables: Records, rules: Record, outcomes: Outcomes) 
         at = queues.slots[slot]
         table = tables[at]
         table.phase = rounds.settle(table, rules)
+        ended = table.needs_reset
         outcomes.rewards[at] = episodes.winnings(table, rules)
         outcomes.dealer_totals[at] = table.dealer.total
-        outcomes.terminated[at] = table.needs_reset
-        if not table.needs_reset:
+        outcomes.terminated[at] = ended
+        if not ended:
             put(queues, tables, at, DEAL)

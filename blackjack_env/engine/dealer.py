@@ -9,6 +9,12 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 
 
 @inlined
+def decides(table: Record) -> bool:
+    """Whether he is asked for his moves. A table with no room for a rival never tests it."""
+    return len(table.rival_sees) > 0 and table.dealer_decides
+
+
+@inlined
 def take_hole_card(table: Record, rules: Record) -> None:
     hand = table.dealer
     table.hole = hands.deal_to(table, rules, hand, DEALER, rules.cards_shown > 1)

@@ -1,7 +1,7 @@
 """One table as one learner meets it, with any rival played for him.
 
-`rival` is the other seat's chance of action 1, by the key of its observation. It is read only
-where the dealer takes turns and decides for himself.
+`rival` is the other seat's probability of action 1, by the key of its observation. It is read only
+at a table whose dealer decides for himself.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from blackjack_env.engine.records import DEALER_ASKED, PLAYER_ASKED
 from blackjack_env.layout import DEALER
 
 Rival = NDArray[np.float64]
+Row = NDArray[np.integer]
 
 
 @inlined
@@ -24,7 +25,7 @@ def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
         table.phase = phase
         if phase < PLAYER_ASKED:
             phase = rounds.perform(table, rules, phase)
-        elif len(rival) and phase == rival_asked(rules):
+        elif table.dealer_decides and phase == rival_asked(rules):
             phase = rival_answers(table, rules, rival)
         else:
             return
@@ -41,10 +42,26 @@ def rival_asked(rules: Record) -> int:
 
 
 @inlined
+def learner_answers(table: Record, rules: Record, action: int) -> tuple[int, bool]:
+    """The next phase, and whether the action was illegal."""
+    illegal = not observing.legal_actions(table, rules.learner) >> action & 1
+    return rounds.answer(table, rules, action), illegal
+
+
+@inlined
+def show_learner(table: Record, rules: Record, observation: Row, mask: Row) -> None:
+    # By way of the rival's room, so that `observe` is compiled for one kind of array.
+    observing.observe(table, rules, rules.learner, table.rival_sees)
+    for column in range(len(observation)):
+        observation[column] = table.rival_sees[column]
+    observing.write_mask(table, rules, rules.learner, mask)
+
+
+@inlined
 def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
     seat = 0 if rules.learner == DEALER else DEALER
-    chance = rival[observing.observe(table, rules, seat, table.rival_sees)]
-    return rounds.answer(table, rules, 1 if uniform(table) < chance else 0)
+    probability = rival[observing.observe(table, rules, seat, table.rival_sees)]
+    return rounds.answer(table, rules, 1 if uniform(table) < probability else 0)
 
 
 @inlined

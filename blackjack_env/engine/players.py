@@ -30,8 +30,13 @@ def hand_in_play(rules: Record, seat: Record) -> Record:
 
 
 @inlined
+def turn(table: Record) -> int:
+    return table.turn if len(table.seats) > 1 else 0
+
+
+@inlined
 def seat_on_turn(table: Record) -> Record:
-    return table.seats[table.turn if len(table.seats) > 1 else 0]
+    return table.seats[turn(table)]
 
 
 @inlined
@@ -45,7 +50,8 @@ def ask(table: Record, rules: Record, seat: Record, hand: Record) -> int:
     too_late = peeked_a_natural(table, rules) & (not rules.early_surrender)
     sits_out = (rules.bet_count > 0) & (seat.bet == 0)
     hand.stuck |= table.may_end & (too_late | sits_out | (legal == ONLY_STICK))
-    return PASS_TURN if hand.stuck | rules.dealer_takes_turns else PLAYER_ASKED
+    passes = hand.stuck | (rules.dealer_takes_turns & (hand.cards > 2))
+    return PASS_TURN if passes else PLAYER_ASKED
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 from blackjack_env.compiled.jit import inlined, unsigned_range
 from blackjack_env.compiled.records import Record, Records, record
 from blackjack_env.compiled.threads import run_in_shares
-from blackjack_env.engine import episodes, rounds
+from blackjack_env.engine import dealer, episodes, rounds
 from blackjack_env.engine.records import (
     ASK,
     DEAL,
@@ -90,7 +90,7 @@ def sweep(queues: Record, tables: Records, rules: Record, rival: episodes.Rival)
         for slot in take_all(queues, DEALER_DRAWS):
             at = queues.slots[slot]
             put(queues, tables, at, rounds.dealer_draws(tables[at], rules))
-    if len(tables[0].rival_sees) and rules.dealer_takes_turns:
+    if dealer.decides(tables[0]):
         for slot in take_all(queues, episodes.rival_asked(rules)):
             at = queues.slots[slot]
             put(queues, tables, at, episodes.rival_answers(tables[at], rules, rival))

@@ -5,7 +5,7 @@ somebody is asked or the round is over. They avoid branches that depend on the c
 processor cannot predict: hence `&` and `|` where `and` and `or` would do.
 """
 
-from blackjack_env.compiled.jit import inlined, shared
+from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine import dealer, hands, payout, players, shoe
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play, player_count, seat_on_turn
@@ -39,7 +39,7 @@ def perform(table: Record, rules: Record, phase: int) -> int:
     return settle(table, rules)
 
 
-@shared
+@inlined
 def deal(table: Record, rules: Record) -> int:
     """Open a round and deal. Where there are bets, it asks for them and is then called again."""
     bets_are_in = table.turn == player_count(table) and table.seats[0].question == BET
@@ -53,10 +53,10 @@ def deal(table: Record, rules: Record) -> int:
     return players.ask(table, rules, table.seats[0], table.seats[0].hands[0])
 
 
-@shared
+@inlined
 def answer(table: Record, rules: Record, action: int) -> int:
     """Take the decision that the table waits for. An illegal action is played as 0."""
-    if rules.dealer_takes_turns and table.phase == DEALER_ASKED:
+    if dealer.decides(table) and table.phase == DEALER_ASKED:
         table.dealer_moved = True
         if _dealer_is_due(table, rules) and table.dealer.total <= 21:
             if action == TWIST:
@@ -66,7 +66,7 @@ def answer(table: Record, rules: Record, action: int) -> int:
     seat = seat_on_turn(table)
     action *= seat.legal >> action & 1
     table.may_end = True
-    if rules.player_columns.revealed_1 >= 0:
+    if rules.cut_card:
         for value in range(len(seat.revealed)):
             seat.revealed[value] = 0
     if not rules.asks_questions or seat.question == PLAY:
@@ -82,21 +82,22 @@ def answer(table: Record, rules: Record, action: int) -> int:
     return PLAYER_ASKED if table.turn < player_count(table) else DEAL
 
 
-@shared
+@inlined
 def player_draws(table: Record, rules: Record) -> int:
     seat = seat_on_turn(table)
     hand = hand_in_play(rules, seat)
-    hands.deal_to(table, rules, hand, int(table.turn), True)
-    return players.ask(table, rules, seat, hand)
+    hands.deal_to(table, rules, hand, players.turn(table), True)
+    phase = players.ask(table, rules, seat, hand)
+    return pass_turn(table, rules) if rules.dealer_takes_turns and phase == PASS_TURN else phase
 
 
-@shared
+@inlined
 def ask(table: Record, rules: Record) -> int:
     seat = seat_on_turn(table)
     return players.ask(table, rules, seat, hand_in_play(rules, seat))
 
 
-@shared
+@inlined
 def pass_turn(table: Record, rules: Record) -> int:
     """To a split hand, to the next seat or to the dealer; and back, where he takes turns."""
     seat = seat_on_turn(table)
@@ -111,34 +112,34 @@ def pass_turn(table: Record, rules: Record) -> int:
         return ASK
     due, standing = _dealer_is_due(table, rules), table.dealer.total <= 21
     plays_on = standing & (not finished)
-    if rules.dealer_takes_turns and table.dealer_decides:
+    if dealer.decides(table):
         # An episode needs a step, even one that changes nothing.
         needs_a_step = not (plays_on or table.dealer_moved or table.ends_at_deal)
         if (due and standing) or needs_a_step:
             return DEALER_ASKED
         due = False
-    otherwise = PLAYER_ASKED if plays_on else SETTLE
-    return DEALER_DRAWS if dealer.follow_script(table, rules, due) else otherwise
+    draws = dealer.follow_script(table, rules, due)
+    return SETTLE + draws * (DEALER_DRAWS - SETTLE) + (plays_on > draws) * (PLAYER_ASKED - SETTLE)
 
 
-@shared
+@inlined
 def dealer_draws(table: Record, rules: Record) -> int:
     dealer.draw(table, rules)
     if rules.dealer_takes_turns:
-        return PASS_TURN
+        return pass_turn(table, rules)
     return DEALER_DRAWS if dealer.follow_script(table, rules, table.dealer.stuck == 0) else SETTLE
 
 
-@shared
+@inlined
 def settle(table: Record, rules: Record) -> int:
     payout.pay(table, rules)
     table.needs_reset = True
     if rules.cut_card:
         table.needs_reset = table.dealt >= rules.cut_card or table.shoe.ran_out != 0
         if rules.cards_shown < 1:
-            shoe.reveal(table, int(table.dealer.first))
+            shoe.reveal(table, table.dealer.first)
         if rules.cards_shown < 2:
-            shoe.reveal(table, int(table.hole))
+            shoe.reveal(table, table.hole)
     return OVER
 
 
@@ -150,7 +151,7 @@ def _open_round(table: Record, rules: Record) -> None:
     if rules.cut_card:
         for word in range(len(table.shoe.discarded)):
             table.shoe.discarded[word] = table.shoe.taken[word]
-    table.may_end, table.turn = table.ends_at_deal, 0
+    table.may_end, table.turn = (len(table.laid) > 0) & table.ends_at_deal, 0
     for number in range(player_count(table)):
         seat = table.seats[number]
         seat.bet, seat.insured = 1, False

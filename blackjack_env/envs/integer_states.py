@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from blackjack_env.env import BlackjackEnv
+from blackjack_env.envs.base import fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.matchup import MatchupLike
 
@@ -15,12 +16,13 @@ from blackjack_env.matchup import MatchupLike
 class IntegerStatesEnv(gymnasium.Env[int, int]):
     """State `s` is the observation `observations[s]`. Every round ends in one more, the last.
 
-    `P[s][action]` lists `(chance, next state, reward, terminated)`, and
-    `initial_state_distrib[s]` is the chance of starting in `s`.
+    `P[s][action]` lists `(probability, next state, reward, terminated)`, and
+    `initial_state_distrib[s]` is the probability of starting in `s`.
     Reset options: `cards`, and `observation`, a state to start in.
     """
 
     metadata = BlackjackEnv.metadata
+    rules, matchup = fixed(), fixed()
 
     def __init__(self, rules: MatchupLike = "twist", render_mode: str | None = None) -> None:
         self._env = BlackjackEnv(rules, encoding="tuple", render_mode=render_mode)
@@ -43,6 +45,7 @@ class IntegerStatesEnv(gymnasium.Env[int, int]):
         self.observation_space: gymnasium.Space[Any] = Discrete(end + 1)
         self.action_space = self._env.action_space
         self.render_mode, self.encoding = render_mode, self._env.encoding
+        self.rules = self._env.rules
         self.matchup = replace(self._env.matchup, wrappers=(self,))
 
     def observation(self, observation: tuple[int, ...]) -> int:

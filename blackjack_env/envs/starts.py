@@ -7,37 +7,37 @@ from math import comb, factorial, prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine.arranging import KING, MOST_TRIES, Start, deal_start
+from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import MAX_CARDS
-from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.errors import InputError
-from blackjack_env.layout import ACE, TEN, cards_by_value, layout_of
-from blackjack_env.matchup import Matchup
+from blackjack_env.layout import ACE, TEN, Seat, cards_by_value, layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.spaces import checked_stack
 
 OPTIONS = ("cards", "observation")
-_STARTS_WORTH_COMPILING = 1000
+_STEPS_IN_A_START = 20  # with its tries that fail
 
 Opening = tuple[list[int], Start | None]
 
 
-def checked_opening(matchup: Matchup, options: Mapping[str, Any]) -> Opening:
+def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Opening:
     """The ranks to stack, and the start."""
     cards, observation = map(options.get, OPTIONS)
     if observation is None:
-        return checked_stack(() if cards is None else cards, matchup.rules.decks, MAX_CARDS), None
+        return checked_stack(() if cards is None else cards, rules.decks, MAX_CARDS), None
     if cards is not None:
         raise InputError("Give the reset option 'cards' or 'observation', not both.")
-    return [], _checked_start(matchup, observation)
+    return [], checked_start(rules, seat, observation)
 
 
-def _checked_start(matchup: Matchup, given: Any) -> Start:
-    rules, layout = matchup.rules, matchup.layout
-    if matchup.seat == "dealer" or rules.penetration or rules.bets:
+def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
+    layout = layout_of(rules)
+    if seat == "dealer" or rules.penetration or rules.bets:
         raise InputError(
             "A round can start from an observation only in the player's seat, with "
             "penetration=None and bets=None. Stack the shoe with the option 'cards' instead."
@@ -55,12 +55,13 @@ def _checked_start(matchup: Matchup, given: Any) -> Start:
     return _start(rules, tuple(map(int, numbers)))
 
 
-def deal_to(start: Start, game: CompiledMatchup, tables: Records, chosen: NDArray[Any]) -> None:
+def deal_to(start: Start, rules: Rules, rival: Rival, tables: Records, chosen: ArrayLike) -> None:
     """Begin an episode at each of these full tables, in the given observation."""
     room = np.zeros(start.hands.shape[1], np.int64), np.zeros(KING + 1, np.int64)
-    deal = deal_start.for_job(len(chosen) / _STARTS_WORTH_COMPILING)
-    if not deal(tables, game.compiled_rules, game.rival, chosen, start, *room):
-        seen = _named(game.rules, start.observation.tolist())
+    chosen = np.array(chosen, np.int64)
+    deal = deal_start.for_steps(len(chosen) * _STEPS_IN_A_START)
+    if not deal(tables, compile_rules(rules), rival, chosen, start, *room):
+        seen = _named(rules, start.observation.tolist())
         raise InputError(
             f"{MOST_TRIES:,} rounds did not reach {seen}. "
             "A start must be a decision that can come up before any split."
@@ -76,11 +77,11 @@ def _start(rules: Rules, observation: tuple[int, ...]) -> Start:
     hands = eleven if seen["usable_ace"] else hard
     if seen.get("pair"):
         hands = [hand for hand in hands if hand == (seen["pair"],) * 2]
-    chances = np.array([_weight(rules, hand, seen["dealer_upcard"]) for hand in hands], float)
+    weights = np.array([_weight(rules, hand, seen["dealer_upcard"]) for hand in hands], float)
     upcard_fits = (seen["dealer_upcard"] == 0) == (rules.dealer_shows == "none")
-    if total > 21 or not upcard_fits or not chances.any():
+    if total > 21 or not upcard_fits or not weights.any():
         raise InputError(f"No hand in play under {rules} looks like {seen}.")
-    thresholds = chances.cumsum()
+    thresholds = weights.cumsum()
     return Start(np.array(observation), np.array(hands), thresholds / thresholds[-1])
 
 
@@ -93,7 +94,7 @@ def _hands(points: int, cards: int, lowest: int = ACE) -> Iterator[tuple[int, ..
 
 
 def _weight(rules: Rules, hand: tuple[int, ...], upcard: int) -> float:
-    """In proportion to the chance of these cards, among hands of as many."""
+    """In proportion to the probability of these cards, among hands of as many."""
     shoe = cards_by_value(rules.decks or 1).tolist()
     held = Counter(hand).items()
     if rules.decks is None:

@@ -23,16 +23,26 @@ from blackjack_env.engine.records import (
 )
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import true_count
+from blackjack_env.envs import starts
 from blackjack_env.envs.view import Count, TableView, view_of
 from blackjack_env.errors import InputError, whole_number
-from blackjack_env.layout import DEALER, MAX_SEATS, PLAY, layout_of, require_turns
+from blackjack_env.layout import (
+    BET,
+    DEALER,
+    DOUBLE,
+    INSURE,
+    MAX_SEATS,
+    PLAY,
+    SPLIT,
+    layout_of,
+    require_turns,
+)
 from blackjack_env.rules import Rules
 from blackjack_env.spaces import checked_action, checked_stack
 
 _POINTS_IN_A_DECK = 340
 _MOST_POINTS_IN_A_HAND = 31
 _OPEN_ROUND = -1  # in place of an action
-_A_CALL = 1 / 20_000  # of the work that is worth compiling for
 
 
 class Table:
@@ -77,16 +87,25 @@ class Table:
         self.players = self._state["players"] = _checked_players(self.rules, players)
         self._state["laid_count"] = 0
 
-    def open_round(self) -> None:
-        """Start a round, after a shuffle if one is due, and play up to its first decision."""
-        _move.for_job(_A_CALL)(self._state, self._rules, _OPEN_ROUND)
+    def open_round(self, observation: Sequence[int] | None = None) -> None:
+        """Start a round, after a shuffle if one is due, and play up to its first decision.
+
+        One player against the script can start from an `observation`, as in an env.
+        """
+        if observation is None:
+            _move.for_steps(1)(self._state, self._rules, _OPEN_ROUND)
+            return
+        if self.players > 1 or self._state[0].dealer_decides:
+            raise InputError("A chosen start needs one player and the scripted dealer.")
+        start = starts.checked_start(self.rules, "player", observation)
+        starts.deal_to(start, self.rules, np.empty(0), self._state, [0])
 
     def act(self, action: int) -> bool:
         """Decide for whoever is on turn. An illegal action is played as 0 and returns False."""
         if self.turn is None:
             raise InputError("The round is over. Open another first.")
         action = checked_action(action, layout_of(self.rules).actions)
-        return _move.for_job(_A_CALL)(self._state, self._rules, action)
+        return _move.for_steps(1)(self._state, self._rules, action)
 
     @property
     def turn(self) -> int | None:
@@ -126,12 +145,25 @@ class Table:
             return None
         return tuple(self._state["shoe"]["unseen"][0, 1:].tolist())
 
-    def observe(self, seat: int = 0) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """That seat's observation and mask."""
-        layout = layout_of(self.rules, "dealer" if seat == DEALER else "player")
+    def stake_after(self, action: int) -> float:
+        """All that the seat on turn has down after a legal action; 0 if that adds nothing."""
+        seat, question = self._state[0].seats[self.turn], self.question
+        if question == BET and self.rules.bets:
+            return self.rules.bets[action]
+        added = {(INSURE, 1): 0.5, (PLAY, DOUBLE): 1, (PLAY, SPLIT): 1}.get((question, action), 0)
+        hands = seat.hands[: seat.hand_count]
+        down = len(hands) + int(hands["doubled"].sum()) + 0.5 * bool(seat.insured)
+        return added and (down + added) * int(seat.bet)
+
+    def observe(
+        self, seat: int = 0, counting: str | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """That seat's observation and mask, as they would be under another `counting` if given."""
+        rules = self.rules.replace(counting=counting) if counting else self.rules
+        layout = layout_of(rules, "dealer" if seat == DEALER else "player")
         observation, mask = np.empty(len(layout.fields), np.int64), np.empty(layout.actions, bool)
         seat = whole_number("seat", seat, DEALER, self.players - 1)
-        _observe.for_job(_A_CALL)(self._state, self._rules, seat, observation, mask)
+        _observe.for_steps(1)(self._state, compile_rules(rules), seat, observation, mask)
         return observation, mask
 
     def view(self, viewer: int = 0) -> TableView:

@@ -1,31 +1,30 @@
-"""Values and chances flowing through a graph under one policy.
+"""Values and probabilities flowing through a graph under one policy.
 
-`labels` gives each node and view its row of `chances`, which is the policy.
+`policy` has a row of action probabilities for each label, and `labels` gives each node and view
+its row.
 """
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import kernel
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Graph, Integers
+from blackjack_env.compiled.records import Records
+from blackjack_env.solver.cards import Floats, Integers
+from blackjack_env.solver.graph.weighted import Graph
 
-Edges = NDArray[Any]
 
-
-def values(graph: Graph, labels: Integers, chances: Floats, paid: Floats | None = None) -> Floats:
+def values(graph: Graph, labels: Integers, policy: Floats, paid: Floats | None = None) -> Floats:
     """What comes back to the player from each node on, if the nodes pay `paid` or their payoffs."""
     found = (graph.payoffs if paid is None else paid).copy()
-    _flow_back(graph.edges, labels, chances, found)
+    _flow_back(graph.edges, labels, policy, found)
     return found
 
 
-def reach(graph: Graph, labels: Integers, chances: Floats, edges: Edges | None = None) -> Floats:
+def reach(graph: Graph, labels: Integers, policy: Floats, edges: Records | None = None) -> Floats:
     """The weight with which play arrives at each node."""
     found = graph.start.copy()
-    _flow_on(graph.edges if edges is None else edges, labels, chances, found)
+    _flow_on(graph.edges if edges is None else edges, labels, policy, found)
     return found
 
 
@@ -37,29 +36,29 @@ def gains(graph: Graph, labels: Integers, reach: Floats, values: Floats, shape: 
 
 
 @kernel
-def _flow_back(edges: Edges, labels: Integers, chances: Floats, values: Floats) -> None:
+def _flow_back(edges: Records, labels: Integers, policy: Floats, values: Floats) -> None:
     for at in range(len(edges) - 1, -1, -1):
-        source, target, action = edges[at]["source"], edges[at]["target"], edges[at]["action"]
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
         for view in range(labels.shape[1]):
-            chance = chances[labels[source, view], action] * edges[at]["weight"]
-            values[source, view] += chance * values[target, view]
+            share = policy[labels[source, view], action] * edges[at].weight
+            values[source, view] += share * values[target, view]
 
 
 @kernel
-def _flow_on(edges: Edges, labels: Integers, chances: Floats, reach: Floats) -> None:
+def _flow_on(edges: Records, labels: Integers, policy: Floats, reach: Floats) -> None:
     for at in range(len(edges)):
-        source, target, action = edges[at]["source"], edges[at]["target"], edges[at]["action"]
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
         for view in range(labels.shape[1]):
-            chance = chances[labels[source, view], action] * edges[at]["weight"]
-            reach[target, view] += chance * reach[source, view]
+            share = policy[labels[source, view], action] * edges[at].weight
+            reach[target, view] += share * reach[source, view]
 
 
 @kernel
 def _sum_gains(
-    edges: Edges, labels: Integers, reach: Floats, values: Floats, gains: Floats
+    edges: Records, labels: Integers, reach: Floats, values: Floats, gains: Floats
 ) -> None:
     for at in range(len(edges)):
-        source, target, action = edges[at]["source"], edges[at]["target"], edges[at]["action"]
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
         for view in range(labels.shape[1]):
-            gain = reach[source, view] * edges[at]["weight"] * values[target, view]
+            gain = reach[source, view] * edges[at].weight * values[target, view]
             gains[labels[source, view], action] += gain

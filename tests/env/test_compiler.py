@@ -6,47 +6,54 @@ import sys
 
 import numpy as np
 import pytest
+from numba.core.codegen import CPUCodeLibrary
 
-from blackjack_env.compiled.jit import ROW_WIDTH, kernel, rowwise
+from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise
 
-HELPER = "from blackjack_env.compiled import jit\n\n@jit.{}\ndef payout():\n    return {}\n"
+HELPER = "from blackjack_env.compiled import jit\n\n@jit.inlined\ndef payout():\n    return {}\n"
 MAIN = """
 from blackjack_env.compiled.jit import kernel
-from helper import payout
+import helper
+from stakes import BET
 
 @kernel
-def play():
-    return payout()
+def play(compiled_rules):
+    return helper.payout() * BET
 
-print(play())
+print(play(0))
 """
+FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
 
 
-def play(folder, payout, kind="shared"):
-    if payout:
-        (folder / "helper.py").write_text(HELPER.format(kind, payout))
-    return subprocess.run(
-        [sys.executable, "-B", "main.py"],
+def play(folder, payout=1.5, bet=1, first=""):
+    """What a fresh process prints, and whether it says that it compiles."""
+    (folder / "helper.py").write_text(HELPER.format(payout))
+    (folder / "stakes.py").write_text(f"BET = {bet}")
+    if not (folder / "main.py").exists():
+        (folder / "main.py").write_text(MAIN)
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", f"{first}\nimport main"],
         cwd=folder,
         env=os.environ | {"NUMBA_CACHE_DIR": str(folder)},
         capture_output=True,
         text=True,
+        check=True,
     )
+    return float(done.stdout), done.stderr.removeprefix("Compiling the blackjack engine; ")
 
 
-@pytest.mark.parametrize(("kind", "announced"), [("shared", True), ("inlined", False)])
-def test_an_edit_to_a_callee_in_another_file_compiles_again(tmp_path, kind, announced):
-    (tmp_path / "main.py").write_text(MAIN)
-    runs = [play(tmp_path, payout, kind) for payout in (1.5, None, 1.2)]
-    told = [(done.stdout.strip(), "Compiling" in done.stderr) for done in runs]
-    assert told == [("1.5", announced), ("1.5", False), ("1.2", announced)]
+def test_an_edit_to_a_callee_or_a_constant_in_another_file_compiles_again(tmp_path):
+    notice = "later runs use the cache.\n"
+    runs = [play(tmp_path, *edit) for edit in ((1.5, 1), (1.5, 1), (1.2, 1), (1.2, 2))]
+    assert runs == [(1.5, notice), (1.5, ""), (1.2, notice), (2.4, notice)]
 
 
-def test_a_full_disk_names_the_cache(tmp_path):
+def test_a_full_disk_after_an_edit_stops_neither_that_run_nor_the_next(tmp_path):
     pytest.importorskip("resource")
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
-    (tmp_path / "main.py").write_text(limit + MAIN)
-    assert f"File too large: '{tmp_path}" in play(tmp_path, 1.5).stderr.splitlines()[-1]
+    play(tmp_path)
+    (tmp_path / "main.py").write_text(MAIN.replace("play(0)", "play(0.0)"))
+    assert play(tmp_path, first=FULL_DISK) == (1.5, "set NUMBA_CACHE_DIR to a free folder.\n")
+    assert play(tmp_path)[0] == 1.5
 
 
 def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():
@@ -56,6 +63,21 @@ def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():
 
     with pytest.raises(Exception, match="Only accept returning of array"):
         allocate()
+
+
+@inlined
+def _doubled(number):
+    return 2 * number
+
+
+def test_a_helper_is_optimised_only_as_part_of_its_kernel(monkeypatch):
+    optimised, usual = [], CPUCodeLibrary._optimize_final_module
+    monkeypatch.setattr(
+        CPUCodeLibrary, "_optimize_final_module", lambda it: optimised.append(it.name) or usual(it)
+    )
+    monkeypatch.setattr("blackjack_env.compiled.compiler._state_of_cache", lambda _: (True, False))
+    assert kernel(lambda number: _doubled(number))(21) == 42
+    assert [name[:8] for name in optimised if name != "nrt"] == ["test_a_h"]
 
 
 @rowwise
@@ -82,4 +104,5 @@ def test_a_small_job_does_not_import_numba():
         "blackjack_env.simulate('twist', lambda seen, masks: seen[:, 0] < 17, 1000, 0)\n"
         "print('numba' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    done = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+    assert done == "False\n"

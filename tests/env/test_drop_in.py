@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -11,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 
 from blackjack_env import InputError, Rules
 from blackjack_env.episodes import collect_episodes
+from blackjack_env.vector import BlackjackVectorEnv
 
 
 def stand_in(**options):
@@ -137,3 +139,20 @@ def test_a_spec_made_with_rules_goes_to_json_and_back():
     ).spec.to_json()
     again = gymnasium.make_vec(EnvSpec.from_json(text))
     assert (again.rules, again.autoreset_mode, again.num_envs) == (rules, mode, 2)
+
+
+@pytest.mark.parametrize("name", ["Twist-v0", "Blackjack-v1", "IntegerStates-v0"])
+def test_the_rules_of_an_env_cannot_be_changed(name):
+    for env in (gymnasium.make(f"blackjack_env/{name}").unwrapped, BlackjackVectorEnv(2)):
+        with pytest.raises(InputError, match="Make a new env"):
+            env.rules = Rules.preset("vegas")
+        assert copy.deepcopy(env).rules == env.rules != Rules.preset("vegas")
+
+
+@pytest.mark.parametrize("copied", [True, False])
+def test_texts_come_through_shared_memory(copied):
+    make = partial(gymnasium.make_vec, "blackjack_env/Twist-v0", 2, encoding="text")
+    ours, theirs = make(), make("async", {"copy": copied})
+    assert ours.reset(seed=[0, 1])[0] == tuple(theirs.reset(seed=[0, 1])[0])
+    assert ours.step([1, 1])[0] == tuple(theirs.step([1, 1])[0])
+    theirs.close()

@@ -3,13 +3,15 @@
 import subprocess
 import sys
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blackjack_env import InputError, Rules
+from blackjack_env import InputError, Rules, simulate
+from blackjack_env.compiled import jit
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.envs.masks import masks_of
 from blackjack_env.envs.table import Table
@@ -157,24 +159,45 @@ def test_the_dealer_never_sees_the_players_cards(seed, first):
     np.testing.assert_equal(*seen)
 
 
-GAMES = """
-from blackjack_env import simulate
-from blackjack_env.rules.presets import PRESETS
-from blackjack_env.vector import BlackjackVectorEnv
+def every_kernel(rules, seed):
+    """What each way into the engine gives, for random actions."""
+    env, envs = BlackjackEnv(rules), BlackjackVectorEnv(3, rules, autoreset_mode="SameStep")
+    seen, rng = [env.reset(seed=seed), envs.reset(seed=seed)], np.random.default_rng(seed)
+    for actions in rng.integers(env.action_space.n, size=(30, 3)):
+        seen += [envs.step(actions), step := env.step(actions[0]), step[2] and env.reset()]
+    if rules.solvable:
+        seen.append(env.reset(options={"observation": seen[0][0]}))
+    table = fullest_table(rules, seed)
+    seen += [play_round(table, rng), table.view()]
+    played = simulate(rules, lambda _, masks: masks / masks.sum(axis=1, keepdims=True), 40, seed)
+    return [*seen, played.mean, played.rounds]
 
+
+@settings(max_examples=40)
+@given(rule_sets(dealer_shows=["first"]), seeds)
+def test_the_interpreted_engine_plays_as_the_compiled_one(rules, seed):
+    with patch.object(jit, "_JIT_IS_OFF", True):
+        interpreted = every_kernel(rules, seed)
+    with patch.object(jit, "STEPS_WORTH_COMPILING", 0):
+        np.testing.assert_equal(every_kernel(rules, seed), interpreted)
+
+
+LONG_JOBS = """
+from blackjack_env import simulate
+from blackjack_env.env import BlackjackEnv
+from blackjack_env.solver import solve
+
+env = BlackjackEnv("vegas")
+env.reset(seed=0)
+print([env.step(step % 5)[2] and env.reset()[0].tolist() for step in range(3000)])
 anything = lambda seen, masks: masks / masks.sum(axis=1, keepdims=True)
-for preset in PRESETS:
-    envs = BlackjackVectorEnv(3, preset)
-    envs.reset(seed=0)
-    envs.action_space.seed(0)
-    print(simulate(preset, anything, 100, seed=0))
-    print([envs.step(envs.action_space.sample())[:3] for _ in range(60)])
 print(simulate("twist", anything, 100, seed=0, seat="dealer", opponent=anything))
+print(round(solve("twist").expected_return, 12))
 """
 
 
 def test_the_engine_plays_the_same_games_with_the_jit_off(monkeypatch, capsys):
-    exec(GAMES, {})
+    exec(LONG_JOBS, {})
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    plain = subprocess.run([sys.executable, "-c", GAMES], capture_output=True, text=True)
+    plain = subprocess.run([sys.executable, "-c", LONG_JOBS], capture_output=True, text=True)
     assert plain.stdout == capsys.readouterr().out, plain.stderr[-2000:]

@@ -149,6 +149,34 @@ def test_insurance_costs_half_of_the_bet_that_was_made():
     assert [env.step(action)[1] for action in (2, 1, 0)] == [0, 0, -4 - 2]
 
 
+def test_a_table_says_what_a_move_would_put_down():
+    table, stakes = Table(Rules.preset("vegas-shoe")), []
+    table.shuffle(ranks("8 A 8 9 3 T 3 T"))
+    table.open_round()
+    for action in (1, 1, 3, 2, 0):  # bet 2, insure, split, double, stick
+        stakes.append(table.stake_after(action))
+        table.act(action)
+    assert stakes == [2, 3, 5, 7, 0]
+
+
+@pytest.mark.parametrize("counting", ["unseen", "revealed"])
+def test_a_table_can_be_observed_under_another_counting(counting):
+    tables = [Table(Rules.preset("vegas-shoe", counting=c), seed=0) for c in ("hi-lo", counting)]
+    for _ in range(30):
+        for table in tables:
+            table.open_round() if table.turn is None else table.act(0)
+        np.testing.assert_equal(tables[0].observe(0, counting), tables[1].observe())
+
+
+def test_a_table_opens_a_round_at_an_observation():
+    table, soft_18 = Table(Rules.preset("vegas"), ends_at_deal=True), [18, 1, 10, 0, 0, 1, 1, 1]
+    for _ in range(30):
+        table.open_round(soft_18)
+        assert (table.turn, table.observe()[0].tolist()) == (0, soft_18)
+        table.act(0)
+        assert table.view().over and not table.view().peeked
+
+
 def test_a_stack_serves_one_episode_even_if_no_card_was_dealt():
     env = BlackjackEnv("vegas-shoe")
     env.reset(seed=3)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise, shared
+from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise
 from blackjack_env.layout import TEN
 from blackjack_env.rules import MOST_TWISTS
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts, sizes
@@ -107,7 +107,7 @@ def weigh_nodes(
     _weigh_nodes(shoe, walk, which, worths, work, out)
 
 
-@shared
+@inlined
 def _weigh_nodes(
     shoe: Floats, walk: DealerWalk, which: Weighed, worths: Floats, work: Workspace, out: Floats
 ) -> None:
