@@ -1,9 +1,10 @@
-"""The terminal game: `python -m evaluate.play`, also installed as `blackjack`."""
+"""The game: `python -m evaluate.play`, also installed as `blackjack`."""
 
 import os
 import signal
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -14,16 +15,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         with short_errors():
             flags = read_flags(PlayFlags, "python -m evaluate.play", arguments)
-            from evaluate.game.setup import open_session  # which --help does without
+            from evaluate.game.setup import open_game  # which --help does without
+            from evaluate.game.terminal import Terminal, with_notice
 
-            session = open_session(flags)
-    with short_errors(), suppress(KeyboardInterrupt):
-        session.play()
+            game = open_game(flags)
+            opening = with_notice(game.start)
+    with short_errors():
+        Terminal(flags.pause).play(game, opening)
 
 
 @contextmanager
 def _leaving_at_once() -> Iterator[None]:
     """Ctrl+C ends the process. Imports and the compiler would garble a KeyboardInterrupt."""
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield
+        return
     usual = signal.signal(signal.SIGINT, lambda *_: os._exit(0))
     try:
         yield

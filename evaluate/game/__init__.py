@@ -1,1 +1,1 @@
-"""The terminal game. It asks, tells and keeps score; the engine plays."""
+"""The game: a state machine over the engine, with the terminal and the browser as its views."""

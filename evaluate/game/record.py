@@ -17,9 +17,9 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies.protocols import Floats
 from blackjack_env.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS
-from evaluate.game.play.judge import Judge
-from evaluate.game.play.round import Position
-from evaluate.game.storage import database
+from evaluate.game import database
+from evaluate.game.judge import Judge
+from evaluate.game.round import InformationState
 
 FEWEST_SHOES = 10  # for an interval on a lasting shoe
 
@@ -34,7 +34,7 @@ _Small = Annotated[int, Field(ge=0, le=1000)]
 
 @dataclass(frozen=True)
 class HumanEstimate:
-    """Figures for each round, in bets. A standard error is NaN until there is enough play."""
+    """Means for a round, in bets. A standard error is NaN until there is enough play."""
 
     rounds: int
     decisions: int
@@ -118,9 +118,9 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(database.connect(path)) as connection:
             yield connection
-    except database.FAULTS as fault:
+    except database.FILE_ERRORS as error:
         raise InputError(
-            f"Cannot read the score file {path}: {database.describe_fault(fault)}. "
+            f"Cannot read the score file {path}: {database.describe_error(error)}. "
             "Restore it, or name another with --scores."
         ) from None
 
@@ -138,10 +138,10 @@ def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
     layout = judge.matchup.layout
     of_bet, of_play, fresh_shoe = 0.0, [], bool(judge.rules.penetration) and round_.shoe is None
     for stored in round_.decisions:
-        position = Position(stored.observation, stored.unseen, stored.hands, stored.waiting)
+        state = InformationState(stored.observation, stored.unseen, stored.hands, stored.waiting)
         if stored.action not in stored.offered or max(stored.offered) >= layout.actions:
             raise ValueError("an action that was not on offer")
-        values = judge.values(position, stored.offered)
+        values = judge.values(state, stored.offered)
         if not np.isfinite(list(values.by_action.values())).all():
             raise ValueError("an illegal action was on offer")
         fresh_shoe |= bool(values.stand_in)
@@ -179,10 +179,10 @@ def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]
     )
 
 
-def _standard_error(figures: Floats, shoes: list[int], fewest: int) -> float:
+def _standard_error(metric: Floats, shoes: list[int], fewest: int) -> float:
     """Of the mean for a round, taken over whole shoes, as the rounds of one shoe are alike."""
     _, shoe_of_round = np.unique(shoes, return_inverse=True)
-    errors = np.bincount(shoe_of_round, figures - figures.mean())
+    errors = np.bincount(shoe_of_round, metric - metric.mean())
     if len(errors) < fewest:
         return nan
-    return sqrt(errors @ errors * len(errors) / (len(errors) - 1)) / len(figures)
+    return sqrt(errors @ errors * len(errors) / (len(errors) - 1)) / len(metric)

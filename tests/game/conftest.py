@@ -13,7 +13,8 @@ import pytest
 
 from evaluate.cli import read_flags
 from evaluate.game.flags import PlayFlags
-from evaluate.game.setup import open_session
+from evaluate.game.setup import open_game
+from evaluate.game.terminal import Terminal
 
 RANKS = "A23456789TJQK"
 
@@ -64,9 +65,9 @@ def play(scores, monkeypatch):
         monkeypatch.setattr("builtins.input", reply)
         arguments = ["--scores", str(scores), "--seed", "0", *flags.split()]
         with redirect_stdout(shown):
-            session = open_session(read_flags(PlayFlags, "blackjack", arguments))
-            session.table.shuffle([RANKS.index(rank) + 1 for rank in cards.split()])
-            session.play()
+            game = open_game(read_flags(PlayFlags, "blackjack", arguments))
+            game.table.shuffle([RANKS.index(rank) + 1 for rank in cards.split()])
+            Terminal(pause=0).play(game, game.start())
         return shown.getvalue()
 
     return sit
@@ -108,6 +109,6 @@ def regular():
             return "p"
         if total == 11 and "double" in question:
             return "d"
-        return "t" if total < 17 and "twist" in question else "s"
+        return "t" if total < 17 and re.search("twist|hit", question) else "s"
 
     return answer

@@ -46,8 +46,8 @@ def test_the_agents_play_does_not_give_away_your_next_cards(play):
     rounds = " ".join(shown.split()).split("─ Round ")[1:]
     card, foretold, chances = r"(\w+ of \w+)", 0, 0
     for this, following in pairwise(rounds):
-        drawn = re.findall(f"stick-on-21 twists: an? {card}", this)
-        if drawn and "The dealer twists" not in this:
+        drawn = re.findall(f"stick-on-21 hits: an? {card}", this)
+        if drawn and "The dealer hits" not in this:
             chances += 1
             foretold += drawn[0] == re.search(f"is dealt an? {card}", following)[1]
     assert chances > 5
@@ -94,7 +94,7 @@ def test_an_agent_deals_and_the_hints_are_for_him(play, scores):
 def test_agents_beside_you_share_the_shoe_and_stay_off_your_record(play, scores, query):
     shown = play("--rules european --with basic basic", ["s"], "T 5 T 6 T 6 9 T 9 K")
     assert "basic doubles: a Nine" in shown
-    assert "basic 2 sticks on 19." in shown
+    assert "basic 2 stands on 19." in shown
     assert played_rules(scores) == [Rules.preset("european")]
     assert query("SELECT reward FROM rounds") == [(1,)]
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from blackjack_env import InputError
-from evaluate.game.play.money import dollars, read_amount, winnings
+from evaluate.game.money import dollars, read_amount, winnings
 
 WIN, LOSS = "T T T 7", "T T 8 T"
 NO_GAMBLES = "--rules console --dealer-gambles 0"
@@ -84,7 +84,7 @@ def test_a_bankroll_is_kept_until_another_is_asked_for(play):
     assert "You start with $50, in place of the $35 kept." in play("--bankroll 50")
 
 
-@pytest.mark.parametrize(("bet", "keys"), [("5", "s/t/d/p/r"), ("5.01", "s/t/r")])
+@pytest.mark.parametrize(("bet", "keys"), [("5", "s/h/d/p/r"), ("5.01", "s/h/r")])
 def test_doubles_and_splits_are_offered_only_if_they_can_be_paid(play, bet, keys):
     assert f"[{keys}]" in play("--rules vegas --bankroll 10", [bet], "8 9 8 T")
 
@@ -97,14 +97,14 @@ def test_a_split_uses_up_the_money_for_a_double(play):
 def test_insurance_is_offered_only_if_it_can_be_paid_and_counts_as_staked(play):
     table = "--rules vegas-shoe --bankroll"
     assert "You cannot afford insurance." in play(f"{table} 11.99", ["8"], "6 A 5 9")
-    assert "[s/t/r]" in play(f"{table} 19", ["8", "y"], "6 A 5 9")
-    assert "[s/t/d/r]" in play(f"{table} 19", ["8", "n"], "6 A 5 9")
+    assert "[s/h/r]" in play(f"{table} 19", ["8", "y"], "6 A 5 9")
+    assert "[s/h/d/r]" in play(f"{table} 19", ["8", "n"], "6 A 5 9")
 
 
 def test_a_shoe_takes_only_its_own_bets_that_can_be_paid(play):
-    shown = play("--rules vegas-shoe --bankroll 4.50", ["3", "8", "$4", "s"], LOSS)
+    shown = play("--rules vegas-shoe --bankroll 4.50", ["3", "8", "lots", "$4", "s"], LOSS)
     assert "Your bet: 1, 2 or 4? [1]" in shown
-    assert "This table takes bets of 1, 2 or 4." in shown
+    assert shown.count("You can bet 1, 2 or 4.") == 3
     assert "You are out of money." in shown
     assert "You leave with $0.50." in shown
 

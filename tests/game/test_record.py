@@ -13,14 +13,16 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.table import Table
+from blackjack_env.matchup import Matchup
 from blackjack_env.solver import perfect_return, solve
-from evaluate.game.play.round import PlayedMove, Round
+from evaluate.game.game import Game
 from evaluate.game.record import human_estimate, played_rules
-from evaluate.game.storage.records import ScoreFile, ScoreRecord
+from evaluate.game.scores import ScoreFile, ScoreRecord
+from evaluate.game.seats import YOU, Person
 from evaluate.play import main
 
-FORMAT_1 = Path(__file__).parent / "samples" / "scores-format-1.sqlite"
+FORMAT_1 = Path(__file__).parents[1] / "released" / "samples" / "scores.sqlite"
+FORMAT_2 = Path(__file__).parent / "samples" / "scores-format-2.sqlite"
 TWIST, WIN, LOSS = Rules.preset("twist"), "T T T 8", "T T 6 9"
 
 
@@ -59,20 +61,14 @@ def test_a_format_1_file_is_still_read_and_added_to(play, scores):
 
 @pytest.mark.parametrize("name", ["twist-classic", "european"])
 def test_the_estimate_covers_the_exact_regret(name, scores):
-    rules, file = Rules.preset(name), ScoreFile(scores, pytest.fail)
-    policy, table = load_policy("stick-on-15", rules), Table(rules, seed=0, ends_at_deal=True)
+    rules, file = Rules.preset(name), ScoreFile(scores)
     file.attempt(lambda connection: connection.execute("PRAGMA synchronous = OFF"))
-    record = ScoreRecord(file, rules, "", 0)
-    for _ in range(800):
-        round_ = Round(table)
-        while situation := round_.situation:
-            round_.play(
-                PlayedMove(
-                    situation, int(policy(situation.observation[None], situation.mask[None])[0])
-                )
-            )
-        record.add(round_.result(0), 0)
-    file.close()
+    game = Game(Matchup(rules), [Person(YOU, ScoreRecord(file, rules, "", 0))], 0, rounds=800)
+    game.start()
+    while game.question:
+        total = game.table.observe()[0][0]
+        game.apply("" if game.question.default else "t" if total < 15 else "s")
+    policy = load_policy("stick-on-15", rules)
     estimate, exact = human_estimate(rules, scores), solve(rules).assess(policy)
     assert abs(estimate.regret - exact.regret) < 3.5 * estimate.regret_standard_error
     assert abs(estimate.mean - exact.expected_return) < 3.5 * estimate.standard_error
@@ -184,7 +180,7 @@ def test_records_that_such_a_field_once_parted_are_each_still_reached(play, scor
 
 def test_a_format_2_file_is_read(scores):
     """Round 2 of its shoe bets 1 in place of 5 after 2, 3, 4, 4 and a ten, and doubles on 16."""
-    shutil.copy(FORMAT_1.with_name("scores-format-2.sqlite"), scores)
+    shutil.copy(FORMAT_2, scores)
     [rules] = played_rules(scores)
     estimate = human_estimate(rules, scores)
     edge = perfect_return(rules, [4, 3, 3, 2, 4, 4, 4, 4, 4, 15])

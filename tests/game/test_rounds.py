@@ -54,6 +54,14 @@ def test_ways_to_twist(play, word):
     assert "making 14." in play("", [word], "8 T 4 9 2")
 
 
+@pytest.mark.parametrize("rules", ["vegas", "Blackjack-v1"])
+@pytest.mark.parametrize("answers", [["hit", "stand"], ["twist", "stick"], ["h", "s"], ["t", "s"]])
+def test_casino_games_say_hit_and_stand_and_accept_both_wordings(play, rules, answers):
+    shown = play(f"--rules {rules} --coach", answers, "8 T 4 6 2 T")
+    assert "You hit: a Two" in shown and "You stand on 14." in shown
+    assert not re.search("twist|stick", re.sub(r"\] \w+", "", shown))
+
+
 def test_anything_else_asks_again(play):
     shown = play("", ["pizza", "", "[red]x", "\x1b[31m", "double", "s"], "8 T 4 9")
     assert shown.count("Stick or twist? [s/t]") == 6
@@ -64,7 +72,7 @@ def test_anything_else_asks_again(play):
 
 def test_only_legal_moves_are_offered(play):
     shown = play("--rules vegas", ["p", "t", "d"], "2 9 2 T 3 4")
-    assert re.findall(r"\[(s/.*)\]", shown) == ["s/t/d/p/r", "s/t/d", "s/t", "s/t"]
+    assert re.findall(r"\[(s/.*)\]", shown) == ["s/h/d/p/r", "s/h/d", "s/h", "s/h"]
 
 
 def test_a_hint_gives_the_best_move_and_the_exact_values(play):

@@ -24,10 +24,10 @@ def unseen_after(cards):
 
 def test_a_departure_from_basic_strategy_is_right_when_the_cards_call_for_it(play):
     shown = play(f"{SHOE} --coach", ["0", "", "1", "s"], "4 5 5 4 T  T T 6 9")
-    assert re.search(r"You stick on 16\.\nCoach: that was best\.\n  stick -0\.\d+, twist", shown)
+    assert re.search(r"You stand on 16\.\nCoach: that was best\.\n  stand -0\.\d+, hit", shown)
     assert "fresh-shoe" not in shown
     fresh = play(f"{SHOE} --coach", ["1", "s"], "T T 6 9")
-    assert "You stick on 16.\nCoach: that gave away" in fresh
+    assert "You stand on 16.\nCoach: that gave away" in fresh
 
 
 def test_a_bet_is_judged_by_the_exact_return_of_the_unseen_cards(play, scores):

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import warnings
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -10,8 +11,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field
 
 from blackjack_env import Rules
-from evaluate.game.play.round import SeatResult
-from evaluate.game.storage import database
+from evaluate.game import database
+from evaluate.game.round import SeatResult
 
 _FIND = "SELECT * FROM records WHERE dealer = ? AND player = ? ORDER BY rules != ?, id"
 _START = "INSERT INTO records (rules, dealer, player) VALUES (?, ?, ?)"
@@ -49,10 +50,11 @@ class Totals(BaseModel, frozen=True):
 
 
 class ScoreFile:
-    """At its first fault it warns and lets go of the file, and play goes on unsaved."""
+    """At its first error it calls `warn` and lets go of the file, and play goes on unsaved."""
 
-    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
-        self._path, self._warn = path, warn
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.warn: Callable[[str], object] = warnings.warn
         self._connection: sqlite3.Connection | None = None
         self._failed = False
 
@@ -62,10 +64,10 @@ class ScoreFile:
         try:
             self._connection = self._connection or database.connect(self._path, create=True)
             return work(self._connection)
-        except database.FAULTS as fault:
+        except database.FILE_ERRORS as error:
             self._failed = True
-            self._warn(
-                f"Cannot keep scores in {self._path}: {database.describe_fault(fault)}.\n"
+            self.warn(
+                f"Cannot keep scores in {self._path}: {database.describe_error(error)}.\n"
                 "It is left as it is, and play goes on unsaved. --scores names another file."
             )
             return None
@@ -82,12 +84,12 @@ class ScoreRecord:
     """
 
     def __init__(self, file: ScoreFile, rules: Rules, rival: str, player: int) -> None:
-        self._file, self._rules, self._rival, self.player = file, rules, rival, player
+        self.file, self._rules, self._rival, self.player = file, rules, rival, player
         self._key = database.rules_key(rules)
         self.totals = Totals()
 
     def load(self) -> None:
-        self.totals = self._file.attempt(self._read) or Totals()
+        self.totals = self.file.attempt(self._read) or Totals()
         self.change(lambda totals: totals)  # so that an unwritable file is named before play
 
     def add(self, result: SeatResult, winnings: Decimal, shoe: int | None = None) -> None:
@@ -97,7 +99,7 @@ class ScoreRecord:
             row = (record, result.bet, result.reward, result.bust, str(winnings), shoe)
             round_id = connection.execute(_ADD_ROUND, row).lastrowid
             for number, (situation, action) in enumerate(result.decisions, 1):
-                seen, unseen, hands, waiting = situation.position
+                seen, unseen, hands, waiting = situation.state
                 asked = (round_id, number, json.dumps(seen), json.dumps(situation.offered))
                 cards = unseen and json.dumps(unseen)
                 connection.execute(_ADD_DECISION, (*asked, action, cards, hands, waiting))
@@ -123,7 +125,7 @@ class ScoreRecord:
                 also(connection, record)
             return totals
 
-        self.totals = self._file.attempt(write) or changed(self.totals)
+        self.totals = self.file.attempt(write) or changed(self.totals)
 
     def _read(self, connection: sqlite3.Connection) -> Totals:
         return Totals(**dict(self._find(connection) or {}))

@@ -14,7 +14,7 @@ from blackjack_env import Rules
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"BJ21")
-FAULTS = (sqlite3.Error, OSError, ValueError)  # all that a bad file or a bad disk can raise
+FILE_ERRORS = (sqlite3.Error, OSError, ValueError)  # all that a bad file or a bad disk can raise
 _SECONDS_TO_WAIT = 30  # for another game that is writing
 
 _FORMAT_1_TABLES = (
@@ -57,7 +57,7 @@ def rules_of_key(key: str) -> Rules:
 
 
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
-    """Open a sound score file, or raise one of `FAULTS`."""
+    """Open a sound score file, or raise one of `FILE_ERRORS`."""
     if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.is_file():  # SQLite would leave a journal beside a device
@@ -69,7 +69,7 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
         if create and not _pragma(connection, "application_id"):
             _make_tables(connection, path)
         _require_sound(connection)
-    except FAULTS:
+    except FILE_ERRORS:
         connection.close()
         raise
     return connection
@@ -86,10 +86,10 @@ def writing(connection: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def describe_fault(fault: Exception) -> str:
-    if isinstance(fault, OSError):
-        return f"{fault.strerror}: {fault.filename}"
-    return str(fault) if isinstance(fault, sqlite3.Error) else "it holds a damaged value"
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}"
+    return str(error) if isinstance(error, sqlite3.Error) else "it holds a damaged value"
 
 
 def _make_tables(connection: sqlite3.Connection, path: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
-from evaluate.game.play.round import Position
+from evaluate.game.round import InformationState, SeatResult
 
 if TYPE_CHECKING:
     from blackjack_env.solver import Solution
@@ -41,34 +41,42 @@ class Judge:
     def __init__(self, matchup: Matchup) -> None:
         self.matchup, self.rules = matchup, matchup.rules
         self.stand_in = "endless-shoe" if matchup.rival and self.rules.decks else None
+        lasting = self.rules.penetration and self.rules.decks
+        self.full_shoe = tuple(cards_by_value(int(lasting)).tolist()) if lasting else None
         self._all_values = lru_cache(maxsize=1024)(self._find_values)
 
     def prepare(self) -> None:
         """Do the slow work now, and not as a stall in the first round."""
-        if self.rules.penetration and self.rules.decks:
-            self.round_return(tuple(cards_by_value(self.rules.decks)))
-        else:
-            self.round_return(None)
+        self.round_return(self.full_shoe)
 
-    def values(self, position: Position, offered: list[int]) -> ActionValues:
-        values, stand_in = self._all_values(position)
+    def values(self, state: InformationState, offered: list[int]) -> ActionValues:
+        values, stand_in = self._all_values(state)
         return ActionValues({action: values[action] for action in offered}, stand_in)
+
+    def expected_reward(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
+        """Best play's return on this bet, from these cards, less what the moves gave away."""
+        edge = self.round_return(unseen)
+        expected = self.one_round.expected_return if edge is None else edge
+        for situation, action in result.decisions:
+            if not situation.is_bet:
+                expected -= self.values(situation.state, situation.offered).cost(action)
+        return result.bet * expected
 
     def round_return(self, unseen: tuple[int, ...] | None) -> float | None:
         """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
         from blackjack_env.solver import TooFewCards, perfect_return
 
         if unseen is None:
-            return self._fresh_shoe.expected_return
+            return self.one_round.expected_return
         try:
             return float(perfect_return(self.rules, unseen))
         except TooFewCards:
             return None
 
-    def _find_values(self, position: Position) -> tuple[list[float], str | None]:
+    def _find_values(self, state: InformationState) -> tuple[list[float], str | None]:
         from blackjack_env.solver import TooFewCards, perfect_action_values
 
-        observation, unseen, hands, waiting = position
+        observation, unseen, hands, waiting = state
         if unseen is not None:
             try:
                 values = perfect_action_values(
@@ -81,21 +89,22 @@ class Judge:
         seen = dict(zip(self.matchup.layout.fields, observation, strict=True))
         if seen.get("question") == BET:
             return [0.0] * self.matchup.layout.actions, stand_in
-        shown = np.array([seen[field] for field in self._one_round.layout.fields])
-        return self._fresh_shoe.action_values(shown).tolist(), stand_in
+        shown = np.array([seen[field] for field in self._one_round_matchup.layout.fields])
+        return self.one_round.action_values(shown).tolist(), stand_in
 
     @cached_property
-    def _one_round(self) -> Matchup:
+    def _one_round_matchup(self) -> Matchup:
         seat, rival = self.matchup.seat, self.matchup.rival
         decks = None if rival else self.rules.decks
         return Matchup(self.rules.replace(decks=decks, penetration=None, bets=None), seat, rival)
 
     @cached_property
-    def _fresh_shoe(self) -> "Solution":
+    def one_round(self) -> "Solution":
+        """Best play from a fresh shoe."""
         from blackjack_env.solver.graph.observations import duel_graph, scripted_graph
         from blackjack_env.solver.solution import Solution, against_the_script
 
-        rules, seat, rival = self._one_round.rules, self.matchup.seat, self.matchup.rival
+        rules, seat, rival = self._one_round_matchup.rules, self.matchup.seat, self.matchup.rival
         if rival is None:
             return against_the_script(scripted_graph(rules, ends_at_deal=True))
         # In the envs a dealer is asked once even after a bust, which would dilute his values.

@@ -1,11 +1,12 @@
 """The wins that an older stick-or-twist game keeps in the working folder."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from blackjack_env import Rules
-from evaluate.game.screen.terminal import Terminal
-from evaluate.game.storage.records import ScoreRecord, Totals
+from evaluate.game.machine import Sentence
+from evaluate.game.scores import ScoreRecord, Totals
 
 OLD_WINS = Path("blackjack-wins.txt")
 RULES = Rules.preset("twist-classic")  # those of the older game
@@ -13,15 +14,15 @@ MAX_BYTES = 1000
 _TWO_NUMBERS = re.compile(r"\s*([0-9]{1,9})\s+([0-9]{1,9})\s*")
 
 
-def carry_over(record: ScoreRecord, terminal: Terminal) -> None:
+def carry_over(record: ScoreRecord) -> Iterator[Sentence]:
     """Add them to the record, unless that was done before. The file is only ever read."""
     if record.totals.carried_from or not OLD_WINS.is_file():
         return
     try:
         wins, losses = _read_wins()
-    except (OSError, ValueError) as fault:
-        reason = fault.strerror if isinstance(fault, OSError) else fault
-        terminal.warn(f"No wins were carried over from {OLD_WINS}: {reason}.")
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        yield Sentence(f"No wins were carried over from {OLD_WINS}: {reason}.", "warning")
         return
 
     def with_old_wins(totals: Totals) -> Totals:
@@ -34,7 +35,7 @@ def carry_over(record: ScoreRecord, terminal: Terminal) -> None:
         )
 
     record.change(with_old_wins)
-    terminal.say(f"Carried over from {OLD_WINS}: your {wins} wins and the dealer's {losses}.")
+    yield Sentence(f"Carried over from {OLD_WINS}: your {wins} wins and the dealer's {losses}.")
 
 
 def _read_wins() -> tuple[int, int]:

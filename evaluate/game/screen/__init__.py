@@ -1,1 +1,0 @@
-"""All that the game prints and asks."""

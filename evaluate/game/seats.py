@@ -1,0 +1,122 @@
+"""Who sits at the table: people and agents, and how sentences speak of them."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from blackjack_env import InputError
+from blackjack_env.layout import DEALER, DOUBLE, INSURE, PLAY, SPLIT
+from blackjack_env.policies import AnyPolicy, Player, PolicyError, has_memory
+from blackjack_env.policies.protocols import Floats
+from evaluate.game import money
+from evaluate.game.round import Situation
+from evaluate.game.scores import ScoreRecord
+
+YOU, THE_DEALER = "You", "The dealer"
+_INSURANCE_COSTS = Decimal("0.5")  # of the bet
+_FURTHER_BETS = {(PLAY, DOUBLE): 1, (PLAY, SPLIT): 1, (INSURE, 1): _INSURANCE_COSTS}
+_THIRD_PERSON = {"are": "is", "have": "has"}
+
+
+@dataclass(eq=False)
+class Participant:
+    name: str
+
+    def does(self, verb: str) -> str:
+        """`You twist` or `optimal twists`, to start a sentence."""
+        return f"{self.name} {self.verb(verb)}"
+
+    def verb(self, verb: str) -> str:
+        return verb if self.name == YOU else _THIRD_PERSON.get(verb, f"{verb}s")
+
+    @property
+    def called(self) -> str:
+        """The name in the middle of a sentence."""
+        return self.name.lower() if self.name == YOU or self.name[:4] == "The " else self.name
+
+    @property
+    def whose(self) -> str:
+        return "your" if self.name == YOU else f"{self.called}'s"
+
+    @property
+    def stake(self) -> Decimal | None:
+        """The money that a reward of 1 stands for, if any."""
+        return None
+
+    def amount(self, bets: float) -> str:
+        """`$15` or `1.5 bets`, without a sign."""
+        if self.stake:
+            return money.dollars(abs(money.winnings(self.stake, bets)))
+        return f"{abs(bets):g} bet{'' if abs(bets) == 1 else 's'}"
+
+
+@dataclass(eq=False)
+class Person(Participant):
+    record: ScoreRecord
+    has_money: bool = False
+    last_bet: Decimal | None = None
+    chip: Decimal = Decimal(1)  # the bet, except where the rules list the bets on offer
+
+    @property
+    def deals(self) -> bool:
+        return self.record.player == DEALER
+
+    @property
+    def balance(self) -> Decimal:
+        return self.record.totals.balance
+
+    @property
+    def stake(self) -> Decimal | None:
+        return self.chip if self.has_money else None
+
+    def can_pay(self, amount: Decimal | int) -> bool:
+        return not self.has_money or amount <= self.balance
+
+    def affordable(self, situation: Situation) -> list[int]:
+        return [a for a in situation.offered if self.can_pay(self.chip * _outlay(situation, a))]
+
+
+@dataclass(eq=False)
+class Agent(Participant):
+    """`policy` comes from `load_policy` or `Matchup.adapt`."""
+
+    policy: AnyPolicy
+    generator: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self.has_memory = has_memory(self.policy)
+        self.is_steady = not self.has_memory
+        self._player = Player(self.policy)
+        self._starts = True
+
+    def choose(self, situation: Situation) -> int:
+        return int(self.generator.choice(len(situation.mask), p=self.probabilities(situation)))
+
+    def start_episode(self, so_far: list[Situation]) -> None:
+        """`so_far` is what a policy with memory is to remember of it."""
+        self._starts = True
+        for situation in so_far if self.has_memory else ():
+            self.probabilities(situation)
+
+    def probabilities(self, situation: Situation) -> Floats:
+        # A policy such as `perfect` has a `counting` of its own, whatever the rules show.
+        counting = getattr(self.policy, "counting", None)
+        observation, mask = situation.table.observe(situation.seat)  # TMP
+        starts, self._starts = np.array([self._starts]), False
+        try:
+            return self._player.ask(observation[None], mask[None], starts).chances[0]
+        except PolicyError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+
+def _outlay(situation: Situation, action: int) -> Decimal | int:
+    """The chips that a seat has on the table after this action; 0 if it puts down no more."""
+    if situation.is_bet and (bets := situation.matchup.rules.bets):
+        return bets[action]
+    further = _FURTHER_BETS.get((situation.question, action))
+    if not further:
+        return 0
+    seat = situation.view.seats[situation.seat]
+    down = sum(1 + hand.doubled for hand in seat.hands) + seat.insured * _INSURANCE_COSTS
+    return seat.bet * (down + further)

@@ -1,1 +1,0 @@
-"""The score file: writing rounds to it, and scoring a person from it."""
