@@ -140,7 +140,8 @@ class Commentary:
             yield from ["The dealer twists."] * (len(hand.cards) - held)
             yield from [f"The dealer {sticks}."] * stuck_now
         elif view.peeked:
-            yield f"The dealer peeks, and turns over {hidden or words.cards(hand.cards)}: a natural."
+            cards = hidden or words.cards(hand.cards)
+            yield f"The dealer peeks, and turns over {cards}: a natural."
         else:
             yield from [f"The dealer turns over {hidden}."] * bool(hidden)
             yield from (f"The dealer twists: {words.cards([card])}." for card in hand.cards[held:])

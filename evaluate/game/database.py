@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,7 @@ def rules_key(rules: Rules) -> str:
     return json.dumps(rules.model_dump(exclude_defaults=True), sort_keys=True)
 
 
+@lru_cache
 def rules_of_key(key: str) -> Rules:
     """Several keys can name equal rules, if they differ in a field that cannot matter."""
     return Rules(**_FIELDS.validate_json(key))
@@ -63,7 +65,10 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
     elif not path.is_file():  # SQLite would leave a journal beside a device
         raise sqlite3.DatabaseError("it is not an ordinary file")
     # A plain path, as SQLite refuses the file: address of a Windows network share.
-    connection = sqlite3.connect(path.absolute(), timeout=_SECONDS_TO_WAIT, isolation_level=None)
+    # The browser's game moves from thread to thread, though it is never on two at once.
+    connection = sqlite3.connect(
+        path.absolute(), timeout=_SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
+    )
     connection.row_factory = sqlite3.Row
     try:
         if create and not _pragma(connection, "application_id"):

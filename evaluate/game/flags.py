@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from tyro.conf import FlagCreatePairsOff, arg
 
@@ -19,6 +19,15 @@ _Policy = Annotated[str | None, arg(metavar="POLICY")]
 _Policies = Annotated[list[str] | None, arg(name="with", metavar="POLICY...")]
 
 _DEALING = "The dealer's chair"
+_NOT_IN_A_DRILL = (
+    _DEALING,
+    "--against",
+    "--watch",
+    "--dealer",
+    "--with",
+    "--players",
+    "--bankroll",
+)
 _CLASHES = (
     ("--against", "--with", "a match is played at a table for one"),
     ("--against", "--players", "a match is played at a table for one"),
@@ -30,6 +39,7 @@ _CLASHES = (
     (_DEALING, "--with", "you deal to one player"),
     (_DEALING, "--players", "you deal to one player"),
     (_DEALING, "--bankroll", "the dealer plays for bets, not for money"),
+    *(("--drill", flag, "a drill is for you alone, without money") for flag in _NOT_IN_A_DRILL),
 )
 
 
@@ -40,6 +50,12 @@ class PlayFlags:
     A POLICY is a run folder, latest, optimal, basic, hi-lo, equilibrium, random and so on.
     """
 
+    web: FlagCreatePairsOff[bool] = False
+    """Play in the browser. The other flags are the page's opening choices."""
+    port: Count = 8021
+    """Where --web listens, on 127.0.0.1. With 0, any that is free."""
+    drill: Annotated[Literal["hands", "count"] | None, arg(metavar="hands|count")] = None
+    """Practise the hands that cost you most or are new to you, or keeping the Hi-Lo count."""
     against: _Policy = None
     """A match: this agent plays the same deals as you."""
     watch: _Policy = None
@@ -71,6 +87,7 @@ class PlayFlags:
     rules: RuleFlags = field(default_factory=RuleFlags)
 
     def check(self) -> None:
+        whole_number("--port", self.port, 0, 2**16 - 1)
         whole_number("--players", self.players, 1, MAX_SEATS)
         if self.rounds is not None:
             whole_number("--rounds", self.rounds, 1, MAX_ROUNDS)
@@ -98,11 +115,12 @@ class PlayFlags:
     @property
     def judged(self) -> bool:
         """Whether the scoreboard values every decision."""
-        return self.coach or self.against is not None or self.watch is not None
+        return self.web or self.coach or self.against is not None or self.watch is not None
 
     def _refuse_clashes(self) -> None:
         given = {
             _DEALING: self.dealing,
+            "--drill": self.drill is not None,
             "--dealer": self.dealer is not None,
             "--against": self.against is not None,
             "--watch": self.watch is not None,

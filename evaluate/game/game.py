@@ -17,6 +17,7 @@ from evaluate.game.judge import Judge
 from evaluate.game.machine import Flow, Heading, Settled, Sheet, StateMachine, Welcome
 from evaluate.game.round import Move, SeatResult, Situation, seat_result, worded
 from evaluate.game.scoreboard import Tally, verdict, wins_row
+from evaluate.game.scores import ScoreRecord
 from evaluate.game.seats import Agent, Participant, Person
 
 Results = dict[Participant, SeatResult]
@@ -77,15 +78,22 @@ class Game(StateMachine):
     def _greet(self) -> None:
         if not self.people:
             self._say(f"You are watching {self.seated[0].name}. No score is kept.")
+        self._load_records()
         for person in self.people:
-            person.record.file.warn = partial(self._say, tone="warning")
-            person.record.load()
             person.has_money = self.bankroll.keeps(person.balance, self.rules)
         if len(self.people) == 1 and not self.dealer and self.rules == old_wins.RULES:
             self._events += list(old_wins.carry_over(self.people[0].record))
         if rows := [wins_row(p, p.record.totals) for p in self.people if p.record.totals.hands]:
             self._say("Welcome back.")
             self._events.append(Sheet(rows))
+
+    def _own_records(self) -> list[ScoreRecord]:
+        return [person.record for person in self.people]
+
+    def _load_records(self) -> None:
+        for record in self._own_records():
+            record.file.warn = partial(self._say, tone="warning")
+            record.load()
 
     def _fund(self, person: Person) -> Flow[None]:
         amount, kept = self.bankroll.opening, person.balance
@@ -228,14 +236,14 @@ class Game(StateMachine):
             self._say(f"The unfinished round counts for nobody{returned}.")
         for person in with_money:
             self._say(f"{person.does('leave')} with {money.dollars(person.balance)}.")
-        if self._finished:
-            self._give_verdict()
-        for person in self.people:
-            person.record.file.close()
-
-    def _give_verdict(self) -> None:
-        if self.judged:
+        if self._finished and self.judged:
             leading = [self.tallies[one] for one in self.people or self.seated[:1]]
             self._events += verdict(leading, self.tallies[self.rival] if self.rival else None)
+        if self._finished:
+            self._say_how_to_replay()
+        for record in self._own_records():
+            record.file.close()
+
+    def _say_how_to_replay(self) -> None:
         replay = f"--seed {self.seed} --rounds {self._finished}"
         self._say(f"To play these deals again, add {replay}.", "aside")

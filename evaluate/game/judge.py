@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from blackjack_env import Rules
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from evaluate.game.round import InformationState, SeatResult
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from blackjack_env.solver import Solution
 
 _TIE = 1e-12  # values closer than this are equally good
+
+
+def one_round(rules: Rules) -> Rules:
+    """The same game from a fresh shoe, at a flat bet."""
+    return rules.replace(penetration=None, bets=None)
 
 
 class ActionValues(NamedTuple):
@@ -56,7 +62,7 @@ class Judge:
     def expected_reward(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
         """Best play's return on this bet, from these cards, less what the moves gave away."""
         edge = self.round_return(unseen)
-        expected = self.one_round.expected_return if edge is None else edge
+        expected = self.fresh_shoe.expected_return if edge is None else edge
         for situation, action in result.decisions:
             if not situation.is_bet:
                 expected -= self.values(situation.state, situation.offered).cost(action)
@@ -67,7 +73,7 @@ class Judge:
         from blackjack_env.solver import TooFewCards, perfect_return
 
         if unseen is None:
-            return self.one_round.expected_return
+            return self.fresh_shoe.expected_return
         try:
             return float(perfect_return(self.rules, unseen))
         except TooFewCards:
@@ -89,22 +95,21 @@ class Judge:
         seen = dict(zip(self.matchup.layout.fields, observation, strict=True))
         if seen.get("question") == BET:
             return [0.0] * self.matchup.layout.actions, stand_in
-        shown = np.array([seen[field] for field in self._one_round_matchup.layout.fields])
-        return self.one_round.action_values(shown).tolist(), stand_in
+        shown = np.array([seen[field] for field in self._one_round.layout.fields])
+        return self.fresh_shoe.action_values(shown).tolist(), stand_in
 
     @cached_property
-    def _one_round_matchup(self) -> Matchup:
+    def _one_round(self) -> Matchup:
         seat, rival = self.matchup.seat, self.matchup.rival
         decks = None if rival else self.rules.decks
-        return Matchup(self.rules.replace(decks=decks, penetration=None, bets=None), seat, rival)
+        return Matchup(one_round(self.rules).replace(decks=decks), seat, rival)
 
     @cached_property
-    def one_round(self) -> "Solution":
-        """Best play from a fresh shoe."""
+    def fresh_shoe(self) -> "Solution":
         from blackjack_env.solver.graph.observations import duel_graph, scripted_graph
         from blackjack_env.solver.solution import Solution, against_the_script
 
-        rules, seat, rival = self._one_round_matchup.rules, self.matchup.seat, self.matchup.rival
+        rules, seat, rival = self._one_round.rules, self.matchup.seat, self.matchup.rival
         if rival is None:
             return against_the_script(scripted_graph(rules, ends_at_deal=True))
         # In the envs a dealer is asked once even after a bust, which would dilute his values.

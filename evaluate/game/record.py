@@ -1,7 +1,8 @@
 """A person's recorded play, scored as an agent's would be."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from math import nan, sqrt
@@ -12,23 +13,25 @@ import numpy as np
 from pydantic import BaseModel, Field, Json
 
 from blackjack_env import InputError, Rules
-from blackjack_env.layout import BET
+from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.protocols import Floats
 from blackjack_env.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS
 from evaluate.game import database
-from evaluate.game.judge import Judge
+from evaluate.game.judge import ActionValues, Judge, one_round
 from evaluate.game.round import InformationState
+from evaluate.game.scores import DRILLED_HANDS
 
 FEWEST_SHOES = 10  # for an interval on a lasting shoe
 
-# The rounds of the keyboard's one player against the scripted dealer.
-_OWN_ROUNDS = "rounds JOIN records ON records.id = record AND dealer = '' AND player = 0"
+# The rounds of the keyboard's one player against the scripted dealer, and `also` his drilled hands.
+_OWN_ROUNDS = "rounds JOIN records ON records.id = record AND dealer = '' AND player IN (0, :also)"
 _PLAYED_RULES = f"SELECT rules FROM {_OWN_ROUNDS} GROUP BY rules ORDER BY max(rounds.id) DESC"
-_ROUNDS = f"SELECT rounds.* FROM {_OWN_ROUNDS} WHERE rules = ?"
+_ROUNDS = f"SELECT rules, rounds.* FROM {_OWN_ROUNDS} ORDER BY rounds.id"
 _DECISIONS = "SELECT * FROM decisions WHERE round = ?"
 
+Observation = tuple[int, ...]
 _Small = Annotated[int, Field(ge=0, le=1000)]
 
 
@@ -65,6 +68,15 @@ class _StoredDecision(BaseModel):
     hands: int = Field(1, ge=1, le=MAX_HANDS)
     waiting: int = Field(0, ge=0, lt=MAX_HANDS)
 
+    def values(self, judge: Judge) -> ActionValues:
+        if self.action not in self.offered or max(self.offered) >= judge.matchup.layout.actions:
+            raise ValueError("an action that was not on offer")
+        state = InformationState(self.observation, self.unseen, self.hands, self.waiting)
+        values = judge.values(state, self.offered)
+        if not np.isfinite(list(values.by_action.values())).all():
+            raise ValueError("an illegal action was on offer")
+        return values
+
 
 class _StoredRound(BaseModel):
     id: int
@@ -95,7 +107,7 @@ def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstima
     judge = Judge(Matchup(rules))
     judge.prepare()
     with _reading(path) as connection:
-        rounds, costs = list(_stored_rounds(connection, rules)), []
+        rounds, costs = [one for _, one in _stored_rounds(connection, {rules})], []
         with progress_bar("Scoring your rounds", len(rounds)) as show:
             for round_ in rounds:
                 costs.append(_costs(round_, judge))
@@ -103,13 +115,44 @@ def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstima
     return _estimate(rules, rounds, costs)
 
 
-def played_rules(scores_path: Path | None = None) -> list[Rules]:
-    """The rule sets that `human_estimate` can score, the last one played coming first."""
+def human_policy(rules: Rules, scores_path: Path | None = None) -> dict[Observation, Floats]:
+    """The share of each action at each observation of `recorded_actions`."""
+    actions, recorded = layout_of(one_round(rules)).actions, recorded_actions(rules, scores_path)
+    if not recorded:
+        raise InputError(f"You have played no hand of {rules}, so there is no chart yet.")
+    return {seen: np.bincount(did, minlength=actions) / len(did) for seen, did in recorded.items()}
+
+
+def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation, list[int]]:
+    """What was done at each observation of `one_round(rules)`, in order, drilled hands included.
+
+    A departure from best play is left out if the count called for it, or a lack of money.
+    """
+    path, fresh = database.scores_path(scores_path), one_round(rules)
+    judges = {one: Judge(Matchup(one)) for one in (rules, fresh)}
+    recorded = defaultdict(list)
+    if not path.exists():
+        return {}
+    with _reading(path) as connection:
+        for played, round_ in _stored_rounds(connection, judges.keys(), DRILLED_HANDS):
+            for stored in round_.decisions:
+                fields = dict(zip(layout_of(played).fields, stored.observation, strict=True))
+                if fields.get("question") == BET:
+                    continue
+                seen = tuple(fields[field] for field in layout_of(fresh).fields)
+                is_best = stored.action == judges[fresh].fresh_shoe.action_values(seen).argmax()
+                if is_best or stored.values(judges[played]).cost(stored.action):
+                    recorded[seen].append(stored.action)
+    return dict(recorded)
+
+
+def played_rules(scores_path: Path | None = None, drills: bool = False) -> list[Rules]:
+    """The rule sets that `human_estimate` can score, or were drilled too, the last one first."""
     path = database.scores_path(scores_path)
     if not path.exists():
         return []
     with _reading(path) as connection:
-        keys = connection.execute(_PLAYED_RULES)
+        keys = connection.execute(_PLAYED_RULES, {"also": drills * DRILLED_HANDS})
         return list(dict.fromkeys(database.rules_of_key(key) for (key,) in keys))
 
 
@@ -125,25 +168,20 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
-def _stored_rounds(connection: sqlite3.Connection, rules: Rules) -> Iterator[_StoredRound]:
-    keys = [key for (key,) in connection.execute(_PLAYED_RULES)]
-    for key in keys:
-        if database.rules_of_key(key) == rules:
-            for row in connection.execute(_ROUNDS, [key]).fetchall():
-                decisions = map(dict, connection.execute(_DECISIONS, [row["id"]]))
-                yield _StoredRound.model_validate({**row, "decisions": list(decisions)})
+def _stored_rounds(
+    connection: sqlite3.Connection, wanted: Container[Rules], also: int = 0
+) -> Iterator[tuple[Rules, _StoredRound]]:
+    for row in connection.execute(_ROUNDS, {"also": also}).fetchall():
+        if (rules := database.rules_of_key(row["rules"])) in wanted:
+            decisions = map(dict, connection.execute(_DECISIONS, [row["id"]]))
+            yield rules, _StoredRound.model_validate({**row, "decisions": list(decisions)})
 
 
 def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
     layout = judge.matchup.layout
     of_bet, of_play, fresh_shoe = 0.0, [], bool(judge.rules.penetration) and round_.shoe is None
     for stored in round_.decisions:
-        state = InformationState(stored.observation, stored.unseen, stored.hands, stored.waiting)
-        if stored.action not in stored.offered or max(stored.offered) >= layout.actions:
-            raise ValueError("an action that was not on offer")
-        values = judge.values(state, stored.offered)
-        if not np.isfinite(list(values.by_action.values())).all():
-            raise ValueError("an illegal action was on offer")
+        values = stored.values(judge)
         fresh_shoe |= bool(values.stand_in)
         if layout.column(np.array(stored.observation), "question") == BET:
             of_bet = values.cost(stored.action)

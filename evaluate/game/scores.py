@@ -22,6 +22,9 @@ _ADD_ROUND = """INSERT INTO rounds (record, bet, reward, bust, winnings, shoe)
     VALUES (?, ?, ?, ?, ?, ?)"""
 _ADD_DECISION = "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 
+# In place of a player's number. No leaderboard reads these records.
+DRILLED_HANDS, RUNNING_COUNT, TRUE_COUNT = -2, -3, -4
+
 _Count = Annotated[int, Field(ge=0, le=2**53)]
 
 
@@ -53,7 +56,7 @@ class ScoreFile:
     """At its first error it calls `warn` and lets go of the file, and play goes on unsaved."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self.warn: Callable[[str], object] = warnings.warn
         self._connection: sqlite3.Connection | None = None
         self._failed = False
@@ -62,12 +65,12 @@ class ScoreFile:
         if self._failed:
             return None
         try:
-            self._connection = self._connection or database.connect(self._path, create=True)
+            self._connection = self._connection or database.connect(self.path, create=True)
             return work(self._connection)
         except database.FILE_ERRORS as error:
             self._failed = True
             self.warn(
-                f"Cannot keep scores in {self._path}: {database.describe_error(error)}.\n"
+                f"Cannot keep scores in {self.path}: {database.describe_error(error)}.\n"
                 "It is left as it is, and play goes on unsaved. --scores names another file."
             )
             return None

@@ -12,8 +12,9 @@ from blackjack_env.matchup import Matchup, as_matchup
 from evaluate.game.database import scores_path
 from evaluate.game.flags import PlayFlags
 from evaluate.game.game import Game
+from evaluate.game.judge import one_round
 from evaluate.game.money import Bankroll
-from evaluate.game.scores import ScoreFile, ScoreRecord
+from evaluate.game.scores import DRILLED_HANDS, ScoreFile, ScoreRecord
 from evaluate.game.seats import YOU, Agent, Participant, Person
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def open_game(flags: PlayFlags) -> Game:
             f"--rules vegas. In {rules} one player takes turns with him."
         )
     seed = secrets.randbelow(_SEEDS) if flags.seed is None else flags.seed
+    if flags.drill:
+        return _open_drill(flags, env, scores, seed)
     bankroll = Bankroll.of("none" if flags.dealing else flags.bankroll, rules, flags.players)
     names: list[str] = []
 
@@ -69,8 +72,25 @@ def env_of(flags: PlayFlags) -> Matchup:
     named: list[tuple[str | None, Seat]] = [(name, "player") for name in players]
     named.append((flags.dealer, "dealer"))
     runs = [run for name, seat in named if name is not None and (run := _run(name, seat))]
-    env = as_matchup(flags.rules.rules or (runs[0].config.rules if runs else "twist"))
+    usual = "vegas-shoe" if flags.drill == "count" else "twist"
+    env = as_matchup(flags.rules.rules or (runs[0].config.rules if runs else usual))
     return replace(env, rules=flags.rules.resolve(env.rules))
+
+
+def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) -> Game:
+    from agents.loading import load_policy
+    from evaluate.game.drills import CountDrill, HandDrill  # late, as they bring the solver
+
+    if flags.drill == "hands":
+        fresh = replace(env, rules=one_round(env.rules))
+        you = Person(YOU, ScoreRecord(scores, fresh.rules, "", DRILLED_HANDS))
+        return HandDrill(
+            fresh, [you], seed, rounds=flags.rounds, coached=True, judged=True, played=env.rules
+        )
+    if not env.rules.penetration:
+        raise InputError(f"{env.rules} has no lasting shoe to count. Try --rules vegas-shoe.")
+    player = Agent("The player", load_policy("mimic-dealer", env), np.random.default_rng(seed))
+    return CountDrill(env, [player], seed, rounds=flags.rounds, file=scores)
 
 
 def _run(policy: str, seat: Seat) -> "Run | None":

@@ -1,0 +1,179 @@
+"""Drills: the hands that a person gets wrong or has not met, and keeping the count."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from blackjack_env import InputError, Rules
+from blackjack_env.layout import MAX_TRUE_COUNT, SPLIT
+from blackjack_env.solver import Solution
+from blackjack_env.text import words
+from evaluate.game import scores
+from evaluate.game.game import Game, Results
+from evaluate.game.machine import Advice, Flow, Question, Sheet
+from evaluate.game.record import Observation, recorded_actions
+
+_ROUNDS_BEFORE_A_REPEAT = 3
+_ROUNDS_BETWEEN_QUESTIONS = 2, 5
+_CLOSE = 0.1  # hands whose two best moves differ by much more than this are seldom dealt
+_COUNTS = {"running": scores.RUNNING_COUNT, "true": scores.TRUE_COUNT}
+_HOW_TO_COUNT = {
+    "running": "From the shuffle on, add 1 for each card from 2 to 6, and take 1 off for each ten, "
+    "picture or ace.",
+    "true": "Divide the running count by the decks unseen, and round down: -1.2 gives -2. "
+    f"It stops at -{MAX_TRUE_COUNT} and +{MAX_TRUE_COUNT}.",
+}
+
+
+def can_be_dealt(solution: Solution) -> np.ndarray:
+    """Which observations a round can start from: those with a choice, before any split."""
+    unsplit = solution.masks & (np.arange(solution.masks.shape[1]) != SPLIT)
+    visits = solution.assess(unsplit / unsplit.sum(axis=1, keepdims=True)).visits
+    return (visits > 0) & (solution.masks.sum(axis=1) > 1)
+
+
+@dataclass(eq=False, kw_only=True)
+class HandDrill(Game):
+    """Every other round starts from the costliest mistake, and the rest from a new hand."""
+
+    played: Rules
+    """Whose record it goes by. On a lasting shoe, its own rules are one round of these."""
+    wanted: Observation | None = None
+    """The hand to deal next, in place of the drill's own choice."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._generator = np.random.default_rng(self.seed)
+        self._last_actions: dict[Observation, int] = {}
+        self._recent: deque[Observation] = deque(maxlen=_ROUNDS_BEFORE_A_REPEAT)
+
+    @cached_property
+    def _hands(self) -> dict[Observation, tuple[float, np.ndarray]]:
+        """For each, how often best play meets it, and what each action gives away."""
+        best = self.judge.fresh_shoe
+        values, visits = best.action_values(best.observations), best.assess(best.policy).visits
+        costs = (values.max(axis=1, keepdims=True) - values).round(12)
+        return {
+            tuple(best.observations[row].tolist()): (visits[row] + 1e-12, costs[row])
+            for row in np.flatnonzero(can_be_dealt(best))
+        }
+
+    def _greet(self) -> None:
+        self._load_records()
+        try:
+            recorded = recorded_actions(self.played, self.people[0].record.file.path)
+            self._last_actions = {hand: actions[-1] for hand, actions in recorded.items()}
+        except InputError as error:
+            self._say(str(error), "warning")
+        self._say("Drilled hands go on your chart, and not on the leaderboard.", "aside")
+
+    def _open_round(self) -> None:
+        hand, self.wanted = self.wanted or self._choose_hand(), None
+        self._recent.append(hand)
+        self.table.open_round(hand)
+
+    def _choose_hand(self) -> Observation:
+        mistakes = {
+            hand: cost for hand, cost in self._mistakes().items() if hand not in self._recent
+        }
+        unmet = [hand for hand in self._hands if hand not in self._last_actions]
+        if mistakes and not (unmet and self._finished % 2):
+            self._say("A hand that you last got wrong.", "coach")
+            return max(mistakes, key=mistakes.__getitem__)
+        self._say("A hand that you have not met." if unmet else "A hand to go over again.", "coach")
+        hands = unmet or list(self._hands)
+        known = (self._hands[hand] for hand in hands)
+        weights = np.array([visits**0.5 / (sorted(costs)[1] + _CLOSE) for visits, costs in known])
+        return hands[self._generator.choice(len(hands), p=weights / weights.sum())]
+
+    def _mistakes(self) -> dict[Observation, float]:
+        """What each hand that was last played wrongly costs in a round."""
+        return {
+            hand: visits * costs[self._last_actions[hand]]
+            for hand, (visits, costs) in self._hands.items()
+            if hand in self._last_actions and costs[self._last_actions[hand]]
+        }
+
+    def _score(self, outcomes: Results, unseen: tuple[int, ...] | None) -> None:
+        [(tally, result)] = zip(self.tallies.values(), outcomes.values(), strict=True)
+        tally.add(result)
+        self._last_actions |= {seen.state.observation: action for seen, action in result.decisions}
+        progress = {
+            "Decisions": tally.decisions,
+            "Right": tally.decisions - tally.mistakes.total(),
+            "Hands met": len(self._last_actions.keys() & self._hands.keys()),
+            "Still wrong": len(self._mistakes()),
+        }
+        self._events.append(Sheet([{name: f"{n:,}" for name, n in progress.items()}], 0))
+
+    def _say_how_to_replay(self) -> None:
+        """Its deals depend on the record too, so the seed would not bring them back."""
+
+
+@dataclass(eq=False, kw_only=True)
+class CountDrill(Game):
+    """An agent plays a lasting shoe, and the person is asked for the Hi-Lo count now and then."""
+
+    file: scores.ScoreFile
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._generator = np.random.default_rng(self.seed)
+        self._next_question = _ROUNDS_BETWEEN_QUESTIONS[0]
+        self._records = {
+            count: scores.ScoreRecord(self.file, self.rules, "", player)
+            for count, player in _COUNTS.items()
+        }
+
+    def _greet(self) -> None:
+        self._say(f"Keep the Hi-Lo count. {_HOW_TO_COUNT['running']}", "coach")
+        self._load_records()
+        self._show_accuracy()
+
+    def _own_records(self) -> list[scores.ScoreRecord]:
+        return list(self._records.values())
+
+    def _score(self, outcomes: Results, unseen: tuple[int, ...] | None) -> None:
+        """Who wins does not matter here."""
+
+    def _goes_on(self) -> Flow[bool]:
+        table = self.table
+        if self._finished >= self._next_question and table.count and not table.shuffle_due:
+            self._next_question = self._finished + int(
+                self._generator.integers(*_ROUNDS_BETWEEN_QUESTIONS, endpoint=True)
+            )
+            cards = sum(table.unseen or ())
+            unseen = f"{words.counted(cards, 'card')} unseen, or {cards / 52:.2f} decks. "
+            yield from self._ask_for("running", table.count.running, "")
+            yield from self._ask_for("true", table.count.true, unseen)
+            self._show_accuracy()
+        return (yield from super()._goes_on())
+
+    def _ask_for(self, count: str, right: int, preamble: str) -> Flow[None]:
+        hint = Advice(_HOW_TO_COUNT[count])
+        prompt = f"{preamble}The {count} count?"
+        answer = yield Question(prompt, _read_count, lambda: hint, takes_a_number=True)
+        is_right = answer == right
+        self._records[count].change(
+            lambda old: old.replace(wins=old.wins + is_right, losses=old.losses + (not is_right))
+        )
+        verdict = "Right" if is_right else f"Not {answer:+}"
+        self._say(f"{verdict}: the {count} count is {right:+}.", "win" if is_right else "loss")
+
+    def _show_accuracy(self) -> None:
+        rows = [
+            {"Count": count, "Asked": f"{t.hands:,}", "Right": f"{t.wins:,}"}
+            | {"Accuracy": f"{t.wins / t.hands:.0%}"}
+            for count, record in self._records.items()
+            if (t := record.totals).hands
+        ]
+        self._events += [Sheet(rows)] if rows else []
+
+
+def _read_count(answer: str) -> int:
+    try:
+        return int(answer.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise InputError("Give a whole number, such as 3 or -2; ? says how to count.") from None
