@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -18,10 +19,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from evaluate.game.setup import open_game  # which --help does without
             from evaluate.game.terminal import Terminal, with_notice
 
-            game = open_game(flags)
-            opening = with_notice(game.start)
+            if flags.web:
+                from evaluate.game.web.pages import Pages
+                from evaluate.game.web.server import listen, serve
+
+                flags.check()
+                listener = listen(flags.port)
+                play = partial(serve, with_notice(partial(Pages, flags)), listener)
+            else:
+                game = open_game(flags)
+                play = partial(Terminal(flags.pause).play, game, with_notice(game.start))
     with short_errors():
-        Terminal(flags.pause).play(game, opening)
+        play()
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """The coach's advice: hints before a move, remarks after it, and the count."""
 
+from collections.abc import Callable
+
 from blackjack_env.envs.table import Table
 from blackjack_env.text import words
-from evaluate.game.judge import Judge
+from evaluate.game.judge import ActionValues, Judge
 from evaluate.game.machine import ActionValue, Advice, Sentence
 from evaluate.game.round import Move, Situation
 from evaluate.game.seats import Agent
@@ -57,17 +59,22 @@ def _with_values(
     opinion: list[float] | None = None,
 ) -> Advice:
     values = judge.values(situation.state, situation.offered)
-    ranked = tuple(
+    listed = ranked(values, situation.name_of, played, opinion)
+    return Advice(text, str(situation), listed, _caveat(values.stand_in))
+
+
+def ranked(
+    values: ActionValues,
+    name_of: Callable[[int], str],
+    played: int | None,
+    opinion: list[float] | None,
+) -> tuple[ActionValue, ...]:
+    return tuple(
         ActionValue(
-            situation.name_of(action),
-            value,
-            is_best=not values.cost(action),
-            played=action == played,
-            agents_probability=opinion[action] if opinion else None,
+            name_of(a), value, not values.cost(a), a == played, opinion[a] if opinion else None
         )
-        for action, value in sorted(values.by_action.items(), key=lambda pair: -pair[1])
+        for a, value in sorted(values.by_action.items(), key=lambda pair: -pair[1])
     )
-    return Advice(text, str(situation), ranked, _caveat(values.stand_in))
 
 
 def _caveat(stand_in: str | None) -> str:

@@ -89,7 +89,7 @@ class Commentary:
             name = f"{player.name}, hand {place + 1}" if hand.split else player.name
             in_play = not now.view.over and (seat, place) == (now.seat, held.playing)
             stake = player.amount(held.bet * (1 + hand.doubled))
-            yield Hand(name, _total(hand), hand.cards, in_play, stake, hand.reward)
+            yield Hand(name, _total(hand), hand.cards, in_play, stake)
 
     def _deal(self, view: TableView) -> Iterator[str]:
         for player, seat in zip(self._players, view.seats, strict=True):
@@ -176,7 +176,7 @@ class Commentary:
 
     def _result(self, text: str, won: float) -> Sentence:
         gain = -won if self._dealing else won
-        return Sentence(text, "win" if gain > 0 else "loss" if gain else "strong")
+        return Sentence(text, "win" if gain > 0 else "loss" if gain else "draw")
 
 
 def _second_cards(who: Participant, move: Move, view: TableView) -> Iterator[str]:

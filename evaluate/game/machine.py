@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from blackjack_env import InputError
 from blackjack_env.envs.view import Card
 
-Tone = Literal["plain", "strong", "win", "loss", "coach", "aside", "warning"]
+Tone = Literal["plain", "strong", "win", "loss", "draw", "coach", "aside", "warning"]
 
 _WORDS_TO_QUIT = ("q", "quit", "exit")
 
@@ -37,7 +37,6 @@ class Hand(NamedTuple):
     cards: tuple[Card | None, ...]
     in_play: bool = False
     stake: str = ""
-    reward: float | None = None
 
 
 class Scene(NamedTuple):
@@ -100,6 +99,8 @@ class Question:
     choices: tuple[Choice, ...] = ()
     default: str = ""
     """The action that an empty answer stands for."""
+    keys: str = ""
+    """A reminder of the choices and the default, such as `Y/n`, for a view without buttons."""
     takes_a_number: bool = False
     automatic: bool = False
     """Whether nobody is there to answer, so that a view should apply the default."""

@@ -18,11 +18,12 @@ _KEYS = "stdpr"  # by action
 _MOVE_KEYS = {key: action for action, key in enumerate(_KEYS)} | {"h": TWIST}
 
 ANOTHER_ROUND = Question(
-    "Another round? [Y/n]",
+    "Another round?",
     lambda answer: _one_of({"y": 1, "yes": 1, "n": 0, "no": 0}, "y or n", answer),
     lambda: Advice("Enter deals; n stops."),
     (Choice("Deal", "y"), Choice("Stop", "n")),
     default="y",
+    keys="Y/n",
 )
 
 
@@ -56,11 +57,12 @@ def bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Questio
 
     balance = f"You have {money.dollars(person.balance)}. " * person.has_money
     return Question(
-        _to(person, f"{balance}Your bet{listed and ': '}{listed}?{usual and f' [{usual}]'}"),
+        _to(person, f"{balance}Your bet{listed and ': '}{listed}?"),
         read_listed if on_offer else read_any,
         partial(coach.betting_hint, judge, unseen),
         tuple(Choice(str(bet) if bet else "Sit out", str(bet)) for bet in on_offer),
         default=usual,
+        keys=usual,
         takes_a_number=not on_offer,
     )
 
@@ -68,13 +70,14 @@ def bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Questio
 def move(person: Person, judge: Judge, situation: Situation) -> Question:
     names = {action: situation.name_of(action) for action in range(2)}
     if situation.question == ACE_VALUE:
-        prompt, default, keys = "Your ace: 1 or 11? [11]", "11", {0: "1", 1: "11"}
+        prompt, default, shown, keys = "Your ace: 1 or 11?", "11", "11", {0: "1", 1: "11"}
     elif situation.question == INSURE:
-        prompt, default, keys = "Insurance, for half your bet? [y/N]", "n", {1: "y", 0: "n"}
+        prompt, default, shown, keys = "Insurance, for half your bet?", "n", "y/N", {1: "y", 0: "n"}
     else:
         names = {action: situation.name_of(action) for action in situation.offered}
         default, keys = "", {a: "h" if name == "hit" else _KEYS[a] for a, name in names.items()}
-        prompt = f"{words.listed(names.values(), 'or').capitalize()}? [{'/'.join(keys.values())}]"
+        prompt = f"{words.listed(names.values(), 'or').capitalize()}?"
+        shown = "/".join(keys.values())
     answers = words.action_names(situation.question, judge.rules)
     answers |= _MOVE_KEYS if situation.question == PLAY else {key: a for a, key in keys.items()}
 
@@ -86,7 +89,7 @@ def move(person: Person, judge: Judge, situation: Situation) -> Question:
 
     choices = tuple(Choice(names[action].capitalize(), key) for action, key in keys.items())
     hint = partial(coach.hint, judge, situation)
-    return Question(_to(person, prompt), read, hint, choices, default)
+    return Question(_to(person, prompt), read, hint, choices, default, shown)
 
 
 def _one_of(answers: Mapping[str, int], expected: str, answer: str) -> int:

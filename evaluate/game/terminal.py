@@ -25,6 +25,7 @@ from evaluate.game.machine import (
     Hand,
     Heading,
     Question,
+    Result,
     Scene,
     Sentence,
     Sheet,
@@ -40,6 +41,7 @@ _RED_CARD = r"\w+ of (Hearts|Diamonds)"
 _IN_ASCII = str.maketrans("╭╮╰╯─│░" + SUITS, "++++-|#CDHS")
 _STYLES = {
     "strong": "bold",
+    "draw": "bold",
     "win": "bold green",
     "loss": "bold magenta",
     "coach": "cyan",
@@ -102,8 +104,9 @@ class Terminal:
                     write(_table(event))
 
     def _answer(self, question: Question) -> str:
+        prompt = f"{question.prompt} [{question.keys}]" if question.keys else question.prompt
         try:
-            self._console.print(Text(question.prompt, "bold"), end=" ", soft_wrap=True)
+            self._console.print(Text(prompt, "bold"), end=" ", soft_wrap=True)
             typed = input()
         except (EOFError, KeyboardInterrupt):
             self._console.print()
@@ -138,7 +141,7 @@ class Terminal:
             yield line.translate(_IN_ASCII) if self._console.options.ascii_only else line, style
 
 
-def with_notice(step: Callable[[], list[Event]]) -> list[Event]:
+def with_notice(step: Callable[[], Result]) -> Result:
     """Explain a long wait, as when the coach's solver is compiled."""
     notice = "Working... The first use of the solver compiles it, which can take a minute."
     timer = threading.Timer(_PATIENCE, print, [notice], {"file": sys.stderr})

@@ -1,0 +1,1 @@
+"""The browser's view of the game. The page works out no rule, value or verdict."""

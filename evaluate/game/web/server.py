@@ -1,0 +1,120 @@
+"""The server. It listens on 127.0.0.1, and answers only its own page."""
+
+import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from urllib.parse import parse_qsl
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from blackjack_env import InputError
+from evaluate.game.web.pages import Form, Pages, page
+
+HOST = "127.0.0.1"
+_MAX_FORM_BYTES = 10_000
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; "
+    "style-src-attr 'unsafe-inline'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+            "Name another with --port, or 0 for any that is free."
+        ) from None
+
+
+def serve(pages: Pages, listener: socket.socket) -> None:
+    """Until Ctrl+C."""
+    address = f"http://{HOST}:{listener.getsockname()[1]}"
+    print(f"The table is at {address}. Ctrl+C closes it.", flush=True)
+    # On a thread, as this waits for a browser that runs in the terminal.
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    with listener, suppress(KeyboardInterrupt):
+        server(pages).run([listener])
+
+
+def server(pages: Pages) -> uvicorn.Server:
+    one_at_a_time = threading.Lock()
+
+    def route(method: str, path: str, answer: Callable[[Form], Response]) -> Route:
+        def answer_alone(form: Form) -> Response:
+            with one_at_a_time:
+                return answer(form)
+
+        async def endpoint(request: Request) -> Response:
+            response = await run_in_threadpool(answer_alone, await _form(request))
+            response.headers["Cache-Control"] = "no-store"
+            return response
+
+        return Route(path, endpoint, methods=[method])
+
+    routes = [
+        route("GET", "/", pages.home),
+        route("GET", "/chart", pages.chart),
+        route("POST", "/chart", pages.deal_cell),
+        Mount("/static", StaticFiles(packages=[("evaluate.game.web", "static")])),
+    ]
+    for view in ("play", "drill"):
+        routes += [
+            route("GET", f"/{view}", partial(pages.table, view=view)),
+            route("POST", f"/{view}", partial(pages.act, view=view)),
+            route("GET", f"/{view}/new", partial(pages.choices, view=view)),
+            route("POST", f"/{view}/new", partial(pages.open, view=view)),
+        ]
+    app = Starlette(
+        routes=routes,
+        middleware=[Middleware(BaseHTTPMiddleware, dispatch=_only_its_own_page)],
+        exception_handlers={InputError: _error_page, HTTPException: _error_page},
+    )
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
+
+
+async def _only_its_own_page(
+    request: Request, answer: Callable[[Request], Awaitable[Response]]
+) -> Response:
+    """Another site may link here, and no more: not by a form, a script or a name of its own."""
+    headers, host = request.headers, request.headers.get("host", "")
+    is_a_link = (request.method, headers.get("sec-fetch-dest")) == ("GET", "document")
+    if (
+        host.partition(":")[0] not in (HOST, "localhost")
+        or headers.get("origin", f"http://{host}") != f"http://{host}"
+        or not (headers.get("sec-fetch-site", "none") in ("none", "same-origin") or is_a_link)
+    ):
+        return PlainTextResponse(f"This table answers only its own page, on {HOST}.", 403)
+    response = await answer(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+async def _form(request: Request) -> Form:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MAX_FORM_BYTES:
+            raise HTTPException(413, f"A form may have {_MAX_FORM_BYTES:,} bytes at most.")
+    fields = body.decode(errors="replace") if request.method == "POST" else request.url.query
+    return dict(parse_qsl(fields, keep_blank_values=True))
+
+
+def _error_page(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return page("base", error.status_code, notice=error.detail)
+    return page("base", 400, notice=str(error))
