@@ -14,6 +14,7 @@ from evaluate.game.machine import Advice, Choice, Question
 from evaluate.game.round import Situation
 from evaluate.game.seats import YOU, Person
 
+_CHIPS = 1, 5, 10, 25, 100  # suggested, where any bet will do
 _KEYS = "stdpr"  # by action
 _MOVE_KEYS = {key: action for action, key in enumerate(_KEYS)} | {"h": TWIST}
 
@@ -55,12 +56,13 @@ def bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Questio
                 return amount
         raise InputError(f"You can bet {listed}.")
 
+    chips = on_offer or filter(person.can_pay, _CHIPS)
     balance = f"You have {money.dollars(person.balance)}. " * person.has_money
     return Question(
         _to(person, f"{balance}Your bet{listed and ': '}{listed}?"),
         read_listed if on_offer else read_any,
         partial(coach.betting_hint, judge, unseen),
-        tuple(Choice(str(bet) if bet else "Sit out", str(bet)) for bet in on_offer),
+        tuple(Choice(str(bet) if bet else "Sit out", str(bet)) for bet in chips),
         default=usual,
         keys=usual,
         takes_a_number=not on_offer,

@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from blackjack_env import InputError
-from blackjack_env.layout import DEALER, DOUBLE, INSURE, PLAY, SPLIT
+from blackjack_env.layout import DEALER
 from blackjack_env.policies import AnyPolicy, Player, PolicyError, has_memory
 from blackjack_env.policies.protocols import Floats
 from evaluate.game import money
@@ -14,8 +14,6 @@ from evaluate.game.round import Situation
 from evaluate.game.scores import ScoreRecord
 
 YOU, THE_DEALER = "You", "The dealer"
-_INSURANCE_COSTS = Decimal("0.5")  # of the bet
-_FURTHER_BETS = {(PLAY, DOUBLE): 1, (PLAY, SPLIT): 1, (INSURE, 1): _INSURANCE_COSTS}
 _THIRD_PERSON = {"are": "is", "have": "has"}
 
 
@@ -74,7 +72,8 @@ class Person(Participant):
         return not self.has_money or amount <= self.balance
 
     def affordable(self, situation: Situation) -> list[int]:
-        return [a for a in situation.offered if self.can_pay(self.chip * _outlay(situation, a))]
+        stakes = {a: Decimal(situation.table.stake_after(a)) for a in situation.offered}
+        return [action for action, stake in stakes.items() if self.can_pay(self.chip * stake)]
 
 
 @dataclass(eq=False)
@@ -102,21 +101,9 @@ class Agent(Participant):
     def probabilities(self, situation: Situation) -> Floats:
         # A policy such as `perfect` has a `counting` of its own, whatever the rules show.
         counting = getattr(self.policy, "counting", None)
-        observation, mask = situation.table.observe(situation.seat)  # TMP
+        observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False
         try:
             return self._player.ask(observation[None], mask[None], starts).chances[0]
         except PolicyError as error:
             raise InputError(f"{self.name}: {error}") from None
-
-
-def _outlay(situation: Situation, action: int) -> Decimal | int:
-    """The chips that a seat has on the table after this action; 0 if it puts down no more."""
-    if situation.is_bet and (bets := situation.matchup.rules.bets):
-        return bets[action]
-    further = _FURTHER_BETS.get((situation.question, action))
-    if not further:
-        return 0
-    seat = situation.view.seats[situation.seat]
-    down = sum(1 + hand.doubled for hand in seat.hands) + seat.insured * _INSURANCE_COSTS
-    return seat.bet * (down + further)

@@ -46,10 +46,31 @@ def query(scores):
 
 
 @pytest.fixture
-def play(scores, monkeypatch):
+def flags_of(scores):
+    def read(flags):
+        arguments = ["--scores", str(scores), "--seed", "0", *flags.split()]
+        return read_flags(PlayFlags, "blackjack", arguments)
+
+    return read
+
+
+@pytest.fixture
+def open_(flags_of):
+    """A game that has yet to start. `cards` stacks its first round."""
+
+    def game_of(flags, cards=""):
+        game = open_game(flags_of(flags))
+        game.table.shuffle([RANKS.index(rank) + 1 for rank in cards.split()])
+        return game
+
+    return game_of
+
+
+@pytest.fixture
+def play(open_, monkeypatch):
     """Plays in this process and returns the transcript.
 
-    `answers` is a list, or a function of the transcript so far. `cards` stacks the first round.
+    `answers` is a list, or a function of the transcript so far.
     """
 
     def sit(flags, answers=(), cards=""):
@@ -63,10 +84,8 @@ def play(scores, monkeypatch):
             return answer
 
         monkeypatch.setattr("builtins.input", reply)
-        arguments = ["--scores", str(scores), "--seed", "0", *flags.split()]
         with redirect_stdout(shown):
-            game = open_game(read_flags(PlayFlags, "blackjack", arguments))
-            game.table.shuffle([RANKS.index(rank) + 1 for rank in cards.split()])
+            game = open_(flags, cards)
             Terminal(pause=0).play(game, game.start())
         return shown.getvalue()
 

@@ -28,6 +28,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals |= {"RANKS": RANKS, "Card": Card, "ANOTHER_ROUND": ANOTHER_ROUND}
 _TEMPLATES.globals |= {"PLACES": PLACES, "RUNS_OWN_RULES": RUNS_OWN_RULES}
 _TEMPLATES.filters["dollars"] = dollars
+_TEMPLATES.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
 _TEMPLATES.filters["signed"] = lambda x, places: f"{x:+z,.{places}f}".replace("-", "\N{MINUS SIGN}")
 
 

@@ -59,7 +59,11 @@ class Sitting:
             pairs = zip(across[::step], 100 * (high - line[::step]) / (high - low), strict=True)
             return " ".join(f"{x:.1f},{y:.1f}" for x, y in pairs)
 
-        ticks = {f"{high:+,.0f}": 0, "0": 100 * high / (high - low), f"{low:+,.0f}": 100}
+        ticks = {
+            f"{high:+,.0f}": 0,
+            "0": 100 * high / (high - low),
+            f"\N{MINUS SIGN}{-low:,.0f}": 100,
+        }
         gap = f"{points(won)} {points(skill, -1)}"
         return Plot(points(won), points(skill), gap, points(rival) * bool(self.game.rival), ticks)
 

@@ -31,18 +31,20 @@ async function visit(address, body) {
 function show(page) {
   const lying = new Set(all("[data-card]").map((card) => card.dataset.card));
   const focused = document.activeElement.id, sameView = document.title === page.title;
-  $("#page").replaceWith(document.adoptNode(page.querySelector("#page")));
+  const next = page.querySelector("#page"), toFocus = next.querySelector("[autofocus]");
+  toFocus?.removeAttribute("autofocus");
+  $("#page").replaceWith(next);
   document.title = page.title;
   const dealt = all(".hand [data-card]").filter((card) => !lying.has(card.dataset.card));
   dealt.forEach((card, place) => (card.style.animation = `deal .3s ${place * DEAL_MS}ms backwards`));
   $("#page").style.setProperty("--dealing", `${dealt.length * DEAL_MS}ms`);
   $("#spoken").textContent = all("[data-spoken]").map((part) => part.textContent).join(" ");
   if (!sameView) scrollTo(0, 0);
-  settle(document.getElementById(focused), dealt.length);
+  settle(toFocus ?? $("#move") ?? document.getElementById(focused), dealt.length);
 }
 
-function settle(focused, cardsDealt) {
-  ($("[autofocus]") ?? $("#move") ?? focused)?.focus({ preventScroll: true });
+function settle(toFocus, cardsDealt) {
+  toFocus?.focus({ preventScroll: true });
   if ($("[data-automatic]")) automatic = setTimeout(answer, AUTOMATIC_MS + cardsDealt * DEAL_MS, "");
 }
 
@@ -98,4 +100,4 @@ addEventListener("submit", (event) => {
 });
 
 addEventListener("popstate", () => visit(location.href));
-settle(null, 0);
+settle($("[autofocus]") ? null : $("#move"), 0);
