@@ -43,7 +43,7 @@ def test_an_agent_wins_what_it_does_in_the_env_on_the_same_seed():
     def policy(observation):
         return int(observation[0] < 17)
 
-    env, rewards = gymnasium.make("blackjack_env:SuttonBarto-v0"), []
+    env, rewards = gymnasium.make("blackjack_env/SuttonBarto-v0"), []
     for round_ in range(40):
         observation, done = env.reset(seed=None if round_ else 5)[0], False
         while not done:
