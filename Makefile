@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install train evaluate play tensorboard test test-all test-oldest lint
+.PHONY: install train evaluate play web tensorboard test test-all test-oldest lint
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ evaluate: $(INSTALLED)
 
 play: $(INSTALLED)
 	$(BIN)/python -m evaluate.play $(ARGS)
+
+web: $(INSTALLED)
+	$(BIN)/python -m evaluate.play --web $(ARGS)
 
 tensorboard: $(INSTALLED)
 	$(BIN)/tensorboard --logdir runs --host 127.0.0.1

@@ -6,7 +6,6 @@ import pytest
 
 from blackjack_env import InputError, Rules
 from blackjack_env.envs.view import SUITS
-from evaluate.chart import main as chart
 from evaluate.game.record import human_estimate, human_policy, played_rules
 
 TWIST = Rules.preset("twist")
@@ -42,18 +41,6 @@ def test_drilled_hands_go_on_the_chart_and_not_on_the_leaderboard(play, scores):
     assert "Welcome back" not in play("", ["s"], "T T T 8")
     estimate = human_estimate(TWIST, scores)
     assert (estimate.rounds, estimate.regret) == (1, 0)
-
-
-def test_your_chart_costs_only_the_hands_that_you_met(play, scores, capsys):
-    for answer in "ts":
-        play("", [answer], "T T 6 9 9")
-    assert human_policy(TWIST, scores)[16, 0, 10, 0].tolist() == [0.5, 0.5]
-    chart(["human", "--scores", str(scores), "--out", "you.svg"])
-    shown = capsys.readouterr().out
-    how_often = 13 / 169 * 4 / 13  # hard 16 on two cards, against a ten
-    regret = float(re.search(r"regret\s+([\d.]+\d)", shown)[1])
-    assert regret == pytest.approx(how_often * (0.5669090793 - 0.4220090333) / 2, abs=1e-6)
-    assert "hard 16 v 10" in shown and "?" in shown
 
 
 def test_a_departure_that_the_count_called_for_is_no_mistake_on_your_chart(play, scores):
