@@ -32,6 +32,8 @@ class ChartFlags(MatchupFlags):
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
     out: Annotated[Path | None, flag("FILE")] = None
     """The .png, .svg, .pdf or .csv file: else strategy-POLICY-RULES.png or learning-curves.png."""
+    scores: Annotated[Path | None, flag("PATH")] = None
+    """The game's score file that `human` is read from, if not the usual one."""
     curves: Switch = False
     """Plot learning curves, even of one run. With no run named: of all in runs/."""
     each_seed: Switch = False
@@ -61,7 +63,7 @@ def _chart_strategy(name: str, flags: ChartFlags) -> Path:
     if flags.out and flags.out.resolve() == Path(name).resolve():
         raise InputError(f"--out would overwrite {name}, the chart being read. Name another file.")
     with redirect_stdout(sys.stderr):  # a user's policy may print
-        chart = chart_of(name, flags)
+        chart = chart_of(name, flags, flags.scores)
     show(chart_text(chart))
     chart.save(path := flags.out or _picture_path(name, flags, chart.matchup))
     return path

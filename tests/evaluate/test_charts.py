@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -182,6 +183,19 @@ def test_a_record_of_play_is_charged_only_for_the_hands_that_it_holds():
     assert chart.solution.observations[row].tolist() == [16, 0, 10, 0]
     cost = chart.assessment.visits[row] * np.ptp(best.action_values((16, 0, 10, 0)))
     assert chart.regret == pytest.approx(cost) == met["hard 16 v 10"].cost
+
+
+def test_a_person_is_charted_from_the_score_file(command, refusal):
+    """It holds a stick on 20, and a twist on 16 against a ten, in twist."""
+    scores = shutil.copy(Path(__file__).parents[1] / "released/samples/scores.sqlite", ".")
+    chart = strategy_chart("human", "twist", scores=scores)
+    assert [mistake[:2] for mistake in chart.mistakes(3)] == [("hard 16 v 10", "stick, not twist")]
+    assert 0.9 < chart.unmet_share < 1
+    shown = command("chart", "human", "--scores", scores).out
+    assert shown.startswith("human on console\nIf the hands not met are played best")
+    assert "never met" in refusal("chart", "human", "--scores", scores, "--out", "x.csv")
+    assert "scripted dealer" in refusal("chart", "human", "--dealer", "optimal")
+    assert "played no hand" in refusal("chart", "human", "--scores", "absent.sqlite")
 
 
 def test_the_real_command():

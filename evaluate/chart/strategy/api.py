@@ -1,8 +1,10 @@
 """`strategy_chart`: a chart that can be printed, saved or shown in a notebook."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from blackjack_env.matchup import MatchupLike
+from blackjack_env import InputError
+from blackjack_env.matchup import Matchup, MatchupLike
 from evaluate.chart.saving import (
     PICTURES,
     FilePath,
@@ -12,10 +14,12 @@ from evaluate.chart.saving import (
     save_text,
 )
 from evaluate.chart.strategy.chart import Chart
+from evaluate.chart.strategy.counts import one_round
 from evaluate.chart.strategy.csv_file import chart_csv
 from evaluate.chart.strategy.text import chart_text
 from evaluate.cli import RuleFlags
 from evaluate.console.tables import as_text
+from evaluate.game.record import human_policy, played_rules
 from evaluate.matchup_flags import MatchupFlags, check_rival
 from evaluate.sources import Source, caveat, errors_named, source_name, with_note
 
@@ -44,24 +48,39 @@ class StrategyChart(Chart):
 
 
 def strategy_chart(
-    policy: Source, rules: MatchupLike | None = None, out: FilePath | None = None, **flags: Any
+    policy: Source,
+    rules: MatchupLike | None = None,
+    out: FilePath | None = None,
+    scores: FilePath | None = None,
+    **flags: Any,
 ) -> StrategyChart:
     """The chart and regret of a name or a policy in any form, also saved to `out` if given.
 
-    `rules` may be an env or its id. The other keywords are those of `leaderboard` for the seats.
+    `rules` may be an env or its id. The other keywords are those of `leaderboard`.
     """
     asked = MatchupFlags(rules=RuleFlags(rules=rules or ""), **flags)  # type: ignore[call-arg]
     asked.check()
-    chart = chart_of(policy, asked)
+    chart = chart_of(policy, asked, scores)
     if out is not None:
         chart.save(out)
     return chart
 
 
-def chart_of(source: Source, flags: MatchupFlags) -> StrategyChart:
+def chart_of(source: Source, flags: MatchupFlags, scores: FilePath | None = None) -> StrategyChart:
+    if isinstance(source, str) and source.strip().lower() == "human":
+        return _human_chart(flags, Path(scores) if scores else None)
     run, name = flags.run_of(source), source_name(source)
     matchup = flags.matchup(run)
     check_rival(matchup)
     with errors_named(name):
         policy = flags.policy(source, matchup)
         return StrategyChart.of(matchup, policy, with_note(name, caveat(source, run, matchup)))
+
+
+def _human_chart(flags: MatchupFlags, scores: Path | None) -> StrategyChart:
+    asked = flags.matchup(usual_rules=next(iter(played_rules(scores, drills=True)), None))
+    if asked.rival:
+        raise InputError("Your chart is of your play against the scripted dealer. Drop the seats.")
+    matchup = Matchup(one_round(asked.rules))
+    policy = matchup.adapt(human_policy(asked.rules, scores))
+    return StrategyChart.of(matchup, policy, "human", partial=True)

@@ -33,6 +33,8 @@ class Chart:
     assessment: Assessment
     hands: list[Panel]
     by_count: list[Panel]
+    unmet_share: float
+    """Of a record of play: the share of decisions that it lacks, and is taken to make best."""
 
     @classmethod
     def of(
@@ -63,7 +65,8 @@ class Chart:
         by_count = (
             count_panels(rules, policy, solution, builder.positions, moves) if counted else []
         )
-        return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count)
+        share = float(np.average(unmet, weights=assessment.visits))
+        return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count, share)
 
     @property
     def regret(self) -> float:
@@ -78,7 +81,10 @@ class Chart:
         """A few sentences."""
         regret, _ = self.cost_and_share(self.regret)
         values = f"return {self.assessment.expected_return:+.6f} a round, regret {regret}"
-        if self.matchup.exact:
+        if self.unmet_share:
+            lines = [f"If the hands not met are played best: {values}."]
+            lines += [f"Those make up {percent(self.unmet_share)} of the decisions."]
+        elif self.matchup.exact:
             lines = [f"Exact {values}."]
         elif self.matchup.rules.solvable:
             lines = [f"With an endless deck, as these decks have no exact value: {values}."]
