@@ -14,7 +14,7 @@ from blackjack_env.compiled.interpreter import interpreted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-ROW_WIDTH = 64  # of the arrays that a `rowwise` helper takes
+ROW_WIDTH = 32  # of the arrays that a `rowwise` helper takes
 
 # A step is one decision at one table, or as much other work.
 STEPS_WORTH_COMPILING = 20_000  # they take as long in Python as loading Numba and its cache

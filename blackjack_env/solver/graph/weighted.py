@@ -7,8 +7,9 @@ import numpy as np
 from blackjack_env.layout import CARD_VALUES, cards_by_value
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, Packed
+from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
 from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.graph.weighing import DealerWalk, Weighed, Workspace, weigh_nodes
+from blackjack_env.solver.graph.weighing import NodeBlocks, expected_payoffs
 from blackjack_env.solver.tree.game_tree import GameTree
 from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 
@@ -41,11 +42,11 @@ class Graph:
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
         nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
-        which, views = Weighed.of(self._shape, nodes), len(self.tree.views)
-        work = Workspace.blank(views, worths.shape[1])
-        found = np.zeros((len(self.state_of), views))
-        worths = np.ascontiguousarray(worths, float)
-        weigh_nodes(self._shoe.astype(float), self._walk, which, worths, work, found)
+        assert isinstance(self.tree, ScriptedRound)  # the other trees have an endless shoe
+        blocks, views = NodeBlocks.of(self._shape, nodes, worths, self.tree.odds), self.tree.views
+        work = Workspace.blank(self._walk, worths.shape[1])
+        found = np.zeros((len(self.state_of), len(views)))
+        expected_payoffs(self._shoe.astype(float), self._walk, blocks, work, found)
         return found
 
     def cards_in_hand(self) -> Packed:

@@ -11,8 +11,9 @@ from blackjack_env.errors import InputError
 from blackjack_env.layout import layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats, Integers
+from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
 from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.graph.weighing import DealerWalk, Weighed, Workspace, best_values
+from blackjack_env.solver.graph.weighing import NodeBlocks, best_values
 from blackjack_env.solver.tree.dealer_odds import DealerView
 from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 
@@ -24,7 +25,7 @@ class Subgraph(NamedTuple):
     """All that can follow one state."""
 
     nodes: int
-    weighed: Weighed
+    ends: NodeBlocks
     draws: Records
 
 
@@ -82,15 +83,16 @@ class ShoeSolver:
     def _induce(self, subgraph: Subgraph, walk: DealerWalk, unseen: Integers) -> Floats:
         views, worths = len(walk.remainders), self._states.worths
         shoes, found = unseen.astype(float, "C"), np.zeros((len(unseen), self.layout.actions + 1))
-        work = Workspace.blank(views, worths.shape[1])
+        work = Workspace.blank(walk, worths.shape[1])
         values = np.empty((subgraph.nodes + 1, views))
-        best_values(shoes, walk, subgraph.weighed, worths, subgraph.draws, work, values, found)
+        best_values(shoes, walk, subgraph.ends, subgraph.draws, work, values, found)
         return found
 
     def _unfold(self, state: int) -> Subgraph:
         shape = self._states.unfold(np.array([state]))
-        weighed = np.union1d(0, np.flatnonzero(self._states.ends[shape.state_of]))
-        return Subgraph(len(shape.state_of), Weighed.of(shape, weighed), shape.draws)
+        ends = np.union1d(0, np.flatnonzero(self._states.ends[shape.state_of]))
+        blocks = NodeBlocks.of(shape, ends, self._states.worths, self._tree.odds)
+        return Subgraph(len(shape.state_of), blocks, shape.draws)
 
     def _find_decision(self, *decision: int) -> tuple[int, int, tuple[int, ...]]:
         """Its state, its view and its legal moves."""

@@ -65,6 +65,10 @@ class DealerOdds:
         self.openings = _merged(np.array(openings, HOLDING))
         self.stops = np.concatenate(list(self._play_out(self.openings)))
         self.outcomes = self._name_outcomes(self.stops)
+        tally = np.zeros((len(self.views), len(self.outcomes)), int)
+        np.add.at(tally, (self.stops["view"], self.stops["hand"]), 1)
+        self.commonest_outcomes = tally.argmax(axis=1)
+        """For each view, the outcome with the most stops."""
 
     def endless(self) -> Floats:
         """The joint chance of each view and outcome, from an endless shoe."""

@@ -1,0 +1,160 @@
+"""The probabilities of the dealer's outcomes, for a shoe less each of many sets of cards.
+
+Each set on which he stops is a prefix, which many share, and its highest card. So the prefixes'
+probabilities come first, and then sums of them, with the removed sets side by side in every row.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.jit import ROW_WIDTH, inlined, rowwise
+from blackjack_env.compiled.records import Records, record
+from blackjack_env.layout import TEN
+from blackjack_env.rules import MOST_TWISTS
+from blackjack_env.solver.cards import ONE, Floats, Integers, Packed, sizes
+from blackjack_env.solver.tree.dealer_odds import DealerOdds
+
+_MOST_CARDS = MOST_TWISTS + 2
+_ANY_CARD = TEN  # in place of a rank, which is a value less one
+_TERMS = 4  # in a sum; adding several at once saves stores, which limit the speed
+
+# `alike` counts the cards of that rank that come before it.
+_PREFIX = record(parent="u4", rank="u1", alike="u1", size="u1")
+_SUM = record(
+    orderings=("f8", _TERMS), prefixes=("u4", _TERMS), row="u4", outcome="u2", rank="u1", alike="u1"
+)
+
+
+class DealerWalk(NamedTuple):
+    """The dealer's stops, as sums into the rows `outcome * views + view`.
+
+    Each view's commonest outcome, a bust as a rule, is its `remainder`: its row first gets the
+    probability of the view itself, and the other outcomes are then taken away.
+    """
+
+    prefixes: Records
+    sums: Records
+    remainders: Integers
+
+    @classmethod
+    def of(cls, dealer: DealerOdds, view: int | None = None) -> Self:
+        """For every view; or for one, whose face-up cards have then left the shoe."""
+        views = range(len(dealer.views)) if view is None else range(view, view + 1)
+        stops, openings = (
+            held[np.isin(held["view"], views)] for held in (dealer.stops, dealer.openings)
+        )
+        remainders = dealer.commonest_outcomes
+        openings["hand"] = remainders[openings["view"]]
+        held = np.concatenate([openings, stops[stops["hand"] != remainders[stops["view"]]]])
+        rows = held["hand"] * len(views) + held["view"] - views.start
+        face_up = 0 if view is None else dealer.face_up[view]
+        parents, ranks, alike = _highest_apart(held["cards"] - face_up)
+        sets, prefixes = _prefixes_of(parents)
+
+        factors = (rows * 16 + ranks) * 32 + alike  # the terms of one sum share them
+        order = factors.argsort(kind="stable")
+        term = (np.arange(len(order)) - np.searchsorted(factors[order], factors[order])) % _TERMS
+        which, firsts = (term == 0).cumsum() - 1, order[term == 0]
+        sums = np.zeros(len(firsts), _SUM)
+        sums["orderings"][which, term] = held["orderings"][order]
+        sums["prefixes"][which, term] = np.searchsorted(sets, parents[order])
+        sums["row"], sums["outcome"] = rows[firsts], held["hand"][firsts]
+        sums["rank"], sums["alike"] = ranks[firsts], alike[firsts]
+        return cls(prefixes, sums, remainders[views])
+
+
+def _highest_apart(sets: Packed) -> tuple[Packed, Integers, Integers]:
+    """Each set without its highest card; that card's rank; and how many like it are left."""
+    rank = np.searchsorted(ONE[1:], sets, side="right") - 1
+    rest = np.where(sets, sets - ONE[1:][rank], 0)
+    return rest, np.where(sets, rank, _ANY_CARD), rest // ONE[1:][rank]
+
+
+def _prefixes_of(sets: Packed) -> tuple[Packed, Records]:
+    """These sets and all that lead to them, in rising order, which starts with the empty one."""
+    sets = np.unique(sets)
+    while len(more := np.union1d(sets, _highest_apart(sets)[0])) > len(sets):
+        sets = more
+    parents, ranks, alike = _highest_apart(sets)
+    columns = [np.searchsorted(sets, parents), ranks, alike, sizes(sets)]
+    return sets, np.asarray(np.rec.fromarrays(columns, _PREFIX))
+
+
+class Workspace(NamedTuple):
+    """Compiled code never allocates. Each array has a column for each set in hand."""
+
+    left: Floats  # by rank, the cards left in the shoe
+    per_card: Floats  # by the dealer's cards so far, one over the number left
+    prefixes: Floats  # the probability of one order of its cards, over the number then left
+    odds: Floats  # by outcome and view
+
+    @classmethod
+    def blank(cls, walk: DealerWalk, outcomes: int) -> Self:
+        rows = (TEN + 1, _MOST_CARDS, len(walk.prefixes), len(walk.remainders) * outcomes)
+        memory = np.empty((sum(rows) + 1) * ROW_WIDTH)
+        first = -memory.ctypes.data % 64 // memory.itemsize  # a row is quickest on a cache line
+        aligned = memory[first : first - ROW_WIDTH].reshape(-1, ROW_WIDTH)
+        return cls(*np.split(aligned, np.cumsum(rows[:-1])))
+
+
+@inlined
+def take_out(shoe: Floats, sets: Floats, work: Workspace) -> None:
+    """Set the workspace up for the shoe less each of these sets, a column of counts for each."""
+    left, per_card, prefixes, _ = work
+    for column in range(ROW_WIDTH):
+        left[_ANY_CARD, column] = 0
+    for rank in range(TEN):
+        for column in range(ROW_WIDTH):
+            left[rank, column] = shoe[rank] - sets[rank, column]
+            left[_ANY_CARD, column] += left[rank, column]
+    for size in range(_MOST_CARDS):
+        for column in range(ROW_WIDTH):
+            per_card[size, column] = 1 / max(left[_ANY_CARD, column] - size, 1.0)
+    for column in range(ROW_WIDTH):
+        prefixes[0, column] = per_card[0, column]
+
+
+@inlined
+def fill_odds(walk: DealerWalk, wanted: NDArray[np.bool_], work: Workspace) -> None:
+    """An outcome that is not `wanted` is left in the remainder."""
+    left, per_card, prefixes, odds = work
+    for at in range(1, len(walk.prefixes)):
+        it = walk.prefixes[at]
+        _draw(prefixes[at], prefixes[it.parent], left[it.rank], float(it.alike), per_card[it.size])
+    for row in range(len(odds)):
+        for column in range(ROW_WIDTH):
+            odds[row, column] = 0
+    for at in range(len(walk.sums)):
+        it = walk.sums[at]
+        if wanted[it.outcome]:
+            times, rows = it.orderings, it.prefixes
+            terms = prefixes[rows[0]], times[0], prefixes[rows[1]], times[1]
+            others = prefixes[rows[2]], times[2], prefixes[rows[3]], times[3]
+            _add_stops(odds[it.row], left[it.rank], float(it.alike), *terms, *others)
+
+    views = len(walk.remainders)
+    for view in range(views):
+        rest = odds[walk.remainders[view] * views + view]
+        for outcome in range(len(wanted)):
+            if wanted[outcome] and outcome != walk.remainders[view]:
+                _subtract(rest, odds[outcome * views + view])
+        for column in range(ROW_WIDTH):
+            rest[column] = max(rest[column], 0.0)
+
+
+@rowwise
+def _draw(after: Floats, before: Floats, left: Floats, alike: float, per_card: Floats) -> None:
+    after[:] = before * (left - alike) * per_card
+
+
+@rowwise
+def _add_stops(total: Floats, left: Floats, alike: float, *terms: Floats) -> None:
+    a, times_a, b, times_b, c, times_c, d, times_d = terms
+    total[:] = total + (a * times_a + b * times_b + c * times_c + d * times_d) * (left - alike)
+
+
+@rowwise
+def _subtract(total: Floats, part: Floats) -> None:
+    total[:] = total - part
