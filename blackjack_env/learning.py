@@ -1,8 +1,8 @@
 """For learners whose loop is compiled: the helpers that let a kernel play rounds at one table.
 
 A kernel takes the three arrays of `open_table`, and hands on `tables[0]` and `compiled_rules[0]`
-without looking inside. `rival` holds the other seat's chance of action 1, by the key of his
-observation, and may be replaced by another such array between calls.
+without looking inside. `rival` holds the other seat's probability of action 1, by the key of
+his observation, and may be replaced by another such array between calls.
 """
 
 from typing import Any

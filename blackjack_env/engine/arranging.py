@@ -54,7 +54,7 @@ class Start(NamedTuple):
 
     observation: Integers
     hands: Integers  # a row of card values for each
-    thresholds: NDArray[np.float64]  # the running sum of their chances
+    thresholds: NDArray[np.float64]  # the running sum of their probabilities
 
 
 @Kernel
@@ -71,7 +71,7 @@ def deal_start(
 
     The player is given one of the hands, card by card, and the dealer gets cards from the rest.
     A round that ends early or looks different is thrown away, so that what stays hidden has its
-    true chances. `ranks` is room for the player's cards, and `left` for the shoe's count by rank.
+    true odds. `ranks` is room for the player's cards, and `left` for the shoe's count by rank.
     """
     rules = compiled_rules[0]
     for at in chosen:

@@ -17,16 +17,16 @@ class CompiledMatchup:
     def __init__(self, matchup: Matchup) -> None:
         self.rules, self.layout = matchup.rules, matchup.layout
         self.compiled_rules = compile_rules(matchup.rules, matchup.seat)
-        self.rival = np.empty(0) if matchup.rival is None else _twist_chances(matchup)
+        self.rival = np.empty(0) if matchup.rival is None else _twist_probabilities(matchup)
 
     def tables(self, seeds: NDArray[np.uint64], dtype: np.dtype[Any] = LEAN_TABLE) -> Records:
         return new_tables(seeds, dtype, dealer_decides=len(self.rival) > 0)
 
 
-def _twist_chances(matchup: Matchup) -> NDArray[np.float64]:
-    """The rival's chance of action 1, by the key of his observation."""
+def _twist_probabilities(matchup: Matchup) -> NDArray[np.float64]:
+    """The rival's probability of action 1, by the key of his observation."""
     layout = layout_of(matchup.rules, other_seat(matchup.seat))
-    observations, chances = matchup.rival_table
+    observations, policy = matchup.rival_table
     table = np.zeros(prod(layout.sizes))
-    table[observations @ layout.strides] = chances[:, 1]
+    table[observations @ layout.strides] = policy[:, 1]
     return table

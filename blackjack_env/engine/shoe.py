@@ -75,7 +75,7 @@ def true_count(shoe: Record) -> int:
 
 @inlined
 def _random_place(shoe: Record, rules: Record) -> int:
-    """Of at most 512 places, each has the right chance to within 2**-55."""
+    """Of at most 512 places, each has the right probability to within 2**-55."""
     shoe.draws += STEP
     return (scramble(shoe.draws) >> 9) * rules.cards_unsigned >> 55 & 511
 

@@ -55,10 +55,6 @@ class HandView:
     def bust(self) -> bool:
         return (self.total or 0) > 21
 
-    @property
-    def opening_21(self) -> bool:
-        return self.total == 21 and len(self.cards) == 2 and not self.split
-
 
 @dataclass(frozen=True)
 class SeatView:

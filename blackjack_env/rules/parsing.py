@@ -66,19 +66,19 @@ def odds(value: Any) -> Any:
 
 
 def explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:
-    """The first fault that pydantic found, by name and with the nearest valid choice."""
-    fault = error.errors()[0]
-    name, value, context = str(fault["loc"][0]), fault["input"], fault.get("ctx", {})
+    """The first error that pydantic found, by name and with the nearest valid choice."""
+    first = error.errors()[0]
+    name, value, context = str(first["loc"][0]), first["input"], first.get("ctx", {})
     if name not in fields:
         return f"Unknown rule {name!r}. {suggestion(name, fields)}"
-    if fault["type"] == "literal_error":
+    if first["type"] == "literal_error":
         fix = suggestion(_shown(value).strip("'"), get_args(fields[name].annotation))
-    elif name in _SHARES and fault["type"] == "less_than_equal" and float(value) <= 100:
+    elif name in _SHARES and first["type"] == "less_than_equal" and float(value) <= 100:
         fix = f'For {float(value):g}%, write {float(value) / 100:g} or "{float(value):g}%".'
     elif (bound := context.get("ge", context.get("le"))) is not None:
         fix = f"The nearest valid value is {bound:g}."
     else:
-        fix = f"{fault['msg']}."
+        fix = f"{first['msg']}."
     return f"{name} cannot be {_shown(value)}. {fix} ({name}: {fields[name].description})"
 
 

@@ -57,7 +57,7 @@ class Rules(BaseModel):
     dealer_hits_soft_17: bool = False
     """The dealer also twists on soft 17."""
     dealer_gambles: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """The chance that the dealer twists anyway on a total of 19 or less."""
+    """The probability that the dealer twists anyway on a total of 19 or less."""
     dealer_fixes_aces: bool = True
     """The dealer's aces keep the value that they take on arrival."""
     dealer_takes_turns: bool = True

@@ -45,8 +45,8 @@ class AnswerTable(NamedTuple):
     """The slots of an `ObservationIndex`, and the policy's answer for each of its rows."""
 
     slots: NDArray[np.int64]
-    certain: NDArray[np.int8]  # the action, or NO_ACTION if it is left to chance
-    thresholds: NDArray[np.float64]  # the running sum of the actions' chances
+    certain: NDArray[np.int8]  # the action, or NO_ACTION if it is drawn at random
+    thresholds: NDArray[np.float64]  # the running sum of the actions' probabilities
     faults: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
 
 

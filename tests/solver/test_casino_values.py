@@ -1,7 +1,6 @@
-"""The solver against published figures for casino rules. ALL_ROWS=1 checks every analyzer row."""
+"""The solver against published figures for casino rules."""
 
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +23,13 @@ def opening(cards, upcard):
     return (sum(cards) + 10 * soft, soft, upcard, 0, cards[0] * (cards[0] == cards[1]), 1, 1, 1)
 
 
-@pytest.mark.parametrize("row", rows("analyzer")[:: 1 if os.getenv("ALL_ROWS") else 7])
+@pytest.mark.parametrize(
+    "row",
+    [
+        pytest.param(row, marks=[pytest.mark.slow] if number % 7 else [])
+        for number, row in enumerate(rows("analyzer"))
+    ],
+)
 def test_play_by_exact_cards_matches_the_analyzer(row):
     rules = Rules.preset("vegas", **row["rules"])
     tolerance = 3e-5 if rules.decks in (1, 2) else 1e-6
@@ -65,5 +70,7 @@ def test_action_values_where_the_observation_gives_the_cards_away(row):
         assert after_peek[3] == pytest.approx(row["split"], abs=1e-3)
 
     makes_natural = {1: 96 - row["cards"].count(10), 10: 24 - row["cards"].count(1)}
-    chance = makes_natural.get(row["up"], 0) / 309
-    assert solve("vegas").action_values(seen) == pytest.approx(-chance + (1 - chance) * after_peek)
+    probability = makes_natural.get(row["up"], 0) / 309
+    assert solve("vegas").action_values(seen) == pytest.approx(
+        -probability + (1 - probability) * after_peek
+    )

@@ -8,8 +8,8 @@ from blackjack_env.layout import CARD_VALUES, cards_by_value
 from blackjack_env.solver import cards
 from blackjack_env.solver.cards import NO_CARD, Floats, Integers, Packed
 from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
+from blackjack_env.solver.graph.payoffs import NodeBlocks, expected_payoffs
 from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.graph.weighing import NodeBlocks, expected_payoffs
 from blackjack_env.solver.tree.game_tree import GameTree
 from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 
@@ -31,14 +31,14 @@ class Graph:
         self.edges = _edges(draws, self._shoe)
 
         self.possible = self.weigh(states.worths)
-        """For a decision, the chance of the view together with what is known of the dealer."""
+        """For a decision, the probability of the view together with what is known of the dealer."""
         self.payoffs = self.possible * states.ends[self.state_of, None]
         self.possible -= self.payoffs
         self.start = np.zeros(self.possible.shape)
         self.start[: len(tree.starts)] = list(tree.starts.values())
 
     def weigh(self, worths: Floats) -> Floats:
-        """For each node and view: its state's `worths`, each times the chance of that outcome."""
+        """For each node and view: its state's `worths`, each times its outcome's probability."""
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
         nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
@@ -67,10 +67,10 @@ class Graph:
 
 def _edges(draws: Records, shoe: Integers | None) -> Records:
     if shoe is None:
-        chances = cards.ENDLESS_CHANCE[draws["card"]]
+        drawn = cards.ENDLESS_CHANCE[draws["card"]]
     else:
         left = np.maximum(shoe[draws["card"] - 1] - draws["alike"], 0)
-        chances = left / np.maximum(shoe.sum() - draws["gone"].astype(int), 1)
-        chances[draws["card"] == NO_CARD] = 1
-    columns = [draws["source"], draws["target"], draws["action"], draws["sign"] * chances]
-    return np.asarray(np.rec.fromarrays([column[chances > 0] for column in columns], EDGE))
+        drawn = left / np.maximum(shoe.sum() - draws["gone"].astype(int), 1)
+        drawn[draws["card"] == NO_CARD] = 1
+    columns = [draws["source"], draws["target"], draws["action"], draws["sign"] * drawn]
+    return np.asarray(np.rec.fromarrays([column[drawn > 0] for column in columns], EDGE))

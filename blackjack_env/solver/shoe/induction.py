@@ -12,8 +12,8 @@ from blackjack_env.layout import layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
+from blackjack_env.solver.graph.payoffs import NodeBlocks, best_values
 from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.graph.weighing import NodeBlocks, best_values
 from blackjack_env.solver.tree.dealer_odds import DealerView
 from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 

@@ -9,9 +9,9 @@ from blackjack_env.layout import BET, layout_of
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.solver.cards import Floats, Integers
+from blackjack_env.solver.shoe.close_calls import CLOSE, linear_values
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate, random_shoes
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
-from blackjack_env.solver.shoe.screening import CLOSE, screen_for
 from blackjack_env.solver.shoe.unseen import nearly_lasts, ranks_in
 from blackjack_env.solver.shoe.values import Decisions
 
@@ -52,7 +52,7 @@ class PerfectCounter:
         betting = decisions.question == BET
         lasting = nearly_lasts(self._rules, unseen, decisions.hands_to_play())
         actions = np.full(len(unseen), CLOSE)
-        actions[lasting] = screen_for(self._rules).plain_moves(decisions.only(lasting))
+        actions[lasting] = linear_values(self._rules).plain_moves(decisions.only(lasting))
         close = ~betting & lasting & (actions == CLOSE)
         actions[close] = decisions.only(close).values().argmax(axis=1)
         if betting.any():

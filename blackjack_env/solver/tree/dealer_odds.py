@@ -14,7 +14,12 @@ from numpy.typing import NDArray
 from blackjack_env.layout import ACE, CARD_VALUES, TEN
 from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import ENDLESS_CHANCE, ONE, Floats, counts, distinct_pairs
-from blackjack_env.solver.tree.hands import Hand, dealer_opens, dealer_takes, scripted_twist_chance
+from blackjack_env.solver.tree.hands import (
+    Hand,
+    dealer_opens,
+    dealer_takes,
+    scripted_twist_probability,
+)
 
 Holdings = NDArray[np.void]
 
@@ -71,18 +76,18 @@ class DealerOdds:
         """For each view, the outcome with the most stops."""
 
     def endless(self) -> Floats:
-        """The joint chance of each view and outcome, from an endless shoe."""
+        """The joint probability of each view and outcome, from an endless shoe."""
         sets, rows = np.unique(self.stops["cards"], return_inverse=True)
-        chances = np.prod(ENDLESS_CHANCE[1:] ** counts(sets), axis=1)[rows]
+        each = np.prod(ENDLESS_CHANCE[1:] ** counts(sets), axis=1)[rows]
         odds = np.zeros((len(self.views), len(self.outcomes)))
-        np.add.at(odds, (self.stops["view"], self.stops["hand"]), chances * self.stops["orderings"])
+        np.add.at(odds, (self.stops["view"], self.stops["hand"]), each * self.stops["orderings"])
         return odds
 
     def _play_out(self, held: Holdings) -> Iterator[Holdings]:
         """Those on which he stops with two cards, then with three, and so on."""
-        twist_chances, successors = self._script()
+        twisting, successors = self._script()
         while len(held):
-            twist = twist_chances[held["hand"]]
+            twist = twisting[held["hand"]]
             stopped, drawn = held[twist < 1], held[twist > 0]
             stopped["orderings"] *= 1 - twist[twist < 1]
             yield stopped
@@ -93,18 +98,18 @@ class DealerOdds:
             held = _merged(held)
 
     def _script(self) -> tuple[Floats, NDArray[np.int64]]:
-        """For each hand that he can hold: his chance of twisting, and what each card makes it."""
+        """For each hand of his: the probability that he twists, and what each card makes it."""
         places = {hand: place for place, hand in enumerate(self._hands)}
-        twist_chances, successors = [], []
+        twisting, successors = [], []
         for hand in self._hands:  # which grows on the way
-            twist = scripted_twist_chance(self._rules, hand)
+            twist = scripted_twist_probability(self._rules, hand)
             afters = [dealer_takes(self._rules, hand, c) if twist else hand for c in CARD_VALUES]
             for after in afters:
                 if places.setdefault(after, len(places)) == len(self._hands):
                     self._hands.append(after)
-            twist_chances.append(twist)
+            twisting.append(twist)
             successors.append([places[after] for after in afters])
-        return np.array(twist_chances), np.array(successors)
+        return np.array(twisting), np.array(successors)
 
     def _name_outcomes(self, stops: Holdings) -> list[DealerOutcome]:
         """The distinct outcomes. Each stop's hand is replaced by its place among them."""

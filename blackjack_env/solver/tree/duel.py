@@ -56,8 +56,8 @@ class Duel:
             openings[DuelState(Hand(), hand)][view] += ENDLESS_CHANCE[upcard] * ENDLESS_CHANCE[hole]
         self.views = sorted(views)
         self.starts = {
-            state: np.array([chances[view] for view in self.views])
-            for state, chances in openings.items()
+            state: np.array([by_view[view] for view in self.views])
+            for state, by_view in openings.items()
         }
         # Many branches lead to the same hands.
         self._player_takes = cache(Hand.take)

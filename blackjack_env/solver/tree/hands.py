@@ -96,7 +96,7 @@ def dealer_takes(rules: Rules, hand: Hand, card: int) -> Hand:
     return hand.take(card).with_ace_fixed(card == ACE and low <= hand.total <= high)
 
 
-def scripted_twist_chance(rules: Rules, hand: Hand) -> float:
+def scripted_twist_probability(rules: Rules, hand: Hand) -> float:
     if not has_room(rules, hand):
         return 0.0
     if hand.total < rules.dealer_sticks_on:

@@ -1,7 +1,7 @@
 """A round against the scripted dealer.
 
 His hand is never played here. A state keeps the outcomes of his that are still possible, and
-`DealerOdds` gives their chances.
+`DealerOdds` gives their probabilities.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator

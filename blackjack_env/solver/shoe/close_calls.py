@@ -15,7 +15,7 @@ CLOSE = -1
 _MARGIN = 20.0  # in units of `_curvature`
 
 
-class Screen:
+class LinearValues:
     """Follows each action's value along a straight line from the full shoe."""
 
     def __init__(self, rules: Rules) -> None:
@@ -61,5 +61,5 @@ class Screen:
 
 
 @lru_cache(maxsize=8)
-def screen_for(rules: Rules) -> Screen:
-    return Screen(rules)
+def linear_values(rules: Rules) -> LinearValues:
+    return LinearValues(rules)
