@@ -85,11 +85,9 @@ def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray
     if array.dtype.kind not in "biu":
         found = repr(given) if array.ndim == 0 else f"an array of {array.dtype}"
         raise InputError(f"An action is an integer from 0 to {actions - 1}, not {found}.")
-    if array.dtype == bool:
-        return np.array(array, ndmin=1).view(np.int8)
-    if array.min() < 0 or array.max() >= actions:
-        worst = array.min() if array.min() < 0 else array.max()
-        raise InputError(f"An action is an integer from 0 to {actions - 1}, not {worst}.")
+    for worst in (array.item(array.argmin()), array.item(array.argmax())):  # quicker than `min`
+        if not 0 <= worst < actions:
+            raise InputError(f"An action is an integer from 0 to {actions - 1}, not {worst}.")
     return np.array(array, np.int8, ndmin=1)
 
 

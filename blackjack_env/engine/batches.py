@@ -7,8 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled import jit
-from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
+from blackjack_env.compiled.jit import (
+    STEPS_WORTH_SPECIALISING,
+    Kernel,
+    inlined,
+    rules_in,
+    unsigned_range,
+)
 from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, observing, records, rounds
 from blackjack_env.engine.queues import GROUP, is_idle, play_in_shares, put, put_if, sweep, take_all
@@ -16,7 +21,7 @@ from blackjack_env.engine.records import DEAL, SETTLE
 from blackjack_env.engine.setup import CompiledMatchup
 
 WAIT = -1  # in place of an action, for a table that is left as it is
-_STEPS_AT_EACH_TABLE = 10_000  # as a rule, in a batch's life
+_STEPS_AT_EACH_TABLE = 40_000  # as a rule, in a batch's life
 
 
 class Observed(NamedTuple):
@@ -49,9 +54,9 @@ class Batch:
         self, game: CompiledMatchup, seeds: NDArray[np.uint64], threads: int, step_limit: int
     ) -> None:
         self._game, self._threads, self._step_limit = game, threads, step_limit
-        self._life = max(len(seeds) * _STEPS_AT_EACH_TABLE, jit.STEPS_WORTH_COMPILING)
+        self._life = len(seeds) * _STEPS_AT_EACH_TABLE
         dtype = records.LEAN_TABLE
-        if self._life >= jit.STEPS_WORTH_SPECIALISING:
+        if self._life >= STEPS_WORTH_SPECIALISING:
             dtype = records.smallest_table(game.rules, len(game.rival) > 0)
         self.tables = game.tables(seeds, dtype)
 

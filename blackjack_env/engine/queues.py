@@ -33,22 +33,22 @@ def play_in_shares(
     kernel: Callable[..., None], threads: int, tables: Records, *others: Any
 ) -> None:
     """Call `kernel(first, stop, tables, *others, queues)` for each thread's share of the tables."""
-
-    def play(first: int, stop: int) -> None:
-        kernel(first, stop, tables, *others, np.frombuffer(bytearray(_EMPTY), _QUEUES))
-
     if threads == 1:
-        play(0, len(tables))
+        kernel(0, len(tables), tables, *others, _empty_queues())
     else:
-        run_in_shares(play, len(tables), threads)
+        run_in_shares(
+            lambda *share: kernel(*share, tables, *others, _empty_queues()), len(tables), threads
+        )
+
+
+def _empty_queues() -> Records:
+    return np.frombuffer(bytearray(_EMPTY), _QUEUES)
 
 
 @inlined
 def put(queues: Record, tables: Records, at: int, phase: int) -> None:
     tables[at].phase = phase
-    put_if(
-        queues, at, phase & 15, True
-    )  # the mask shows the compiler an index that is not negative
+    put_if(queues, at, phase & 15, True)  # the mask shows the compiler that it is not negative
 
 
 @inlined
