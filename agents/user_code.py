@@ -1,18 +1,21 @@
 """Imports an object from a user's own code, named as `package.module:name` or `file.py:name`."""
 
 import importlib
+import os
 import re
+import runpy
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
-from hashlib import sha256
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from blackjack_env import InputError
 
 _MODULE = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 _FILE = re.compile(r"(.+\.py)(?::([\w.]+))?", re.IGNORECASE)
+_OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}  # a checkout may be the folder
 
 
 def names_code(name: str) -> bool:
@@ -20,8 +23,11 @@ def names_code(name: str) -> bool:
     return bool(_FILE.fullmatch(name) or _MODULE.fullmatch(name))
 
 
-def import_object(name: str, default: str = "policy") -> Any:
-    """What the name points to. A bare `file.py` means its attribute `default`."""
+def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractContextManager[Any]]:
+    """What the name points to, and the home to call it in. `file.py` means its `default`.
+
+    A file is run anew each time, so no edit to it or to its neighbours is missed.
+    """
     found = _FILE.fullmatch(name) or _MODULE.fullmatch(name)
     if found is None:
         raise InputError(f"Expected package.module:name or file.py:name, found {name!r}.")
@@ -30,29 +36,74 @@ def import_object(name: str, default: str = "policy") -> Any:
     is_file = found.re is _FILE and (Path(source).is_file() or not Path(source[:-3]).is_dir())
     if is_file and not Path(source).is_file():
         raise InputError(f"There is no file {source}.")
+    path = Path(source).resolve()
+    home = Home(path.parent) if is_file else nullcontext()
     try:
-        module = _run_file(Path(source).resolve()) if is_file else _import_module(source)
-        return reduce(getattr, attribute.split("."), module)
+        with home:
+            module = _run_file(path) if is_file else _import_module(source)
+            return reduce(getattr, attribute.split("."), module), home
     except (Exception, SystemExit) as error:
         raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
+
+
+class Home:
+    """While entered, a file's folder is the working one, and its neighbours are its own modules."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = str(folder)
+        self._modules: dict[str, ModuleType] = {}
+        # Libraries come first, so a neighbour named random.py breaks nothing; the caller's last.
+        callers = {str(Path.cwd()), str(Path(sys.path[0]).resolve())} - {self._folder}
+        libraries = [it for it in sys.path if str(Path(it).resolve()) not in callers]
+        self._path = [*libraries, self._folder, *sorted(callers)]
+        neighbours = {path.stem for path in folder.iterdir()}
+        self._namesakes = [name for name in _found_in(*callers) if _top(name) in neighbours]
+
+    def __enter__(self) -> None:
+        hidden = {name: sys.modules.pop(name) for name in self._namesakes if name in sys.modules}
+        sys.modules.update(self._modules)
+        self._outside = os.getcwd(), sys.path, hidden, len(sys.modules)  # noqa: PTH109
+        sys.path = self._path
+        os.chdir(self._folder)
+
+    def __exit__(self, *_: object) -> None:
+        folder, sys.path, hidden, count = self._outside
+        os.chdir(folder)
+        if len(sys.modules) != count:
+            new = set(list(sys.modules)[count:]) & set(_found_in(self._folder))
+            self._modules |= {name: sys.modules[name] for name in new}
+        for name in self._modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(hidden)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine has no such folder. The code that it is sent comes with its modules."""
+        return nullcontext, ()
+
+
+def _found_in(*folders: str) -> list[str]:
+    """The imported modules that were found by searching these folders."""
+    names = list(sys.modules)
+    tops = {top for top in set(map(_top, names)) - _OUR_PACKAGES if _places(top) & set(folders)}
+    return [name for name in names if _top(name) in tops]
+
+
+def _places(name: str) -> set[str]:
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    paths = spec and (spec.submodule_search_locations or [spec.origin])
+    return {str(Path(path).parent) for path in paths or () if path}
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _run_file(path: Path) -> SimpleNamespace:
+    importlib.invalidate_caches()
+    return SimpleNamespace(**runpy.run_path(str(path), run_name=f"{path.stem}_file"))
 
 
 def _import_module(name: str) -> ModuleType:
     if "" not in sys.path:  # an installed command, unlike python -m, leaves the working folder out
         sys.path.append("")
     return importlib.import_module(name)
-
-
-def _run_file(path: Path) -> ModuleType:
-    """Run the file once, as a module that can import its neighbours. An edited file runs anew."""
-    name = f"{path.stem}_{sha256(bytes(path) + path.read_bytes()).hexdigest()[:8]}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        sys.path.append(str(path.parent))
-        try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -3,7 +3,7 @@
 from blackjack_env.envs.registration import register_envs
 from blackjack_env.episodes import collect_episodes
 from blackjack_env.errors import InputError
-from blackjack_env.policies import Policy, per_observation
+from blackjack_env.policies import Policy, per_observation, with_memory
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
 from blackjack_env.text.agent import text_agent
@@ -17,6 +17,7 @@ __all__ = [
     "per_observation",
     "simulate",
     "text_agent",
+    "with_memory",
 ]
 
 register_envs()

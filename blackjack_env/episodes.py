@@ -5,20 +5,20 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Text
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Masks, NoExactValue, Observations, Player, has_memory
+from blackjack_env.policies import Masks, NoExactValue, Player
 from blackjack_env.policies.answers import Answers, draw_actions, warn_of_faults
+from blackjack_env.policies.playing import KeptAnswers
 from blackjack_env.policies.protocols import Flags, Floats
-from blackjack_env.policies.tabulation import samples
 
-MAX_ROUNDS = 2 * 10**7
+MAX_BYTES = 4 * 10**9  # of the result
 _TABLES = 4096
-_ROUNDS_IN_A_SHOE = 100  # at most, roughly
+_STEPS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Episodes:
     masks: Masks
     actions: NDArray[np.int64]
     probabilities: Floats
-    """The behaviour policy's chance of the action that it took."""
+    """The behaviour policy's probability of the action that it took."""
     rewards: Floats
     terminated: Flags
 
@@ -57,11 +57,16 @@ def collect_episodes(
     `rules` may be an env or its id. Every episode begins with the env's reset `options`.
     """
     matchup = as_matchup(rules)
-    most = MAX_ROUNDS // (_ROUNDS_IN_A_SHOE if matchup.rules.penetration else 1)
-    episodes = whole_number("episodes", episodes, 1, most)
+    policy = matchup.adapt(policy)
+    matchup = matchup.shown_to(policy)
+    episodes = whole_number(
+        f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, _most_episodes(matchup)
+    )
     tables = min(_TABLES, ceil(episodes / 16))
     left = episodes // tables + (np.arange(tables) < episodes % tables)
-    behaviour, rng = _Behaviour(matchup, policy), np.random.default_rng(seed)
+    player, rng = Player(policy), np.random.default_rng(seed)
+    steady = matchup.layout.tabulable and not policy.has_memory
+    kept = KeptAnswers(player, matchup.layout)
     from blackjack_env.stand_in import in_native_order
     from blackjack_env.vector import BlackjackVectorEnv  # late: it is slow to import
 
@@ -70,65 +75,55 @@ def collect_episodes(
         options = in_native_order(options)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
     over, steps = np.ones(tables, bool), []
-    while left.any():
+    lengths, faults = np.zeros(tables, np.int64), np.zeros(2)
+    while (live := left > 0).any():
         masks = envs.action_masks()
-        chances = behaviour.chances(seen, masks, over)
-        actions = draw_actions(chances, rng)
-        after, rewards, over, _, _ = envs.step(actions)
-        taken = chances.take(np.arange(0, chances.size, chances.shape[1]) + actions)
-        steps.append((left > 0, seen, masks, actions, taken, rewards, over))
-        left = np.maximum(left - over, 0)
-        seen = envs.reset(options=options | {"reset_mask": over})[0] if options else after
-    behaviour.check()
-    wanted, *columns = map(np.concatenate, zip(*steps, strict=True))
-    by_table = np.arange(len(wanted)).reshape(-1, tables).T.ravel()
-    order = by_table[wanted[by_table]]
-    seen, *rest = (column.take(order, axis=0) for column in columns)
-    return Episodes(matchup.encoder.encode(seen), *rest)
-
-
-class _Behaviour:
-    """Asks once about each observation, where the policy has no memory and observations recur."""
-
-    def __init__(self, matchup: Matchup, policy: Any) -> None:
-        self._player = Player(matchup.adapt(policy))
-        self._has_memory = has_memory(self._player.policy)
-        self._index = ObservationIndex(matchup.layout)
-        self._keeps_answers = matchup.layout.tabulable and not self._has_memory
-        self._asked: list[tuple[Observations, Masks, Floats]] = []
-        self._kept = Answers.none(matchup.layout.actions)
-        self._decisions, self._faults = 0, np.zeros(2)
-
-    def chances(self, observations: Observations, masks: Masks, starts: Flags) -> Floats:
-        if self._keeps_answers:
-            rows = self._rows(observations, masks)
-            chances, *faults = self._kept
-            faults = [fault[rows] if fault.any() else fault for fault in faults]
-            answers = Answers._make([chances.take(rows, axis=0), *faults])
+        if steady:
+            rows = kept.rows(seen, masks)
+            answers = Answers._make(column.take(rows, axis=0) for column in kept.answers)
         else:
-            answers = self._player.ask(observations, masks, starts)
-            if len(self._asked) < 8:
-                self._asked.append((observations[:128], masks[:128], answers.chances[:128]))
-        self._decisions += len(masks)
-        self._faults += answers.illegal.sum(), np.count_nonzero(answers.missing)
-        return answers.chances
+            answers = player.ask(seen, masks, over)
+        actions = draw_actions(answers.chances, rng)
+        after, rewards, over, _, _ = envs.step(actions)
+        taken = answers.chances[np.arange(tables), actions]
+        # Bytes until the end, so that the steps take far less room than the result.
+        steps.append((seen.astype(np.uint8), masks, actions.astype(np.uint8), taken, rewards, over))
+        lengths += live
+        faults += answers.illegal @ live, np.count_nonzero(answers.missing & live)
+        left -= over & live
+        seen = envs.reset(options=options | {"reset_mask": over})[0] if options else after
+    if player.varies():
+        raise NoExactValue(
+            "The policy samples or remembers, so its action's probability is unknown. Return each "
+            "action's probability, and it is sampled for you. To remember, use with_memory."
+        )
+    warn_of_faults(*faults / lengths.sum())
+    seen, masks, actions, *rest = _table_by_table(steps, lengths)
+    shown = matchup.interface.encode(seen.astype(np.int64))
+    return Episodes(shown, masks, actions.astype(np.int64), *rest)
 
-    def _rows(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
-        known = len(self._index)
-        rows = self._index.add(observations)
-        if len(self._index) > known:
-            unknown = np.flatnonzero(rows >= known)
-            new = unknown[np.unique(rows[unknown], return_index=True)[1]]
-            answers = self._player.ask(observations[new], masks[new])
-            self._asked.append((observations[new], masks[new], answers.chances))
-            self._kept = self._kept.followed_by(answers)
-        return rows
 
-    def check(self) -> None:
-        asked = map(np.concatenate, zip(*self._asked, strict=True))
-        if not self._has_memory and samples(self._player.policy, *asked):
-            raise NoExactValue(
-                "The policy samples its action, so the action's probability is unknown. "
-                "Return each action's probability, and it is sampled for you."
-            )
-        warn_of_faults(*self._faults / self._decisions)
+def _table_by_table(steps: list[tuple[Any, ...]], lengths: NDArray[np.int64]) -> list[Any]:
+    """Each column of each table's first steps. Uses `steps` up, so that nothing is held twice."""
+    columns = [np.empty((lengths.sum(), *part.shape[1:]), part.dtype) for part in steps[0]]
+    firsts = lengths.cumsum() - lengths
+    while steps:
+        block = steps[-_STEPS_AT_ONCE:]
+        del steps[-_STEPS_AT_ONCE:]
+        tables, times = np.nonzero(len(steps) + np.arange(len(block)) < lengths[:, None])
+        places, sources = firsts[tables] + len(steps) + times, times * len(lengths) + tables
+        for column, parts in zip(columns, zip(*block, strict=True), strict=True):
+            column[places] = np.concatenate(parts).take(sources, axis=0)
+    return columns
+
+
+def _most_episodes(matchup: Matchup) -> int:
+    """As many as fit in `MAX_BYTES`, at two moves a round."""
+    rules, space = matchup.rules, matchup.interface.space
+    if isinstance(space, Text):
+        shown = 4 * space.max_length
+    else:
+        shown = np.dtype(space.dtype).itemsize * np.prod(space.shape or len(matchup.layout.fields))
+    row = shown + matchup.layout.actions + 25
+    rounds = 52 * rules.decks * rules.penetration / 5 if rules.decks and rules.penetration else 1
+    return int(MAX_BYTES / (row * (2 + bool(rules.bets)) * max(rounds, 1)))

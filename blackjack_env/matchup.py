@@ -6,15 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import gymnasium
-import numpy as np
-from numpy.typing import NDArray
 
 from blackjack_env.envs import recognition
 from blackjack_env.errors import InputError
+from blackjack_env.interface import AnyEncoding, Interface, Wrappers
 from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
-from blackjack_env.policies import AnyPolicy, NoExactValue, Observations, Policy, name_of, tabulate
-from blackjack_env.policies.encoder import AnyEncoding, Encoder, Wrappers
-from blackjack_env.policies.forms import adapt
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, Observations, name_of, tabulate
+from blackjack_env.policies.forms import UnboundPolicy, adapt, shown_to
+from blackjack_env.policies.protocols import Floats
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding
 
@@ -23,12 +22,12 @@ from blackjack_env.text.encoding import TextEncoding
 class Matchup:
     """The game that a policy is in. `rival` has the other seat; None is the scripted dealer.
 
-    `encoding` and `wrappers` say how a user's policy expects to be shown its observations.
+    `encoding` and `wrappers` are those of the learner's env. The rival is shown plain integers.
     """
 
     rules: Rules
     seat: Seat = "player"
-    rival: Policy | None = None
+    rival: Any = None
     encoding: AnyEncoding = "multi-discrete"
     wrappers: Wrappers = ()
 
@@ -44,20 +43,26 @@ class Matchup:
         return layout_of(self.rules, self.seat)
 
     @cached_property
-    def encoder(self) -> Encoder:
-        text = self.text if self.encoding == "text" else None
-        return Encoder(self.layout, self.encoding, self.wrappers, text)
+    def interface(self) -> Interface:
+        duel = self.rival is not None
+        return Interface(self.rules, self.seat, self.encoding, self.wrappers, duel)
 
-    def duel_encoder(self, seat: Seat) -> Encoder:
+    def duel_interface(self, seat: Seat) -> Interface:
         """This encoding for either seat of a game in which both decide."""
-        text = TextEncoding(self.rules, seat, dealer_is_agent=True)
         wrappers = self.wrappers if seat == self.seat else ()
-        layout = layout_of(self.rules, seat)
-        return Encoder(layout, self.encoding, wrappers, text if self.encoding == "text" else None)
+        return Interface(self.rules, seat, self.encoding, wrappers, dealer_is_agent=True)
+
+    def interface_for(self, seat: Seat | None) -> Interface:
+        """This env's, or for the other seat the plain one that a rival has."""
+        return self.interface if seat in (None, self.seat) else self.duel_interface(seat).native
+
+    @property
+    def rivals_interface(self) -> Interface:
+        return self.interface_for(other_seat(self.seat))
 
     @property
     def text(self) -> TextEncoding:
-        return TextEncoding(self.rules, self.seat, dealer_is_agent=self.rival is not None)
+        return self.interface.text
 
     @property
     def native(self) -> "Matchup":
@@ -65,16 +70,17 @@ class Matchup:
         plain = self.encoding == "multi-discrete" and not self.wrappers
         return self if plain else Matchup(self.rules, self.seat, self.rival)
 
-    def counted_for(self, policy: Any) -> "Matchup":
-        """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""
-        counting = getattr(policy, "counting", self.rules.counting)
-        if counting == self.rules.counting or not self.rules.penetration:
-            return self
-        return replace(self, rules=self.rules.replace(counting=counting))
+    def adapt(self, policy: Any) -> AdaptedPolicy:
+        """A policy in any form, ready to play here."""
+        return adapt(policy, self.interface)
 
-    def adapt(self, policy: Any) -> AnyPolicy:
-        """A policy in any form that was made for this game's env, as one for `native`."""
-        return adapt(policy, self.counted_for(policy).encoder)
+    def shown_to(self, policy: AdaptedPolicy) -> "Matchup":
+        """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""
+        rules = shown_to(policy, self.interface).rules
+        return self if rules == self.rules else replace(self, rules=rules)
+
+    counted_for = shown_to
+    encoder = property(lambda self: self.interface)
 
     @property
     def rival_name(self) -> str | None:
@@ -97,15 +103,12 @@ class Matchup:
         return None
 
     @cached_property
-    def rival_table(self) -> tuple[Observations, NDArray[np.float64]]:
-        """Every observation that the rival can meet, and his chance of each action there."""
-        # Imported late, as only a rival needs the solver.
-        from blackjack_env.solver.graph.observations import duel_observations
-
-        observations, masks = duel_observations(self.rules, other_seat(self.seat))
-        rival = adapt(self.rival, Encoder(layout_of(self.rules, other_seat(self.seat))))
+    def rival_table(self) -> tuple[Observations, Floats]:
+        """Every observation that the rival can meet, and his probability of each action there."""
+        listed = self.rivals_interface.every_observation()
+        assert listed
         try:
-            return observations, tabulate(rival, observations, masks).chances
+            return listed[0], tabulate(adapt(self.rival, self.rivals_interface), *listed).chances
         except NoExactValue as error:
             raise InputError(
                 f"The rival {self.rival_name} samples or has memory. The other seat is played "
@@ -125,10 +128,7 @@ MatchupLike = Matchup | RulesLike | gymnasium.Env[Any, Any] | gymnasium.vector.V
 
 
 def as_matchup(
-    rules: MatchupLike,
-    seat: Seat = "player",
-    opponent: Policy | None = None,
-    dealer: Policy | None = None,
+    rules: MatchupLike, seat: Seat = "player", opponent: Any = None, dealer: Any = None
 ) -> Matchup:
     """Resolve rules, an env or an id, and the keywords that envs, `simulate` and `solve` share."""
     matchup = _resolved(rules)
@@ -136,14 +136,27 @@ def as_matchup(
         return matchup
     if matchup.rival is not None:
         raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
-    if seat == "dealer" and dealer is not None:
-        raise InputError("seat='dealer' needs the player's policy as opponent=, and no dealer=.")
-    if seat != "dealer" and opponent is not None:
-        raise InputError("opponent= goes with seat='dealer'. To replace the dealer, use dealer=.")
-    rival = opponent if seat == "dealer" else dealer
-    if rival is not None and seat in ("player", "dealer"):
-        rival = adapt(rival, Encoder(layout_of(matchup.rules, other_seat(seat))))  # type: ignore[assignment]
+    _, rival = seat_and_rival(seat, opponent, dealer)
+    if rival is not None and not isinstance(rival, UnboundPolicy):  # a table cannot be hashed
+        rival = adapt(rival, replace(matchup, seat=seat, rival=rival).rivals_interface)
     return replace(matchup, seat=seat, rival=rival)
+
+
+def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat | None, Any]:
+    """The learner's seat, which a rival decides where it is left open, and who has the other."""
+    if dealer is not None and (opponent is not None or seat == "dealer"):
+        raise InputError(
+            "A player faces a dealer (--dealer), and a dealer faces an opponent (--opponent). "
+            "Drop one."
+        )
+    if opponent is not None and seat == "player":
+        raise InputError(
+            "An opponent goes with the dealer's seat (--seat dealer, or seat='dealer'). "
+            "To replace the dealer, name him as the dealer."
+        )
+    if opponent is not None:
+        return seat or "dealer", opponent
+    return seat or (None if dealer is None else "player"), dealer
 
 
 def _resolved(given: Any) -> Matchup:
@@ -153,13 +166,7 @@ def _resolved(given: Any) -> Matchup:
         given = recognition.env_of_id(given)
     if isinstance(given, Rules | str | os.PathLike) or not hasattr(given, "step"):
         return Matchup(as_rules(given))
-    env, wrappers = recognition.unwrap(given)
-    if recognition.is_blackjack_v1(env):
-        rules = recognition.blackjack_v1_rules(env.natural, env.sab)
-        return Matchup(rules, encoding="blackjack-v1", wrappers=wrappers)
-    if not recognition.is_ours(env):
-        raise InputError(
-            f"The rules of {type(env).__name__} are not known. Pass one of this package's envs, "
-            "Gymnasium's Blackjack-v1, or the rules themselves."
-        )
-    return replace(env.matchup, encoding=env.encoding, wrappers=env.matchup.wrappers + wrappers)
+    core, *wrappers = recognition.layers_of(given)
+    shown = recognition.interface_of(core, wrappers)
+    rival = core.matchup.rival if shown.dealer_is_agent else None
+    return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blackjack_env.engine.records import table_seeds
 from blackjack_env.errors import InputError, whole_number
-from blackjack_env.layout import BET, DOUBLE, PLAY, SPLIT, TWIST, layout_of
+from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import AnyPolicy, Player
+from blackjack_env.policies import AdaptedPolicy, Player
 from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
@@ -31,7 +32,7 @@ _ROUNDS_WORTH_A_QUADRATIC = 20_000
 
 @dataclass(frozen=True)
 class ShoeRegret:
-    """Figures for each round, in the units of the bets. Errors are standard errors."""
+    """Metrics for each round, in the units of the bets. Errors are standard errors."""
 
     regret: float
     standard_error: float
@@ -75,17 +76,18 @@ def shoe_regret(
     The policy may sample or have memory. One seed gives every policy the same shoes. `progress` is
     told the rounds valued so far.
     """
-    matchup = as_matchup(rules).counted_for(policy)
+    matchup = as_matchup(rules)
     if not matchup.rules.penetration:
         raise InputError(f"{matchup} has no lasting shoe. Set a penetration, or use solve.")
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
-    deals, luck = np.random.default_rng(
+    deals, luck, draws = np.random.default_rng(
         None if seed is None else whole_number("seed", seed, 0, 2**128)
-    ).spawn(2)
+    ).spawn(3)
     policy, counted = matchup.adapt(policy), matchup.rules.replace(counting="unseen")
+    shown = matchup.shown_to(policy).rules
     tally = _Tally(counted, 1 + (rounds >= _ROUNDS_WORTH_A_QUADRATIC), luck)
     for shoes in _batches(counted, rounds):
-        tally.add(_play(matchup.rules, policy, shoes, int(deals.integers(2**63)), luck))
+        tally.add(_play(shown, policy, shoes, int(deals.integers(2**63)), draws))
         if progress:
             progress(min(tally.valued, rounds))
     return tally.result()
@@ -100,37 +102,34 @@ def _batches(rules: Rules, rounds: int) -> list[int]:
 
 
 def _play(
-    rules: Rules, policy: AnyPolicy, shoes: int, seed: int, rng: np.random.Generator
+    rules: Rules, policy: AdaptedPolicy, shoes: int, seed: int, rng: np.random.Generator
 ) -> _Steps:
-    steps = _steps(rules, Player(policy, rng), shoes, seed)
+    player, at_once = Player(policy, rng), 1 if policy.plays_in_order else shoes
+    env = BlackjackVectorEnv(at_once, rules, autoreset_mode="SameStep")
+    steps = [it for first in range(0, shoes, at_once) for it in _steps(env, player, seed, first)]
+    if not policy.plays_in_order:
+        player.varies()  # refuses one whose state has mixed the tables up
     return _Steps(*map(np.concatenate, zip(*steps, strict=True)))
 
 
-def _steps(rules: Rules, player: Player, shoes: int, seed: int) -> Iterator[_Steps]:
-    """Play each shoe to its end. A twin table, dealt the same cards, shows which are unseen."""
-    counted = rules.replace(counting="unseen")
-    env, twin = (
-        BlackjackVectorEnv(shoes, each, autoreset_mode="SameStep") for each in (rules, counted)
-    )
-    layout = layout_of(counted)
-    (observations, _), (seen, _) = env.reset(seed=seed), twin.reset(seed=seed)
-    number, splits, waiting = np.zeros((3, shoes), int)
-    starts = live = np.ones(shoes, bool)
+def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> Iterator[_Steps]:
+    """Play this seed's shoes from `first` on, one at each table, to their ends."""
+    layout, fields = layout_of(env.rules), layout_of(env.rules.replace(counting="unseen")).fields
+    env._tables["shoe"]["shuffles"] = table_seeds(
+        np.random.default_rng(seed), first + env.num_envs
+    )[first:]
+    observations, _ = env.reset()
+    shoe, number = first + np.arange(env.num_envs), np.zeros(env.num_envs, int)
+    starts = live = np.ones(env.num_envs, bool)
     while live.any():
+        known = dict(zip(layout.fields, observations.T, strict=True))
+        known |= {f"unseen_{value}": left for value, left in enumerate(env.unseen_cards().T, 1)}
+        seen, hands = np.column_stack([known[field] for field in fields]), env.split_hands()
         actions = player.act(observations, env.action_masks(), starts)
         observations, rewards, starts, _, info = env.step(actions)
-        after, *_ = twin.step(actions)
-        columns = (np.arange(shoes), number, seen, splits + 1, waiting, actions, rewards)
-        yield _Steps._make(column[live] for column in columns)
-
-        # Each card dealt beyond the one that a move draws is a split hand's second card.
-        moves = np.where(layout.column(seen, "question") == PLAY, actions, -1)
-        dealt = (ranks_in(layout, seen) - ranks_in(layout, after)).sum(axis=1)
-        second_cards = dealt - np.isin(moves, (TWIST, DOUBLE))
-        settled = (info["dealer_total"] > 0) | (layout.column(after, "question") == BET)
-        splits = (splits + (moves == SPLIT)) * ~settled
-        waiting = (waiting + 2 * (moves == SPLIT) - second_cards).clip(0, splits)
-        number, seen, live = number + settled, after, live & ~starts
+        yield _Steps._make(it[live] for it in (shoe, number, seen, *hands, actions, rewards))
+        settled = (info["dealer_total"] > 0) | (layout.column(observations, "question") == BET)
+        number, live = number + settled, live & ~starts
 
 
 class _Tally:

@@ -55,7 +55,7 @@ class ExactScoreCallback(BaseCallback):
     def _record(self, final: bool = False) -> None:
         policy = self._policy
         if policy is None:
-            policy = as_policy(self.model, self._matchup.rules, self._matchup.seat)
+            policy = as_policy(self.model, self._matchup)
         metrics = self._scorer.measure(policy, final)
         self.curve.append({"step": self.num_timesteps, **metrics})
         for tag, metric in metrics.items():

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import field, make_dataclass
+from dataclasses import field, make_dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -14,7 +14,7 @@ import tyro
 from rich.console import Console
 
 from blackjack_env import InputError, Rules
-from blackjack_env.matchup import as_matchup
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.rules.presets import NAMED_RULES
 
 Flags = TypeVar("Flags")
@@ -63,8 +63,13 @@ class _RuleChoice:
 
     def resolve(self, default: Rules | None = None) -> Rules:
         """The rules asked for. Without --rules the changes apply to `default`, or to twist."""
+        return self.env(default).rules
+
+    def env(self, default: MatchupLike | None = None) -> Matchup:
+        """As `resolve`, with the encoding of the env that was named."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
-        return as_matchup(self.rules or default or "twist").rules.replace(**changes)
+        named = as_matchup(self.rules or default or "twist")
+        return replace(named, rules=named.rules.replace(**changes))
 
 
 def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:

@@ -8,9 +8,10 @@ import tyro
 from agents.loading import find_run, load_policy, matchup_of, named_matchup, stored_rival
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
+from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, other_seat
-from blackjack_env.matchup import Matchup, as_matchup
-from blackjack_env.policies import AnyPolicy
+from blackjack_env.matchup import Matchup, as_matchup, seat_and_rival
+from blackjack_env.policies import AdaptedPolicy
 from evaluate.cli import RuleFlags, flag
 from evaluate.sources import Source, errors_named, is_name, source_name
 
@@ -32,59 +33,41 @@ class MatchupFlags:
     rules: RuleFlags = field(default_factory=RuleFlags)
 
     def check(self) -> None:
-        if self.dealer is not None and (self.opponent is not None or self.seat == "dealer"):
-            raise InputError(
-                "--dealer is for scoring players, and --opponent for dealers. Drop one."
-            )
-        if self.opponent is not None and self.seat == "player":
-            raise InputError("--opponent goes with --seat dealer. Players face a --dealer.")
+        _ = self.given_seat
 
     @property
     def given_seat(self) -> Seat | None:
-        if self._rival is None:
-            return self.seat
-        return "player" if self.opponent is None else "dealer"
+        return seat_and_rival(self.seat, self.opponent, self.dealer)[0]
 
     def run_of(self, source: Source) -> Run | None:
         return find_run(source, self.given_seat) if is_name(source) else None
 
-    def policy(self, source: Source, matchup: Matchup) -> AnyPolicy:
-        """A name, or a policy in any form, as one that takes the engine's own observations."""
+    def policy(self, source: Source, matchup: Matchup) -> AdaptedPolicy:
+        """A name, or a policy in any form, ready to play in this game."""
         if is_name(source):
             return load_policy(source, matchup, seat=matchup.seat, allow_code=self.allow_code)
         return matchup.adapt(source)
 
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
-        """An env given as the rules also brings its encoding, and its seats if they are filled."""
-        if not self.rules.rules:
-            return self._seated(run, usual_rules)
-        given = as_matchup(self.rules.rules)
-        if given.rival is None:
-            return replace(self._seated(run), encoding=given.encoding, wrappers=given.wrappers)
-        if self._rival is not None or self.seat not in (None, given.seat):
-            raise InputError(f"{given} has its seats filled. Drop seat=, opponent= and dealer=.")
-        return given
-
-    def _seated(self, run: Run | None, usual_rules: Rules | None = None) -> Matchup:
-        seat = self.given_seat or (run.config.seat if run else "player")
-        if self._rival is None:
-            if run and run.config.seat == seat and stored_rival(run):
-                return matchup_of(run, self.rules.resolve(run.config.rules))
-            rival = None
+        """The env is the one that was named, or else that of the run, or of the rival's run."""
+        seat, rival = seat_and_rival(self.seat, self.opponent, self.dealer)
+        seat = seat or (run.config.seat if run else "player")
+        origin = run or (find_run(rival, other_seat(seat)) if is_name(rival) else None)
+        shown = origin.interface if origin else Interface(usual_rules or Rules())
+        env = self.rules.env(Matchup(shown.rules, "player", None, shown.encoding, shown.wrappers))
+        if env.rival is not None:
+            if rival is not None or self.seat not in (None, env.seat):
+                raise InputError(f"{env} has its seats filled. Drop seat=, opponent= and dealer=.")
+            return env
+        if rival is None and run and run.config.seat == seat and stored_rival(run):
+            seated = matchup_of(run, env.rules)
+        elif rival is None or is_name(rival):
+            name = {"dealer": "optimal"}.get(seat) if rival is None else source_name(rival)
+            seated = named_matchup(env.rules, seat, name, self.allow_code)
         else:
-            rival = source_name(self._rival)
-            run = run or (find_run(rival, other_seat(seat)) if is_name(self._rival) else None)
-        rules = self.rules.resolve(run.config.rules if run else usual_rules)
-        if self._rival is None or is_name(self._rival):
-            rival = "optimal" if rival is None and seat == "dealer" else rival
-            return named_matchup(rules, seat, rival, self.allow_code)
-        with errors_named(source_name(self._rival)):
-            keyword = "opponent" if seat == "dealer" else "dealer"
-            return as_matchup(rules, seat, **{keyword: self._rival})
-
-    @property
-    def _rival(self) -> Source:
-        return self.dealer if self.opponent is None else self.opponent
+            with errors_named(source_name(rival)):
+                seated = as_matchup(env.rules, seat, self.opponent, self.dealer)
+        return replace(seated, encoding=env.encoding, wrappers=env.wrappers)
 
 
 def check_rival(matchup: Matchup) -> None:

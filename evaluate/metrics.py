@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from agents.curve import Point
 from blackjack_env import Policy, Simulation, simulate
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, PolicyWarning
+from blackjack_env.policies import AdaptedPolicy, Masks, NoExactValue, Observations, PolicyWarning
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
 
@@ -25,7 +25,6 @@ _STEPS_A_ROUND = 100  # of the whole run, for each round that is simulated at a 
 # Regret on a shoe: how many rounds have their moves valued, and how often.
 _FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
 _FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
-
 
 
 class Scorer:
@@ -80,7 +79,7 @@ class Scorer:
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):
             return {"exact/sampling_regret": self._best.assess(policy).regret}
 
-    def _exact(self, policy: AnyPolicy) -> Point:
+    def _exact(self, policy: AdaptedPolicy) -> Point:
         if (best := self._best) is None:
             return {}
         try:
@@ -99,7 +98,7 @@ class Scorer:
             "exact/best_share": assessment.best_share,
         }
 
-    def _shoe(self, policy: AnyPolicy, final: bool) -> Point:
+    def _shoe(self, policy: AdaptedPolicy, final: bool) -> Point:
         if not self._game.rules.penetration or not (final or monotonic() > self._next_shoe_regret):
             return {}
         rounds = max(self._rounds // _ROUNDS_A_VALUED_ROUND, _FEWEST_VALUED)

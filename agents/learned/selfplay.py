@@ -10,7 +10,7 @@ from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import Layout, Seat, layout_of
-from blackjack_env.policies.mixed import MixedPolicy
+from blackjack_env.policies import TablePolicy
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,12 +30,12 @@ class Strategy(NamedTuple):
     action_values: Floats
 
 
-def load_strategy(run: Run, seat: Seat) -> MixedPolicy:
+def load_strategy(run: Run, seat: Seat) -> TablePolicy:
     """One seat's policy from a self-play run. It returns probabilities."""
     _, strategies = read_strategies(run.folder, run.config.rules)
     observations, chances, *_ = strategies[seat]
     layout = layout_of(run.config.rules, seat)
-    return MixedPolicy(layout, observations, np.column_stack([1 - chances, chances]))
+    return TablePolicy(layout, observations, np.column_stack([1 - chances, chances]))
 
 
 def write_strategies(folder: Path, steps: int, player: Strategy, dealer: Strategy) -> None:

@@ -14,6 +14,8 @@ from agents.runs.earlier_formats import whole_settings
 from agents.runs.files import damaged, replacing
 from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
+from blackjack_env.envs.recognition import has_rules_of_blackjack_v1
+from blackjack_env.interface import AnyEncoding, Interface, UnknownWrapper
 from blackjack_env.layout import Seat, layout_of, require_turns
 
 RUNS = Path("runs")
@@ -31,6 +33,8 @@ class RunConfig(BaseModel, frozen=True):
     recorded: bool = False  # made by a user's own learner, which `algorithm` then names
     rules: Rules
     seat: Seat = "player"
+    encoding: AnyEncoding = "multi-discrete"  # of the env that it was trained in
+    wrappers: tuple[str, ...] = ()  # the names of that env's observation wrappers
     rival: str | None = None  # the name of the policy in the other seat; None is the script
     rival_digest: str | None = None  # of his answers, if the folder holds a copy of them
     seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
@@ -95,6 +99,17 @@ class Run:
             raise damaged(path, ": ".join(fault)) from None
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise damaged(path, error) from None
+
+    @property
+    def interface(self) -> Interface:
+        """The env that it was trained in, as far as a folder can hold one."""
+        config, unknown = self.config, []
+        if config.wrappers:
+            unknown = [f"{config.algorithm} was recorded in {', '.join(config.wrappers)}"]
+        elif config.format < 3 and config.recorded and has_rules_of_blackjack_v1(config.rules):
+            unknown = [f"{config.algorithm} may or may not have been recorded in Blackjack-v1"]
+        wrappers = tuple(map(UnknownWrapper, unknown))
+        return Interface(config.rules, config.seat, config.encoding, wrappers)
 
     @property
     def finished(self) -> bool:

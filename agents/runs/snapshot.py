@@ -7,13 +7,21 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agents.runs.files import damaged, reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
-from blackjack_env.layout import Layout, layout_of, other_seat
-from blackjack_env.policies import Masks, Observations
+from blackjack_env.interface import Interface
+from blackjack_env.layout import STICK, other_seat
+from blackjack_env.policies import (
+    AdaptedPolicy,
+    Masks,
+    NoExactValue,
+    Observations,
+    TablePolicy,
+    tabulate,
+)
+from blackjack_env.policies.forms import shown_to
 from blackjack_env.policies.protocols import Floats
 
 RIVAL_FILE = "rival.npz"
@@ -27,7 +35,7 @@ class Snapshot:
     """Each action's probability, for every observation. Equal if the name and the answers are."""
 
     name: str
-    layout: Layout
+    interface: Interface
     observations: Observations
     probabilities: Floats
     missing: Masks
@@ -35,11 +43,23 @@ class Snapshot:
 
     repeatable = True
 
+    @classmethod
+    def of(cls, policy: AdaptedPolicy, interface: Interface) -> Self:
+        """Raises `NoExactValue` if the policy, or the game, does not fit in a table."""
+        if not (listed := shown_to(policy, interface).every_observation()):
+            raise NoExactValue("A shoe's unseen or revealed cards make too many observations.")
+        observations, masks = listed
+        wanted, illegal, missing = tabulate(policy, observations, masks)
+        # Illegal moves stay illegal, so that they are still reported.
+        wanted[:, STICK] -= illegal
+        wanted[np.arange(len(masks)), masks.argmin(axis=1)] += illegal
+        return cls(policy.name, interface.native, observations, wanted.clip(0), missing)
+
     def __call__(self, observations: Observations, masks: Masks | None = None) -> Floats:
-        return self.probabilities[self._rows(np.asarray(observations))]
+        return self._table(observations)
 
     def lacks(self, observations: Observations) -> Masks:
-        return self.missing[self._rows(observations)]
+        return np.append(self.missing, True)[self._table.rows(observations)]
 
     @property
     def __name__(self) -> str:
@@ -47,7 +67,8 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
-        answers = np.column_stack([self.observations, self.probabilities])[self._sorted_keys[1]]
+        order = np.lexsort(self.observations.T[::-1])
+        answers = np.column_stack([self.observations, self.probabilities])[order]
         return sha256(answers.astype("<f8").tobytes()).hexdigest()
 
     def __eq__(self, other: object) -> bool:
@@ -60,48 +81,29 @@ class Snapshot:
         write_arrays(path, **{name: getattr(self, name) for name in _ARRAYS})
 
     @classmethod
-    def load(cls, path: Path, name: str, layout: Layout) -> Self:
+    def load(cls, path: Path, name: str, interface: Interface) -> Self:
+        layout = interface.layout
         with reading_arrays(path) as saved:
             arrays = [saved[key].astype(kind, casting="safe") for key, kind in _ARRAYS.items()]
             rows = max(len(arrays[0]), 1)
             shapes = [(rows, len(layout.fields)), (rows, layout.actions), (rows,)]
             if [array.shape for array in arrays] != shapes:
                 raise ValueError("it does not fit the run's rules")
-        return cls(name, layout, *arrays)
+        return cls(name, interface, *arrays)
 
     @property
     def _identity(self) -> tuple[str, str]:
         return self.name, self.digest
 
-    def _rows(self, observations: Observations) -> NDArray[np.int64]:
-        keys, order = self._sorted_keys
-        rows = order.take(np.searchsorted(keys, self._keys(observations)), mode="clip")
-        if (unknown := (self.observations[rows] != observations).any(axis=1)).any():
-            seen = dict(zip(self.layout.fields, observations[unknown][0].tolist(), strict=True))
-            raise InputError(
-                f"{self.name} was recorded under other rules, and has no answer to {seen}."
-            )
-        return rows
-
     @cached_property
-    def _sorted_keys(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        keys = self._keys(self.observations)
-        order = keys.argsort()
-        return keys[order], order
-
-    def _keys(self, observations: Observations) -> NDArray[np.int64]:
-        if np.shape(observations)[1:] != (len(self.layout.fields),):
-            raise InputError(
-                f"{self.name} takes a batch of {', '.join(self.layout.fields)}; "
-                f"found shape {np.shape(observations)}."
-            )
-        return np.ravel_multi_index(tuple(np.transpose(observations)), self.layout.sizes, "clip")
+    def _table(self) -> TablePolicy:
+        return TablePolicy(self.interface.layout, self.observations, self.probabilities)
 
 
 def load_rival(run: Run) -> Snapshot:
     """The rival as he was when the run began. Only a run with a `rival_digest` has him."""
     config, path = run.config, run.folder / RIVAL_FILE
-    rival = Snapshot.load(path, str(config.rival), layout_of(config.rules, other_seat(config.seat)))
+    rival = Snapshot.load(path, str(config.rival), Interface(config.rules, other_seat(config.seat)))
     if rival.digest != config.rival_digest:
         raise damaged(path, "it is not the rival whom the run was trained against")
     return rival
@@ -126,5 +128,4 @@ def load_recorded(run: Run) -> Snapshot:
             f"{run.folder} holds curves but no {POLICY_FILE}, as its policy is not a table of "
             "answers. Name the policy's own code instead, as path/to/file.py:name."
         )
-    layout = layout_of(run.config.rules, run.config.seat)
-    return Snapshot.load(run.folder / POLICY_FILE, str(run.folder), layout)
+    return Snapshot.load(run.folder / POLICY_FILE, str(run.folder), run.interface.native)

@@ -1,11 +1,43 @@
-"""Stable-Baselines3 models as policies. Importing this lets a bare model stand for one."""
+"""Stable-Baselines3 models as policies."""
 
+from functools import partial
+from typing import Any
+
+from gymnasium.spaces import Discrete
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from agents.sb3.files import load_bare_model, load_network
-from agents.sb3.models import as_policy, policy_of
-from blackjack_env.policies import register_form
+from blackjack_env import Rules
+from blackjack_env.interface import Interface
+from blackjack_env.layout import Seat
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import UnboundPolicy, adapt
+from blackjack_env.policies.sb3 import knows_its_env, model_policy
+from blackjack_env.rules.presets import PRESETS
 
-register_form(BaseAlgorithm, policy_of)
 
-__all__ = ["as_policy", "load_bare_model", "load_network"]
+def as_policy(
+    model: BaseAlgorithm,
+    rules: MatchupLike | None = None,
+    seat: Seat | None = None,
+    *,
+    stochastic: bool = False,
+) -> Any:
+    """The model's best action, or if `stochastic` the probabilities that it explores with.
+
+    The wrappers of its env are applied. An illegal choice becomes action 0, as at the table.
+    `rules` are checked to fit. With neither those nor an env, it takes the env where it is used.
+    """
+    make = partial(model_policy, model, stochastic=stochastic, always_legal=True)
+    if rules is not None:
+        interface = as_matchup(rules).interface_for(seat)
+        return adapt(make(interface), interface)
+    if knows_its_env(model):
+        return make(None)
+    return UnboundPolicy(type(model).__name__, make, _likeliest_env(model))
+
+
+def _likeliest_env(model: BaseAlgorithm) -> Interface:
+    """For calling it by itself, where only the spaces matter."""
+    envs = [Interface(Rules.preset(name)) for name in PRESETS]
+    own = (model.observation_space, model.action_space)
+    return next((it for it in envs if own == (it.space, Discrete(it.layout.actions))), envs[0])

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from zipfile import ZipFile
 
+import numpy as np
 import torch
 from gymnasium import spaces
+from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -18,14 +21,12 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 
-from agents.learned.sb3.lines import lines_options
+from agents.learned.sb3.lines import FastLines, SurplusLines, lines_options
 from agents.runs.run import Run
-from agents.sb3.models import inferred_encoder, require_plain_observations
-from agents.sb3.policies import network_policy
-from agents.sb3.wrappers import Preprocessing
 from blackjack_env import InputError
 from blackjack_env.layout import Layout, layout_of
-from blackjack_env.policies.encoder import Encoder
+from blackjack_env.policies import Observations
+from blackjack_env.policies.sb3 import NetworkPolicy
 
 MODEL_FILE = "model.zip"
 MAX_MODEL_BYTES = 1_000_000_000  # unpacked
@@ -43,7 +44,7 @@ def load_network(run: Run, stochastic: bool = False) -> Any:
         weights = read_tensors(archive, "policy")
         widths = [len(bias) for name, bias in weights.items() if _ACTOR_BIAS.fullmatch(name)]
         options = network_options(config.settings, layout, widths[:-1])
-        space = Encoder(layout).space
+        space = run.interface.native.space
         network = _rebuilt(kind, space, spaces.Discrete(layout.actions), options, weights)
         epsilon = None
         if stochastic and config.algorithm == "dqn":
@@ -55,23 +56,30 @@ def run_policy(
     network: BasePolicy, layout: Layout, stochastic: bool = False, epsilon: float | None = None
 ) -> Any:
     """How a run's network plays. Its DQN takes the best of the legal actions."""
-    masking = {"masked": True} if hasattr(network, "q_net") else {}
-    plain = Preprocessing(Encoder(layout))
-    return network_policy(network, plain, stochastic=stochastic, epsilon=epsilon, **masking)
+    masked = hasattr(network, "q_net")
+    if isinstance(network.features_extractor, SurplusLines) and network.device.type == "cpu":
+        return _LinesPolicy(network, layout, stochastic=stochastic)
+    return NetworkPolicy(network, stochastic=stochastic, epsilon=epsilon, masked=masked)
 
 
-def load_bare_model(path: Path, shown: Encoder, stochastic: bool = False) -> Any:
-    """The model that any algorithm's `save` wrote. This unpickles, and so runs code from it."""
+class _LinesPolicy(NetworkPolicy):
+    def __init__(self, network: BasePolicy, layout: Layout, stochastic: bool) -> None:
+        super().__init__(network, stochastic=stochastic)
+        self._lines = FastLines(network, layout)
+
+    def outputs(self, observations: Observations) -> NDArray[np.float32]:
+        return self._lines(np.ascontiguousarray(observations))[1].numpy().T
+
+
+def load_bare_model(path: Path) -> SimpleNamespace:
+    """What any algorithm's `save` wrote, as a model with no env. This runs code from the file."""
     with opened_model(path):
         saved: Any = load_from_zip_file(path, device="cpu")
         data, parameters, _ = saved
         keys = ("policy_class", "observation_space", "action_space", "policy_kwargs")
         kind, observations, actions, options = (data[key] for key in keys)
         network = _rebuilt(kind, observations, actions, options, parameters["policy"])
-    encoder = inferred_encoder(network, shown, str(path))
-    require_plain_observations(data, encoder, str(path))
-    epsilon = data.get("exploration_rate")
-    return network_policy(network, Preprocessing(encoder), stochastic=stochastic, epsilon=epsilon)
+    return SimpleNamespace(**data | {"policy": network, "env": None, "__name__": str(path)})
 
 
 def model_class(algorithm: str, layout: Layout) -> type[BaseAlgorithm]:

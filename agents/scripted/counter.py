@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from agents.scripted.indices import Indices
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
+from blackjack_env.interface import Interface
 from blackjack_env.layout import (
     ACE,
     BET,
@@ -71,6 +72,7 @@ class CardCounter:
             self.counting = "unseen"  # the Hi-Lo count would not tell it enough
             rules = rules.replace(counting=self.counting)
         self._rules, self.layout = rules, layout_of(rules)
+        self.interface = Interface(rules)
         self.ramp = dict(ramp or {})
         self._ramp_counts, self._ramp_bets = _read_ramp(self.ramp, rules)
         self._indices = Indices(self.layout, indices or {})

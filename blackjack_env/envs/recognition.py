@@ -1,27 +1,23 @@
-"""Tells which game an env or a Gymnasium id plays, or refuses it."""
+"""Tells which game an env or a Gymnasium id plays, and what its wrappers do; or refuses it."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 
 from blackjack_env.errors import InputError, suggestion
-from blackjack_env.policies.encoder import Wrappers
+from blackjack_env.interface import Interface
 from blackjack_env.rules import Rules
 
-_GYMNASIUMS_OWN = "gymnasium.envs.toy_text.blackjack"
-_OUR_STAND_IN = "blackjack_env.stand_in"
-# These change no observation, action or reward. TimeLimit and others are left out on purpose.
-_HARMLESS_WRAPPERS = {
-    "ActionMasker",
-    "DictInfoToList",
-    "HumanRendering",
-    "Monitor",
-    "OrderEnforcing",
-    "PassiveEnvChecker",
-    "RecordEpisodeStatistics",
-    "RecordVideo",
-    "RenderCollection",
+_BLACKJACK_V1 = ({"gymnasium.envs.toy_text.blackjack"}, {"blackjack_env.stand_in"})
+_OPTIONS = ((False, False), (False, True), (True, False))
+_LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib")
+# These change no observation, action, mask or reward. Others say so by `only_watches = True`.
+WATCHERS = {
+    *("DictInfoToList", "HumanRendering", "OrderEnforcing", "PassiveEnvChecker"),
+    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
+    *("Monitor", "VecCheckNan", "VecMonitor", "VecVideoRecorder"),
 }
 _LONGEST_ROUND = 100  # in steps, so that a longer TimeLimit cuts none short
 
@@ -31,6 +27,10 @@ def blackjack_v1_rules(natural: bool, sab: bool) -> Rules:
     if natural and not sab:
         return Rules.preset("sutton-barto", naturals="bonus", natural_pays=1.5)
     return Rules.preset("sutton-barto", naturals="player" if sab else "none")
+
+
+def has_rules_of_blackjack_v1(rules: Rules) -> bool:
+    return any(rules == blackjack_v1_rules(natural, sab) for natural, sab in _OPTIONS)
 
 
 def is_id(name: Any) -> bool:
@@ -47,53 +47,71 @@ def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
     raise InputError(f"{name} is not the id of a blackjack env. {suggestion(name, ids)}")
 
 
-def unwrap(env: Any) -> tuple[Any, Wrappers]:
-    """The env inside, and the wrappers that change its observations, from the inside out."""
-    if isinstance(env, gymnasium.vector.SyncVectorEnv):
-        return unwrap(env.envs[0])
-    if not isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
-        return env, ()
-    inner, wrappers = unwrap(env.env)
-    if _transforms_observations(env):
-        return inner, (*wrappers, env)
-    if type(env).__name__ in _HARMLESS_WRAPPERS or _never_cuts_a_round(env, inner):
-        return inner, wrappers
+def layers_of(env: Any) -> list[Any]:
+    """The innermost env that can be reached, then the wrappers that do more than watch."""
+    if library_class(env) in ("SyncVectorEnv", "DummyVecEnv"):
+        return layers_of(env.envs[0])
+    if isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
+        layers = layers_of(env.env)
+    elif hasattr(env, "venv"):
+        layers = layers_of(env.venv)
+    else:
+        return [getattr(env, "tables", env)]  # our VecEnv keeps its vector env there
+    watches = library_class(env) in WATCHERS or getattr(type(env), "only_watches", False)
+    return layers if watches else [*layers, env]
+
+
+def library_class(thing: Any) -> str | None:
+    """The name of its class, if that is Gymnasium's or Stable-Baselines3's and no subclass."""
+    kind = thing if isinstance(thing, type) else type(thing)
+    return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else None
+
+
+def maps_observations(wrapper: Any) -> bool:
+    """Whether it is an `ObservationWrapper` and nothing more."""
+    plain, kind = gymnasium.ObservationWrapper, type(wrapper)
+    return isinstance(wrapper, plain) and (kind.step, kind.reset) == (plain.step, plain.reset)
+
+
+def interface_of(core: Any, wrappers: list[Any]) -> Interface:
+    """What an env shows through these wrappers, which must leave its game as it is."""
+    interface = _interface_of_core(core)
+    for wrapper in wrappers:
+        if _is_a_fixed_map(wrapper):
+            interface = replace(interface, wrappers=(*interface.wrappers, wrapper))
+        elif not _never_cuts_a_round(wrapper, interface.rules):
+            raise InputError(
+                f"The env is wrapped in {type(wrapper).__name__}, whose effect on the game cannot "
+                "be known. Pass env.unwrapped, and a policy that takes its observations."
+            )
+    return interface
+
+
+def _interface_of_core(env: Any) -> Interface:
+    # A subclass that overrides these may play by other rules.
+    methods = (getattr(type(env), name, None) for name in ("reset", "step", "_get_obs"))
+    modules = {method.__module__ for method in methods if method}
+    if modules in _BLACKJACK_V1:
+        return Interface(blackjack_v1_rules(env.natural, env.sab), encoding="blackjack-v1")
+    if all(name.startswith("blackjack_env.") for name in modules) and hasattr(env, "matchup"):
+        own = tuple(it for it in env.matchup.wrappers if it is env)  # as for numbered states
+        return replace(env.matchup.interface, encoding=env.encoding, wrappers=own)
     raise InputError(
-        f"The env is wrapped in {type(env).__name__}, whose effect on the game cannot be known. "
-        "Pass env.unwrapped, and a policy that takes its observations."
+        f"The rules of {type(env).__name__} are not known. Pass one of this package's envs, "
+        "Gymnasium's Blackjack-v1, or the rules themselves."
     )
 
 
-def is_blackjack_v1(env: Any) -> bool:
-    return _played_by(env) in ({_GYMNASIUMS_OWN}, {_OUR_STAND_IN})
-
-
-def is_ours(env: Any) -> bool:
-    own = all(module.startswith(("blackjack_env.", "agents.")) for module in _played_by(env))
-    return own and "matchup" in vars(env) and "encoding" in vars(env)
-
-
-def _played_by(env: Any) -> set[str]:
-    """The modules that hold its game. A subclass that overrides it may play by other rules."""
-    methods = (getattr(type(env), name, None) for name in ("reset", "step_wait", "_get_obs"))
-    step = None if hasattr(env, "step_wait") else env.step
-    return {method.__module__ for method in (*methods, step) if method}
-
-
-def _transforms_observations(wrapper: Any) -> bool:
-    """Whether it maps each observation by itself, with no state and no other effect."""
-    plain = gymnasium.ObservationWrapper
+def _is_a_fixed_map(wrapper: Any) -> bool:
     return (
-        isinstance(wrapper, plain)
-        and (type(wrapper).step, type(wrapper).reset) == (plain.step, plain.reset)
+        maps_observations(wrapper)
         and not getattr(wrapper, "update_running_mean", False)
         and not isinstance(wrapper.observation_space, gymnasium.spaces.Dict)
     )
 
 
-def _never_cuts_a_round(wrapper: Any, inner: Any) -> bool:
-    if not isinstance(wrapper, gymnasium.wrappers.TimeLimit):
-        return False
-    lasting_shoe = is_ours(inner) and inner.matchup.rules.penetration
-    limit = wrapper.spec.max_episode_steps if wrapper.spec else None
-    return not lasting_shoe and (limit or 0) >= _LONGEST_ROUND
+def _never_cuts_a_round(wrapper: Any, rules: Rules) -> bool:
+    limit = (
+        library_class(wrapper) == "TimeLimit" and wrapper.spec and wrapper.spec.max_episode_steps
+    )
+    return not rules.penetration and (limit or 0) >= _LONGEST_ROUND

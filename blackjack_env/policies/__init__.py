@@ -1,25 +1,30 @@
-"""What a policy is, the forms that one can take, and how one is asked and checked."""
+"""Policies: the forms that users bring, the one that they become, and how that one is asked."""
 
-from blackjack_env.policies.answers import Answers, Player
-from blackjack_env.policies.forms import per_observation, register_form
+from blackjack_env.policies.adapted import AdaptedPolicy
+from blackjack_env.policies.answers import Answers
+from blackjack_env.policies.forms import UnboundPolicy, adapt, per_observation, with_memory
+from blackjack_env.policies.playing import Player, tabulate
 from blackjack_env.policies.protocols import (
-    AnyPolicy,
     Masks,
     NoExactValue,
     Observations,
     Policy,
     PolicyError,
     PolicyWarning,
-    RecurrentPolicy,
-    has_memory,
     name_of,
 )
 from blackjack_env.policies.tables import TablePolicy
-from blackjack_env.policies.tabulation import tabulate
+
+AnyPolicy = AdaptedPolicy
+
+
+def has_memory(policy: AdaptedPolicy) -> bool:
+    return policy.has_memory
+
 
 __all__ = [
+    "AdaptedPolicy",
     "Answers",
-    "AnyPolicy",
     "Masks",
     "NoExactValue",
     "Observations",
@@ -27,11 +32,11 @@ __all__ = [
     "Policy",
     "PolicyError",
     "PolicyWarning",
-    "RecurrentPolicy",
     "TablePolicy",
-    "has_memory",
+    "UnboundPolicy",
+    "adapt",
     "name_of",
     "per_observation",
-    "register_form",
     "tabulate",
+    "with_memory",
 ]

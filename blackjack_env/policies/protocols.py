@@ -1,8 +1,7 @@
-"""The two interfaces of a policy, and the errors about one."""
+"""The batches that a policy is given, and the errors about one."""
 
-import inspect
 from collections.abc import Callable
-from typing import Any, Protocol, TypeGuard
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,31 +17,15 @@ Policy = Callable[[Observations, Masks], ArrayLike]
 """`policy(observations, masks)` on a batch gives actions `(n,)` or probabilities `(n, actions)`.
 
 It may also have these:
-- `layout`: it takes this layout's integer observations, whatever the env's encoding.
+- `interface`: it was made for this env, and is shown that one's observations wherever it plays.
 - `repeatable = True`: one observation always gets one answer, so this need not be checked.
 - `counting`: it is shown a lasting shoe in this way, whatever the rules say.
 - `lacks(observations)`: which of them it has no entry for.
 """
 
 
-class RecurrentPolicy(Protocol):
-    """A policy with memory. Row `i` of every batch is the same table."""
-
-    def step(
-        self, observations: Observations, masks: Masks, memory: Any, starts: Flags
-    ) -> tuple[ArrayLike, Any]:
-        """Answer as a `Policy` does, and return the new memory.
-
-        `memory` is None at first. `starts` marks the tables where an episode has just begun.
-        """
-        ...
-
-
-AnyPolicy = Policy | RecurrentPolicy
-
-
 class PolicyError(InputError):
-    """A policy raised, or returned something that is neither actions nor probabilities."""
+    """A policy raised, does not fit the env, or gave neither actions nor probabilities."""
 
 
 class NoExactValue(PolicyError):
@@ -53,14 +36,5 @@ class PolicyWarning(UserWarning):
     """A policy was scored as it plays, but that may not be what its author meant."""
 
 
-def has_memory(policy: Any) -> TypeGuard[RecurrentPolicy]:
-    """An agent's `step` is often its learning update, so the parameters must match too."""
-    step = getattr(policy, "step", None)
-    if isinstance(policy, type) or not callable(step):
-        return False
-    names = list(inspect.signature(step).parameters)
-    return any("start" in name for name in names) or (not callable(policy) and len(names) == 4)
-
-
-def name_of(policy: object) -> str:
+def name_of(policy: Any) -> str:
     return getattr(policy, "__name__", type(policy).__name__)

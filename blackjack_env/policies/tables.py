@@ -1,4 +1,4 @@
-"""Policies that look their answer up: in a dict, an array or a list of observations."""
+"""Policies that look their answer up: in a list of observations, or in a user's dict or array."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,161 +7,191 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import STICK, Layout
-from blackjack_env.policies.answers import are_probabilities, as_array
-from blackjack_env.policies.encoder import Encoder, keys_of
+from blackjack_env.policies.answers import are_probabilities, as_array, greedy
 from blackjack_env.policies.protocols import Flags, Floats, Masks, Observations, PolicyError
+from blackjack_env.rules import MAX_BETS
 
 _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
+_COARSE_ROUNDING = 0.0501  # of a probability that is written to one place
 _PASS_THE_ENV = 'Pass the env that it was made for, or its id, such as "Blackjack-v1".'
 
 
 class TablePolicy:
-    """An action for each of a list of observations. It answers 0 to any other."""
+    """An action, or each action's probability, for each observation listed. Elsewhere it sticks."""
 
     repeatable = True
 
-    def __init__(self, layout: Layout, observations: Observations, actions: ArrayLike) -> None:
-        self.layout = layout
-        self._index = ObservationIndex(layout)
-        rows = self._index.add(observations)
-        self._actions = np.full(len(self._index) + 1, STICK)  # the last serves MISSING
-        self._actions[rows] = actions
-
-    def __call__(self, observations: Observations, masks: Masks | None = None) -> NDArray[np.int64]:
-        observations, fields = np.asarray(observations), self.layout.fields
-        if observations.shape[1:] != (len(fields),):
-            raise PolicyError(
-                f"Expected a batch of observations of {', '.join(fields)}, with shape "
-                f"(n, {len(fields)}); found shape {observations.shape}."
-            )
-        return self._actions.take(self._index.rows(observations))
-
-    def lacks(self, observations: Observations) -> Flags:
-        return self._index.rows(observations) == MISSING
-
-
-class DictPolicy:
-    """A dict from observations to entries. A `defaultdict` is read without being added to.
-
-    It may also be keyed by `(observation, action)`, or hold a dict of actions for each.
-    """
-
-    repeatable = True
-
-    def __init__(self, table: Mapping[Any, Any], encoder: Encoder) -> None:
-        actions = encoder.layout.actions
-        default = factory() if (factory := getattr(table, "default_factory", None)) else None
-        if table and all(map(_is_pair, table)):
-            table, default = _nested(table, actions, default), None
-        self._rows = {_checked_key(key, encoder): row for row, key in enumerate(table)}
-        entries = [_entry(value, actions) for value in table.values()]
-        blank = np.zeros_like(entries[0]) if entries else np.array(STICK)
-        if default is not None and np.shape(_entry(default, actions)) == blank.shape:
-            blank = _entry(default, actions)
-        if len({entry.shape for entry in entries}) > 1:
-            raise PolicyError("A table's entries must be all actions, or all rows of one length.")
-        self._entries = _Entries(np.array([*entries, blank]), actions)  # the last serves MISSING
-
-    def __call__(self, observations: NDArray[Any], masks: Masks | None = None) -> NDArray[Any]:
-        return self._entries.answer(self._find(observations), masks)
-
-    def lacks(self, observations: NDArray[Any]) -> Flags:
-        rows = self._find(observations)
-        return (rows == MISSING) | self._entries.blank[rows]
-
-    def _find(self, observations: NDArray[Any]) -> NDArray[np.int64]:
-        return np.array([self._rows.get(key, MISSING) for key in keys_of(np.asarray(observations))])
-
-
-class ArrayPolicy:
-    """An array indexed by the fields of the observation, with one more axis for rows of values."""
-
-    repeatable = True
-
-    def __init__(self, table: NDArray[Any], encoder: Encoder) -> None:
-        sizes, actions = encoder.sizes, encoder.layout.actions
-        if sizes is None:
-            raise PolicyError(f"An array cannot be indexed by {encoder}. Use a dict or a function.")
-        self._shape = table.shape[: len(sizes)]
-        least = _TOTALS_IN_PLAY if len(sizes) > 1 else sizes[0]
-        if not (len(table.shape) and least <= len(table) and self._shape[1:] == sizes[1:]):
-            raise PolicyError(
-                f"An observation here is {encoder}, so an array must have the shape {sizes} for "
-                f"actions or {(*sizes, actions)} for Q-values, not {table.shape}. {_PASS_THE_ENV}"
-            )
-        self._entries = _Entries(table.reshape(-1, *table.shape[len(sizes) :]), actions)
+    def __init__(self, layout: Layout, observations: Observations, answers: ArrayLike) -> None:
+        answers, self._index = np.asarray(answers), ObservationIndex(layout)
+        sticks = [STICK] if answers.ndim == 1 else np.eye(1, layout.actions, STICK)
+        self._rows = np.append(self._index.add(observations).argsort(), MISSING)
+        self._answers = np.concatenate([answers, sticks])  # the last serves MISSING
+        self._sizes = np.array(layout.sizes, np.uint64)
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> NDArray[Any]:
-        return self._entries.answer(self._find(observations), masks)
+        return self._answers.take(self.rows(observations), axis=0)
 
     def lacks(self, observations: Observations) -> Flags:
-        return self._entries.blank[self._find(observations)]
+        return self.rows(observations) == MISSING
 
-    def _find(self, observations: Observations) -> Any:
-        return np.ravel_multi_index(observations.reshape(len(observations), -1).T, self._shape)
+    def rows(self, observations: Observations) -> NDArray[np.int64]:
+        """Where each is listed, or MISSING."""
+        rows = self._rows.take(self._index.rows(observations))
+        outside = np.asarray(observations, np.int64).view(np.uint64) >= self._sizes
+        # A field past its size would spill into the next one's part of the key.
+        return np.where(outside.any(axis=1), MISSING, rows) if outside.any() else rows
 
 
-class _Entries:
-    """A table's contents: actions, or rows of probabilities, or rows of Q-values. NaN is blank."""
+class Lookup:
+    """A user's dict or array of numbers, read by observation. It gives NaN where it has no entry.
 
-    def __init__(self, entries: NDArray[Any], actions: int) -> None:
-        if entries.dtype.kind not in "biuf" or entries.shape[1:] not in ((), (actions,)):
+    A dict may also be keyed by `(observation, action)`, or hold a dict of actions for each. A
+    `defaultdict` is read without being added to. `sizes` stands in for the env's own.
+    """
+
+    def __init__(self, table: Any, interface: Interface, sizes: tuple[int, ...] | None = None):
+        self._interface, self._sizes = interface, sizes or interface.sizes
+        self._actions = interface.layout.actions
+        self._rows: dict[Any, int] | None = None
+        self.default: Any = None
+        """A `defaultdict`'s entry for any other observation."""
+        entries = self._of_dict(table) if isinstance(table, Mapping) else self._of_array(table)
+        if entries.dtype.kind not in "biuf" or entries.shape[1:] not in ((), (self._actions,)):
             raise PolicyError(
-                f"A table's entry must be an action's number, or {actions} Q-values or "
-                f"probabilities, not {entries[0].tolist()!r}."
+                f"A table's entry must be an action's number, or {self._actions} Q-values or "
+                f"probabilities, not {np.asarray(entries[0]).tolist()!r}."
             )
-        unknown = np.isnan(entries)
-        self.blank: Flags = unknown.reshape(len(entries), -1).all(axis=1)
-        self._entries = np.where(unknown, STICK if entries.ndim == 1 else -np.inf, entries)
-        self._greedy = entries.ndim == 2
-        if self._greedy:
-            rows = np.where(unknown, 0.0, entries)
-            filled = np.count_nonzero(rows, axis=1) > 0
-            if filled.any() and are_probabilities(rows[filled]).all():
-                rows[~filled, STICK] = 1
-                self._entries, self._greedy, self.blank = rows, False, ~filled
+        self.entries: Floats = np.concatenate([entries, np.full((1, *entries.shape[1:]), np.nan)])
 
-    def answer(self, rows: NDArray[np.int64], masks: Masks | None) -> NDArray[Any]:
-        return greedy(self._entries[rows], masks) if self._greedy else self._entries[rows]
+    def __call__(self, shown: NDArray[Any]) -> Floats:
+        return self.entries[self.rows(shown)]
+
+    def rows(self, shown: NDArray[Any]) -> NDArray[np.int64]:
+        """Of `entries`, whose last serves MISSING."""
+        if self._rows is not None:
+            return np.array([self._rows.get(key, MISSING) for key in keys_of(shown)], int)
+        index = shown.reshape(len(shown), -1)
+        rows = np.ravel_multi_index(tuple(index.T), self._shape, mode="clip")
+        return np.where((index < self._shape).all(axis=1), rows, MISSING)
+
+    def _of_array(self, table: Any) -> NDArray[Any]:
+        array, sizes, shown = as_array(table), self._sizes, self._interface
+        if sizes is None:
+            raise PolicyError(f"An array cannot be indexed by {shown}. Use a dict or a function.")
+        self._shape = array.shape[: len(sizes)]
+        least = _TOTALS_IN_PLAY if len(sizes) > 1 else sizes[0]
+        if not (array.ndim and least <= len(array) and self._shape[1:] == sizes[1:]):
+            raise PolicyError(
+                f"An observation here is {shown}, so an array must have the shape {sizes} for "
+                f"actions or {(*sizes, self._actions)} for Q-values, not {array.shape}. "
+                f"{_PASS_THE_ENV} Or key it by observation: for Sutton and Barto's, "
+                "{(t + 12, up + 1, ace): q[t, up, ace] for t, up, ace in np.ndindex(10, 10, 2)}."
+            )
+        return array.reshape(-1, *array.shape[len(sizes) :])
+
+    def _of_dict(self, table: Mapping[Any, Any]) -> NDArray[Any]:
+        default = _default_of(table)
+        if table and all(map(self._is_pair, table)):
+            table, default = _nested(table, range(self._actions), default), None
+        self._rows = {self._checked(key): row for row, key in enumerate(table)}
+        entries = [self._entry(value) for value in table.values()]
+        self.default = None if default is None else self._entry(default)
+        if len({entry.shape for entry in entries}) > 1:
+            raise PolicyError("A table's entries must be all actions, or all rows of one length.")
+        return np.array(entries) if entries else np.empty((0, *np.shape(self.default)))
+
+    def _is_pair(self, key: Any) -> bool:
+        numbered = self._sizes is not None and len(self._sizes) == 1
+        return isinstance(key, tuple) and len(key) == 2 and (numbered or np.ndim(key[0]) > 0)
+
+    def _entry(self, value: Any) -> NDArray[Any]:
+        if not isinstance(value, Mapping):
+            return as_array(value).squeeze()
+        for key in value.keys() - range(self._actions):
+            raise PolicyError(f"A table's actions are numbers below {self._actions}, not {key!r}.")
+        default = np.nan if (default := _default_of(value)) is None else default
+        return np.array([value.get(action, default) for action in range(self._actions)])
+
+    def _checked(self, key: Any) -> tuple[Any, ...]:
+        parts = tuple(key) if isinstance(key, tuple) else (key,)
+        if self._sizes:
+            fits = len(parts) == len(self._sizes) and all(
+                part in range(size) for part, size in zip(parts, self._sizes, strict=True)
+            )
+        else:
+            fits = len(parts) == np.prod(self._interface.space.shape or 1)
+        if not fits:
+            raise PolicyError(
+                f"The table has the key {key!r}, but an observation here is {self._interface}. "
+                + _PASS_THE_ENV
+            )
+        return parts
 
 
-def greedy(values: Floats, masks: Masks | None) -> NDArray[np.int64]:
-    """The legal action of the highest value; the first, if several tie."""
-    return np.where(True if masks is None else masks, values, -np.inf).argmax(axis=1)
+class UsersTable:
+    """A dict or array of actions, probabilities or Q-values. A row of zeros was never learned."""
+
+    def __init__(self, table: Any, interface: Interface) -> None:
+        self._lookup = lookup = Lookup(table, interface)
+        entries = lookup.entries.copy()
+        if entries.ndim == 1:
+            self._unlearned = np.isnan(entries)
+        else:
+            self._unlearned = (np.isnan(entries) | (entries == 0)).all(axis=1)
+        if lookup.default is not None and lookup.default.shape == entries.shape[1:]:
+            entries[MISSING] = lookup.default
+        self._are_values = entries.ndim == 2 and not self._holds_probabilities(interface)
+        if entries.ndim == 1:
+            entries[np.isnan(entries)] = STICK
+            entries = entries.astype(int) if np.isin(entries, range(MAX_BETS)).all() else entries
+        elif self._are_values:
+            entries[np.isnan(entries)] = -np.inf
+        else:
+            entries[np.isnan(entries)] = 0
+            entries[self._unlearned & ~are_probabilities(entries)] = np.eye(entries.shape[1])[STICK]
+        self._entries = entries
+
+    def __call__(self, shown: NDArray[Any], masks: Masks) -> NDArray[Any]:
+        entries = self._entries[self._lookup.rows(shown)]
+        return greedy(entries, masks) if self._are_values else entries
+
+    def lacks(self, shown: NDArray[Any]) -> Flags:
+        return self._unlearned[self._lookup.rows(shown)]
+
+    def _holds_probabilities(self, interface: Interface) -> bool:
+        """By the rows that play can reach. Those are listed only if the others leave a doubt."""
+        learned = np.flatnonzero(~self._unlearned)
+        entries = self._lookup.entries
+        rows = np.where(np.isnan(entries), 0, entries)
+        with np.errstate(invalid="ignore"):
+            exact, near = are_probabilities(rows), are_probabilities(rows, _COARSE_ROUNDING)
+        infinite = (rows == np.inf).any(axis=1) | (rows == -np.inf).all(axis=1)
+        in_doubt = infinite.any() or (near.any() and not exact[learned].all())
+        if in_doubt and (listed := interface.every_observation()):
+            learned = np.intersect1d(learned, self._lookup.rows(interface.encode(listed[0])))
+        for row in entries[learned[infinite[learned]]][:1]:
+            raise PolicyError(f"The table holds {row.tolist()}: its learning has diverged.")
+        if exact[learned].all():
+            return len(learned) > 0
+        telling = learned[rows[learned].min(axis=1) < rows[learned].max(axis=1)]
+        if len(telling) and near[telling].mean() >= 0.5:
+            raise PolicyError(
+                "The table could hold probabilities or Q-values: most rows add up to about 1, but "
+                f"{entries[learned[~exact[learned]][0]].tolist()} does not. Divide each row by its "
+                "sum, or for Q-values pass each row's argmax."
+            )
+        return False
 
 
-def _is_pair(key: Any) -> bool:
-    return isinstance(key, tuple) and len(key) == 2 and isinstance(key[0], tuple)
+def _default_of(table: Mapping[Any, Any]) -> Any:
+    return factory() if (factory := getattr(table, "default_factory", None)) else None
 
 
-def _nested(table: Mapping[Any, Any], actions: int, default: Any) -> dict[Any, Any]:
+def _nested(table: Mapping[Any, Any], actions: range, default: Any) -> dict[Any, Any]:
     nested: dict[Any, Any] = {}
-    unlisted = {} if default is None else dict.fromkeys(range(actions), default)
+    unlisted = {} if default is None else dict.fromkeys(actions, default)
     for (observation, action), value in table.items():
         nested.setdefault(observation, dict(unlisted))[action] = value
     return nested
-
-
-def _entry(value: Any, actions: int) -> NDArray[Any]:
-    if not isinstance(value, Mapping):
-        return as_array(value)
-    for action in value.keys() - range(actions):
-        raise PolicyError(f"A table's actions are whole numbers below {actions}, not {action!r}.")
-    default = factory() if (factory := getattr(value, "default_factory", None)) else np.nan
-    return np.array([value.get(action, default) for action in range(actions)])
-
-
-def _checked_key(key: Any, encoder: Encoder) -> tuple[Any, ...]:
-    parts = tuple(key) if isinstance(key, tuple) else (key,)
-    if encoder.sizes:
-        fits = len(parts) == len(encoder.sizes) and all(
-            part in range(size) for part, size in zip(parts, encoder.sizes, strict=True)
-        )
-    else:
-        fits = len(parts) == np.prod(encoder.space.shape or 1)
-    if not fits:
-        raise PolicyError(
-            f"The table has the key {key!r}, but an observation here is {encoder}. {_PASS_THE_ENV}"
-        )
-    return parts

@@ -1,117 +1,123 @@
-"""Gets the policy's answers for the tables of a simulation that wait for one."""
+"""Plays the tables of a simulation, and gets the policy's answers for those that wait for one."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.compiled.records import Records
-from blackjack_env.layout import Layout
-from blackjack_env.policies import (
-    Answers,
-    AnyPolicy,
-    Masks,
-    NoExactValue,
-    Observations,
-    Player,
-    has_memory,
-)
-from blackjack_env.policies.tabulation import samples
+from blackjack_env.engine.queues import play_in_shares
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.policies import AdaptedPolicy, Answers, Masks, Observations, Player
+from blackjack_env.policies.playing import NOISE, KeptAnswers, repeats_needed
 from blackjack_env.simulation.tallying import NO_ACTION, AnswerTable
 
-Rows = NDArray[np.int64]
-
-_CALLS_BEFORE_A_CHECK = 8  # by then every kind of decision has come up
-_MOST_CHECKED = 1024  # of the decisions of a policy that is asked every time
+_DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C
+_MOST_ANSWERS_READ = 4096  # that are kept, so that one which comes again is not read again
 
 
-def asker_for(policy: AnyPolicy, layout: Layout) -> "Asker":
-    if has_memory(policy):
-        return EveryTable(policy, layout)
-    return (EachObservation if layout.tabulable else EveryDecision)(policy, layout)
+@dataclass
+class Floor:
+    """Tables that each have a quota of rounds. Each way of playing says if the policy varied."""
+
+    game: CompiledMatchup
+    tables: Records
+    tallies: Records
+    kernel: Callable[..., None]
+    threads: int
+    progress: Callable[[int], Any] | None
+
+    def play_from_kept_answers(self, policy: AdaptedPolicy) -> bool:
+        """Asks once about each observation, which is right only if the policy does not vary."""
+        player = Player(policy)
+        kept = KeptAnswers(player, self.game.layout)
+        while len(waiting := self._play_on(_table(kept.index, kept.answers))):
+            kept.rows(*self._seen(waiting))
+        return player.varies()
+
+    def play_every_decision(self, policy: AdaptedPolicy) -> bool:
+        """With memory it is asked about all tables at once, so that each keeps its row.
+
+        A table that has played its rounds then repeats its last observation, marked as a start.
+        """
+        player, tallies = Player(policy), self.tallies
+        nothing = KeptAnswers(player, self.game.layout)
+        answers = nothing.answers
+        while len(waiting := self._play_on(_table(nothing.index, answers))):
+            asked = np.arange(len(tallies)) if policy.has_memory else waiting
+            starts = np.ones(len(tallies), bool)
+            starts[waiting] = tallies["starts"][waiting]
+            answers = player.ask(*self._seen(asked), starts[asked])
+            tallies["answer"][waiting] = np.searchsorted(asked, waiting)
+            tallies["starts"] = False
+        return player.varies()
+
+    def play_in_order(self, policy: AdaptedPolicy, to_the_end: bool = False) -> bool:
+        """One table after another, as a loop over one env would. Stops if it proves steady."""
+        game, layout = self.game, self.game.layout
+        nothing = KeptAnswers(Player(policy), layout)
+        said: dict[bytes, Any] = {}
+        read: dict[tuple[Any, ...], AnswerTable] = {}
+        answers, varies, agreed = _table(nothing.index, nothing.answers), to_the_end, 0
+        for at in range(len(self.tables)):
+            table, tally = self.tables[at : at + 1], self.tallies[at : at + 1]
+            sees, may = tally["sees"][:, : len(layout.fields)], tally["may"][:, : layout.actions]
+            waiting, row = tally["waiting"], tally["answer"]
+            setting = (self.kernel, 1, table, game.compiled_rules, game.rival, tally)
+            while varies or agreed < repeats_needed(policy):
+                play_in_shares(*setting, answers, _DECISIONS_A_CALL)
+                if not waiting[0]:
+                    break
+                seen, masks = sees.astype(np.int64), may.astype(bool)
+                answer, _ = policy.answer(seen, masks)
+                key = (may.tobytes(), layout.column(seen, "question").item(), repr(answer.tolist()))
+                if key not in read:
+                    if len(read) == _MOST_ANSWERS_READ:
+                        read.clear()
+                    read[key] = _table(nothing.index, policy.read(answer, seen, masks))
+                answers, waiting[0], row[0] = read[key], False, 0
+                if layout.tabulable and not varies:
+                    agreed += sees.tobytes() in said
+                    first = said.setdefault(sees.tobytes(), answers)
+                    varies = first is not answers and _differ(first, answers)
+            row[0] = MISSING
+            self._report()
+        return varies
+
+    def _play_on(self, answers: AnswerTable) -> Any:
+        """Until some tables wait for an answer. Returns those: none once every quota is met."""
+        game, tables, tallies = self.game, self.tables, self.tallies
+        while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
+            setting = (tables, game.compiled_rules, game.rival, tallies, answers)
+            play_in_shares(self.kernel, self.threads, *setting, _DECISIONS_A_CALL)
+            self._report()
+            if len(waiting := np.flatnonzero(tallies["waiting"])):
+                tallies["waiting"] = False
+                return waiting
+        return []
+
+    def _seen(self, chosen: Any) -> tuple[Observations, Masks]:
+        layout, tallies = self.game.layout, self.tallies
+        observations = tallies["sees"][chosen, : len(layout.fields)].astype(np.int64)
+        return observations, tallies["may"][chosen, : layout.actions].astype(bool)
+
+    def _report(self) -> None:
+        if self.progress:
+            self.progress(int(self.tallies["rounds"].sum()))
 
 
-class Asker(ABC):
-    """Fills `answers`, and checks early and at the end if the policy samples or keeps state."""
-
-    def __init__(self, policy: AnyPolicy, layout: Layout, sampling: bool = False) -> None:
-        self._player, self._layout, self._sampling = Player(policy), layout, sampling
-        self._index = ObservationIndex(layout)
-        self._unchecked: list[tuple[Observations, Masks, NDArray[np.float64]]] = []
-        self._calls = 0
-        self._use(Answers.none(layout.actions))
-
-    def answer_waiting(self, tallies: Records) -> None:
-        waiting = np.flatnonzero(tallies["waiting"])
-        if len(waiting):
-            self._answer(tallies, waiting)
-            tallies["waiting"] = False
-            self._calls += 1
-            if self._calls == _CALLS_BEFORE_A_CHECK:
-                self.finish()
-
-    def finish(self) -> bool:
-        """Check the answers so far, and return whether the policy samples."""
-        if self._unchecked:
-            asked = map(np.concatenate, zip(*self._unchecked, strict=True))
-            self._sampling, self._unchecked = samples(self._player.policy, *asked), []
-        return self._sampling
-
-    @abstractmethod
-    def _answer(self, tallies: Records, waiting: Rows) -> None: ...
-
-    def _seen(self, tallies: Records, chosen: Rows | slice) -> tuple[Observations, Masks]:
-        observations = tallies["sees"][chosen, : len(self._layout.fields)].astype(np.int64)
-        return observations, tallies["may"][chosen, : self._layout.actions].astype(bool)
-
-    def _use(self, answers: Answers) -> None:
-        self._held = answers
-        sums = answers.chances.cumsum(axis=1)
-        likeliest = answers.chances.argmax(axis=1)
-        sure = answers.chances[np.arange(len(sums)), likeliest] == sums[:, -1]
-        certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
-        faults = np.column_stack([answers.illegal, answers.missing])
-        faults = faults if faults.any() else faults[:0]
-        self.answers = AnswerTable(self._index.slots, certain, sums / sums[:, -1:], faults)
+def _table(index: ObservationIndex, answers: Answers) -> AnswerTable:
+    sums = answers.chances.cumsum(axis=1)
+    likeliest = answers.chances.argmax(axis=1)
+    sure = answers.chances[np.arange(len(sums)), likeliest] == sums[:, -1]
+    certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
+    faults = np.column_stack([answers.illegal, answers.missing])
+    return AnswerTable(
+        index.slots, certain, sums / sums[:, -1:], faults[: None if faults.any() else 0]
+    )
 
 
-class EachObservation(Asker):
-    """Asks once about each observation. Raises `NoExactValue` if the policy turns out to sample."""
-
-    def finish(self) -> bool:
-        if super().finish():
-            raise NoExactValue
-        return False
-
-    def _answer(self, tallies: Records, waiting: Rows) -> None:
-        observations, masks = self._seen(tallies, waiting)
-        _, firsts = np.unique(self._index.add(observations), return_index=True)
-        new = self._player.ask(observations[firsts], masks[firsts])
-        self._unchecked.append((observations[firsts], masks[firsts], new.chances))
-        self._use(self._held.followed_by(new))
-
-
-class EveryDecision(Asker):
-    """Asks for every decision: the policy samples, or its observations hardly ever recur."""
-
-    def _answer(self, tallies: Records, waiting: Rows) -> None:
-        observations, masks = self._seen(tallies, waiting)
-        self._use(self._player.ask(observations, masks))
-        tallies["answer"][waiting] = np.arange(len(waiting))
-        if self._calls < _CALLS_BEFORE_A_CHECK and not self._sampling:
-            some = slice(_MOST_CHECKED // _CALLS_BEFORE_A_CHECK)
-            self._unchecked.append((observations[some], masks[some], self._held.chances[some]))
-
-
-class EveryTable(Asker):
-    """Asks a policy with memory about all tables at once, so that each keeps its row.
-
-    A table that has played its rounds repeats its last observation, marked as a start.
-    """
-
-    def _answer(self, tallies: Records, waiting: Rows) -> None:
-        starts = tallies["starts"] | ~tallies["waiting"]
-        self._use(self._player.ask(*self._seen(tallies, slice(None)), starts))
-        tallies["answer"][waiting] = waiting
-        tallies["starts"] = False
+def _differ(one: AnswerTable, other: AnswerTable) -> bool:
+    return bool(abs(one.thresholds - other.thresholds).max() > NOISE)

@@ -9,16 +9,15 @@ import numpy as np
 from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.compiled.records import Records
 from blackjack_env.compiled.threads import MAX_THREADS
-from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import table_seeds
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import NoExactValue, Policy
+from blackjack_env.policies import Policy
 from blackjack_env.policies.answers import warn_of_faults
-from blackjack_env.simulation.asking import Asker, EveryDecision, asker_for
-from blackjack_env.simulation.figures import Simulation
+from blackjack_env.simulation.asking import Floor
+from blackjack_env.simulation.result import Simulation
 from blackjack_env.simulation.tallying import TALLY, play_and_tally
 
 MAX_ROUNDS = 10**13
@@ -26,7 +25,6 @@ TABLES = 1024
 _ROUNDS_IN_A_SHOE = 40  # roughly
 _ROUNDS_WORTH_COMPILING = 20_000
 _ROUNDS_WORTH_SPECIALISING = 10**7
-_DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C
 
 
 def simulate(
@@ -48,29 +46,30 @@ def simulate(
     policy the same deals, on any number of threads. `progress` is told the rounds played so far.
     `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
     """
-    matchup = as_matchup(rules, seat, opponent, dealer).counted_for(policy)
+    matchup = as_matchup(rules, seat, opponent, dealer)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
-    policy, game = matchup.adapt(policy), CompiledMatchup(matchup)
+    policy = matchup.adapt(policy)
+    game = CompiledMatchup(matchup.shown_to(policy))
     if rounds >= _ROUNDS_WORTH_SPECIALISING:
-        play = play_and_tally.for_one_rule_set(game.compiled_rules)
+        kernel = play_and_tally.for_one_rule_set(game.compiled_rules)
     else:
-        play = play_and_tally.for_job(rounds / _ROUNDS_WORTH_COMPILING)
+        kernel = play_and_tally.for_job(rounds / _ROUNDS_WORTH_COMPILING)
 
-    def play_out(asker: Asker) -> Simulation:
-        tables, tallies = _open_tables(game, rounds, seed, part)
-        while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
-            setting = (tables, game.compiled_rules, game.rival, tallies, asker.answers)
-            play_in_shares(play, threads, *setting, _DECISIONS_A_CALL)
-            asker.answer_waiting(tallies)
-            if progress:
-                progress(int(tallies["rounds"].sum()))
-        return Simulation(tallies, game.rules.penetration is not None, asker.finish())
+    def new_floor() -> Floor:
+        return Floor(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
 
-    try:
-        played = play_out(asker_for(policy, game.layout))
-    except NoExactValue:  # it samples, so its answers cannot be kept
-        played = play_out(EveryDecision(policy, game.layout, sampling=True))
+    floor = new_floor()
+    varies = policy.plays_in_order and floor.play_in_order(policy)
+    if policy.has_memory or not game.layout.tabulable:
+        varies = floor.play_every_decision(policy)
+    elif not varies and (varies := floor.play_from_kept_answers(policy)):
+        floor = new_floor()
+        if policy.plays_in_order:
+            floor.play_in_order(policy, to_the_end=True)
+        else:
+            floor.play_every_decision(policy)
+    played = Simulation(floor.tallies, game.rules.penetration is not None, varies)
     warn_of_faults(played.illegal_share, played.missing_share)
     return played
 

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
+from blackjack_env.interface import Interface, keys_of
 from blackjack_env.policies import Masks, Observations
-from blackjack_env.policies.encoder import Encoder, keys_of
-from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.problem import Problem
@@ -19,13 +18,13 @@ from blackjack_env.solver.problem import Problem
 class Listing:
     """Has a row for each distinct observation. `Blackjack-v1` shows several native ones alike."""
 
-    def __init__(self, encoder: Encoder, native: Observations, masks: Masks, rules: Rules) -> None:
-        self.encoder, self.rules = encoder, rules
+    def __init__(self, interface: Interface, native: Observations, masks: Masks) -> None:
+        self.interface, self.rules = interface, interface.rules
         self.observations: NDArray[Any] = native
         self.masks = masks
         self._row_of_native = np.arange(len(native))
-        if not encoder.changes_nothing:
-            shown = encoder.encode(native)
+        if not interface.is_native:
+            shown = interface.encode(native)
             _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
             self.observations, self._row_of_native = shown[firsts], rows.ravel()
             self.masks = self.total(masks) > 0
@@ -36,13 +35,13 @@ class Listing:
         leading = given.shape[: given.ndim - len(shape)]
         whole = given.dtype.kind in "biu" or self.observations.dtype.kind != "i"
         if given.shape != leading + shape or not whole:
-            raise InputError(f"An observation is {self.encoder}, not {given}.")
+            raise InputError(f"An observation is {self.interface}, not {given}.")
         batch = given.reshape(-1, *shape)
         rows = self._find(batch)
         if (rows == MISSING).any():
             unknown = batch[rows == MISSING][0].tolist()
-            if shape == (len(self.encoder.fields),):
-                unknown = dict(zip(self.encoder.fields, unknown, strict=True))
+            if shape == (len(self.interface.fields),):
+                unknown = dict(zip(self.interface.fields, unknown, strict=True))
             raise InputError(f"No decision under {self.rules} has the observation {unknown}.")
         return rows.reshape(leading)[()]
 
@@ -54,7 +53,7 @@ class Listing:
 
     def mean(self, figures: Floats, visits: Floats) -> Floats:
         """Figures for each native observation, averaged by visits for each row."""
-        if self.encoder.changes_nothing:
+        if self.interface.is_native:
             return figures
         weights = np.where(self.total(visits)[self._row_of_native] > 0, visits, 1)
         shares = weights / self.total(weights)[self._row_of_native]
@@ -67,11 +66,11 @@ class Listing:
         return np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
 
     def _find(self, batch: NDArray[Any]) -> Integers:
-        if not self.encoder.changes_nothing:
+        if not self.interface.is_native:
             return np.array([self._row_of_key.get(key, MISSING) for key in keys_of(batch)], int)
         index, rows = self._index
         found = index.rows(batch)
-        outside = ((batch < 0) | (batch >= self.encoder.layout.sizes)).any(axis=1)
+        outside = ((batch < 0) | (batch >= self.interface.layout.sizes)).any(axis=1)
         return np.where(outside | (found == MISSING), MISSING, rows[found])
 
     @cached_property
@@ -80,5 +79,5 @@ class Listing:
 
     @cached_property
     def _index(self) -> tuple[ObservationIndex, Integers]:
-        index = ObservationIndex(self.encoder.layout)
+        index = ObservationIndex(self.interface.layout)
         return index, index.add(self.observations).argsort()

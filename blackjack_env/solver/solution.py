@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.errors import InputError
-from blackjack_env.layout import Seat, layout_of, other_seat
+from blackjack_env.interface import Interface, keys_of
+from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, tabulate
+from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_faults
-from blackjack_env.policies.encoder import Encoder, keys_of
-from blackjack_env.policies.forms import adapt
-from blackjack_env.policies.tables import DictPolicy
 from blackjack_env.solver.assessment import Assessment
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import distinct_pairs
@@ -33,10 +31,11 @@ class Solution:
         self._is_best = worth >= worth.max(axis=1, keepdims=True) - TIE
         self._best_chances = self._problem.certain(self._actions)
         self.expected_return = self._problem.expected_return(self._best_chances)
-        layout, observations = layout_of(graph.rules, seat), self._choices.observations
-        self._listing = Listing(Encoder(layout), observations, self._choices.masks, self._rules)
+        interface = Interface(graph.rules, seat, dealer_is_agent=rival is not None)
+        observations, masks, _ = self._choices
+        self._listing = Listing(interface, observations, masks)
         self._worth = worth
-        self.policy: Policy = TablePolicy(layout, observations, self._actions)
+        self.policy = adapt(TablePolicy(interface.layout, observations, self._actions), interface)
 
     @property
     def observations(self) -> NDArray[Any]:
@@ -74,14 +73,14 @@ class Solution:
         warn_of_faults(assessment.illegal_share, assessment.missing_share)
         return assessment
 
-    def encoded(self, encoder: Encoder) -> "Solution":
-        """The same solution, for the observations that this encoder shows."""
+    def encoded(self, interface: Interface) -> "Solution":
+        """The same solution, for the observations that this env shows."""
         shown, (observations, masks, _) = copy(self), self._choices
-        shown._listing = Listing(encoder, observations, masks, self._rules)
+        shown._listing = Listing(interface, observations, masks)
         shown._worth = shown._listing.action_values(self._problem, self._best_chances)
         actions = (shown._worth >= shown._worth.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-        shown.policy = DictPolicy(
-            dict(zip(keys_of(shown.observations), actions, strict=True)), encoder
+        shown.policy = adapt(
+            dict(zip(keys_of(shown.observations), actions, strict=True)), interface
         )
         return shown
 
@@ -92,7 +91,7 @@ class Solution:
         ):
             policy = dict(zip(keys_of(self.observations), policy, strict=True))
         observations, masks, _ = self._choices
-        return tabulate(adapt(policy, self._listing.encoder), observations, masks)
+        return tabulate(adapt(policy, self._listing.interface), observations, masks)
 
     @cached_property
     def composition_return(self) -> float:
@@ -129,7 +128,7 @@ def solve(
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
     solution = against_the_script(graph) if rival is None else Solution(graph, seat, rival)
-    return solution if matchup.encoder.changes_nothing else solution.encoded(matchup.encoder)
+    return solution if matchup.interface.is_native else solution.encoded(matchup.interface)
 
 
 def expected_return(

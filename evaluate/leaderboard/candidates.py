@@ -7,13 +7,14 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
+from agents.chart_file import CHART_SUFFIXES
 from agents.loading import SCRIPTED
 from agents.runs.run import is_run, run_folders
 from blackjack_env import InputError
 from evaluate.sources import Source, errors_named, is_name
 
 MAX_POLICIES = 10_000
-SUBMISSION_SUFFIXES = (".py", ".csv", ".tsv", ".txt", ".zip")
+SUBMISSION_SUFFIXES = (".py", ".zip", *CHART_SUFFIXES)
 
 
 class Origin(Enum):

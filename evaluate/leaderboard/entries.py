@@ -1,14 +1,15 @@
 """Loads each candidate, works out its exact figures, and puts it with the others in its game."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError, simulate
+from blackjack_env.interface import UnknownWrapper
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AnyPolicy, NoExactValue
+from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.solver import Solution, exploitability, solve, why_no_equilibrium
 from blackjack_env.solver.shoe.perfect import PerfectCounter
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
@@ -18,6 +19,7 @@ from evaluate.matchup_flags import check_rival
 from evaluate.sources import errors_named
 
 _TRIAL_ROUNDS = 100
+_SEVERAL_ENVS = UnknownWrapper("These runs were trained in different envs")
 _ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missing_share")
 
 
@@ -25,14 +27,14 @@ _ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missin
 class Entry:
     candidate: Candidate
     run: Run | None
-    policy: AnyPolicy
+    policy: AdaptedPolicy
     exact_figures: dict[str, float]
     """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
 
     @property
     def solves_each_move(self) -> bool:
         """Such a policy is thousands of times as slow to simulate as a table."""
-        return isinstance(self.policy, PerfectCounter)
+        return isinstance(self.policy.source, PerfectCounter)
 
 
 @dataclass
@@ -67,7 +69,9 @@ class Contest:
     def load(self, candidate: Candidate, run: Run | None = None) -> Entry:
         """Also tries the policy, so that a bad one is known before any long work starts."""
         policy = self.options.policy(run.folder if run else candidate.source, self.matchup)
-        if not (figures := self._exact_figures(policy)):
+        if figures := self._exact_figures(policy):
+            policy = replace(policy, repeatable=True)
+        else:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
         return Entry(candidate, run, policy, figures)
 
@@ -79,7 +83,7 @@ class Contest:
         except NoExactValue:
             return {}
         figures = {name: getattr(assessment, name) for name in _ASSESSED}
-        rules = self.matchup.rules
+        rules, policy = self.matchup.rules, replace(policy, repeatable=True)
         if why_no_equilibrium(rules) is None:
             figures["exploitability"] = exploitability(rules, **{self.matchup.seat: policy})
         if self.options.worst_dealer and self.has_worst_dealer:
@@ -99,9 +103,11 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
         with skipping_if_found(candidate):
             if not candidate.is_human and (run := options.run_of(candidate.source)):
                 matchup = options.matchup(run)
-                contest = by_matchup.get(matchup) or _contest(matchup, options)
+                contest = by_matchup.get(matchup.native) or _contest(matchup, options)
                 contest.enter(candidate, run)
-                by_matchup[matchup] = contest
+                by_matchup[matchup.native] = contest
+                if contest.matchup != matchup:
+                    contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
             else:
                 others.append(candidate)
     contests = list(by_matchup.values()) or [_usual_contest(others, options)]

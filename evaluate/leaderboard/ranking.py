@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
-from math import hypot, isnan, nan
+from math import hypot, inf, isnan, nan
 from typing import Any
 
-from blackjack_env import InputError
+import numpy as np
+
+from blackjack_env import InputError, simulate
 from blackjack_env.matchup import MatchupLike
+from blackjack_env.solver.problem import TIE
 from evaluate.cli import RuleFlags
 from evaluate.cluster import connect, worker_count
 from evaluate.leaderboard.board import Leaderboard
@@ -21,6 +24,8 @@ from evaluate.leaderboard.seeds import seed_groups
 from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
 from evaluate.leaderboard.text import Ranking
 from evaluate.sources import Source, faults_unannounced, source_name
+
+_ERRORS_OF_A_REAL_LEAD = 5
 
 
 def leaderboard(
@@ -64,15 +69,53 @@ def _named(policies: Any) -> list[tuple[str, Source]]:
 
 def _ranking(contest: Contest, played: list[Played]) -> Ranking:
     rows = [agent_result(contest, *pair) for pair in zip(contest.entries, played, strict=True)]
-    rows = _with_seed_groups(contest, rows) + grade(contest)
+    rows = _with_simulated_regrets(contest, rows + grade(contest))
+    rows[: len(played)] = _with_seed_groups(contest, rows[: len(played)])
     rows += [person_result(contest, name, record) for name, record in contest.people.items()]
-    merits = {at: row.merit for at, row in enumerate(rows) if row.merit is not None}
-    order = sorted(merits, key=lambda at: -merits[at])
-    ranked = [replace(rows[at], rank=rank) for rank, at in enumerate(order, 1)]
-    unranked = [row for row in rows if row.merit is None]
     best_return = contest.best.expected_return if contest.best else None
+    merits = [_merit(row, rows, best_return) for row in rows]
+    order = sorted(
+        (at for at, it in enumerate(merits) if not isnan(it)), key=lambda at: -merits[at]
+    )
+    ahead = np.searchsorted([-merits[at] for at in order], [-merits[at] - TIE for at in order])
+    ranked = [
+        replace(rows[at], rank=1 + int(count)) for at, count in zip(order, ahead, strict=True)
+    ]
+    unranked = [row for row, merit in zip(rows, merits, strict=True) if isnan(merit)]
     results = _with_differences(ranked) + unranked
     return Ranking(contest.matchup, best_return, contest.options.bankroll, results)
+
+
+def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
+    """With no exact regret, it is what a policy wins less than best play on the same deals."""
+    if not contest.best or all(row.exact or not row.simulation for row in rows):
+        return rows
+    game, options = contest.matchup.native, contest.options
+    best = simulate(game, contest.best.policy, options.rounds_for(game), options.seed)
+
+    def paired(row: PolicyResult) -> PolicyResult:
+        if row.exact or not row.simulation:
+            return row
+        gap, error = best.difference(row.simulation)
+        return replace(row, regret=gap, regret_standard_error=None if isnan(error) else error)
+
+    return list(map(paired, rows))
+
+
+def _merit(row: PolicyResult, rows: list[PolicyResult], best_return: float | None) -> float:
+    """What it is ranked by, or NaN. A person's winnings are mostly luck, and so are not used."""
+    if row.expected_return is not None:
+        return row.expected_return
+    if not row.simulation or row.mean is None:
+        return nan
+    if best_return is None or row.regret is None:
+        return row.score if row.score and row.score > 0 else row.mean
+    for twin in rows:
+        if twin.exact and twin.simulation and twin.simulation.difference(row.simulation) == (0, 0):
+            return _merit(twin, rows, best_return)
+    # Memory can beat best play from the observation, with finite decks. Luck must not seem to.
+    is_luck = row.regret > -_ERRORS_OF_A_REAL_LEAD * (row.regret_standard_error or inf)
+    return best_return - (max(row.regret, 1000 * TIE) if is_luck else row.regret)
 
 
 def _with_differences(ranked: list[PolicyResult]) -> list[PolicyResult]:

@@ -6,7 +6,6 @@ from typing import Any
 
 from blackjack_env import Simulation
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import has_memory
 from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.leaderboard.seeds import SeedGroup
@@ -67,12 +66,6 @@ class PolicyResult:
     seed_group: SeedGroup | None = None
     simulation: Simulation | None = field(default=None, repr=False, compare=False)
 
-    @property
-    def merit(self) -> float | None:
-        """What it is ranked by. A person's winnings are mostly luck, and so are not used."""
-        figures = [self.expected_return, *(() if self.estimate else (self.score, self.mean))]
-        return next((figure for figure in figures if figure is not None), None)
-
     def as_json(self) -> dict[str, Any]:
         figures = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "simulation"}
         return figures | {"seed_group": self.seed_group and vars(self.seed_group)}
@@ -82,9 +75,6 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
     matchup, (simulation, shoe) = contest.matchup, played
     figures: dict[str, Any] = simulated_figures(simulation, betting=not matchup.rules.solvable)
     figures |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
-    if contest.best and not entry.exact_figures:
-        figures["regret"] = contest.best.expected_return - simulation.mean
-        figures["regret_standard_error"] = simulation.standard_error
     if shoe:
         figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
         figures["regret_standard_error"] = shoe.standard_error
@@ -140,13 +130,14 @@ def _result(name: str, matchup: Matchup, **figures: Any) -> PolicyResult:
 
 
 def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
-    remembers = has_memory(entry.policy)
+    remembers = entry.policy.has_memory
     samples = simulation.sampled or (matchup.exact and not entry.exact_figures and not remembers)
+    varies = "samples or remembers" if entry.policy.plays_in_order else "samples"
     notes = [
         caveat(entry.candidate.source, entry.run, matchup),
         "unfinished" if entry.run and not entry.run.finished else None,
-        "sees unseen" if matchup.counted_for(entry.policy) != matchup else None,
-        "samples" if samples else None,
+        "sees unseen" if matchup.shown_to(entry.policy) != matchup else None,
+        varies if samples else None,
         "memory" if remembers else None,
     ]
     return [note for note in notes if note]

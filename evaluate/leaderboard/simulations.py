@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from blackjack_env import InputError, Simulation, simulate
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AnyPolicy
+from blackjack_env.policies import AdaptedPolicy
 from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.cluster import Cluster
@@ -28,7 +28,7 @@ class Played(NamedTuple):
 class SimulationTask(NamedTuple):
     name: str
     matchup: Matchup
-    policy: AnyPolicy
+    policy: AdaptedPolicy
     rounds: int
     regret_rounds: int
     seed: int

@@ -59,7 +59,7 @@ def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableT
     if any(not (row.exact or row.estimate) for row in rows):
         words += (
             " A policy that samples or has memory has no exact value: its rank and regret are "
-            "simulated."
+            "simulated, as its paired difference from best play on the same deals."
         )
     yield paragraph(words)
     columns = [
@@ -80,8 +80,8 @@ def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableT
 
 def _betting(rows: list[PolicyResult], bankroll: int) -> Iterator[RenderableType]:
     yield paragraph(
-        "Ranked by SCORE. N0 is the rounds until the expected win equals one deviation. "
-        f"Ruin is the risk of ever losing {bankroll:,} units."
+        "Ranked by SCORE, and losers by their mean. N0 is the rounds until the expected win equals "
+        f"one deviation. Ruin is the risk of ever losing {bankroll:,} units."
     )
     columns = [
         ("SCORE", _figure("score", ",.1f")),

@@ -16,7 +16,7 @@ from evaluate.chart.saving import file_format
 from evaluate.cli import RuleFlags, Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.round_robin.results import FORMATS
-from evaluate.round_robin.tournament import built_in, round_robin, rules_of
+from evaluate.round_robin.tournament import built_in, env_of, round_robin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,13 +49,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if flags.out:
         file_format(flags.out, FORMATS)
     players, dealers = flags.extras("player"), flags.extras("dealer")
-    rules = flags.rules.resolve(rules_of([*players, *flags.players], [*dealers, *flags.dealers]))
+    env = flags.rules.env(env_of([*players, *flags.players], [*dealers, *flags.dealers]))
+    rules = env.rules
     players += flags.players or built_in(rules, "player")
     dealers += flags.dealers or built_in(rules, "dealer")
     if flags.out and flags.out.resolve() in [Path(name).resolve() for name in players + dealers]:
         raise InputError(f"--out would overwrite the entrant {flags.out}. Name another file.")
     with redirect_stdout(sys.stderr):  # a user's policy may print
-        results = round_robin(players, dealers, rules)
+        results = round_robin(players, dealers, env)
     if flags.json:
         print(results.to_json())
     else:

@@ -6,11 +6,10 @@ import numpy as np
 
 from agents.loading import find_run, load_policy
 from blackjack_env import InputError, Policy, Rules
-from blackjack_env.layout import Seat, layout_of, require_turns
+from blackjack_env.interface import Interface
+from blackjack_env.layout import Seat, require_turns
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import tabulate
-from blackjack_env.policies.forms import adapt
-from blackjack_env.policies.mixed import MixedPolicy
+from blackjack_env.policies import TablePolicy, adapt, tabulate
 from blackjack_env.solver import expected_return, why_no_equilibrium
 from blackjack_env.solver.graph.observations import duel_observations
 from blackjack_env.solver.minimax.equilibrium import worst_return
@@ -33,7 +32,7 @@ def round_robin(
     The rules are those of the first run that is named, or else `twist`.
     """
     named = {"player": _labelled(players), "dealer": _labelled(dealers)}
-    matchup = as_matchup(rules or rules_of(named["player"].values(), named["dealer"].values()))
+    matchup = as_matchup(rules or env_of(named["player"].values(), named["dealer"].values()))
     rules = matchup.rules
     require_turns(rules)
     if rules.decks:
@@ -70,11 +69,12 @@ def built_in(rules: Rules, seat: Seat) -> list[str]:
     ]
 
 
-def rules_of(players: Iterable[Source], dealers: Iterable[Source]) -> Rules:
-    """The rules of the first run among these entrants, or else `twist`."""
+def env_of(players: Iterable[Source], dealers: Iterable[Source]) -> Matchup:
+    """The env of the first run among these entrants, or else `twist`."""
     sides: dict[Seat, Iterable[Source]] = {"player": players, "dealer": dealers}
     runs = (find_run(name, seat) for seat in sides for name in sides[seat] if is_name(name))
-    return next((run.config.rules for run in runs if run), Rules())
+    env = next((run.interface for run in runs if run), Interface(Rules()))
+    return Matchup(env.rules, encoding=env.encoding, wrappers=env.wrappers)
 
 
 def _labelled(entrants: Entrants | None) -> dict[str, Source]:
@@ -103,15 +103,15 @@ def _seated(
     entrants: dict[str, Source], matchup: Matchup, seat: Seat, notes: list[str]
 ) -> dict[str, Policy]:
     """Each entrant as a table of his answers, with a note on any that had to be mended."""
-    layout = layout_of(matchup.rules, seat)
-    encoder = matchup.duel_encoder(seat)
+    interface = matchup.duel_interface(seat)
     observations, masks = duel_observations(matchup.rules, seat)
     tables: dict[str, Policy] = {}
     for label, source in entrants.items():
         with errors_named(label):
-            policy = load_policy(source, matchup, seat=seat) if is_name(source) else source
-            answers = tabulate(adapt(policy, encoder), observations, masks)
-        tables[label] = MixedPolicy(layout, observations, answers.chances)
+            policy = load_policy(source, seat=seat) if is_name(source) else source
+            answers = tabulate(adapt(policy, interface), observations, masks)
+        table = TablePolicy(interface.layout, observations, answers.chances)
+        tables[label] = adapt(table, interface.native)
         faults = {"tries an illegal move": answers.illegal, "has no entry": answers.missing}
         notes += [
             f"The {seat} {label} {fault} at {count:,} of {len(masks):,} observations."

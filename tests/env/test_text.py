@@ -2,8 +2,6 @@
 
 import random
 import re
-import time
-from collections import Counter
 
 import gymnasium
 import numpy as np
@@ -13,7 +11,7 @@ from hypothesis import given, settings
 
 from blackjack_env import InputError, simulate, text_agent
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.policies import NoExactValue, PolicyWarning
+from blackjack_env.policies import NoExactValue
 from blackjack_env.solver import solve
 from blackjack_env.vector import BlackjackVectorEnv
 from tests.rule_sets import rule_sets
@@ -138,19 +136,11 @@ def test_a_quick_agent_that_samples_is_found_out():
         solve(BlackjackEnv(encoding="text")).assess(lambda text: random.choice(moves(text)))
 
 
-def test_a_slow_agent_is_asked_once_with_progress_and_a_warning(monkeypatch, capsys):
-    monkeypatch.setattr("blackjack_env.progress.SECONDS_BETWEEN_LINES", 0)
-    asked, best = Counter(), solve(BlackjackEnv("sutton-barto", encoding="text"))
-
-    def slow(text):
-        time.sleep(0.002)
-        asked[text] += 1
-        return stick_on_17(text)
-
-    with pytest.warns(PolicyWarning, match="asked once for each observation"):
-        assert best.assess(slow).expected_return == pytest.approx(STICK_ON_17, abs=1e-9)
-    assert asked == Counter(best.observations.tolist())
-    assert "Asking slow: 100%" in capsys.readouterr().err
+def test_a_text_function_is_asked_again_only_a_little():
+    asked, best = [], solve(BlackjackEnv("sutton-barto", encoding="text"))
+    assessment = best.assess(lambda text: asked.append(text) or stick_on_17(text))
+    assert assessment.expected_return == pytest.approx(STICK_ON_17, abs=1e-9)
+    assert len(asked) == len(best.observations) + 256
 
 
 def test_replies_outlast_a_bad_one_and_serve_every_later_call():
@@ -165,7 +155,8 @@ def test_replies_outlast_a_bad_one_and_serve_every_later_call():
         best.assess(agent)
     assert best.assess(agent).expected_return == pytest.approx(STICK_ON_17, abs=1e-9)
     simulate("sutton-barto", agent, 500, seed=0)
-    assert len(asked) - 1 == len(agent.replies) == len(best.observations)
+    assert len(set(asked)) == len(agent.replies) == len(best.observations)
+    assert len(asked) < 1.26 * len(agent.replies)  # a quarter are asked twice
 
 
 def test_a_text_agent_may_have_memory():

@@ -60,7 +60,7 @@ def test_your_own_policy_comes_from_the_working_folder(own_policy):
         ("stick-on-N", {}, "stick-on-17"),
         ("absent.zip", {}, "no model file"),
         ("basic", {"rules": "console"}, "sees the dealer's upcard"),
-        ("basic", {"seat": "dealer"}, "for a player"),
+        ("basic", {"rules": "twist", "seat": "dealer"}, "for a player"),
         ("optimal", {"rules": "vegas", "seat": "dealer"}, "follows a script"),
         ("optimal", {"seat": "banker"}, "seat must be"),
     ],

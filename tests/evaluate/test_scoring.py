@@ -52,7 +52,7 @@ def test_a_model_is_ranked_in_python_and_from_a_zip_only_behind_the_flag(scores,
     model = DQN("MlpPolicy", gymnasium.make("blackjack_env/Twist-v0"), buffer_size=10, seed=0)
     value = pytest.approx(expected_return("twist", as_it_predicts(model)))
     assert leaderboard([model], rounds=100)["DQN"].expected_return == value
-    with pytest.raises(InputError, match="DQN: The model observes"):
+    with pytest.raises(InputError, match="DQN was made for twist and does not fit"):
         leaderboard([model], "twist-classic")
     model.save("bare.zip")
     assert "runs code from the file" in refusal("bare.zip")

@@ -2,9 +2,18 @@
 
 import numpy as np
 import pytest
+import torch
 
-from blackjack_env import InputError, Rules, per_observation, simulate
+from blackjack_env import (
+    InputError,
+    Rules,
+    collect_episodes,
+    per_observation,
+    simulate,
+    with_memory,
+)
 from blackjack_env.policies import NoExactValue
+from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import expected_return, solve
 
 REVEALED = Rules.preset("vegas-shoe", counting="revealed")
@@ -91,17 +100,75 @@ def test_state_outside_the_protocol_is_refused():
         calls.append(1)
         return below_17(observations, masks) * (len(calls) % 2)
 
-    def counts_one_table(obs):
-        count[0] += obs[-11:-1] @ TAGS
-        return (obs[-1] == 3) * 4 * (count[0] % 300 > 150)
-
-    calls, count = [], [0]
-    cases = [(REVEALED, CountsOnTheSide()), (REVEALED, counts_one_table), ("twist", alternates)]
+    calls = []
+    cases = [(REVEALED, CountsOnTheSide()), ("twist", alternates)]
     for rules, policy in cases:
         with pytest.raises(InputError, match=r"step\(observations, masks, memory, starts\)"):
             simulate(rules, policy, 20_000, 0)
     with pytest.raises(InputError, match="rest of the batch"):
         solve("twist").assess(lambda o, m: m[:, 1] & (o[:, 0] < o[0, 0]))
+
+
+def twists_once_at_most():
+    last = [0]
+
+    def policy(obs):
+        last[0] = int(obs[0] < 17 and not last[0])
+        return last[0]
+
+    return policy
+
+
+def test_a_function_that_remembers_is_played_as_its_authors_loop_plays_it():
+    """A plain loop over 400,000 rounds of Gymnasium's own env gave -0.105 ± 0.004."""
+    played = simulate("Blackjack-v1", twists_once_at_most(), 150_000, 0)
+    assert abs(played.mean + 0.105) < 3 * played.standard_error
+    with pytest.raises(NoExactValue, match="remembers"):
+        solve("Blackjack-v1").assess(twists_once_at_most())
+    with pytest.raises(NoExactValue, match="with_memory"):
+        collect_episodes("Blackjack-v1", twists_once_at_most(), 100)
+
+
+def test_a_function_that_proves_steady_is_asked_no_more():
+    calls = []
+    played = simulate("open-hand", lambda obs: calls.append(1) or obs[0] < 17, 300_000, 0)
+    assert played.mean == simulate("open-hand", below_17, 300_000, 0).mean
+    assert len(calls) < 100_000 and not played.sampled
+
+
+def counting_closure():
+    """It knows that a new shoe has begun from the cards that it has seen."""
+    seen = np.zeros(10, int)
+
+    def policy(obs):
+        seen[:] = 0 if obs[-1] == 3 and not obs[-11:-1].any() else seen + obs[-11:-1]
+        return 4 * (seen @ TAGS > 5) if obs[-1] == 3 else obs[-1] == 0 and obs[0] < 17 and obs[5]
+
+    return policy
+
+
+def test_a_closure_that_counts_cards_scores_as_a_policy_with_memory():
+    for road in (simulate, shoe_regret):
+        closure, declared = (road(REVEALED, it, 500, 0) for it in (counting_closure(), Counter()))
+        assert repr(closure) == repr(declared)
+    with pytest.raises(InputError, match="earlier calls"):
+        shoe_regret(REVEALED, CountsOnTheSide(), 500, 0)
+
+
+def test_a_step_that_may_be_a_learning_update_is_never_called():
+    class Learner:
+        def step(self, state, action, reward, next_state):
+            pytest.fail("The update was called.")
+
+    class Network(torch.nn.Linear):
+        def step(self, o, m, mem, st):
+            return st & m[:, 1], mem
+
+    for agent in (Learner(), Network(4, 2)):
+        with pytest.raises(InputError, match=r"with_memory\(agent.step\)"):
+            simulate("twist", agent, 100, 0)
+    declared = simulate("twist", with_memory(Network(4, 2).step), 500, 0)
+    assert declared.mean == simulate("twist", lambda o, m: m[:, 1] & (o[:, 3] == 0), 500, 0).mean
 
 
 def test_only_simulations_of_one_length_are_paired():

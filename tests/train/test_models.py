@@ -146,6 +146,8 @@ def test_a_saved_one_hot_model_of_house_rules_needs_them_named():
     model = A2C("MlpPolicy", BlackjackVecEnv(1, rules, encoding="one-hot"))
     model.save("house.zip")
     model = A2C.load("house.zip")
-    with pytest.raises(InputError, match=r"as_policy\(model, rules\)"):
-        as_policy(model)
-    assert expected_return(rules, as_policy(model, rules)) <= solve(rules).expected_return
+    with pytest.raises(InputError, match="rules that it was trained on"):
+        as_policy(model, "twist")
+    assert expected_return(rules, as_policy(model)) == expected_return(
+        rules, as_policy(model, rules)
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces, wrappers
-from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import (
@@ -23,8 +23,10 @@ from agents.loading import load_policy
 from agents.sb3 import as_policy
 from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError, simulate
-from blackjack_env.policies import NoExactValue, Player, has_memory
+from blackjack_env.policies import NoExactValue, Player
 from blackjack_env.solver import solve
+from evaluate.callback import ExactScoreCallback
+from evaluate.leaderboard import leaderboard
 
 pytestmark = pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
 
@@ -58,10 +60,9 @@ def vec(env):
     return DummyVecEnv([lambda: env])
 
 
-class Bonus(gymnasium.Wrapper):
-    def step(self, action):
-        observation, reward, *rest = self.env.step(action)
-        return observation, reward + 1, *rest
+class Bonus(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward + 1
 
 
 class NeverTwistsOnTwenty(gymnasium.Wrapper):
@@ -138,7 +139,7 @@ def test_a_wrapped_model_plays_as_at_its_own_env(name):
     network = "MultiInputPolicy" if name == "dict" else "MlpPolicy"
     model = frozen(A2C(network, WRAPPED[name](), n_steps=100, **SMALL))
     policy = as_policy(model)
-    assert has_memory(policy) == ("FrameStack" in name)
+    assert policy.has_memory == ("FrameStack" in name)
     assert_plays_as_predict(model, policy, twist())
 
 
@@ -158,7 +159,7 @@ def test_recurrent_ppo_plays_with_its_memory():
 def test_a_normalised_model_is_scored_bare_and_after_pickling():
     env, best = VecNormalize(BlackjackVecEnv(50, encoding="one-hot")), solve("twist")
     model = opinionated(A2C("MlpPolicy", env, **SMALL).learn(250))
-    raw = env.unwrapped.tables.matchup.encoder.layout
+    raw = env.unwrapped.tables.matchup.layout
     hot = np.hstack([np.eye(size)[best.observations[:, at]] for at, size in enumerate(raw.sizes)])
     own, _ = model.predict(env.normalize_obs(hot), deterministic=True)
     right = best.assess({tuple(seen): a for seen, a in zip(best.observations, own, strict=True)})
@@ -181,20 +182,28 @@ def test_a_model_of_gymnasiums_own_blackjack():
     model.save("flat.zip")
     loaded = DQN.load("flat.zip")
     assert solve(env).assess(loaded).regret == own.regret
+    for named in (as_policy(loaded), load_policy("flat.zip", allow_code=True)):
+        assert solve(env).assess(named).regret == own.regret
+    assert leaderboard("flat.zip", env, rounds=9, allow_code=True)["flat.zip"].regret == own.regret
+    scores = ExactScoreCallback(env)
+    loaded.set_env(env)
+    loaded.learn(1, scores)
+    assert scores.curve[0]["exact/regret"] == own.regret
+    loaded = DQN.load("flat.zip")
     with pytest.raises(InputError, match="trained through wrappers"):
         best.assess(loaded)
 
 
 @pytest.mark.parametrize("kind", [A2C, DQN])
 def test_a_model_that_was_saved_without_its_normalisation_is_refused(kind):
-    """This also guards the one private field that is read: the saved `_last_obs`."""
+    """This also guards the private fields that are read: `_last_obs` and its original."""
     model = kind("MlpPolicy", VecNormalize(vec(one_hot())), **SMALL).learn(20)
     model.save("model.zip")
     model.env.save("statistics.pkl")
     with pytest.raises(InputError, match=r"VecNormalize\.load"):
-        as_policy(kind.load("model.zip"))
+        as_policy(kind.load("model.zip"), "twist")
     with pytest.raises(InputError, match=r"VecNormalize\.load"):
-        load_policy("model.zip", allow_code=True)
+        load_policy("model.zip", "twist", allow_code=True)
     mended = kind.load("model.zip", env=VecNormalize.load("statistics.pkl", vec(one_hot())))
     regrets = [solve("twist").assess(as_policy(each)).regret for each in (model, mended)]
     assert regrets[0] == regrets[1]
@@ -216,16 +225,25 @@ def test_what_cannot_be_repeated_is_refused_by_name(name, env):
         as_policy(PPO("MlpPolicy", env(), **SMALL))
 
 
-def test_an_action_masker_that_gives_the_true_masks_is_followed():
-    env = ActionMasker(gymnasium.make("blackjack_env/Vegas-v0"), lambda e: e.action_masks())
-    assert solve("vegas").assess(MaskablePPO("MlpPolicy", env, **SMALL)).illegal_share == 0
+@pytest.mark.parametrize("kind", [A2C, DQN])
+@pytest.mark.parametrize("normalised", [False, True])
+def test_lost_normalisation_is_known_on_an_unbounded_box(kind, normalised):
+    env = wrappers.TransformObservation(twist(), np.float32, spaces.Box(-np.inf, np.inf, (4,)))
+    model = kind("MlpPolicy", VecNormalize(vec(env)) if normalised else env, **SMALL).learn(20)
+    model.save("model.zip")
+    best, loaded = solve(env), kind.load("model.zip")
+    if normalised:
+        with pytest.raises(InputError, match=r"VecNormalize\.load"):
+            best.assess(loaded)
+    else:
+        assert best.assess(loaded).regret == best.assess(model).regret
 
 
 def test_a_wrapper_in_another_process_is_refused():
     env = SubprocVecEnv([lambda: mirrored(one_hot())], start_method="fork")
     try:
         with pytest.raises(InputError, match="TransformObservation, in another process"):
-            as_policy(A2C("MlpPolicy", env, **SMALL))
+            as_policy(A2C("MlpPolicy", env, **SMALL), "twist")
     finally:
         env.close()
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,9 @@ def train(
     rival = chosen_rival(seat, opponent, dealer)
     game = as_matchup(rules or rules_of_rival(rival) or trainer.rules)
     if rival is None and seat == "player":  # an env brings its own seat and rival
-        matchup = game.native
+        matchup = game
     else:
-        matchup = matchup_against(game.rules, seat, rival)
+        matchup = replace(matchup_against(game.rules, seat, rival), encoding=game.encoding)
     if isinstance(rules, str):
         matchup = with_usual_counting(trainer, matchup)
     spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv).with_points(points)

@@ -1,7 +1,7 @@
 """The flags of every training command, and the run that they ask for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, make_dataclass
+from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,8 +68,8 @@ class Flags:
     def matchup(self, usual_rules: RulesLike) -> Matchup:
         seat = self.seat or "player"
         rival = chosen_rival(seat, self.opponent or None, self.dealer or None)
-        rules = self.rules.resolve(rules_of_rival(rival) or as_rules(usual_rules))
-        return matchup_against(rules, seat, rival)
+        env = self.rules.env(Matchup(rules_of_rival(rival) or as_rules(usual_rules)))
+        return replace(matchup_against(env.rules, seat, rival), encoding=env.encoding)
 
 
 def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags:

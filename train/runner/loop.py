@@ -30,7 +30,7 @@ class Training:
 
     def __init__(self, algorithm: Algorithm, spec: RunSpec) -> None:
         self._algorithm, self._spec, self._last_step = algorithm, spec, spec.config.steps
-        self._matchup = spec.matchup
+        self._matchup = spec.matchup.native
         settings = algorithm.settings.checked(spec.config.settings | {"steps": self._last_step})
         settings.check(self._matchup)
         make_learner = resolve_name(algorithm.learner)

@@ -19,7 +19,6 @@ from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from evaluate.metrics import Scorer
 from train.runner.log import Result, RunLog
-from train.runner.snapshots import take_snapshot
 from train.runner.spec import RunSpec
 
 MAX_POINTS = 10_000
@@ -130,7 +129,7 @@ class Recorder:
 
     def _snapshot(self, policy: Any) -> Snapshot | None:
         try:
-            return take_snapshot(self.matchup.native, policy)
+            return Snapshot.of(policy, self.matchup.interface)
         except NoExactValue as reason:
             if self._policy is None or isinstance(self._policy, Snapshot):
                 message = f"{self.folder} gets curves, but cannot keep the policy. {reason}"

@@ -15,9 +15,8 @@ from agents.runs.snapshot import Snapshot
 from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
-from blackjack_env.layout import Seat, layout_of, other_seat
+from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies.encoder import AnyEncoding
 from blackjack_env.rules import as_rules
 from evaluate.sources import Source, errors_named, is_name
 from train.learner import Algorithm
@@ -34,8 +33,6 @@ class RunSpec:
     config: RunConfig
     rival: Snapshot | None = None
     """None where the name says who he is: the scripted dealer, or a policy of the package's."""
-    encoding: AnyEncoding = "multi-discrete"
-    """How a user's own learner is shown its observations."""
 
     @classmethod
     def of(cls, matchup: Matchup, seed: int, command: Sequence[str], **config: Any) -> Self:
@@ -44,6 +41,8 @@ class RunSpec:
         whole = RunConfig(
             rules=matchup.rules,
             seat=matchup.seat,
+            encoding=matchup.encoding,
+            wrappers=tuple(type(wrapper).__name__ for wrapper in matchup.wrappers),
             rival=matchup.rival_name,
             rival_digest=rival.digest if rival else None,
             seed=whole_number("--seed", seed, 0, MAX_SEED),
@@ -51,13 +50,13 @@ class RunSpec:
             command=list(command),
             **config,
         )
-        return cls(whole, rival, matchup.encoding)
+        return cls(whole, rival)
 
     @property
     def matchup(self) -> Matchup:
         config = self.config
         rival = self.rival or named_matchup(config.rules, config.seat, config.rival).rival
-        return Matchup(config.rules, config.seat, rival, self.encoding)
+        return Matchup(config.rules, config.seat, rival, config.encoding)
 
     def with_config(self, **changes: Any) -> Self:
         return replace(self, config=self.config.model_copy(update=changes))
@@ -134,5 +133,5 @@ def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
         observations, probabilities = matchup.rival_table
     if is_scripted(matchup.rival):
         return None
-    layout = layout_of(matchup.rules, other_seat(matchup.seat))
-    return Snapshot(name, layout, observations, probabilities, np.zeros(len(observations), bool))
+    nowhere = np.zeros(len(observations), bool)
+    return Snapshot(name, matchup.rivals_interface, observations, probabilities, nowhere)

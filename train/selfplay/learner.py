@@ -24,7 +24,7 @@ from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import Seat, layout_of
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies.mixed import MixedPolicy
+from blackjack_env.policies import TablePolicy
 from blackjack_env.solver.graph.observations import duel_observations
 from train.learner import Settings, Steps, episode_metrics
 from train.selfplay.rounds import play_rounds
@@ -89,10 +89,10 @@ class SeatLearner:
         self._current = self._softmax(temperature)
         self._average += weight * (self._current - self._average)
 
-    def current_policy(self) -> MixedPolicy:
+    def current_policy(self) -> TablePolicy:
         return self._policy(self._current)
 
-    def average_policy(self) -> MixedPolicy:
+    def average_policy(self) -> TablePolicy:
         return self._policy(self._average)
 
     def strategy(self) -> Strategy:
@@ -107,9 +107,9 @@ class SeatLearner:
     def _softmax(self, temperature: float) -> Floats:
         return (1 + np.tanh(self._advantages / temperature / 2)) / 2 * self._has_choice
 
-    def _policy(self, chances: Floats) -> MixedPolicy:
+    def _policy(self, chances: Floats) -> TablePolicy:
         both = np.column_stack([1 - chances, chances])
-        return MixedPolicy(self._layout, self._index.observations, both)
+        return TablePolicy(self._layout, self._index.observations, both)
 
 
 class SelfPlayLearner:
@@ -135,7 +135,7 @@ class SelfPlayLearner:
         self.dealer.improve(weight, temperature)
         return metrics | {"train/temperature": temperature}
 
-    def policy(self) -> MixedPolicy:
+    def policy(self) -> TablePolicy:
         return self.player.average_policy()
 
     def save(self, folder: Path) -> None:

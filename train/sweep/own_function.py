@@ -38,7 +38,7 @@ class OwnFunction:
 
     @property
     def function(self) -> Callable[..., object]:
-        if not inspect.isfunction(found := self.carried or import_object(self.source, "learn")):
+        if not inspect.isfunction(found := self.carried or import_object(self.source, "learn")[0]):
             raise InputError(f"{self.source} must be a function, such as learn(run, alpha=0.1).")
         return found
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from blackjack_env.errors import InputError
+from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Policy, tabulate
-from blackjack_env.policies.forms import adapt
-from blackjack_env.policies.mixed import MixedPolicy
+from blackjack_env.policies import AdaptedPolicy, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph.observations import duel_graph, duel_observations
@@ -29,8 +28,8 @@ class Equilibrium:
 
     value: float
     """The player's return in a round. The dealer's is its negative."""
-    player: MixedPolicy
-    dealer: MixedPolicy
+    player: AdaptedPolicy
+    dealer: AdaptedPolicy
 
 
 def equilibrium(rules: MatchupLike = "twist") -> Equilibrium:
@@ -59,10 +58,10 @@ def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -
 def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
     """The return of a policy in this seat against the best reply to it."""
     rules, layout = matchup.rules, layout_of(matchup.rules, seat)
-    policy = adapt(policy, matchup.duel_encoder(seat))
+    policy = adapt(policy, matchup.duel_interface(seat))
     observations, masks = duel_observations(rules, seat)
     answers = tabulate(policy, observations, masks)
-    reply = _best_reply(rules, other_seat(seat), MixedPolicy(layout, observations, answers.chances))
+    reply = _best_reply(rules, other_seat(seat), TablePolicy(layout, observations, answers.chances))
     if answers.illegal.any() or answers.missing.any():  # this warns of them, with their shares
         return expected_return(Matchup(rules, seat, reply.policy), policy)
     return -reply.expected_return
@@ -91,17 +90,17 @@ def _equilibrium(rules: Rules) -> Equilibrium:
     return Equilibrium((floor + ceiling) / 2, player, dealer)
 
 
-def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> MixedPolicy:
+def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPolicy:
     """Where its plan all but never goes, a seat plays its best reply to a rival who may slip."""
     other = other_seat(seat)
     seen, legal = duel_observations(rules, other)
     slips = _shares((_chances(visits[other]) + _TREMBLE) * legal)
-    slipping = MixedPolicy(layout_of(rules, other), seen, slips)
+    slipping = TablePolicy(layout_of(rules, other), seen, slips)
     observations, masks = duel_observations(rules, seat)
     replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).chances
     planned = visits[seat].sum(axis=1) > _ROUNDING
     chances = np.where(planned[:, None], _chances(visits[seat]), replies)
-    return MixedPolicy(layout_of(rules, seat), observations, chances)
+    return adapt(TablePolicy(layout_of(rules, seat), observations, chances), Interface(rules, seat))
 
 
 def _chances(visits: Floats) -> Floats:

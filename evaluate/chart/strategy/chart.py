@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import NoExactValue, has_memory
+from blackjack_env.policies import NoExactValue
 from blackjack_env.solver import Assessment, Solution, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from evaluate.chart.strategy.counts import AtCount, count_panels, one_round
@@ -44,7 +44,7 @@ class Chart:
 
         With `partial` it is a record of play, and is taken to play best where it has no entry.
         """
-        if has_memory(policy):
+        if policy.has_memory:
             raise NoExactValue("A policy with memory has no chart. The leaderboard scores it.")
         rules, moves = matchup.rules, moves_of(matchup)
         with faults_unannounced():

@@ -30,7 +30,7 @@ class AtCount:
     """The shoe's policy at one true count, as a policy for single rounds."""
 
     def __init__(self, rules: Rules, policy: Policy, count: int) -> None:
-        rules = Matchup(rules).counted_for(policy).rules
+        rules = Matchup(rules).shown_to(policy).rules
         self._rules, self._policy, self._layout = rules, policy, layout_of(rules)
         self.shoe_fields = _shoe_fields(rules, count)
 

@@ -12,12 +12,12 @@ from blackjack_env.errors import InputError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
-    """Figures for each round, in betting units. A win nets a gain; a round sat out is a draw."""
+    """Metrics for each round, in betting units. A win nets a gain; a round sat out is a draw."""
 
     _tallies: Records
     _lasting_shoe: bool
     sampled: bool = False
-    """Whether the policy was seen to draw its actions at random."""
+    """Whether one observation was seen to get different answers, from a policy with no `step`."""
 
     @property
     def rounds(self) -> int:

@@ -1,37 +1,24 @@
-"""Asks a user's policy about every observation, so that its run can be loaded without its code."""
+"""Lists the observations of a seat, on a lasting shoe too."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from agents.runs.snapshot import Snapshot
-from blackjack_env import Rules
-from blackjack_env.layout import BET, MAX_TRUE_COUNT, STICK, Seat, layout_of
-from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AnyPolicy, Masks, NoExactValue, Observations, name_of, tabulate
+from blackjack_env.layout import BET, MAX_TRUE_COUNT, Seat, layout_of
+from blackjack_env.policies import Masks, Observations
+from blackjack_env.rules import Rules
 from blackjack_env.solver.graph.observations import duel_observations, scripted_graph
 
 
-def take_snapshot(matchup: Matchup, policy: AnyPolicy) -> Snapshot:
-    """Raises `NoExactValue` if the policy, or the game, does not fit in a table."""
-    observations, masks = every_observation(matchup.counted_for(policy).rules, matchup.seat)
-    chances, illegal, missing = tabulate(policy, observations, masks)
-    # Illegal moves stay illegal, so that they are still reported.
-    wanted = chances.copy()
-    wanted[:, STICK] -= illegal
-    wanted[np.arange(len(masks)), masks.argmin(axis=1)] += illegal
-    return Snapshot(name_of(policy), matchup.layout, observations, wanted.clip(0), missing)
-
-
 @lru_cache(maxsize=4)
-def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks]:
-    """All that a seat can meet, against any rival, with the legal actions."""
+def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks] | None:
+    """All that a seat can meet, against any rival, with the masks; None if there are too many."""
     if rules.dealer_takes_turns:
         return duel_observations(rules, seat)
     if rules.solvable:
         return scripted_graph(rules).choices[seat][:2]
-    if rules.penetration and rules.counting != "hi-lo":
-        raise NoExactValue(f"With counting={rules.counting} there are too many observations.")
+    if not layout_of(rules).tabulable:
+        return None
     observations, masks = _at_one_count(rules)
     if not rules.penetration:
         return observations, masks

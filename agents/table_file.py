@@ -1,0 +1,82 @@
+"""A saved Q-table, or table of actions or probabilities. Loading one runs no code."""
+
+import ast
+import json
+import re
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from blackjack_env import InputError
+
+TABLE_SUFFIXES = (".npy", ".npz", ".json", ".pkl", ".pickle")  # the last two are told to convert
+MAX_TABLE_BYTES = 200_000_000
+# What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
+_TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
+_SPACES_FOR_COMMAS = re.compile(r"(?<=[\w.])\s+(?=\w)")
+_CONVERT = (
+    "it is a pickle, which can run any code. Where you trust it, load it as q and convert it: "
+    'json.dump({str(k): np.asarray(v).tolist() for k, v in q.items()}, open("q.json", "w")), '
+    'or for an array np.save("q.npy", q).'
+)
+
+
+def read_table(path: Path) -> Any:
+    """An array, or a dict keyed by observation."""
+    if not path.is_file():
+        raise InputError(f"There is no table file {path}.")
+    try:
+        return _read(path)
+    except (ValueError, TypeError, EOFError, BadZipFile, RecursionError, MemoryError) as error:
+        reason = _CONVERT if "allow_pickle" in str(error) else f"{str(error).rstrip('.')}."
+        raise InputError(f"Cannot read {path}: {reason}") from None
+
+
+def _read(path: Path) -> Any:
+    suffix, size = path.suffix.lower(), path.stat().st_size
+    if suffix == ".npz":
+        with ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_TABLE_BYTES:
+        raise InputError(f"it is over {MAX_TABLE_BYTES:,} bytes, too big for a table")
+    if suffix == ".json":
+        saved = json.loads(path.read_bytes(), object_pairs_hook=_keyed)
+        if not saved:
+            raise InputError("it has no entries")
+        return saved if isinstance(saved, dict) else np.array(saved, float)
+    if suffix not in (".npy", ".npz"):
+        raise InputError(_CONVERT)
+    if isinstance(saved := np.load(path), np.ndarray):
+        return saved
+    with saved:
+        if len(saved.files) != 1:
+            raise InputError(f"it holds the arrays {saved.files}. Save only the table, by np.save")
+        return saved[saved.files[0]]
+
+
+def _keyed(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
+    table = {_key(printed): value for printed, value in pairs}
+    for entry in table.values():
+        np.array(entry)  # refuses a ragged list
+    if len(table) < len(pairs):
+        raise InputError("two of its keys are the same observation. Keep one")
+    return table
+
+
+def _key(printed: str) -> Any:
+    """A printed observation, an action, or a pair of the two."""
+    literal = _SPACES_FOR_COMMAS.sub(",", _TYPE_NAME.sub("", printed.strip()))
+    try:
+        return _whole_numbers(ast.literal_eval(literal))
+    except (ValueError, TypeError, SyntaxError):
+        raise InputError(
+            f'the key {printed!r} is not an observation, such as "(16, 10, 0)"'
+        ) from None
+
+
+def _whole_numbers(key: Any) -> Any:
+    if not isinstance(key, tuple | list):
+        return int(key) if key == int(key) else key
+    return _whole_numbers(key[0]) if len(key) == 1 else tuple(map(_whole_numbers, key))

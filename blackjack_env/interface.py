@@ -1,0 +1,142 @@
+"""`Interface`: what an env shows a seat, and what that seat's actions mean."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NoReturn
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Discrete, MultiDiscrete, Text, Tuple
+from numpy.typing import NDArray
+
+from blackjack_env import spaces
+from blackjack_env.errors import InputError
+from blackjack_env.layout import Layout, Seat, layout_of
+from blackjack_env.rules import Rules
+from blackjack_env.text.encoding import TextEncoding
+
+BLACKJACK_V1_FIELDS = ("hand_value", "dealer_upcard", "usable_ace")
+
+AnyEncoding = spaces.Encoding | Literal["blackjack-v1"]
+Wrappers = tuple[Any, ...]  # each has `observation()` and `observation_space`
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The rules give the fields and the actions. The encoding and the wrappers give the form."""
+
+    rules: Rules
+    seat: Seat = "player"
+    encoding: AnyEncoding = "multi-discrete"
+    wrappers: Wrappers = ()
+    """Observation wrappers, from the inside out."""
+    dealer_is_agent: bool = False
+
+    def __post_init__(self) -> None:
+        layout_of(self.rules, self.seat)  # refuses a seat that these rules do not have
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.rules, self.seat)
+
+    @property
+    def native(self) -> "Interface":
+        """The same game, with the engine's own integer observations."""
+        return replace(self, encoding="multi-discrete", wrappers=())
+
+    @property
+    def is_native(self) -> bool:
+        """Whether a batch of the engine's observations is shown as it is."""
+        return self.encoding in ("multi-discrete", "tuple") and not self.wrappers
+
+    @cached_property
+    def text(self) -> TextEncoding:
+        return TextEncoding(self.rules, self.seat, self.dealer_is_agent)
+
+    @cached_property
+    def shows_text(self) -> bool:
+        return self.encoding == "text" and isinstance(self.space, Text)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return BLACKJACK_V1_FIELDS if self.encoding == "blackjack-v1" else self.layout.fields
+
+    @cached_property
+    def space(self) -> gymnasium.Space[Any]:
+        if self.wrappers:
+            return self.wrappers[-1].observation_space
+        if self.encoding == "blackjack-v1":
+            return Tuple([Discrete(self.layout.sizes[at]) for at in self._columns])
+        return spaces.observation_space(self.layout, self.encoding)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...] | None:
+        """The shape of an array that observations can index, if they are whole numbers."""
+        if isinstance(self.space, MultiDiscrete):
+            return tuple(self.space.nvec.ravel().tolist())
+        parts = self.space.spaces if isinstance(self.space, Tuple) else [self.space]
+        sizes = tuple(int(part.n) for part in parts if isinstance(part, Discrete))
+        return sizes if len(sizes) == len(parts) else None
+
+    def encode(self, observations: NDArray[np.int64]) -> NDArray[Any]:
+        """A batch of the engine's observations as the env shows them, with a row for each."""
+        if self.wrappers:
+            each = self._inner.unbatch(self._inner.encode(observations))
+            return np.array([self.wrappers[-1].observation(one) for one in each])
+        if self.encoding in ("blackjack-v1", "tuple"):
+            return observations.take(self._columns, axis=1)
+        if self.encoding == "text":
+            return np.array(self.text.encode(observations))
+        return spaces.encode(observations, self.layout, self.encoding)
+
+    def unbatch(self, shown: NDArray[Any]) -> list[Any]:
+        """The rows of an encoded batch, each of the type that the env returns."""
+        if self._shows_tuples:
+            return list(map(tuple, shown.tolist()))
+        return shown.tolist() if shown.ndim == 1 else list(shown)
+
+    def every_observation(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]] | None:
+        """All that the seat can meet, as integers, with the masks; None if they are too many."""
+        # Imported late, as the envs seldom need the solver.
+        from blackjack_env.solver.every_observation import every_observation
+
+        return every_observation(self.rules, self.seat)
+
+    def __str__(self) -> str:
+        """What an observation is, for error messages."""
+        if self.is_native or (self.encoding == "blackjack-v1" and not self.wrappers):
+            return f"the integers {', '.join(self.fields)}"
+        return "the env's text" if self.shows_text else f"a member of {self.space}"
+
+    @cached_property
+    def _inner(self) -> "Interface":
+        return replace(self, wrappers=self.wrappers[:-1])
+
+    @cached_property
+    def _shows_tuples(self) -> bool:
+        return isinstance(self.space, Tuple)
+
+    @cached_property
+    def _columns(self) -> NDArray[np.int64]:
+        return np.array([self.layout.fields.index(field) for field in self.fields])
+
+
+@dataclass(frozen=True)
+class UnknownWrapper:
+    """Stands where it is not known what an env shows, so that nothing can be shown wrongly."""
+
+    reason: str
+
+    def observation(self, observation: object = None) -> NoReturn:
+        raise InputError(
+            f"{self.reason}, so it is not known which observations this policy takes. Name its "
+            "env with --rules, or pass the env itself in Python."
+        )
+
+    observation_space = property(observation)
+
+
+def keys_of(shown: NDArray[Any]) -> list[tuple[Hashable, ...]]:
+    """Each observation of an encoded batch as a key for a dict."""
+    return list(map(tuple, shown.reshape(len(shown), -1).tolist()))

@@ -1,0 +1,131 @@
+"""`AdaptedPolicy`: the one form that a policy has past the border."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blackjack_env.errors import InputError
+from blackjack_env.interface import Interface
+from blackjack_env.policies.answers import Answers, as_array, read_answers
+from blackjack_env.policies.protocols import Flags, Masks, Observations, PolicyError
+from blackjack_env.policies.translation import Translation
+
+
+@dataclass(eq=False, repr=False)
+class AdaptedPolicy:
+    """A policy and the env that it was made for. It has the attributes of its `source` too."""
+
+    name: str
+    source: Any
+    """What the user gave."""
+    function: Any
+    """Of a batch as the env shows it and the masks; with memory, also of that and the starts."""
+    interface: Interface
+    has_memory: bool = False
+    takes_one_observation: bool = False
+    repeatable: bool = False
+    is_fitted: bool = False
+    """It was trained, and so means nothing at an observation that its own game cannot show."""
+    home: AbstractContextManager[Any] = field(default_factory=nullcontext)
+    """What its code runs in."""
+    translation: Translation | None = None
+
+    @property
+    def plays_in_order(self) -> bool:
+        """Whether it may count on meeting its observations one by one, as at a single table."""
+        return self.takes_one_observation and not self.repeatable
+
+    def carried_to(self, table: Interface) -> "AdaptedPolicy":
+        """The same policy in another env, where it is still shown its own env's observations."""
+        own = self.interface
+        translation = Translation(own, table)
+        has_one_size = own.encoding == "one-hot" or bool(own.wrappers)
+        if obstacle := translation.obstacle(self.is_fitted or has_one_size):
+            raise PolicyError(
+                f"{self.name} was made for {_game(own)} and does not fit {_game(table)}: "
+                f"{obstacle}. Make or load it for these rules."
+            )
+        return replace(self, translation=translation if translation.is_needed else None)
+
+    def answer(
+        self, observations: Observations, masks: Masks, memory: Any = None, starts: Any = None
+    ) -> tuple[NDArray[Any], Any]:
+        """One call, on the engine's observations. Gives the answer, for `read`, and the memory."""
+        if self.translation:
+            observations, masks = self.translation.inward(observations, masks)
+        shown = self.interface.encode(observations.copy())
+        answer, memory = self._call(shown, masks.copy(), memory, starts)
+        if self.interface.shows_text:
+            answer = self.interface.text.actions(answer, observations)
+        return as_array(answer), memory
+
+    def read(self, answer: NDArray[Any], observations: Observations, masks: Masks) -> Answers:
+        """What the table does with that answer."""
+        own = observations
+        if self.translation:
+            own, masks = self.translation.inward(observations, masks)
+        missing = np.zeros(len(own), bool)
+        if hasattr(self.function, "lacks"):
+            missing = self.function.lacks(self.interface.encode(own))
+        answers = read_answers(answer, own, masks, missing)
+        if self.translation:
+            return answers._replace(chances=self.translation.outward(answers.chances, observations))
+        return answers
+
+    def __call__(self, observations: ArrayLike, masks: ArrayLike | None = None) -> Any:
+        """For a user's own loop: its answer to a batch of its env's observations."""
+        if self.has_memory:
+            raise PolicyError(f"{self.name} has memory. Call its step.")
+        return self._step(observations, masks)[0]
+
+    @property
+    def __name__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<policy {self.name} for {_game(self.interface)}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "source":  # not there while it is unpickled
+            raise AttributeError(name)
+        return self._step if name == "step" and self.has_memory else getattr(self.source, name)
+
+    def _step(
+        self, observations: Any, masks: Any, memory: Any = None, starts: Flags | None = None
+    ) -> tuple[Any, Any]:
+        env = self.translation.table.native if self.translation else self.interface
+        shown = np.asarray(observations)
+        shape = env.space.shape if env.space.shape is not None else env.sizes and (len(env.sizes),)
+        if not shown.ndim or shown.shape[1:] != (shape or ()):
+            raise PolicyError(
+                f"{self.name} takes a batch of observations, each of them {env}; "
+                f"found shape {shown.shape}."
+            )
+        legal = np.ones((len(shown), env.layout.actions)) if masks is None else masks
+        masks = np.asarray(legal, bool)
+        if not self.translation:
+            return self._call(shown, masks, memory, starts)
+        answer, memory = self.answer(shown, masks, memory, starts)
+        played = self.read(answer, shown, masks).chances
+        return played.argmax(axis=1) if answer.ndim == 1 else played, memory
+
+    def _call(self, shown: NDArray[Any], masks: Masks, memory: Any, starts: Any) -> tuple[Any, Any]:
+        try:
+            with self.home:
+                if not self.has_memory:
+                    return self.function(shown, masks), None
+                returned = self.function(shown, masks, memory, np.array(starts, bool))
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise PolicyError(f"The policy raised {type(error).__name__}: {error}") from error
+        if not isinstance(returned, tuple) or len(returned) != 2:
+            raise PolicyError("The policy's step must return two things: (actions, memory).")
+        return returned
+
+
+def _game(interface: Interface) -> str:
+    return f"{'the dealer of ' * (interface.seat == 'dealer')}{interface.rules}"

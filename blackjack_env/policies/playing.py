@@ -1,0 +1,134 @@
+"""The two ways to ask a policy: decision by decision, or once about each observation."""
+
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.layout import Layout
+from blackjack_env.policies.adapted import AdaptedPolicy
+from blackjack_env.policies.answers import Answers, draw_actions
+from blackjack_env.policies.protocols import (
+    Flags,
+    Floats,
+    Masks,
+    NoExactValue,
+    Observations,
+    PolicyError,
+)
+
+NOISE = 1e-4  # a network's probabilities move this little with the size of the batch
+_REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
+_MOST_CALLS = 64
+_CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for each row
+
+
+class Player:
+    """Plays any policy at a batch of tables, and keeps its memory between decisions."""
+
+    def __init__(self, policy: AdaptedPolicy, rng: np.random.Generator | None = None) -> None:
+        self.policy = policy
+        self._rng = rng or np.random.default_rng()
+        self._memory: Any = None
+        self._asked: list[tuple[Observations, Masks, Floats]] = []
+        is_trusted = policy.repeatable or policy.has_memory
+        self._room = 0 if is_trusted else repeats_needed(policy) // 4
+
+    def ask(self, observations: Observations, masks: Masks, starts: Flags | None = None) -> Answers:
+        """One call to the policy. With memory, each table must be asked once for each decision."""
+        masks = masks.astype(bool, copy=False)
+        answer, self._memory = self.policy.answer(observations, masks, self._memory, starts)
+        answers = self.policy.read(answer, observations, masks)
+        if self._room > 0:
+            self._asked.append((observations.copy(), masks.copy(), answers.chances))
+            self._room -= len(masks)
+        return answers
+
+    def act(
+        self, observations: Observations, masks: Masks, starts: Flags | None = None
+    ) -> NDArray[np.int64]:
+        """The action that it plays at each table."""
+        return draw_actions(self.ask(observations, masks, starts).chances, self._rng)
+
+    def varies(self) -> bool:
+        """Whether it answers otherwise when asked its first questions again.
+
+        A function of a batch may do so only by sampling: any state would mix up its tables.
+        """
+        if not any(len(masks) for _, masks, _ in self._asked):
+            return False
+        observations, masks, first = map(np.concatenate, zip(*self._asked, strict=True))
+        rng, budget = np.random.default_rng(0), repeats_needed(self.policy)
+        rows = rng.permutation(len(masks))[: budget // 4]
+        observations, masks, first = observations[rows], masks[rows], first[rows]
+        repeats = []
+        for call in range(min(budget // (2 * len(rows)), _MOST_CALLS)):
+            if call % _CALLS_IN_ONE_ORDER == 0:
+                order = rng.permutation(len(rows))
+            twins = order.repeat(2)
+            again = Player(self.policy).ask(observations[twins], masks[twins]).chances
+            repeats.append(again.reshape(len(rows), 2, -1)[order.argsort()].swapaxes(0, 1))
+            if self.policy.plays_in_order and abs(repeats[-1] - first).max() > NOISE:
+                return True
+        if varies := bool(abs(np.array(repeats) - first).max() > NOISE):
+            _require_no_state(first, np.array(repeats))
+        return varies
+
+
+class KeptAnswers:
+    """Asks a player once about each observation that comes up."""
+
+    def __init__(self, player: Player, layout: Layout) -> None:
+        self._player, self.index = player, ObservationIndex(layout)
+        self.answers = Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool))
+
+    def rows(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
+        """Of `answers`, which first gains those that it lacks."""
+        known, rows = len(self.index), self.index.add(observations)
+        if len(self.index) > known:
+            unknown = np.flatnonzero(rows >= known)
+            new = unknown[np.unique(rows[unknown], return_index=True)[1]]
+            more = self._player.ask(observations[new], masks[new])
+            self.answers = Answers._make(map(np.concatenate, zip(self.answers, more, strict=True)))
+        return rows
+
+
+def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) -> Answers:
+    """A steady policy's answer to each observation. Raises `NoExactValue` for any other."""
+    if policy.has_memory:
+        raise NoExactValue("A policy with memory has no exact value. Use simulate.")
+    player = Player(policy)
+    answers = player.ask(observations, masks)
+    if player.varies():
+        raise NoExactValue(
+            "The policy samples or remembers: one observation got different answers, so it has no "
+            "exact value. Return each action's probability, or turn its exploration off, or use "
+            "simulate."
+        )
+    return answers
+
+
+def repeats_needed(policy: AdaptedPolicy) -> int:
+    """How many answers must agree with earlier ones to show that the policy is steady."""
+    return _REPEATS_OF_TEXT if policy.interface.shows_text else _REPEATS
+
+
+def _require_no_state(first: Floats, repeats: Floats) -> None:
+    """`repeats` is by call, twin, observation and action: each call asked everything twice.
+
+    Random answers differ within a call as much as between calls. Those from state differ less.
+    """
+    within = ((repeats[:, 0] - repeats[:, 1]) ** 2).sum() / 2
+    pooled = np.concatenate([first[None], *repeats])
+    expected = len(repeats) * pooled.var(axis=0, ddof=1).sum()
+    one_stray_answer = np.count_nonzero(abs(repeats[0, 0] - first).max(axis=1) > NOISE) == 1
+    steady = abs(repeats - repeats[0, 0]).max() <= NOISE
+    twins_agree = within <= NOISE**2 and not (steady and one_stray_answer)
+    if twins_agree or within < 0.9 * expected - 4 * sqrt(expected):
+        raise PolicyError(
+            "The policy's answers depend on earlier calls or on the rest of the batch, so it "
+            "cannot be scored as it stands. To remember, give it the method step(observations, "
+            "masks, memory, starts). To explore, return probabilities."
+        )

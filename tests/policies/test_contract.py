@@ -1,0 +1,298 @@
+"""Every form of policy, in every kind of env, by every road, against a plain Gymnasium loop.
+
+A new form is a line of FORMS, a new env one of ENVS, and a new road one of ROADS.
+"""
+
+import json
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from gymnasium import wrappers
+from stable_baselines3 import DQN
+
+from agents.loading import load_policy
+from blackjack_env import (
+    InputError,
+    Rules,
+    collect_episodes,
+    per_observation,
+    simulate,
+    text_agent,
+    with_memory,
+)
+from blackjack_env.env import BlackjackEnv
+from blackjack_env.interface import keys_of
+from blackjack_env.matchup import as_matchup
+from blackjack_env.regret import shoe_regret
+from blackjack_env.solver import solve
+from evaluate.chart import strategy_chart
+from evaluate.leaderboard import leaderboard
+from train.runner import Recorder
+
+pytestmark = pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
+
+ROUNDS, SEED = 24, 3
+SHOE = Rules.preset("open-hand", decks=1, dealer_shows="first", penetration=0.3, bets=(1, 2))
+
+
+def by_hand(total, upcard, soft):
+    """It tells the fields apart, so that any mix-up of them shows."""
+    return int(total < (18 if soft else 13 if 2 <= upcard <= 6 else 17))
+
+
+def of_integers(obs):
+    return by_hand(obs[0], obs[2], obs[1])
+
+
+def of_text(text):
+    table = text.partition("Table: You have ")[2].split()
+    upcard = {"Ace.": 1, "Two.": 2, "Three.": 3, "Four.": 4, "Five.": 5, "Six.": 6}.get(
+        table[9], 10
+    )
+    return by_hand(int(table[1].strip(",")), upcard, table[0] == "soft")
+
+
+def ours(rules, encoding="multi-discrete"):
+    return partial(BlackjackEnv, rules, encoding=encoding)
+
+
+def blackjack_v1():
+    return gymnasium.make("blackjack_env/Blackjack-v1")
+
+
+# Each env, and the one policy as its author would write it for that env.
+ENVS = {
+    "integers": (ours("twist"), of_integers),
+    "tuples": (ours("sutton-barto", "tuple"), of_integers),
+    "one-hot": (
+        ours("sutton-barto", "one-hot"),
+        lambda obs: by_hand(obs[:32].argmax(), obs[34:45].argmax(), obs[33]),
+    ),
+    "text": (ours(Rules.preset("sutton-barto", max_twists=2), "text"), of_text),
+    "Blackjack-v1": (blackjack_v1, lambda obs: by_hand(*obs)),
+    "flattened": (
+        lambda: wrappers.FlattenObservation(blackjack_v1()),
+        lambda obs: by_hand(obs[:32].argmax(), obs[32:43].argmax(), obs[44]),
+    ),
+    "shoe": (ours(SHOE), lambda obs: int(obs[4] > 10) if obs[-1] else of_integers(obs)),
+}
+
+
+@cache
+def table_of(env_name):
+    make, act = ENVS[env_name]
+    interface = as_matchup(make()).interface
+    shown = interface.encode(interface.every_observation()[0])
+    return dict(zip(keys_of(shown), map(act, interface.unbatch(shown)), strict=True))
+
+
+def as_array(case):
+    if not (sizes := as_matchup(case.env).interface.sizes):
+        return np.zeros((32, 11, 2))
+    array = np.zeros((*sizes, 2))
+    for key, action in case.table.items():
+        array[key] = np.eye(2)[action] - 2
+    return array
+
+
+class Network(torch.nn.Module):
+    def __init__(self, act):
+        super().__init__()
+        self.act = act
+
+    def forward(self, batch):
+        return torch.eye(2)[[self.act(row) for row in batch.numpy()]] * 3
+
+
+def as_model(case):
+    """A DQN whose network is replaced by one that plays the policy."""
+    model = DQN("MlpPolicy", case.env, buffer_size=1)
+    model.policy.q_net = Network(case.act)
+    model.policy.q_net.set_training_mode = bool
+    return model
+
+
+def batched(case):
+    return lambda observations, masks: [case.act(one) for one in observations]
+
+
+def saved(name, write):
+    write(path := Path(name))
+    return load_policy(path)
+
+
+def from_a_file(case):
+    code = f"import sys\npolicy = sys.modules[{__name__!r}].ENVS[{case.name!r}][1]"
+    return saved("mine.py", lambda path: path.write_text(code))
+
+
+def as_json(case):
+    text = json.dumps({str(key): action for key, action in case.table.items()})
+    return saved("q.json", lambda path: path.write_text(text))
+
+
+FORMS = {
+    "one observation": lambda case: case.act,
+    "with its mask": lambda case: per_observation(lambda obs, mask: case.act(obs)),
+    "batch": batched,
+    "probabilities": lambda case: lambda o, m: np.eye(2)[batched(case)(o, m)],
+    "memory": lambda case: with_memory(lambda o, m, kept, new: (batched(case)(o, m), kept)),
+    "dict": lambda case: case.table,
+    "array": as_array,
+    "torch": lambda case: Network(case.act),
+    "Stable-Baselines3": as_model,
+    "file": from_a_file,
+    "saved array": lambda case: saved("q.npy", lambda path: np.save(path, as_array(case))),
+    "saved dict": as_json,
+    "text agent": lambda case: text_agent(of_text, case.env),
+}
+# The forms that an env cannot have, and the fix that the refusal names.
+NO_ARRAY = dict.fromkeys(["array", "saved array"], "Use a dict or a function")
+REFUSED = {
+    "one-hot": NO_ARRAY,
+    "flattened": NO_ARRAY,
+    "text": NO_ARRAY | {"torch": "Pass the env", "saved dict": "is not an observation"},
+}
+CANNOT_BE_MADE = {
+    *(("Stable-Baselines3", env) for env in ("tuples", "text", "Blackjack-v1")),
+    ("text agent", "shoe"),
+}
+
+
+def plain_loop(env, act, streams, episodes=1):
+    """The winnings of each episode, at tables that are dealt the streams of cards in turn."""
+    won = []
+    for stream in streams:
+        env.unwrapped.np_random = stream
+        for _ in range(episodes):
+            (observation, _), over = env.reset(), False
+            won.append(0.0)
+            while not over:
+                observation, reward, over, _, _ = env.step(act(observation))
+                won[-1] += reward
+    return won
+
+
+def loop_over(case, tables, seed=SEED, episodes=1):
+    """The stand-in draws as Gymnasium does, so its cards are dealt by the env that it wraps."""
+    bits, matchup = np.random.PCG64(seed), as_matchup(case.env)
+    interface = matchup.interface
+
+    def act(obs):
+        return case.act(*interface.unbatch(interface.encode(obs[None])))
+
+    streams = (np.random.Generator(bits) for _ in range(tables))
+    return plain_loop(BlackjackEnv(matchup.native), act, streams, episodes)
+
+
+def by_simulation(case, policy):
+    played = simulate(case.env, policy, ROUNDS, SEED)
+    if case.name != "shoe":
+        return played.mean * played.rounds, sum(loop_over(case, ROUNDS))
+    reference = simulate(SHOE, batched(case), ROUNDS, SEED)  # a table plays several shoes
+    return played.mean, reference.mean
+
+
+def by_episodes(case, policy):
+    seed = int(np.random.default_rng(SEED).integers(2**63))
+    played = collect_episodes(case.env, policy, 16, SEED)
+    return played.returns.tolist(), loop_over(case, 1, seed, 16)
+
+
+def exact(case):
+    """By the solver, of the policy as it is written for the engine's own observations."""
+    native = solve(as_matchup(case.env).native)
+    return native.assess(np.array([*map(of_integers, native.observations)])).regret
+
+
+def by_leaderboard(case, policy):
+    (row,) = leaderboard({"it": policy}, case.env, rounds=ROUNDS, seed=SEED, regret_rounds=0)
+    return row.mean * row.rounds, by_simulation(case, case.act)[0 if case.name == "shoe" else 1] * (
+        row.rounds if case.name == "shoe" else 1
+    )
+
+
+def by_recorder(case, policy):
+    with Recorder("mine", case.env, out="run") as run:
+        run.record(0, policy)
+    return by_simulation(case, load_policy("run"))
+
+
+def by_rival(case, policy):
+    """A rival is shown plain integers, unless he was loaded for an env."""
+    made_for_env = as_matchup(case.env).adapt(policy)
+    against = [solve(seat="dealer", opponent=it) for it in (made_for_env, of_integers)]
+    return [it.expected_return for it in against]
+
+
+@cache
+def regret_on_the_shoe():
+    return shoe_regret(SHOE, lambda o, m: [*map(ENVS["shoe"][1], o)], 1, SEED)
+
+
+ROADS = {
+    "simulate": by_simulation,
+    "episodes": by_episodes,
+    "assess": lambda case, policy: (solve(case.env).assess(policy).regret, exact(case)),
+    "leaderboard": by_leaderboard,
+    "chart": lambda case, policy: (strategy_chart(policy, case.env).regret, exact(case)),
+    "recorder": by_recorder,
+    "rival": by_rival,
+    "shoe regret": lambda case, policy: (
+        shoe_regret(case.env, policy, 1, SEED).regret,
+        regret_on_the_shoe().regret,
+    ),
+}
+QUICK = {"simulate", "episodes", "assess"}
+
+
+def cells():
+    for road in ROADS:
+        for env in ENVS:
+            if (env == "shoe") != (road == "shoe regret") and road in (
+                "shoe regret",
+                "chart",
+                "rival",
+            ):
+                continue
+            for form in FORMS:
+                if (form, env) not in CANNOT_BE_MADE:
+                    quick = road in QUICK or (form, env) in QUICK_CELLS
+                    yield pytest.param(form, env, road, marks=[] if quick else pytest.mark.slow)
+
+
+QUICK_CELLS = {("file", "Blackjack-v1"), ("one observation", "shoe"), ("memory", "flattened")}
+
+
+def refusal(form, env, road):
+    if road == "assess" and env == "shoe":
+        return "Use simulate"
+    if reason := REFUSED.get(env, {}).get(form):
+        return reason
+    if form == "memory":
+        return {
+            "assess": "Use simulate",
+            "chart": "leaderboard",
+            "recorder": "file.py:name",
+            "rival": "returns each action's probability",
+        }.get(road)
+    return None
+
+
+@pytest.mark.parametrize("form, env, road", list(cells()))
+def test_a_policy_scores_the_same_by_every_road(form, env, road, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("blackjack_env.policies.playing._REPEATS", 2**12)
+    make, act = ENVS[env]
+    case = SimpleNamespace(name=env, env=make(), act=act, table=table_of(env))
+    if fix := refusal(form, env, road):
+        with pytest.raises(InputError, match=fix):
+            ROADS[road](case, FORMS[form](case))
+    else:
+        found, right = ROADS[road](case, FORMS[form](case))
+        assert found == pytest.approx(right, abs=1e-9)
