@@ -226,7 +226,7 @@ def _errors_of(name: str) -> Iterator[None]:
 
 
 def _scripted(word: str, interface: Interface) -> AdaptedPolicy:
-    return replace(adapt(_script(word, interface), interface.native), name=word)
+    return replace(adapt(_script(word, interface), interface.native), name=word, repeatable=True)
 
 
 def _script(word: str, interface: Interface) -> Any:

@@ -31,6 +31,9 @@ from blackjack_env.matchup import as_matchup
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
 from evaluate.chart import strategy_chart
+from evaluate.game.game import Game
+from evaluate.game.machine import Settled
+from evaluate.game.seats import Agent
 from evaluate.leaderboard import leaderboard
 from train.runner import Recorder
 
@@ -164,44 +167,37 @@ CANNOT_BE_MADE = {
 }
 
 
-def plain_loop(env, act, streams, episodes=1):
-    """The winnings of each episode, at tables that are dealt the streams of cards in turn."""
-    won = []
-    for stream in streams:
-        env.unwrapped.np_random = stream
-        for _ in range(episodes):
-            (observation, _), over = env.reset(), False
-            won.append(0.0)
-            while not over:
-                observation, reward, over, _, _ = env.step(act(observation))
-                won[-1] += reward
+def loop_over(case, tables, seed=SEED, rounds=ROUNDS, whole_shoes=False):
+    """Each round's winnings in a plain loop, at tables that take the seed's streams in turn.
+
+    Gymnasium's envs deal other cards, so ours deals, and shows them as the case's env would.
+    """
+    bits, matchup, won = np.random.PCG64(seed), as_matchup(case.env), []
+    env, interface = BlackjackEnv(matchup.native), matchup.interface
+    for _ in range(tables):
+        env.np_random, over, enough = np.random.Generator(bits), True, len(won) + rounds // tables
+        while len(won) < enough or (whole_shoes and not over):
+            if over:
+                observation, _ = env.reset()
+            [shown] = interface.unbatch(interface.encode(observation[None]))
+            observation, reward, over, _, info = env.step(case.act(shown))
+            won += [reward] * bool(info["dealer_total"])
     return won
 
 
-def loop_over(case, tables, seed=SEED, episodes=1):
-    """The stand-in draws as Gymnasium does, so its cards are dealt by the env that it wraps."""
-    bits, matchup = np.random.PCG64(seed), as_matchup(case.env)
-    interface = matchup.interface
-
-    def act(obs):
-        return case.act(*interface.unbatch(interface.encode(obs[None])))
-
-    streams = (np.random.Generator(bits) for _ in range(tables))
-    return plain_loop(BlackjackEnv(matchup.native), act, streams, episodes)
+def mean_of_the_loop(case):
+    return np.mean(loop_over(case, 1 if case.name == "shoe" else ROUNDS, whole_shoes=True))
 
 
 def by_simulation(case, policy):
-    played = simulate(case.env, policy, ROUNDS, SEED)
-    if case.name != "shoe":
-        return played.mean * played.rounds, sum(loop_over(case, ROUNDS))
-    reference = simulate(SHOE, batched(case), ROUNDS, SEED)  # a table plays several shoes
-    return played.mean, reference.mean
+    return simulate(case.env, policy, ROUNDS, SEED).mean, mean_of_the_loop(case)
 
 
 def by_episodes(case, policy):
     seed = int(np.random.default_rng(SEED).integers(2**63))
     played = collect_episodes(case.env, policy, 16, SEED)
-    return played.returns.tolist(), loop_over(case, 1, seed, 16)
+    rounds = len(played.returns) if case.name != "shoe" else (played.observations[:, -1] > 0).sum()
+    return played.rewards.sum(), sum(loop_over(case, 1, seed, rounds))
 
 
 def exact(case):
@@ -212,9 +208,18 @@ def exact(case):
 
 def by_leaderboard(case, policy):
     (row,) = leaderboard({"it": policy}, case.env, rounds=ROUNDS, seed=SEED, regret_rounds=0)
-    return row.mean * row.rounds, by_simulation(case, case.act)[0 if case.name == "shoe" else 1] * (
-        row.rounds if case.name == "shoe" else 1
-    )
+    return row.mean, mean_of_the_loop(case)
+
+
+def by_game(case, policy):
+    matchup = as_matchup(case.env)
+    agent = Agent("it", matchup.adapt(policy), np.random.default_rng(0))
+    game = Game(matchup, [agent], seed=SEED, rounds=ROUNDS)
+    events = game.start()
+    while game.question:
+        events += game.apply("")
+    rewards = [event.rewards[0] for event in events if isinstance(event, Settled)]
+    return rewards, loop_over(case, 1)
 
 
 def by_recorder(case, policy):
@@ -232,6 +237,7 @@ def by_rival(case, policy):
 
 @cache
 def regret_on_the_shoe():
+    """Of the function that the other roads hold to the loop, as no loop gives a regret."""
     return shoe_regret(SHOE, lambda o, m: [*map(ENVS["shoe"][1], o)], 1, SEED)
 
 
@@ -242,13 +248,14 @@ ROADS = {
     "leaderboard": by_leaderboard,
     "chart": lambda case, policy: (strategy_chart(policy, case.env).regret, exact(case)),
     "recorder": by_recorder,
+    "game": by_game,
     "rival": by_rival,
     "shoe regret": lambda case, policy: (
         shoe_regret(case.env, policy, 1, SEED).regret,
         regret_on_the_shoe().regret,
     ),
 }
-QUICK = {"simulate", "episodes", "assess"}
+QUICK = {"simulate", "assess"}
 
 
 def cells():
@@ -266,7 +273,7 @@ def cells():
                     yield pytest.param(form, env, road, marks=[] if quick else pytest.mark.slow)
 
 
-QUICK_CELLS = {("file", "Blackjack-v1"), ("one observation", "shoe"), ("memory", "flattened")}
+QUICK_CELLS = {("file", "Blackjack-v1"), ("dict", "integers"), ("memory", "flattened")}
 
 
 def refusal(form, env, road):

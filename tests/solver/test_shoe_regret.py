@@ -53,11 +53,11 @@ def test_counting_lowers_both_regrets_for_each_unit_bet():
 
 def test_the_intervals_cover():
     """Over seeds, an estimate's distance from the mean of them all is one standard error."""
-    results = [shoe_regret(SHOE, PLAYERS["hi-lo"], rounds=300, seed=seed) for seed in range(30)]
+    results = [shoe_regret(SHOE, PLAYERS["hi-lo"], rounds=300, seed=seed) for seed in range(60)]
     estimates = np.array([result.regret for result in results])
     distances = (estimates - estimates.mean()) / [result.standard_error for result in results]
-    assert distances.std(ddof=1) == pytest.approx(1, abs=3 / np.sqrt(2 * 29))
-    assert (abs(distances) < 1.96).sum() >= 26  # 28.5 expected, with a deviation of 1.2
+    assert distances.std(ddof=1) == pytest.approx(1, abs=3 / np.sqrt(2 * 59))
+    assert (abs(distances) < 1.96).sum() >= 53  # 57 expected, with a deviation of 1.7
 
 
 def test_a_counter_by_memory_has_the_regret_of_one_who_is_told():
