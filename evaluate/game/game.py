@@ -140,7 +140,7 @@ class Game(StateMachine):
                 one.start_episode([])
         if self.rules.penetration:
             self._shoe = secrets.randbits(62)  # not a count, as other games share the score file
-            self._say("The shoe is shuffled.")
+            self._say("The shoe is shuffled.", "shuffle")
 
     def _take_free_bets(self, unseen: tuple[int, ...] | None) -> Flow[None]:
         """Where the rules list no bets the engine plays for one chip, of any value."""

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from blackjack_env import InputError
 from blackjack_env.envs.view import Card
 
-Tone = Literal["plain", "strong", "win", "loss", "draw", "coach", "aside", "warning"]
+Tone = Literal["plain", "strong", "win", "loss", "draw", "coach", "aside", "shuffle", "warning"]
 
 _WORDS_TO_QUIT = ("q", "quit", "exit")
 

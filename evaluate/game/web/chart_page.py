@@ -24,6 +24,7 @@ from evaluate.game.round import InformationState, worded
 from evaluate.matchup_flags import MatchupFlags
 
 _MISTAKES_LISTED = 6
+_CURVE_INCHES = 4.8, 3.4  # small, so that its text stays readable beside the chart
 
 
 class CellDetails(NamedTuple):
@@ -49,7 +50,9 @@ class ChartPage:
             self.error = str(error)
         with suppress(InputError):  # a run may have no curve, or a curve but no chart
             if run := find_run(policy):
-                self.curve = b64encode(picture_bytes(learning_curves(run.folder))).decode()
+                figure = learning_curves(run.folder)
+                figure.set_size_inches(_CURVE_INCHES)
+                self.curve = b64encode(picture_bytes(figure)).decode()
         self.cells: dict[str, tuple[Panel, CellKey]] = {
             f"{number}.{key[0].order}.{key[1].order}": (panel, key)
             for number, panel in enumerate(self.chart.hands if self.chart else ())

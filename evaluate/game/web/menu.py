@@ -35,7 +35,7 @@ class Menu:
         env = env_of(opening)
         self.opening_rules = opening.rules.rules if opening.rules in self.rules.values() else ""
         if not self.opening_rules:
-            self.opening_rules = str(env.rules)
+            self.opening_rules = str(env.rules) + f" ({env.encoding})" * (env != env.native)
             self.rules[self.opening_rules] = rule_flags(env)
         self.rules[RUNS_OWN_RULES] = RuleFlags()
 

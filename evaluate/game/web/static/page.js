@@ -1,7 +1,7 @@
 // The pages work without this script. It swaps them in place, animates cards and adds the keys.
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const DEAL_MS = 170, PATIENCE_MS = 400, AUTOMATIC_MS = 1600, TYPING_MS = 900;
+const DEAL_MS = 170, PATIENCE_MS = 400, AUTOMATIC_MS = 2000, TYPING_MS = 900;
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 let waiting = false, automatic, digits = "", lastDigit = 0;
 
