@@ -89,6 +89,9 @@ class Commentary:
             name = f"{player.name}, hand {place + 1}" if hand.split else player.name
             in_play = not now.view.over and (seat, place) == (now.seat, held.playing)
             stake = player.amount(held.bet * (1 + hand.doubled))
+            if (won := hand.reward) is not None and held.bet:
+                amount = player.amount(won * held.bet)
+                stake = f"{'won' if won > 0 else 'lost'} {amount}" if won else "drew"
             yield Hand(name, _total(hand), hand.cards, in_play, stake)
 
     def _deal(self, view: TableView) -> Iterator[str]:

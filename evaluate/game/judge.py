@@ -3,6 +3,7 @@
 The solver is imported late, so that a game without a coach starts without it.
 """
 
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,6 +51,7 @@ class Judge:
         lasting = self.rules.penetration and self.rules.decks
         self.full_shoe = tuple(cards_by_value(int(lasting)).tolist()) if lasting else None
         self._all_values = lru_cache(maxsize=1024)(self._find_values)
+        self.round_return = lru_cache(maxsize=8)(self._round_return)
 
     def prepare(self) -> None:
         """Do the slow work now, and not as a stall in the first round."""
@@ -57,6 +59,8 @@ class Judge:
 
     def values(self, state: InformationState, offered: list[int]) -> ActionValues:
         values, stand_in = self._all_values(state)
+        if not all(action < len(values) and values[action] > -np.inf for action in offered):
+            raise ValueError("an illegal action was on offer")
         return ActionValues({action: values[action] for action in offered}, stand_in)
 
     def expected_reward(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
@@ -68,7 +72,7 @@ class Judge:
                 expected -= self.values(situation.state, situation.offered).cost(action)
         return result.bet * expected
 
-    def round_return(self, unseen: tuple[int, ...] | None) -> float | None:
+    def _round_return(self, unseen: tuple[int, ...] | None) -> float | None:
         """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
         from blackjack_env.solver import TooFewCards, perfect_return
 
@@ -83,18 +87,18 @@ class Judge:
         from blackjack_env.solver import TooFewCards, perfect_action_values
 
         observation, unseen, hands, waiting = state
-        if unseen is not None:
-            try:
-                values = perfect_action_values(
-                    self.rules, observation, unseen, hands=hands, waiting=waiting, ends_at_deal=True
-                )
-                return values.tolist(), None
-            except TooFewCards:
-                pass
         stand_in = "fresh-shoe" if self.rules.penetration else self.stand_in
         seen = dict(zip(self.matchup.layout.fields, observation, strict=True))
         if seen.get("question") == BET:
-            return [0.0] * self.matchup.layout.actions, stand_in
+            edge = self.round_return(unseen) if unseen else None
+            values = [bet * (edge or 0.0) for bet in self.rules.bets or ()]
+            return values, stand_in if edge is None else None
+        if unseen is not None:
+            with suppress(TooFewCards):
+                exact = perfect_action_values(
+                    self.rules, observation, unseen, hands=hands, waiting=waiting, ends_at_deal=True
+                )
+                return exact.tolist(), None
         shown = np.array([seen[field] for field in self._one_round.layout.fields])
         return self.fresh_shoe.action_values(shown).tolist(), stand_in
 

@@ -37,6 +37,7 @@ class Hand(NamedTuple):
     cards: tuple[Card | None, ...]
     in_play: bool = False
     stake: str = ""
+    """Once the round is over, what it won or lost."""
 
 
 class Scene(NamedTuple):

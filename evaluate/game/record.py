@@ -69,13 +69,10 @@ class _StoredDecision(BaseModel):
     waiting: int = Field(0, ge=0, lt=MAX_HANDS)
 
     def values(self, judge: Judge) -> ActionValues:
-        if self.action not in self.offered or max(self.offered) >= judge.matchup.layout.actions:
+        if self.action not in self.offered:
             raise ValueError("an action that was not on offer")
         state = InformationState(self.observation, self.unseen, self.hands, self.waiting)
-        values = judge.values(state, self.offered)
-        if not np.isfinite(list(values.by_action.values())).all():
-            raise ValueError("an illegal action was on offer")
-        return values
+        return judge.values(state, self.offered)
 
 
 class _StoredRound(BaseModel):

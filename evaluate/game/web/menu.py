@@ -21,7 +21,7 @@ PLACES = {
     "watch": ("Watch", "The agent takes your seat."),
     "with_": ("Share the table", "The agent sits beside you, in casino games."),
     "opponent": ("Take the dealer's chair", "You deal to the agent, in the twist games."),
-    "dealer": ("Face an agent who deals", "It replaces the script, in the twist games."),
+    "dealer": ("Replace the dealer", "The agent deals to you, in the twist games."),
 }
 _NAMED = "optimal basic hi-lo perfect equilibrium stick-on-17 mimic-dealer always-stick random"
 

@@ -88,7 +88,7 @@ class Pages:
     def chart(self, form: Form) -> Response:
         chart = self._chart_page(form)
         details = chart.details(form["cell"]) if "cell" in form and chart.chart else None
-        shown = {"menu": self._menu, "form": self._chart_choice, "details": details}
+        shown: dict[str, Any] = {"menu": self._menu, "form": self._chart_choice, "details": details}
         address = f"/chart?{urlencode(self._chart_choice)}"
         return page(
             "chart", view="chart", page=chart, address=address, cell=form.get("cell"), **shown

@@ -34,12 +34,14 @@ _HEADERS = {
 
 def listen(port: int) -> socket.socket:
     try:
-        return socket.create_server((HOST, port))
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         raise InputError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
             "Name another with --port, or 0 for any that is free."
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
+    return listener
 
 
 def serve(pages: Pages, listener: socket.socket) -> None:
