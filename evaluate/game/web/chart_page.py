@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from agents.loading import find_run
 from blackjack_env import InputError
-from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
 from evaluate.chart.curves import learning_curves
 from evaluate.chart.saving import picture_bytes
@@ -17,9 +16,9 @@ from evaluate.chart.strategy.chart import Chart
 from evaluate.chart.strategy.panels import Cell, CellKey, Panel
 from evaluate.game import coach
 from evaluate.game.drills import can_be_dealt
-from evaluate.game.judge import Judge, one_round
+from evaluate.game.judge import Judge
 from evaluate.game.machine import Advice
-from evaluate.game.record import Observation, human_policy
+from evaluate.game.record import Observation
 from evaluate.game.round import InformationState, worded
 from evaluate.matchup_flags import MatchupFlags
 
@@ -40,12 +39,7 @@ class ChartPage:
         self.chart: Chart | None = None
         self.error = self.curve = ""
         try:
-            if policy == "human":
-                rules = flags.rules.resolve()
-                fresh = Matchup(one_round(rules))
-                self.chart = Chart.of(fresh, fresh.adapt(human_policy(rules, scores)), "You", True)
-            else:
-                self.chart = chart_of(policy, flags)
+            self.chart = chart_of(policy, flags, scores)
         except InputError as error:
             self.error = str(error)
         with suppress(InputError):  # a run may have no curve, or a curve but no chart
