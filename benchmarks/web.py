@@ -19,8 +19,8 @@ import tyro
 
 from evaluate.cli import read_flags
 from evaluate.game.flags import PlayFlags
-from evaluate.game.web.pages import Pages
-from evaluate.game.web.server import HOST, listen, server
+from evaluate.web.pages import Pages
+from evaluate.web.server import HOST, listen, server
 
 GAMES = (
     "--rules twist --against optimal --coach",

@@ -20,8 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from evaluate.game.terminal import Terminal, with_notice
 
             if flags.web:
-                from evaluate.game.web.pages import Pages
-                from evaluate.game.web.server import listen, serve
+                from evaluate.web.pages import Pages
+                from evaluate.web.server import listen, serve
 
                 flags.check()
                 listener = listen(flags.port)

@@ -17,9 +17,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from blackjack_env.rules.presets import PRESETS
-from evaluate.game.web import pages
-from evaluate.game.web.server import HOST, listen, server
 from evaluate.play import main
+from evaluate.web import pages
+from evaluate.web.server import HOST, listen, server
 
 REPOSITORY = Path(__file__).parents[2]
 A_RUN = REPOSITORY / "tests" / "released" / "samples" / "recorded"

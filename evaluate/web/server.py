@@ -21,7 +21,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from blackjack_env import InputError
-from evaluate.game.web.pages import Form, Pages, page
+from evaluate.web.pages import Form, Pages, page
 
 HOST = "127.0.0.1"
 _MAX_FORM_BYTES = 10_000
@@ -73,7 +73,7 @@ def server(pages: Pages) -> uvicorn.Server:
         route("GET", "/", pages.home),
         route("GET", "/chart", pages.chart),
         route("POST", "/chart", pages.deal_cell),
-        Mount("/static", StaticFiles(packages=[("evaluate.game.web", "static")])),
+        Mount("/static", StaticFiles(packages=[("evaluate.web", "static")])),
     ]
     for view in ("play", "drill"):
         routes += [

@@ -15,15 +15,15 @@ from evaluate.game.money import dollars
 from evaluate.game.questions import ANOTHER_ROUND
 from evaluate.game.record import played_rules
 from evaluate.game.setup import env_of, open_game
-from evaluate.game.web.chart_page import ChartPage
-from evaluate.game.web.menu import PLACES, RUNS_OWN_RULES, Menu, pick, rule_flags
-from evaluate.game.web.sitting import Sitting
 from evaluate.matchup_flags import MatchupFlags
+from evaluate.web.chart_page import ChartPage
+from evaluate.web.menu import PLACES, RUNS_OWN_RULES, Menu, pick, rule_flags
+from evaluate.web.sitting import Sitting
 
 Form = dict[str, str]
 
 _TEMPLATES = Environment(
-    loader=PackageLoader("evaluate.game.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=PackageLoader("evaluate.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.globals |= {"RANKS": RANKS, "Card": Card, "ANOTHER_ROUND": ANOTHER_ROUND}
 _TEMPLATES.globals |= {"PLACES": PLACES, "RUNS_OWN_RULES": RUNS_OWN_RULES}
