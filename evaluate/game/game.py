@@ -224,7 +224,7 @@ class Game(StateMachine):
             return False
         if broke:
             self.table.reseat(len(self.seated))
-            if any(isinstance(one, Agent) and one.has_memory for one in self.seated):
+            if any(isinstance(one, Agent) and one.policy.has_memory for one in self.seated):
                 self.table.shuffle()  # its new seat has been shown other cards than it has
         return (yield replace(questions.ANOTHER_ROUND, automatic=bool(self.rounds and not playing)))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from blackjack_env import InputError
 from blackjack_env.layout import DEALER
-from blackjack_env.policies import AnyPolicy, Player, PolicyError, has_memory
+from blackjack_env.policies import AdaptedPolicy, Player, PolicyError
 from blackjack_env.policies.protocols import Floats
 from evaluate.game import money
 from evaluate.game.round import Situation
@@ -78,14 +78,10 @@ class Person(Participant):
 
 @dataclass(eq=False)
 class Agent(Participant):
-    """`policy` comes from `load_policy` or `Matchup.adapt`."""
-
-    policy: AnyPolicy
+    policy: AdaptedPolicy
     generator: np.random.Generator
 
     def __post_init__(self) -> None:
-        self.has_memory = has_memory(self.policy)
-        self.is_steady = not self.has_memory
         self._player = Player(self.policy)
         self._starts = True
 
@@ -95,12 +91,12 @@ class Agent(Participant):
     def start_episode(self, so_far: list[Situation]) -> None:
         """`so_far` is what a policy with memory is to remember of it."""
         self._starts = True
-        for situation in so_far if self.has_memory else ():
+        for situation in so_far if self.policy.has_memory else ():
             self.probabilities(situation)
 
     def probabilities(self, situation: Situation) -> Floats:
         # A policy such as `perfect` has a `counting` of its own, whatever the rules show.
-        counting = getattr(self.policy, "counting", None)
+        counting = situation.matchup.shown_to(self.policy).rules.counting
         observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False
         try:

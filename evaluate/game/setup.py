@@ -72,9 +72,10 @@ def env_of(flags: PlayFlags) -> Matchup:
     named: list[tuple[str | None, Seat]] = [(name, "player") for name in players]
     named.append((flags.dealer, "dealer"))
     runs = [run for name, seat in named if name is not None and (run := _run(name, seat))]
-    usual = "vegas-shoe" if flags.drill == "count" else "twist"
-    env = as_matchup(flags.rules.rules or (runs[0].config.rules if runs else usual))
-    return replace(env, rules=flags.rules.resolve(env.rules))
+    if not runs:
+        return flags.rules.env("vegas-shoe" if flags.drill == "count" else "twist")
+    shown = runs[0].interface
+    return flags.rules.env(Matchup(shown.rules, encoding=shown.encoding, wrappers=shown.wrappers))
 
 
 def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) -> Game:

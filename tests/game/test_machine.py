@@ -82,7 +82,7 @@ policy = Policy()
 }
 
 
-@pytest.mark.parametrize("how", ["by step"])
+@pytest.mark.parametrize("how", REMEMBERS)
 def test_the_coach_does_not_disturb_a_rival_who_remembers(play, how, monkeypatch):
     Path("keeper.py").write_text(f"ASKED = []\n{REMEMBERS[how]}")
     monkeypatch.syspath_prepend(".")
