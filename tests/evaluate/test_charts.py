@@ -108,7 +108,7 @@ def test_a_shoe_shows_bets_and_changed_plays_by_count(counting):
     assert {count: int(by_count(bets)[count]) for count in (0, *ramp)} == {0: 1} | ramp
     assert by_count(plays, "insurance") == {count: "NI"[count >= 3] for count in range(-8, 9)}
     assert by_count(plays, "hard 12 v 3") == {count: "HS"[count >= 2] for count in range(-8, 9)}
-    assert by_count(plays, "hard 16 v 10, 1+ twists")[-1] == "H"
+    assert by_count(plays, "hard 16 v 10, 1+ hits")[-1] == "H"
     text = as_text(chart_text(chart))
     assert "fresh shoe" in text
     assert max(map(len, text.splitlines())) <= 80

@@ -1,15 +1,15 @@
 """A policy beside best play, as data. The text, the picture and the browser are views of it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import NoExactValue
+from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.solver import Assessment, Solution, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
-from evaluate.chart.strategy.counts import AtCount, count_panels, one_round
+from evaluate.chart.strategy.counts import assess_at_zero, count_panels, one_round
 from evaluate.chart.strategy.panels import Cell, Panel, PanelBuilder
 from evaluate.chart.strategy.positions import ILLEGAL, MISSING, Symbol, column_meaning, moves_of
 from evaluate.sources import faults_unannounced, game_name, percent
@@ -38,15 +38,12 @@ class Chart:
 
     @classmethod
     def of(
-        cls, matchup: Matchup, policy: Any, name: str = "Strategy", partial: bool = False
+        cls, matchup: Matchup, policy: AdaptedPolicy, name: str = "Strategy", partial: bool = False
     ) -> Self:
-        """`policy` is one that `matchup` has adapted.
-
-        With `partial` it is a record of play, and is taken to play best where it has no entry.
-        """
+        """With `partial` the policy is a record of play, taken as best where it has no entry."""
         if policy.has_memory:
             raise NoExactValue("A policy with memory has no chart. The leaderboard scores it.")
-        rules, moves = matchup.rules, moves_of(matchup)
+        rules = matchup.shown_to(policy).rules
         with faults_unannounced():
             if rules.solvable:
                 solvable = rules if matchup.exact else rules.replace(decks=None)
@@ -55,16 +52,13 @@ class Chart:
             else:
                 solved = Matchup(one_round(rules))
                 solution = FreshShoeAdvice(solved.rules).solution
-                assessment = AtCount(rules, policy, 0).assess(solution)
+                assessment = assess_at_zero(rules, policy, solution)
         unmet = assessment.missing & partial
         if partial:
             best = solution.assess(solution.policy).chances
             assessment = solution.assess(np.where(unmet[:, None], best, assessment.chances))
-        builder = PanelBuilder(solved, solution, assessment, moves, unmet)
-        counted = not (rules.solvable or partial)
-        by_count = (
-            count_panels(rules, policy, solution, builder.positions, moves) if counted else []
-        )
+        builder = PanelBuilder(solved, solution, assessment, moves_of(matchup), unmet)
+        by_count = [] if rules.solvable else count_panels(rules, policy, builder)
         share = float(np.average(unmet, weights=assessment.visits))
         return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count, share)
 
@@ -103,7 +97,7 @@ class Chart:
 
     @property
     def axes(self) -> str:
-        return f"Rows: the hand. Columns: {column_meaning(self.matchup.rules, self.matchup.seat)}."
+        return f"Rows: the hand. Columns: {column_meaning(self.matchup)}."
 
     @property
     def cells(self) -> list[Cell]:

@@ -3,135 +3,97 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from agents.hi_lo import TAGS
-from blackjack_env import Policy, Rules
+from blackjack_env import Rules
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
-from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Answers, Masks, tabulate
+from blackjack_env.policies import AdaptedPolicy, Answers, Masks, tabulate
 from blackjack_env.solver import Assessment, Solution
-from evaluate.chart.strategy.panels import Cell, Panel
-from evaluate.chart.strategy.positions import (
-    AxisLabel,
-    ChartPosition,
-    PanelKind,
-    Symbol,
-    Symbols,
-    twists_in_words,
-)
+from evaluate.chart.strategy.panels import Cell, Panel, PanelBuilder
+from evaluate.chart.strategy.positions import AxisLabel, PanelKind, Symbol, twists_in_words
 
 COUNTS = range(-8, 9)
 _MOST_CHANGES = 26
 _COUNT_SPREAD = 2.5  # roughly the deviation of the true count in a shoe game
 
 
-class AtCount:
-    """The shoe's policy at one true count, as a policy for single rounds."""
-
-    def __init__(self, rules: Rules, policy: Policy, count: int) -> None:
-        rules = Matchup(rules).shown_to(policy).rules
-        self._rules, self._policy, self._layout = rules, policy, layout_of(rules)
-        self.shoe_fields = _shoe_fields(rules, count)
-
-    def answers(self, best: Solution) -> Answers:
-        """At each observation of a single round."""
-        fields = layout_of(one_round(self._rules)).fields
-        return self._ask(dict(zip(fields, best.observations.T, strict=True)), best.masks)
-
-    def assess(self, best: Solution) -> Assessment:
-        chances, illegal, missing = self.answers(best)
-        return replace(best.assess(chances), illegal=illegal, missing=missing)
-
-    def bet(self, bets: tuple[int, ...]) -> Cell:
-        chances = self._ask({"question": np.array([BET])}, np.ones((1, len(bets)), bool)).chances
-        return Cell(Symbol(str(bets[chances.argmax()]), "bet"))
-
-    def _ask(self, seen: dict[str, NDArray[np.int64]], masks: Masks) -> Answers:
-        observations = np.zeros((len(masks), len(self._layout.fields)), np.int64)
-        for field, values in (seen | self.shoe_fields).items():
-            observations[:, self._layout.fields.index(field)] = values
-        wide_masks = np.pad(masks, [(0, 0), (0, self._layout.actions - masks.shape[1])])
-        answers = tabulate(self._policy, observations, wide_masks)
-        return answers._replace(chances=answers.chances[:, : masks.shape[1]])
-
-
 def one_round(rules: Rules) -> Rules:
     return rules.replace(penetration=None, bets=None, counting="hi-lo")
 
 
-def count_panels(
-    rules: Rules,
-    policy: Policy,
-    best: Solution,
-    positions: dict[int, ChartPosition],
-    moves: Symbols,
-) -> list[Panel]:
+def assess_at_zero(rules: Rules, policy: AdaptedPolicy, best: Solution) -> Assessment:
+    """Its play at a count of 0, as a policy for the single rounds that `best` solves."""
+    probabilities, illegal, missing = _moves_at(0, rules, policy, best)
+    return replace(best.assess(probabilities), illegal=illegal, missing=missing)
+
+
+def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> list[Panel]:
     """The bet at each count, and the plays that the count changes."""
-    counts = COUNTS if AtCount(rules, policy, 0).shoe_fields else [0]
-    views = {AxisLabel(n, f"{n:+}" if n else "0", ""): AtCount(rules, policy, n) for n in counts}
-    panels = [_changed_plays(views, best, positions, moves)]
-    if rules.bets:
-        bets = {
-            (AxisLabel(0, "", ""), count): view.bet(rules.bets) for count, view in views.items()
-        }
-        panels.insert(0, Panel("Bet", "by true count" if len(counts) > 1 else "", bets))
+    counts = COUNTS if _shoe_fields(rules, 0) else [0]
+    columns = [AxisLabel(count, f"{count:+}" if count else "0", "") for count in counts]
+    bets, offered = {}, rules.bets or ()
+    masks = np.ones((1, len(offered)), bool)
+    for column in columns if offered else []:
+        action = _ask(column.order, rules, policy, {"question": BET}, masks).chances.argmax()
+        bets[AxisLabel(0, "", ""), column] = Cell(Symbol(str(offered[action]), "bet"))
+    panels = [
+        Panel("Bet", "by true count" if len(counts) > 1 else "", bets),
+        _changed_plays(columns, rules, policy, builder),
+    ]
     return [panel for panel in panels if panel.cells]
 
 
 def _changed_plays(
-    views: dict[AxisLabel, AtCount],
-    best: Solution,
-    positions: dict[int, ChartPosition],
-    moves: Symbols,
+    columns: list[AxisLabel], rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder
 ) -> Panel:
     """The hands whose play is changed most often come first."""
-    visits = best.assess(best.policy).visits
-    actions = np.array([view.answers(best).chances.argmax(1) for view in views.values()])
-    likelihood = np.exp(-abs(np.array([count.order for count in views])) / _COUNT_SPREAD)
+    counts, visits = np.array([column.order for column in columns]), builder.best_visits
+    actions = np.array([_moves_at(n, rules, policy, builder.best)[0].argmax(1) for n in counts])
+    likelihood = np.exp(-abs(counts) / _COUNT_SPREAD)
     changes = visits * (likelihood @ (actions != actions[likelihood.argmax()]))
-    # The same hand played the same way after more twists is no news.
-    most_twists_first = sorted(_commonest(positions, visits).items(), key=lambda it: -it[0].twists)
+    # A position's commonest observation stands for it. The same play after more twists is no news.
+    commonest = {builder.positions[row]: row for row in sorted(builder.positions, key=visits.item)}
     distinct = {
         (position._replace(twists=0), *actions[:, row]): row
-        for position, row in most_twists_first
+        for position, row in sorted(commonest.items(), key=lambda item: -item[0].twists)
         if changes[row]
     }
     changed = sorted(distinct.values(), key=lambda row: -changes[row])
     cells = {}
     for rank, row in enumerate(changed[:_MOST_CHANGES]):
-        hand, symbols = (
-            AxisLabel(rank, _hand_name(positions[row]), ""),
-            positions[row].kind.symbols(moves),
-        )
-        for count, action in zip(views, actions[:, row], strict=True):
-            cells[hand, count] = Cell(symbols[action])
+        kind, situation, twists, hand, upcard = builder.positions[row]
+        after = twists_in_words(twists, None, builder.moves) if twists else ""
+        name = ", ".join(filter(None, [hand.words + upcard.words, after, situation]))
+        label = AxisLabel(rank, hand.words if kind is PanelKind.INSURANCE else name, "")
+        for column, action in zip(columns, actions[:, row], strict=True):
+            cells[label, column] = Cell(kind.symbols(builder.moves)[action])
     cut = f" ({_MOST_CHANGES} of {len(changed)})" if len(changed) > _MOST_CHANGES else ""
     return Panel("Changed plays", f"by true count{cut}", cells)
 
 
-def _commonest(
-    positions: dict[int, ChartPosition], visits: NDArray[np.float64]
-) -> dict[ChartPosition, int]:
-    """The observation that stands for each position."""
-    return {positions[row]: row for row in sorted(positions, key=lambda row: visits[row])}
+def _moves_at(count: int, rules: Rules, policy: AdaptedPolicy, best: Solution) -> Answers:
+    seen = dict(zip(layout_of(one_round(rules)).fields, best.observations.T, strict=True))
+    return _ask(count, rules, policy, seen, best.masks)
 
 
-def _hand_name(position: ChartPosition) -> str:
-    if position.kind is PanelKind.INSURANCE:
-        return position.row.words
-    twists = twists_in_words(position.twists, None) if position.twists else ""
-    return ", ".join(
-        filter(None, [position.row.words + position.column.words, twists, position.situation])
-    )
+def _ask(
+    count: int, rules: Rules, policy: AdaptedPolicy, seen: dict[str, ArrayLike], masks: Masks
+) -> Answers:
+    layout, actions = layout_of(rules), masks.shape[1]
+    observations = np.zeros((len(masks), len(layout.fields)), np.int64)
+    for field, values in (seen | _shoe_fields(rules, count)).items():
+        observations[:, layout.fields.index(field)] = values
+    answers = tabulate(policy, observations, np.pad(masks, [(0, 0), (0, layout.actions - actions)]))
+    return answers._replace(chances=answers.chances[:, :actions])
 
 
-def _shoe_fields(rules: Rules, count: int) -> dict[str, NDArray[np.int64]]:
+def _shoe_fields(rules: Rules, count: int) -> dict[str, int]:
     """What is observed at this count. Unseen cards are half a shoe, tilted to give it."""
     if not (rules.penetration and rules.decks) or rules.counting == "revealed":
         return {}
     if rules.counting == "hi-lo":
-        return {"true_count": np.array(count + MAX_TRUE_COUNT)}
+        return {"true_count": count + MAX_TRUE_COUNT}
     half = cards_by_value(rules.decks) / 2
     # Aim at the middle of the count, as it is rounded down; round so that the total holds.
     tilted = half * (1 - TAGS * (count + 0.5) / 40)

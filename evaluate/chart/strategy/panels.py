@@ -90,8 +90,8 @@ class PanelBuilder:
     def __init__(
         self, matchup: Matchup, best: Solution, assessment: Assessment, moves: Symbols, unmet: Masks
     ) -> None:
-        self._unmet = unmet
-        self._rules, self._assessment, self._moves = matchup.rules, assessment, moves
+        self._rules, self._assessment, self._unmet = matchup.rules, assessment, unmet
+        self.moves, self.best, self.best_visits = moves, best, best.assess(best.policy).visits
         values = best.action_values(best.observations)
         self._best_actions = values.argmax(axis=1)
         # Two more columns hold what is played as a stick without having been chosen as one.
@@ -104,10 +104,10 @@ class PanelBuilder:
         is_wrong = np.column_stack([is_wrong, is_wrong[:, STICK], played_wrongly.any(axis=1)])
         self._wrong = self._probabilities * is_wrong
         # Where the policy never goes, observations weigh as they do under best play, or alike.
-        self._weights = assessment.visits + 1e-9 * best.assess(best.policy).visits + 1e-30
+        self._weights = assessment.visits + 1e-9 * self.best_visits + 1e-30
         fields = matchup.layout.fields
         self.positions = {
-            row: position_of(dict(zip(fields, seen, strict=True)), matchup.rules)
+            row: position_of(dict(zip(fields, seen, strict=True)), matchup.rules, moves)
             for row, seen in enumerate(best.observations.tolist())
             if best.masks[row].sum() > 1
         }
@@ -137,10 +137,11 @@ class PanelBuilder:
             else:
                 spans.append((twists, twists, rows))
         for first, last, rows in spans:
-            span = twists_in_words(first, None if last == last_twist_group(self._rules) else last)
+            end = None if last == last_twist_group(self._rules) else last
+            span = twists_in_words(first, end, self.moves)
             setting = ", ".join(filter(None, [span if len(spans) > 1 else "", situation]))
             cells = {key: self._cell(kind, rows[key]) for key in rows}
-            yield Panel(kind.value, setting, cells, kind.symbols(self._moves))
+            yield Panel(kind.value, setting, cells, kind.symbols(self.moves))
 
     def _agree(self, kind: PanelKind, some: Rows, others: Rows) -> bool:
         for key in some.keys() & others.keys():
@@ -155,7 +156,7 @@ class PanelBuilder:
         order = sorted(every_row, key=lambda row: (-costs[row].round(12), -self._weights[row]))
         if not (rows := [row for row in every_row if not self._unmet[row]]):
             return Cell(MISSING, tuple(order))
-        symbols = dict(enumerate(kind.symbols(self._moves)))
+        symbols = dict(enumerate(kind.symbols(self.moves)))
         actions = self._assessment.chances.shape[1]
         symbols |= {actions: ILLEGAL, actions + 1: MISSING}
         shares = self._weights[rows] / self._weights[rows].sum()

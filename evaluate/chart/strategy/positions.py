@@ -4,7 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from blackjack_env import Rules
-from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, Seat
+from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, TWIST
 from blackjack_env.matchup import Matchup
 
 _MOST_TWIST_COLUMNS = 4
@@ -63,11 +63,11 @@ def moves_of(matchup: Matchup) -> Symbols:
     return CASINO_MOVES if casino else TWIST_MOVES
 
 
-def position_of(seen: dict[str, int], rules: Rules) -> ChartPosition:
+def position_of(seen: dict[str, int], rules: Rules, moves: Symbols) -> ChartPosition:
     """The position of one observation, given by the names of its fields."""
     kind, row = _row(seen)
     twists = min(seen["twist_count"], last_twist_group(rules))
-    return ChartPosition(kind, _situation(seen), twists, row, _column(seen))
+    return ChartPosition(kind, _situation(seen), twists, row, _column(seen, moves))
 
 
 def last_twist_group(rules: Rules) -> int:
@@ -77,21 +77,19 @@ def last_twist_group(rules: Rules) -> int:
     return 3 if rules.max_twists or rules.dealer_takes_turns else 1
 
 
-def column_meaning(rules: Rules, seat: Seat) -> str:
-    if seat == "dealer":
+def column_meaning(matchup: Matchup) -> str:
+    rules, twists = matchup.rules, f"{moves_of(matchup)[TWIST].name}s"
+    if matchup.seat == "dealer":
         return "the dealer's own upcard"
     if rules.dealer_shows != "none":
         return "the dealer's upcard" if rules.dealer_shows == "first" else "the dealer's total"
-    return "the dealer's twists (s: he has stuck)" if rules.dealer_announces else "twists taken"
+    return "the dealer's twists (s: he has stuck)" if rules.dealer_announces else f"{twists} taken"
 
 
-def twists_in_words(first: int, last: int | None) -> str:
-    """A span of twist counts; `last` is None where it has no end."""
-    if last is None:
-        return f"{first}+ twists"
-    if first < last:
-        return f"{first}-{last} twists"
-    return {0: "no twists", 1: "1 twist"}.get(first, f"{first} twists")
+def twists_in_words(first: int, last: int | None, moves: Symbols) -> str:
+    """Such as "no twists" or "1+ hits". `last` is None where the span has no end."""
+    span = f"{first}+" if last is None else f"{first}-{last}" if first < last else first or "no"
+    return f"{span} {moves[TWIST].name}{'s' * (span != 1)}"
 
 
 def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
@@ -107,7 +105,7 @@ def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
     return kind, AxisLabel(total, str(total), f"{kind.value.lower()} {total}")
 
 
-def _column(seen: dict[str, int]) -> AxisLabel:
+def _column(seen: dict[str, int], moves: Symbols) -> AxisLabel:
     if total := seen.get("dealer_value"):
         return AxisLabel(total, str(total), f" v {total}")
     if seen["dealer_upcard"]:
@@ -115,14 +113,11 @@ def _column(seen: dict[str, int]) -> AxisLabel:
         return AxisLabel(order, card, f" {'showing' if 'player_stuck' in seen else 'v'} {card}")
     if "dealer_twists" in seen:
         twists, stuck = seen["dealer_twists"], seen["dealer_stuck"]
-        return AxisLabel(
-            2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_moves('dealer', seen)}"
-        )
+        return AxisLabel(2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_play('dealer', seen)}")
     twists = min(seen["twist_count"], _MOST_TWIST_COLUMNS)
     last = None if twists == _MOST_TWIST_COLUMNS else twists
-    return AxisLabel(
-        twists, f"{twists}{'+' * (last is None)}", f", {twists_in_words(twists, last)}"
-    )
+    words = twists_in_words(twists, last, moves)
+    return AxisLabel(twists, f"{twists}{'+' * (last is None)}", f", {words}")
 
 
 def _situation(seen: dict[str, int]) -> str:
@@ -132,11 +127,11 @@ def _situation(seen: dict[str, int]) -> str:
     if seen["dealer_upcard"] and seen.get("dealer_stuck"):
         parts.append("dealer stuck")
     if "player_stuck" in seen:
-        parts.append(_moves("player", seen) if seen["player_stuck"] else "player in")
+        parts.append(_play("player", seen) if seen["player_stuck"] else "player in")
     return ", ".join(parts)
 
 
-def _moves(who: str, seen: dict[str, int]) -> str:
+def _play(who: str, seen: dict[str, int]) -> str:
     twists = seen[f"{who}_twists"]
     if seen[f"{who}_stuck"]:
         return f"{who} stuck after {twists}"
