@@ -1,10 +1,12 @@
 # Each target sets up .venv first, if it has to. Pass flags as in: make train ARGS="--rules vegas"
 PYTHON ?= python3
 BIN := .venv/bin
+# An empty file for each set of extras marks it as installed.
 INSTALLED := .venv/installed
+DEV := $(INSTALLED)-dev
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install train evaluate play web tensorboard test test-all test-oldest lint
+.PHONY: install train evaluate play web tensorboard test test-all test-examples test-oldest lint
 
 install: $(INSTALLED)
 
@@ -23,12 +25,14 @@ web: $(INSTALLED)
 tensorboard: $(INSTALLED)
 	$(BIN)/tensorboard --logdir runs --host 127.0.0.1
 
-test: $(INSTALLED)
+test: $(DEV)
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-all: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[slow-tests]"
+test-all: $(INSTALLED)-slow-tests
 	$(PYTEST) $(ARGS)
+
+test-examples: $(DEV) $(INSTALLED)-examples
+	$(PYTEST) tests/libraries tests/test_docs.py $(ARGS)
 
 # Every ">=" in pyproject.toml becomes "==", in an environment of its own.
 test-oldest:
@@ -38,7 +42,7 @@ test-oldest:
 	.venv/oldest/bin/python -m pip install --quiet -c .venv/oldest/constraints.txt -e ".[dev]"
 	OMP_NUM_THREADS=1 .venv/oldest/bin/python -m pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: $(INSTALLED)
+lint: $(DEV)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -46,5 +50,9 @@ lint: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(INSTALLED)-%: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[$*]"
 	touch $@
