@@ -1,9 +1,12 @@
 """Ways to play a policy, beside the vector env: `python -m benchmarks.policies`."""
 
+import random
+import resource
 from typing import Any
 
 import numpy as np
 
+from agents.loading import load_policy
 from benchmarks.timing import median_rates
 from benchmarks.workloads import twist_below_17, vector_env
 from blackjack_env import collect_episodes, simulate
@@ -33,10 +36,26 @@ def collecting() -> int:
     return len(collect_episodes(RULES, coin, ROUNDS, seed=0).actions)
 
 
+def sampling_in_order() -> int:
+    coin, calls = random.Random(0), []
+    simulate(RULES, lambda _: calls.append(1) or coin.random() < 0.5, ROUNDS // 20, seed=0)
+    return len(calls)
+
+
+def peak_memory() -> None:
+    """Of the whole process, so it is measured first. Linux counts it in kilobytes."""
+    episodes = collect_episodes("vegas", load_policy("basic"), 10 * ROUNDS, seed=0)
+    size = sum(column.nbytes for column in vars(episodes).values())
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"collect_episodes returns {size / 1e9:.2f} GB, and peaks at {peak / size:.2f} x that")
+
+
 def main() -> None:
+    peak_memory()
     works = {
         "vector env": vector_env(RULES, twist_below_17, 4096),
         "simulate, with memory": with_memory,
+        "simulate, in order": sampling_in_order,
         "collect_episodes": collecting,
     }
     rates = median_rates(works, turns=5, seconds=0.5)

@@ -18,7 +18,6 @@ from blackjack_env.policies.protocols import Flags, Floats
 
 MAX_BYTES = 4 * 10**9  # of the result
 _TABLES = 4096
-_STEPS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,37 +58,51 @@ def collect_episodes(
     matchup = as_matchup(rules)
     policy = matchup.adapt(policy)
     matchup = matchup.shown_to(policy)
-    episodes = whole_number(
-        f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, _most_episodes(matchup)
-    )
-    tables = min(_TABLES, ceil(episodes / 16))
-    left = episodes // tables + (np.arange(tables) < episodes % tables)
-    player, rng = Player(policy), np.random.default_rng(seed)
-    steady = matchup.layout.tabulable and not policy.has_memory
-    kept = KeptAnswers(player, matchup.layout)
+    most = _most_episodes(matchup)
+    episodes = whole_number(f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, most)
+    rows = _play(matchup, Player(policy), episodes, np.random.default_rng(seed), options)
+    seen, masks, actions, *rest = (rows[name].copy() for name in rows.dtype.names or ())
+    del rows  # before the bytes are widened, so that little is held beside the result
+    shown = matchup.interface.encode(seen.astype(np.int64))
+    return Episodes(shown, masks, actions.astype(np.int64), *rest)
+
+
+def _play(
+    matchup: Matchup, player: Player, episodes: int, rng: np.random.Generator, options: Any
+) -> NDArray[np.void]:
+    """A compact record for each decision, table by table."""
     from blackjack_env.stand_in import in_native_order
     from blackjack_env.vector import BlackjackVectorEnv  # late: it is slow to import
 
+    layout, tables = matchup.layout, min(_TABLES, ceil(episodes / 16))
+    left = episodes // tables + (np.arange(tables) < episodes % tables)
+    kept = KeptAnswers(player, layout)
     envs = BlackjackVectorEnv(tables, matchup.native, autoreset_mode=AutoresetMode.SAME_STEP)
     if matchup.encoding == "blackjack-v1":
         options = in_native_order(options)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
-    over, steps = np.ones(tables, bool), []
-    lengths, faults = np.zeros(tables, np.int64), np.zeros(2)
+    step = np.empty(tables, f"({len(layout.fields)},)u1, ({layout.actions},)?, u1, f8, f8, ?")
+    over, steps, lengths, shares = (
+        np.ones(tables, bool),
+        bytearray(),
+        np.zeros_like(left),
+        np.zeros(2),
+    )
     while (live := left > 0).any():
         masks = envs.action_masks()
-        if steady:
+        if layout.tabulable and not player.policy.has_memory:
             rows = kept.rows(seen, masks)
             answers = Answers._make(column.take(rows, axis=0) for column in kept.answers)
         else:
             answers = player.ask(seen, masks, over)
         actions = draw_actions(answers.chances, rng)
         after, rewards, over, _, _ = envs.step(actions)
-        taken = answers.chances[np.arange(tables), actions]
-        # Bytes until the end, so that the steps take far less room than the result.
-        steps.append((seen.astype(np.uint8), masks, actions.astype(np.uint8), taken, rewards, over))
+        taken = answers.chances.take(layout.actions * np.arange(tables) + actions)
+        for at, column in enumerate((seen, masks, actions, taken, rewards, over)):
+            step[f"f{at}"] = column
+        steps += step.tobytes()
         lengths += live
-        faults += answers.illegal @ live, np.count_nonzero(answers.missing & live)
+        shares += answers.illegal @ live, np.count_nonzero(answers.missing & live)
         left -= over & live
         seen = envs.reset(options=options | {"reset_mask": over})[0] if options else after
     if player.varies():
@@ -97,24 +110,9 @@ def collect_episodes(
             "The policy samples or remembers, so its action's probability is unknown. Return each "
             "action's probability, and it is sampled for you. To remember, use with_memory."
         )
-    warn_of_faults(*faults / lengths.sum())
-    seen, masks, actions, *rest = _table_by_table(steps, lengths)
-    shown = matchup.interface.encode(seen.astype(np.int64))
-    return Episodes(shown, masks, actions.astype(np.int64), *rest)
-
-
-def _table_by_table(steps: list[tuple[Any, ...]], lengths: NDArray[np.int64]) -> list[Any]:
-    """Each column of each table's first steps. Uses `steps` up, so that nothing is held twice."""
-    columns = [np.empty((lengths.sum(), *part.shape[1:]), part.dtype) for part in steps[0]]
-    firsts = lengths.cumsum() - lengths
-    while steps:
-        block = steps[-_STEPS_AT_ONCE:]
-        del steps[-_STEPS_AT_ONCE:]
-        tables, times = np.nonzero(len(steps) + np.arange(len(block)) < lengths[:, None])
-        places, sources = firsts[tables] + len(steps) + times, times * len(lengths) + tables
-        for column, parts in zip(columns, zip(*block, strict=True), strict=True):
-            column[places] = np.concatenate(parts).take(sources, axis=0)
-    return columns
+    warn_of_faults(*shares / lengths.sum())
+    by_table = np.frombuffer(steps, f"V{step.itemsize}").reshape(-1, tables).T
+    return by_table[np.arange(by_table.shape[1]) < lengths[:, None]].view(step.dtype)
 
 
 def _most_episodes(matchup: Matchup) -> int:
