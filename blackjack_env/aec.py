@@ -15,7 +15,7 @@ from blackjack_env.envs.table import Table
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.text.encoding import TextEncoding
+from blackjack_env.text.encoding import TextEncoding, played_on
 
 _API_TEST_OPTIONS = {"options": 1}  # PettingZoo's `api_test` resets with these, and must succeed
 
@@ -47,8 +47,10 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         *,
         encoding: spaces.Encoding = "multi-discrete",
         render_mode: str | None = None,
+        strict_replies: bool = True,
     ) -> None:
         super().__init__()
+        self._strict_replies = strict_replies
         self.rules = as_rules(rules)
         self.render_mode = rendering.checked_render_mode(render_mode)
         self.encoding = encoding
@@ -94,7 +96,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.infos = {agent: {"illegal_action": False} for agent in self.agents}
+        self.infos = {agent: self._info() for agent in self.agents}
         self._pass_turn()
 
     def step(self, action: Any) -> None:
@@ -104,9 +106,13 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         if self.terminations[agent]:
             self._was_dead_step(action)
             return
+        unreadable: Any = False
         if self.encoding == "text":
-            action = self._text(agent).action(action, self._table.observe(self._seats[agent])[0])
-        self.infos[agent] = {"illegal_action": not self._table.act(action)}
+            seen, _ = self._table.observe(self._seats[agent])
+            action, unreadable = played_on(
+                self._text(agent).action(action, seen, self._strict_replies)
+            )
+        self.infos[agent] = self._info(not self._table.act(action), bool(unreadable))
         self._cumulative_rewards[agent] = 0.0
         self.rewards = dict.fromkeys(self.agents, 0.0)
         if self._table.turn is None:
@@ -118,7 +124,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         seat = self._seats[agent]
         observation, mask = self._table.observe(seat)
         if self.encoding == "text":
-            shown = self._text(agent).encode(observation)
+            shown = self._text(agent).encode(observation, mask)
         else:
             shown = spaces.encode(observation, self._layout(agent), self.encoding)
         return {
@@ -149,6 +155,10 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _info(self, illegal: bool = False, unreadable: bool = False) -> dict[str, bool]:
+        flagged = {} if self._strict_replies else {"unreadable_reply": unreadable}
+        return {"illegal_action": illegal} | flagged
 
     def _end_round(self) -> None:
         won = [seat.reward or 0.0 for seat in self._table.view().seats]

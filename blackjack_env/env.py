@@ -32,7 +32,8 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
     Observation: the integers named by `observation_fields`, in the chosen `encoding`.
     Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
         that is not legal now is played as 0; one outside the space raises and changes nothing.
-        With `encoding="text"` a move may be given by name.
+        With `encoding="text"` a move may be given by name. A reply that names none raises or,
+        with `strict_replies=False`, is played as 0 and flagged in `info["unreadable_reply"]`.
     Reward: the round's winnings, on the step that settles it. A win pays the bet: 1 unless the
         rules have `bets`.
     Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
@@ -54,6 +55,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         seat: Seat = "player",
         opponent: Policy | None = None,
         dealer: Policy | None = None,
+        strict_replies: bool = True,
     ) -> None:
         super().__init__(as_matchup(rules, seat, opponent, dealer), encoding, render_mode)
         self.observation_space = spaces.observation_space(self._layout, encoding)
@@ -61,7 +63,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         self._table = self._game.tables(np.zeros(1, np.uint64), FULL_TABLE)
         self._seeded_from: np.random.Generator | None = None
         self._mask: NDArray[np.int8] | None = None
-        self._playing = False
+        self._playing, self._strict_replies = False, strict_replies
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -75,9 +77,10 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return observation, info
 
     def step(self, action: int | str) -> Step:
-        if self._text and self._playing:
-            action = self._text.action(action, self._observation)
-        return self._shown(self._act(action))
+        if not (self._text and self._playing):
+            return self._shown(self._act(action))
+        move = self._text.action(action, self._observation, self._strict_replies)
+        return self._shown(self._act(0 if move is None else move), unreadable=move is None)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now."""
@@ -140,12 +143,14 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
             self.render()
         return observation, reward, over, mask, illegal, dealer_total
 
-    def _shown(self, moved: Moved) -> Step:
+    def _shown(self, moved: Moved, unreadable: bool = False) -> Step:
         observation, reward, over, mask, illegal, dealer_total = moved
         info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
+        if not self._strict_replies:
+            info["unreadable_reply"] = unreadable
         if self._text:
             self._observation: NDArray[np.int64] = observation
-            return self._text.encode(observation), reward, over, False, info
+            return self._text.encode(observation, mask), reward, over, False, info
         return spaces.encode(observation, self._layout, self.encoding), reward, over, False, info
 
 

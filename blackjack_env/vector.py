@@ -21,6 +21,7 @@ from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
+from blackjack_env.text.encoding import played_on
 
 MAX_ENVS = 2**20
 
@@ -51,6 +52,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         threads: int = 1,
+        strict_replies: bool = True,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_ENVS)
         threads, step_limit = whole_number("threads", threads, 1, MAX_THREADS), 0
@@ -71,7 +73,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         self._batch = Batch(self._game, seeds, threads, step_limit)
         if render_mode:
             self._batch.widen()
-        self._everywhere = np.ones(self.num_envs, bool)
+        self._everywhere, self._strict_replies = np.ones(self.num_envs, bool), strict_replies
         self._masks: NDArray[np.int8] | None = None
 
     def reset(
@@ -95,25 +97,32 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
             self._tables["needs_reset"] |= chosen
         actions = np.where(chosen & (start is None), 0, WAIT).astype(np.int8)
         outcomes, observed, _ = self._advance(actions, same_step=False)
-        return self._encode(observed), _info(observed, outcomes, chosen)
+        info = _info(observed, outcomes, chosen)
+        self._flag_replies(info, False)
+        return self._encode(observed), info
 
     def step(
         self, actions: Any
     ) -> tuple[Any, NDArray[np.float64], Booleans, Booleans, dict[str, Any]]:
         self._require_reset("step")
+        unreadable: Any = False
         if self._text:
-            actions = self._text.actions(actions, self._observations)
+            actions = self._text.actions(actions, self._observations, self._strict_replies)
+            actions, unreadable = played_on(actions)
         actions = spaces.checked_actions(actions, (self.num_envs,), self._layout.actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._tables["needs_reset"].any():
             raise ResetNeeded(
                 "Autoreset is disabled and an episode has ended. "
                 "Call reset(options={'reset_mask': terminated | truncated}) first."
             )
+        if self._text:  # a table that only resets on this step was asked nothing
+            unreadable = unreadable & (self._tables["needs_reset"] == 0)
         same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
         outcomes, observed, final = self._advance(actions, same_step)
         info = _info(observed, outcomes, self._everywhere)
         if same_step:
             self._add_final_info(info, outcomes, final)
+        self._flag_replies(info, unreadable)
         return (
             self._encode(observed),
             outcomes.rewards,
@@ -188,9 +197,16 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         if self.rules.penetration:  # where a round can end and the episode go on
             np.copyto(info["dealer_total"], outcomes.dealer_totals, where=~ended)
 
+    def _flag_replies(self, info: dict[str, Any], unreadable: Any) -> None:
+        if not self._strict_replies:
+            for part in (info, info.get("final_info", info)):
+                part["_unreadable_reply"] = part["_illegal_action"].copy()
+                part["unreadable_reply"] = unreadable & part["_unreadable_reply"]
+            info["unreadable_reply"] &= ~info.get("_final_info", np.False_)
+
     def _encode(self, observed: Observed) -> Any:
         if self._text:
-            return self._text.encode(observed.observations)
+            return self._text.encode(observed.observations, observed.masks)
         return spaces.encode(observed.observations, self._layout, self.encoding)
 
     def _require_reset(self, method: str) -> NDArray[np.int8]:

@@ -11,6 +11,7 @@ from blackjack_env.errors import InputError
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, Masks, Observations, PolicyError, adapt
 from blackjack_env.progress import progress_bar
+from blackjack_env.text.encoding import played_on
 
 _TEXTS_A_CALL = 64
 _ASKED_TWICE = 4  # one text in so many
@@ -20,7 +21,7 @@ def text_agent(function: Callable[..., Any], rules: MatchupLike) -> "TextAgent":
     """A policy from `function(text)`, which reads what `encoding="text"` shows and names a move.
 
     Its `replies` are kept, so each observation is asked about once. A few are asked twice, and it
-    is refused if it samples.
+    is refused if it samples. A reply that names no move is played as action 0, and counted.
     """
     interface = as_matchup(rules).interface
     if interface.encoding != "text":
@@ -39,6 +40,16 @@ class TextAgent:
         self.interface = policy.interface.native
         self.replies: dict[str, Any] = {}
         """What it replied to each text. An entry here is not asked again."""
+        self._is_unreadable: dict[str, bool] = {}
+
+    @property
+    def unreadable_share(self) -> float:
+        """Of its replies so far, the share that name no move."""
+        return float(np.mean(list(self._is_unreadable.values()) or 0))
+
+    def lacks(self, observations: Observations) -> Masks:
+        texts = self.interface.text.encode(observations)
+        return np.array([self._is_unreadable[text] for text in texts], bool)
 
     def __call__(self, observations: Observations, masks: Masks) -> NDArray[Any]:
         texts = self._policy.interface.encode(observations)
@@ -51,7 +62,9 @@ class TextAgent:
                 self._keep_replies(texts[some], observations[some], masks[some])
                 show(first + len(some), f"of {len(new):,} observations")
         replies = [self.replies[text] for text in texts.tolist()]
-        return np.array(self.interface.text.actions(replies, observations))
+        actions, unreadable = self._read(replies, observations)
+        self._is_unreadable.update(zip(texts.tolist(), unreadable.tolist(), strict=True))
+        return actions
 
     def _keep_replies(self, texts: NDArray[Any], observations: Observations, masks: Masks) -> None:
         replies, actions = self._ask(texts, observations, masks)
@@ -73,4 +86,10 @@ class TextAgent:
         replies = np.asarray(self._policy(texts, masks), object).tolist()
         if not isinstance(replies, list) or len(replies) != len(texts):
             raise PolicyError(f"Given {len(texts)} texts, the policy must return as many replies.")
-        return replies, np.array(self.interface.text.actions(replies, observations))
+        return replies, self._read(replies, observations)[0]
+
+    def _read(self, replies: list[Any], observations: Observations) -> tuple[NDArray[Any], Masks]:
+        actions, unreadable = played_on(
+            self.interface.text.actions(replies, observations, strict=False)
+        )
+        return np.array(actions), unreadable

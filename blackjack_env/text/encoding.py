@@ -66,23 +66,26 @@ class TextEncoding:
         action = read_move(reply, words.action_names(question, self.rules))
         return action if action in range(layout_of(self.rules).actions) else None
 
-    def action(self, reply: Any, observation: NDArray[np.int64]) -> Any:
-        """As `read`, but an unreadable reply raises. What is not a reply is left as it is."""
+    def action(self, reply: Any, observation: NDArray[np.int64], strict: bool = True) -> Any:
+        """As `read`, but what is no reply is left as it is. If `strict`, it raises for None."""
+        if isinstance(reply, np.ndarray) and not reply.ndim:  # as `per_observation` wraps a message
+            reply = reply.item()
         if not is_reply(reply):
             return reply
-        if (action := self.read(reply, observation)) is None:
+        if (action := self.read(reply, observation)) is None and strict:
             table, moves = self.encode(observation).partition("Table: ")[2].split("\nAnswer with")
             raise InputError(
-                f"{text_of(reply)[-80:]!r} names no move here. {table} The answer must be{moves}"
+                f"{text_of(reply)[-80:]!r} names no move here. {table} The answer must be{moves} "
+                "To play on, give the env strict_replies=False, or use text_agent."
             )
         return action
 
-    def actions(self, replies: Any, observations: NDArray[np.int64]) -> Any:
+    def actions(self, replies: Any, observations: NDArray[np.int64], strict: bool = True) -> Any:
         """As `action`, for a batch. One of the wrong size is left for the caller to refuse."""
         listed = isinstance(replies, list | tuple) or np.ndim(replies) == 1
         if not listed or len(replies) != len(observations):
             return replies
-        return list(map(self.action, replies, observations))
+        return [self.action(*pair, strict) for pair in zip(replies, observations, strict=True)]
 
     @cached_property
     def _rules(self) -> str:
@@ -107,6 +110,14 @@ class TextEncoding:
         yield from _shoe(seen)
         if question != PLAY:
             yield _QUESTIONS[question]
+
+
+def played_on(actions: Any) -> tuple[Any, NDArray[np.bool_]]:
+    """One action or a batch, with action 0 for each unreadable reply; and which those were."""
+    if not isinstance(actions, list):
+        return 0 if actions is None else actions, np.array(actions is None)
+    unreadable = np.array([action is None for action in actions], bool)
+    return [0 if action is None else action for action in actions], unreadable
 
 
 def _dealer(seen: Fields) -> Iterator[str]:

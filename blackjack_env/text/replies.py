@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 Message = Mapping[str, Any]
-Reply = str | Message | Sequence[Message]
+Reply = str | Message | Sequence[Message] | None  # None is a message's content when it has none
 Names = Mapping[str, int]
 """The action that each name stands for. A name is words in lower case."""
 
@@ -43,7 +43,9 @@ _DOUBT = re.compile(r"\?|\b(?:if|unless|otherwise|when|had|usually|normally)\b")
 def is_reply(given: object) -> bool:
     """Whether this is text or chat messages, and not an action's number."""
     messages = given if isinstance(given, list | tuple) else [given]
-    return isinstance(given, str) or all(isinstance(message, Mapping) for message in messages)
+    return isinstance(given, str | None) or all(
+        isinstance(message, Mapping) for message in messages
+    )
 
 
 def read_move(reply: Reply, names: Names) -> int | None:
@@ -76,8 +78,8 @@ def read_move(reply: Reply, names: Names) -> int | None:
 
 def text_of(reply: Reply) -> str:
     """What the assistant wrote, with each of its tool calls as a line of JSON."""
-    if isinstance(reply, str):
-        return reply
+    if isinstance(reply, str | None):
+        return reply or ""
     lines = []
     for message in [reply] if isinstance(reply, Mapping) else reply:
         if message.get("role", "assistant") == "assistant":

@@ -61,19 +61,15 @@ def cards(held: Iterable[Card | None]) -> str:
     return listed(f"{a_rank(card.rank)} of {_SUITS[card.suit]}" for card in held if card)
 
 
-def total(hand: HandView, ace_is_open: bool = False) -> str:
+def total(hand: HandView) -> str:
     """`16`, `soft 17` or `24, bust`; `6 or 16` while an ace waits to be declared."""
     if hand.total is None:
         return ""
-    if ace_is_open:
+    if hand.ace_undeclared:
         return f"{hand.total} or {hand.total + 10}"
     if hand.bust:
         return f"{hand.total}, bust"
     return f"soft {hand.total}" if hand.soft and hand.total < 21 else str(hand.total)
-
-
-def is_bust(hand: HandView) -> bool:
-    return (hand.total or 0) > 21
 
 
 def action(question: int, number: int, rules: Rules) -> str:

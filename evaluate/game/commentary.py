@@ -75,7 +75,7 @@ class Commentary:
     def scene(self, now: Situation, of_rival: bool = False) -> Scene:
         seats = [list(self._hands(now, seat)) for seat in range(len(self._players))]
         held, name = now.view.dealer, YOU if self._dealing else "Dealer"
-        dealer = Hand(name, _total(held), held.cards, in_play=now.seat == DEALER)
+        dealer = Hand(name, words.total(held), held.cards, in_play=now.seat == DEALER)
         rules, left, note = self._rules, now.table.cards_left, ""
         all_cards_are_open = rules.dealer_shows == "both" and not rules.dealer_takes_turns
         if left is not None and (all_cards_are_open or rules.penetration):
@@ -92,14 +92,14 @@ class Commentary:
             if (won := hand.reward) is not None and held.bet:
                 amount = player.amount(won * held.bet)
                 stake = f"{'won' if won > 0 else 'lost'} {amount}" if won else "drew"
-            yield Hand(name, _total(hand), hand.cards, in_play, stake)
+            yield Hand(name, words.total(hand), hand.cards, in_play, stake)
 
     def _deal(self, view: TableView) -> Iterator[str]:
         for player, seat in zip(self._players, view.seats, strict=True):
             hand = seat.hands[0]
-            yield f"{player.does('are')} dealt {words.cards(hand.cards)}: {_total(hand)}."
+            yield f"{player.does('are')} dealt {words.cards(hand.cards)}: {words.total(hand)}."
         if self._shown:
-            total = f": {_total(view.dealer)}" if view.dealer.total and not view.over else ""
+            total = f": {words.total(view.dealer)}" if view.dealer.total and not view.over else ""
             yield f"The dealer shows {words.cards(view.dealer.cards[: self._shown])}{total}."
         else:
             yield "The dealer's two cards lie face down."
@@ -122,11 +122,11 @@ class Commentary:
         )
         text = who.does(verb)
         if situation.question == ACE_VALUE:
-            text += f" the ace as {rest}, making {_total(hand)}"
+            text += f" the ace as {rest}, making {words.total(hand)}"
         elif action == STICK:
-            text += f" on {_total(hand)}"
+            text += f" on {words.total(hand)}"
         elif action in (TWIST, DOUBLE) and len(hand.cards) > len(was.cards):
-            text += f": {words.cards(hand.cards[-1:])}, making {_total(hand)}"
+            text += f": {words.cards(hand.cards[-1:])}, making {words.total(hand)}"
         if hand.out_of_twists:
             text += f". {who.name} {worded(self._matchup, _out_of_twists(who, hand))}"
         return f"Hand {place + 1}. {text}." if was.split else f"{text}."
@@ -155,13 +155,13 @@ class Commentary:
         own, theirs, player = view.dealer, view.seats[0].hands[0], self._players[0]
         if move is None:
             seen = words.cards(own.cards[: self._shown]) if self._shown else "neither of yours"
-            yield f"You deal yourself {words.cards(own.cards)}: {_total(own)}."
+            yield f"You deal yourself {words.cards(own.cards)}: {words.total(own)}."
             yield f"{player.does('get')} two cards face down, and sees {seen}."
         heard_already = move and (
             move.situation.seat == DEALER or (move.situation.question, move.action) == (PLAY, STICK)
         )
         if view.over:
-            yield f"{player.name} turns over {words.cards(theirs.cards)}: {_total(theirs)}."
+            yield f"{player.name} turns over {words.cards(theirs.cards)}: {words.total(theirs)}."
         elif theirs.stuck and not heard_already:
             yield f"{player.does('are')} stuck."
 
@@ -190,13 +190,9 @@ def _second_cards(who: Participant, move: Move, view: TableView) -> Iterator[str
         for place, hand in enumerate(view.seats[situation.seat].hands[first:], first + 1):
             if hand.split and len(hand.cards) > 1:
                 card = words.cards(hand.cards[1:])
-                yield f"{who.does('get')} {card} on hand {place}, making {_total(hand)}."
+                yield f"{who.does('get')} {card} on hand {place}, making {words.total(hand)}."
 
 
 def _out_of_twists(who: Participant, hand: HandView) -> str:
     times = words.times(len(hand.cards) - 2)
     return f"{who.verb('have')} twisted {times} and {who.verb('are')} stuck"
-
-
-def _total(hand: HandView) -> str:
-    return words.total(hand, hand.ace_undeclared)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 
 from blackjack_env import InputError, simulate, text_agent
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.policies import NoExactValue
+from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.solver import solve
 from blackjack_env.vector import BlackjackVectorEnv
 from tests.rule_sets import rule_sets
@@ -91,6 +91,43 @@ def test_a_reply_that_names_no_move_is_refused_and_changes_nothing(rules, reply)
     assert env.step(1)[:3] == twin.step(1)[:3]
 
 
+def test_an_unreadable_reply_may_be_played_as_a_stick_and_flagged():
+    env = gymnasium.make("blackjack_env/Twist-v0", encoding="text", strict_replies=False)
+    for reply, unreadable in [
+        ("Hmm", True),
+        (None, True),
+        ({"content": "stand"}, False),
+        (0, False),
+    ]:
+        assert env.reset(options={"cards": [10, 10, 10, 9]})[1]["unreadable_reply"] is False
+        _, reward, over, _, info = env.step(reply)
+        assert (reward, over, info["unreadable_reply"]) == (1, True, unreadable)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_one_unreadable_reply_leaves_the_other_tables_playing(mode):
+    envs = BlackjackVectorEnv(
+        3, "sutton-barto", encoding="text", autoreset_mode=mode, strict_replies=False
+    )
+    _, first = envs.reset(options={"cards": [10, 10, 6, 9, 2]})
+    _, rewards, over, _, info = envs.step(["Hmm", "<answer>hit</answer>", "stand"])
+    assert rewards.tolist() == [-1, 0, -1] and first.keys() <= info.keys()
+    assert info.get("final_info", info)["unreadable_reply"].tolist() == [True, False, False]
+    assert info["unreadable_reply"].any() == (mode == "NextStep")
+    info = envs.step(["", "", ""])[4]
+    asked = ~over | (mode == "SameStep")
+    assert np.array_equal(info.get("final_info", info)["unreadable_reply"], asked)
+
+
+def test_the_pettingzoo_env_plays_on():
+    aec = pytest.importorskip("blackjack_env.aec")
+    table = aec.BlackjackAECEnv(encoding="text", strict_replies=False)
+    table.reset(options={"cards": [10, 10, 6, 9]})
+    table.step("Hmm")
+    assert [info["unreadable_reply"] for info in table.infos.values()] == [True, False]
+    assert "has not twisted, and has stuck." in table.last()[0]["observation"]
+
+
 def test_a_move_that_is_not_legal_now_is_a_stick():
     env = BlackjackEnv("vegas", encoding="text")
     env.reset(options={"cards": [10, 10, 6, 9]})
@@ -143,15 +180,27 @@ def test_a_text_function_is_asked_again_only_a_little():
     assert len(asked) == len(best.observations) + 256
 
 
-def test_replies_outlast_a_bad_one_and_serve_every_later_call():
+def test_an_unreadable_reply_is_scored_as_a_stick_and_counted():
+    best = solve("sutton-barto")
+    agent = text_agent(lambda text: "Hmm" if " 16," in text else stick_on_17(text), "sutton-barto")
+    with pytest.warns(PolicyWarning, match="missing_share"):
+        assessment = best.assess(agent)
+    assert assessment.regret == best.assess(lambda seen, _: seen[:, 0] < 16).regret
+    assert np.array_equal(assessment.missing, best.observations[:, 0] == 16)
+    assert agent.unreadable_share == assessment.missing.mean()
+
+
+def test_replies_outlast_an_error_and_serve_every_later_call():
     asked = []
 
     def stumbles_once(text):
         asked.append(text)
-        return "Hmm" if len(asked) == 100 else stick_on_17(text)
+        if len(asked) == 100:
+            raise TimeoutError
+        return {"role": "assistant", "content": stick_on_17(text)}
 
     agent, best = text_agent(stumbles_once, "sutton-barto"), solve("sutton-barto")
-    with pytest.raises(InputError, match=r"'Hmm' names no move here\. You have"):
+    with pytest.raises(InputError, match="TimeoutError"):
         best.assess(agent)
     assert best.assess(agent).expected_return == pytest.approx(STICK_ON_17, abs=1e-9)
     simulate("sutton-barto", agent, 500, seed=0)
