@@ -11,6 +11,7 @@ from typing import Any
 
 from agents.chart_file import CHART_SUFFIXES, load_chart
 from agents.hi_lo import HiLo
+from agents.llm.policy import ModelPolicy, names_model, open_model
 from agents.runs.run import RUNS, Run, run_folders
 from agents.runs.snapshot import load_recorded, load_rival
 from agents.scripted.basic import BasicStrategy
@@ -55,6 +56,8 @@ def load_policy(
     stochastic: bool = False,
 ) -> Any:
     """A scripted policy, a run folder, `latest`, a chart, a saved table, or `file.py:name`.
+
+    `hf:NAME` and `openai:NAME` are language models.
 
     A run brings its own rules and seat, and is refused if it does not fit those given. With no
     rules, the others take the env in which they are used. Nothing is unpickled, except a bare
@@ -117,7 +120,7 @@ def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
 def stored_rival(run: Run) -> str | None:
     """Whom a run was trained against. A stranger's config must not choose code to import."""
     rival = run.config.rival
-    if rival and not run.config.rival_digest and names_code(rival):
+    if rival and not run.config.rival_digest and (names_code(rival) or names_model(rival)):
         flag = "--opponent" if run.config.seat == "dealer" else "--dealer"
         raise InputError(
             f"{run.folder} was trained against the code {rival}. If you trust it, "
@@ -141,6 +144,8 @@ def _in_seat(make: Maker, seat: Seat | None, interface: Interface) -> Any:
 def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
     """Reads what needs no env now, so that a bad name or file is known at once."""
     word, path = name.strip().lower(), Path(name)
+    if names_model(name):
+        return partial(ModelPolicy, open_model(name))
     if word.endswith(".zip"):
         return _bare_model(path, allow_code, stochastic)
     if word.endswith(CHART_SUFFIXES):
@@ -161,7 +166,7 @@ def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
     names = [known.replace("-N", "-17") for known in (*SCRIPTED, "latest")]
     raise InputError(
         f"Unknown policy {name!r}. {suggestion(word, names)} "
-        "A run folder, a chart.csv, a table.npy or file.py:name will also do."
+        "A run folder, a chart.csv, a table.npy, file.py:name or hf:NAME will also do."
     )
 
 

@@ -42,6 +42,10 @@ class PolicyResult:
     best_share: float | None = None
     illegal_share: float | None = None
     missing_share: float | None = None
+    unreadable_share: float | None = None
+    """Of a language model's replies, those that name no move."""
+    move_share: float | None = None
+    """The mean probability that a language model puts on naming a move."""
     exploitability: float | None = None
     worst_dealer_return: float | None = None
     rounds: int = 0
@@ -75,6 +79,7 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
     matchup, (simulation, shoe) = contest.matchup, played
     figures: dict[str, Any] = simulated_figures(simulation, betting=not matchup.rules.solvable)
     figures |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
+    figures |= {it: getattr(entry.policy, it, None) for it in ("unreadable_share", "move_share")}
     if shoe:
         figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
         figures["regret_standard_error"] = shoe.standard_error

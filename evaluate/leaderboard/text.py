@@ -47,6 +47,7 @@ class Ranking:
             yield from _shoe_regret([row for row in scored if row.regret is not None])
         yield from _simulated(scored)
         yield from _faults([row for row in agents if row.illegal_share or row.missing_share])
+        yield from _replies([row for row in agents if row.unreadable_share is not None])
         yield from (_person(row) for row in scored if row.estimate)
         yield from _seeds(self.seed_groups)
         if failed := [row for row in self.results if row.error]:
@@ -143,13 +144,23 @@ def _faults(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         return
     yield paragraph(
         "Warning: these shares of decisions were illegal moves, played as action 0 (stick), or "
-        "were at observations that the policy's table lacks."
+        "were at observations for which the policy has no entry, or no readable reply."
     )
     columns: Columns = [
         ("illegal", lambda row: percent(row.illegal_share) if row.illegal_share else ""),
         ("missing", lambda row: percent(row.missing_share) if row.missing_share else ""),
     ]
     yield _grid(rows, columns)
+
+
+def _replies(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+    if rows:
+        yield paragraph(
+            "Language models: the share of replies that name no move, which are played as action "
+            "0, and the mean probability that a reply names one."
+        )
+        unreadable, on_a_move = (_figure(it, ".2%") for it in ("unreadable_share", "move_share"))
+        yield _grid(rows, [("unreadable", unreadable), ("on a move", on_a_move)])
 
 
 def _person(row: PolicyResult) -> RenderableType:

@@ -1,0 +1,1 @@
+"""Language models as policies: `hf:NAME` and `openai:NAME`."""

@@ -1,0 +1,63 @@
+"""Fine-tunes a language model with TRL's GRPO on the exact reward, and scores it before and after.
+
+The reward is the solver's answer: the model is taught, and must not be ranked among learners.
+It needs the `trl` extra.
+
+    python examples/grpo_language_model.py --steps 10
+"""
+
+import os
+from pathlib import Path
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each trainer otherwise
+
+import torch
+import tyro
+from datasets import Dataset
+from trl import GRPOConfig, GRPOTrainer
+
+from agents.loading import load_policy
+from blackjack_env.llm import exact_reward, questions
+from blackjack_env.solver import solve
+
+
+def score(model: str, rules: str) -> float:
+    policy = load_policy(f"hf:{model}", rules)
+    regret = solve(rules).assess(policy).regret
+    print(f"{model}: regret {regret:.4f}, {policy.move_share:.0%} of its probability on a move")
+    return regret
+
+
+def main(
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    rules: str = "twist",
+    steps: int = 200,
+    seed: int = 0,
+    out: str = "grpo-model",
+) -> tuple[float, float]:
+    if Path(out).exists():
+        raise SystemExit(f"{out} exists. Name a new folder with --out.")
+    before = score(model, rules)
+    settings = GRPOConfig(
+        out,
+        max_steps=steps,
+        per_device_train_batch_size=16,
+        num_generations=8,
+        max_completion_length=4,  # room for a move, and none to reason
+        learning_rate=2e-5,
+        bf16=torch.cuda.is_available(),
+        gradient_checkpointing=False,
+        logging_steps=1,
+        save_strategy="no",
+        report_to="none",
+        seed=seed,
+    )
+    rows = Dataset.from_list(questions(rules, 1000, seed))
+    trainer = GRPOTrainer(model, reward_funcs=exact_reward, args=settings, train_dataset=rows)
+    trainer.train()
+    trainer.save_model(out)
+    return before, score(out, rules)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
