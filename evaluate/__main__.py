@@ -9,12 +9,14 @@ from typing import Annotated
 import tyro
 
 from blackjack_env import InputError
-from evaluate import chart, round_robin
+from evaluate import chart, pairs, round_robin, serve
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.board import Rows
 from evaluate.leaderboard.options import Options
+
+_COMMANDS = {"chart": chart, "round-robin": round_robin, "pairs": pairs, "serve": serve}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +25,14 @@ class Flags(Options):
 
     For strategy charts and learning curves, see blackjack-evaluate chart --help.
     For every player against every dealer, see blackjack-evaluate round-robin --help.
+    For language models, see also blackjack-evaluate pairs --help and serve --help.
     """
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """Run folders, latest, optimal, basic, hi-lo, perfect, equilibrium, stick-on-N, always-stick, \
-mimic-dealer, random, human, chart.csv, file.py:name or package.module:name. A folder stands for \
-its runs, or else for its files. With none: the runs in runs/, beside the baselines."""
+mimic-dealer, random, human, chart.csv, file.py:name, package.module:name, hf:MODEL or \
+openai:MODEL. A folder stands for its runs, or else for its files. With none: the runs in runs/, \
+beside the baselines."""
     json: Switch = False
     """Print a list with an object for each row, for scripts."""
     csv: Switch = False
@@ -49,11 +53,8 @@ its runs, or else for its files. With none: the runs in runs/, beside the baseli
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments[:1] == ["chart"]:
-        chart.main(arguments[1:])
-        return
-    if arguments[:1] in (["round-robin"], ["round_robin"]):
-        round_robin.main(arguments[1:])
+    if arguments and (command := _COMMANDS.get(arguments[0].replace("_", "-"))):
+        command.main(arguments[1:])
         return
     flags = read_flags(Flags, "python -m evaluate", arguments)
     with redirect_stdout(sys.stderr):  # a user's policy may print
