@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.errors import InputError
 from blackjack_env.policies import Masks, PolicyWarning
+from blackjack_env.rules import Rules
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.distribution import Distribution, distribution
-from blackjack_env.solver.listing import Listing
+from blackjack_env.solver.observation_rows import ObservationRows
 from blackjack_env.solver.problem import Problem
 
 
@@ -35,8 +36,8 @@ class Assessment:
     missing: Masks
     """Whether it is a table that has no entry there."""
     _problem: Problem
-    _listing: Listing
-    _native_chances: Floats
+    _rows: ObservationRows
+    _native_probabilities: Floats
     _action_values: dict[float, Floats] = field(default_factory=dict)
 
     @property
@@ -51,24 +52,24 @@ class Assessment:
 
     @cached_property
     def distribution(self) -> Distribution:
-        """{a round's winnings: chance}."""
-        return distribution(self._problem, self._native_chances)
+        """{a round's winnings: probability}."""
+        return distribution(self._problem, self._native_probabilities)
 
     @property
     def variance(self) -> float:
         """Of a round's winnings. It is an estimate if `distribution.estimated_share` is not 0."""
         mean = self.expected_return
-        return sum(chance * (won - mean) ** 2 for won, chance in self.distribution.items())
+        return sum(share * (won - mean) ** 2 for won, share in self.distribution.items())
 
     def state_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
         """V: what this policy wins from the observation on. Also takes a batch."""
-        rows = self._listing.rows_of(observation)
-        values = np.where(self._listing.masks[rows], self._values(discount)[rows], 0)
+        rows = self._rows.of(observation)
+        values = np.where(self._rows.masks[rows], self._values(discount)[rows], 0)
         return (self.chances[rows] * values).sum(axis=-1)
 
     def action_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
         """Q: what each action wins if this policy plays on; -inf if illegal. Also takes a batch."""
-        return self._values(discount)[self._listing.rows_of(observation)].copy()
+        return self._values(discount)[self._rows.of(observation)].copy()
 
     def __repr__(self) -> str:
         shown = ["expected_return", "regret", "best_share"]
@@ -76,17 +77,20 @@ class Assessment:
         return f"Assessment({', '.join(f'{name}={getattr(self, name):.6g}' for name in shown)})"
 
     def _values(self, discount: float) -> Floats:
-        if not (isinstance(discount, Real) and 0 <= discount <= 1):
-            raise InputError(f"discount must be a number from 0 to 1, not {discount!r}.")
-        rules = self._listing.rules
-        if discount < 1 and (rules.max_hands > 1 or rules.insurance):
-            warnings.warn(
-                "Each split hand is discounted by its own decisions, and insurance by none. "
-                "The env pays them all on the round's last step, which discounts them more.",
-                PolicyWarning,
-                stacklevel=3,
-            )
+        check_discount(discount, self._rows.interface.rules)
         if discount not in self._action_values:
-            values = self._listing.action_values(self._problem, self._native_chances, discount)
+            values = self._rows.action_values(self._problem, self._native_probabilities, discount)
             self._action_values[discount] = values
         return self._action_values[discount]
+
+
+def check_discount(discount: float, rules: Rules) -> None:
+    if not (isinstance(discount, Real) and 0 <= discount <= 1):
+        raise InputError(f"discount must be a number from 0 to 1, not {discount!r}.")
+    if discount < 1 and (rules.max_hands > 1 or rules.insurance):
+        warnings.warn(
+            "Each split hand is discounted by its own decisions, and insurance by none. "
+            "The env pays them all on the round's last step, which discounts them more.",
+            PolicyWarning,
+            stacklevel=4,
+        )

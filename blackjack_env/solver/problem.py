@@ -50,11 +50,11 @@ class Problem:
     def certain(self, actions: Integers) -> Floats:
         return np.eye(self.masks.shape[1])[actions]
 
-    def best_play(self, actions: Integers) -> tuple[Integers, Floats]:
+    def best_play(self, actions: Integers, discount: float = 1) -> tuple[Integers, Floats]:
         """Policy iteration from these actions. Returns its fixed point and the action values."""
         actions, rows = actions.copy(), np.arange(len(actions))
         for _ in range(_MOST_SWEEPS):
-            visits, gains = self.weigh_everywhere(self.certain(actions))
+            visits, gains = self.weigh_everywhere(self.certain(actions), discount)
             worth = np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
             better = worth.max(axis=1) > worth[rows, actions] + TIE
             if not better.any():

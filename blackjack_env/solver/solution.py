@@ -13,11 +13,11 @@ from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_faults
-from blackjack_env.solver.assessment import Assessment
+from blackjack_env.solver.assessment import Assessment, check_discount
 from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.graph import distinct_pairs
 from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph, scripted_graph
-from blackjack_env.solver.listing import Listing
+from blackjack_env.solver.observation_rows import ObservationRows
 from blackjack_env.solver.problem import TIE, Problem
 
 
@@ -27,62 +27,102 @@ class Solution:
     def __init__(self, graph: ObservedGraph, seat: Seat, rival: Policy | None) -> None:
         self._rules, self._choices = graph.rules, graph.choices[seat]
         self._problem = _problem(graph, seat, rival)
-        self._actions, worth = self._problem.best_play(np.zeros(len(self._choices.masks), int))
-        self._is_best = worth >= worth.max(axis=1, keepdims=True) - TIE
-        self._best_chances = self._problem.certain(self._actions)
-        self.expected_return = self._problem.expected_return(self._best_chances)
+        self._actions, self._values = self._problem.best_play(
+            np.zeros(len(self._choices.masks), int)
+        )
+        self._is_best = self._values >= self._values.max(axis=1, keepdims=True) - TIE
+        self._best_probabilities = self._problem.certain(self._actions)
+        self._best_return = self._problem.expected_return(self._best_probabilities)
+        self.expected_return = self._best_return
         interface = Interface(graph.rules, seat, dealer_is_agent=rival is not None)
         observations, masks, _ = self._choices
-        self._listing = Listing(interface, observations, masks)
-        self._worth = worth
+        self._rows = ObservationRows(interface, observations, masks)
+        self.discount: float = 1
+        self._discounted: dict[float, Solution] = {}
         self.policy = adapt(TablePolicy(interface.layout, observations, self._actions), interface)
 
     @property
     def observations(self) -> NDArray[Any]:
-        return self._listing.observations
+        return self._rows.observations
+
+    @property
+    def native_observations(self) -> NDArray[Any]:
+        """For each of `observations`, the engine's own integers of a hand that it can stand for."""
+        return self._rows.native_observations
 
     @property
     def masks(self) -> Masks:
-        return self._listing.masks
+        return self._rows.masks
 
-    def action_values(self, observation: ArrayLike) -> Floats:
+    def state_values(self, observation: ArrayLike, discount: float | None = None) -> Floats:
+        """V: what best play wins from the observation on. Also takes a batch."""
+        return self.action_values(observation, discount).max(axis=-1)
+
+    def action_values(self, observation: ArrayLike, discount: float | None = None) -> Floats:
         """What each action returns if best play follows; -inf if illegal. Also takes a batch."""
-        return self._worth[self._listing.rows_of(observation)].copy()
+        return self.discounted(discount)._values[self._rows.of(observation)].copy()
 
     def assess(self, policy: Any) -> Assessment:
-        """The exact return and regret of a policy in any form, and where it falls short."""
+        """The exact return and regret of a policy in any form, with no discount."""
         answers = self._tabulate(policy)
-        problem, listing, chances = self._problem, self._listing, answers.chances
-        visits, gains = problem.weigh(chances, self._best_values)
-        costs = ((self._best_chances - chances) * gains).sum(axis=1)
+        problem, rows, probabilities = self._problem, self._rows, answers.chances
+        visits, gains = problem.weigh(probabilities, self._best_values)
+        costs = ((self._best_probabilities - probabilities) * gains).sum(axis=1)
         choices = visits * (problem.masks.sum(axis=1) > 1)
-        value = problem.expected_return(chances)
+        value = problem.expected_return(probabilities)
         assessment = Assessment(
             expected_return=value,
-            regret=self.expected_return - value,
-            best_share=float(choices @ (chances * self._is_best).sum(axis=1) / choices.sum()),
-            chances=listing.mean(chances, visits),
-            visits=listing.total(visits),
-            costs=listing.total(costs),
-            illegal=listing.mean(answers.illegal, visits),
-            missing=listing.total(answers.missing) > 0,
+            regret=self._best_return - value,
+            best_share=float(choices @ (probabilities * self._is_best).sum(axis=1) / choices.sum()),
+            chances=rows.mean(probabilities, visits),
+            visits=rows.total(visits),
+            costs=rows.total(costs),
+            illegal=rows.mean(answers.illegal, visits),
+            missing=rows.total(answers.missing) > 0,
             _problem=problem,
-            _listing=listing,
-            _native_chances=chances,
+            _rows=rows,
+            _native_probabilities=probabilities,
         )
         warn_of_faults(assessment.illegal_share, assessment.missing_share)
         return assessment
 
     def encoded(self, interface: Interface) -> "Solution":
         """The same solution, for the observations that this env shows."""
-        shown, (observations, masks, _) = copy(self), self._choices
-        shown._listing = Listing(interface, observations, masks)
-        shown._worth = shown._listing.action_values(self._problem, self._best_chances)
-        actions = (shown._worth >= shown._worth.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-        shown.policy = adapt(
-            dict(zip(keys_of(shown.observations), actions, strict=True)), interface
-        )
+        shown = copy(self)
+        shown._rows, shown._discounted = ObservationRows(interface, *self._choices[:2]), {}
+        shown._adopt(self._best_probabilities)
         return shown
+
+    def discounted(self, discount: float | None) -> "Solution":
+        """Best play, and its values, if each later decision's winnings shrink by this factor."""
+        if discount is None or discount == self.discount:
+            return self
+        check_discount(discount, self._rules)
+        if discount not in self._discounted:
+            problem, other = self._problem, copy(self)
+            actions, values = problem.best_play(self._actions, discount)
+            openings, _ = problem.weigh(np.zeros(values.shape), problem.graph.payoffs)
+            other.discount, other.expected_return = discount, float(openings @ values.max(axis=1))
+            other._adopt(problem.certain(actions))
+            self._discounted[discount] = other
+        return self._discounted[discount]
+
+    def __repr__(self) -> str:
+        interface = self._rows.interface
+        seat = ", as the dealer" * (interface.seat == "dealer")
+        discount = f", discount={self.discount:g}" * (self.discount != 1)
+        return (
+            f"Solution({self._rules}{seat}{discount}: best play returns "
+            f"{self.expected_return:+.6f} a round; {len(self.observations):,} observations, "
+            f"each {interface})"
+        )
+
+    def _adopt(self, probabilities: Floats) -> None:
+        """Take the values of this native policy, and play greedily by them."""
+        self._values = self._rows.action_values(self._problem, probabilities, self.discount)
+        actions = (self._values >= self._values.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+        table = dict(zip(keys_of(self.observations), actions, strict=True))
+        self.policy = adapt(table, self._rows.interface)
 
     def _tabulate(self, policy: Any) -> Answers:
         if isinstance(policy, np.ndarray) and policy.shape in (
@@ -91,13 +131,13 @@ class Solution:
         ):
             policy = dict(zip(keys_of(self.observations), policy, strict=True))
         observations, masks, _ = self._choices
-        return tabulate(adapt(policy, self._listing.interface), observations, masks)
+        return tabulate(adapt(policy, self._rows.interface), observations, masks)
 
     @cached_property
     def composition_return(self) -> float:
         """The return of best play that also knows the exact cards of the hand being played."""
         if self._rules.decks is None:
-            return self.expected_return
+            return self._best_return
         coarse = self._problem
         nodes, views = np.nonzero(coarse.labels < len(coarse.masks))
         rows = coarse.labels[nodes, views]
@@ -110,7 +150,7 @@ class Solution:
 
     @cached_property
     def _best_values(self) -> Floats:
-        return self._problem.values(self._best_chances)
+        return self._problem.values(self._best_probabilities)
 
 
 def solve(
@@ -119,16 +159,20 @@ def solve(
     seat: Seat = "player",
     opponent: Policy | None = None,
     dealer: Policy | None = None,
+    discount: float = 1,
 ) -> Solution:
     """Best play against the scripted dealer, or against the policy in `dealer`.
 
     Given an env or its id, it speaks that env's observations. With `seat="dealer"`, it is the
-    dealer's best reply to the player in `opponent`, and every value is the dealer's.
+    dealer's best reply to the player in `opponent`, and every value is the dealer's. `discount`
+    applies to the policy, its values and its return, and never to regret.
     """
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
     solution = against_the_script(graph) if rival is None else Solution(graph, seat, rival)
-    return solution if matchup.interface.is_native else solution.encoded(matchup.interface)
+    if not matchup.interface.is_native:
+        solution = solution.encoded(matchup.interface)
+    return solution.discounted(discount)
 
 
 def expected_return(

@@ -157,3 +157,24 @@ def test_figure_5_3():
     assert errors["Weighted"][:10].mean() < errors["Ordinary"][:10].mean() / 3
     # One episode's estimate has a variance of about 10, so 1,000 leave about 0.01.
     assert errors["Ordinary"][-1] < 0.02
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 1])
+def test_best_play_under_a_discount_is_that_of_value_iteration(discount):
+    env = gymnasium.make("blackjack_env/IntegerStates-v0").unwrapped
+    q = np.zeros((env.observation_space.n, 2))
+    for _ in range(4):
+        values = discount * q.max(axis=1)
+        for state, action in np.ndindex(q.shape):
+            q[state, action] = sum(p * (r + values[to]) for p, to, r, _ in env.P[state][action])
+    best, exact = solve("twist", discount=discount), q[:-1].max(axis=1)
+    assert best.state_values(env.observations) == pytest.approx(exact)
+    assert solve(env).state_values(np.arange(len(exact)), discount) == pytest.approx(exact)
+    assert best.expected_return == pytest.approx(env.initial_state_distrib[:-1] @ exact)
+    played = best.assess(best.policy)
+    assert played.state_values(env.observations, discount) == pytest.approx(exact)
+    assert played.regret == pytest.approx(solve("twist").assess(best.policy).regret)
+
+
+def test_a_solution_prints_what_it_solves():
+    assert "twist: best play returns +0.055320 a round" in repr(solve("twist"))

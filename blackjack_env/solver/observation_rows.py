@@ -15,21 +15,21 @@ from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.problem import Problem
 
 
-class Listing:
+class ObservationRows:
     """Has a row for each distinct observation. `Blackjack-v1` shows several native ones alike."""
 
     def __init__(self, interface: Interface, native: Observations, masks: Masks) -> None:
-        self.interface, self.rules = interface, interface.rules
+        self.interface = interface
         self.observations: NDArray[Any] = native
-        self.masks = masks
+        self.masks, self.native_observations = masks, native
         self._row_of_native = np.arange(len(native))
         if not interface.is_native:
             shown = interface.encode(native)
             _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
             self.observations, self._row_of_native = shown[firsts], rows.ravel()
-            self.masks = self.total(masks) > 0
+            self.masks, self.native_observations = self.total(masks) > 0, native[firsts]
 
-    def rows_of(self, observation: ArrayLike) -> Integers:
+    def of(self, observation: ArrayLike) -> Integers:
         """The row of one observation, or those of a batch."""
         given, shape = np.asarray(observation), self.observations.shape[1:]
         leading = given.shape[: given.ndim - len(shape)]
@@ -42,26 +42,27 @@ class Listing:
             unknown = batch[rows == MISSING][0].tolist()
             if shape == (len(self.interface.fields),):
                 unknown = dict(zip(self.interface.fields, unknown, strict=True))
-            raise InputError(f"No decision under {self.rules} has the observation {unknown}.")
+            rules = self.interface.rules
+            raise InputError(f"No decision under {rules} has the observation {unknown}.")
         return rows.reshape(leading)[()]
 
-    def total(self, figures: NDArray[Any]) -> Floats:
-        """Figures for each native observation, summed for each row."""
-        totals = np.zeros((len(self.observations), *figures.shape[1:]))
-        np.add.at(totals, self._row_of_native, figures)
+    def total(self, numbers: NDArray[Any]) -> Floats:
+        """Numbers for each native observation, summed for each row."""
+        totals = np.zeros((len(self.observations), *numbers.shape[1:]))
+        np.add.at(totals, self._row_of_native, numbers)
         return totals
 
-    def mean(self, figures: Floats, visits: Floats) -> Floats:
-        """Figures for each native observation, averaged by visits for each row."""
+    def mean(self, numbers: Floats, visits: Floats) -> Floats:
+        """Numbers for each native observation, averaged by visits for each row."""
         if self.interface.is_native:
-            return figures
+            return numbers
         weights = np.where(self.total(visits)[self._row_of_native] > 0, visits, 1)
         shares = weights / self.total(weights)[self._row_of_native]
-        return self.total((figures.T * shares).T)
+        return self.total((numbers.T * shares).T)
 
-    def action_values(self, problem: Problem, chances: Floats, discount: float = 1) -> Floats:
-        """Q of the policy with these chances, for each row; -inf for an illegal action."""
-        visits, gains = problem.weigh_everywhere(chances, discount)
+    def action_values(self, problem: Problem, probabilities: Floats, discount: float = 1) -> Floats:
+        """Q of the policy with these probabilities, for each row; -inf for an illegal action."""
+        visits, gains = problem.weigh_everywhere(probabilities, discount)
         visits, gains = self.total(visits), self.total(np.where(problem.masks, gains, gains[:, :1]))
         return np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
 
