@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,7 +17,7 @@ def test_one_estimate_is_compared_with_the_books_value():
         [-0.25 - SOFT_13_V_2] * 3, abs=1e-7
     )
     assert found.missing_share > 0.99
-    assert "at (13, 2, 1)" in str(found)
+    assert "at soft 13 against a Two: -0.250 in place of -0.277" in str(found)
     assert "no estimate" in str(found)
 
 
@@ -52,6 +54,20 @@ def test_visits_weigh_the_errors_and_the_discount_is_used():
     assert rare.weighted_rms == pytest.approx(0)
     myopic = value_error({(5, 2, 0): 0}, "Blackjack-v1", "stick-on-20", discount=0)
     assert myopic.rms == pytest.approx(0)  # one twist cannot end the round
+
+
+def test_noise_is_told_from_bias():
+    best = solve("twist")
+    exact = best.action_values(best.observations, discount=0.9)
+    noisy = exact + np.random.default_rng(0).normal(0, 0.1, exact.shape)
+    found = value_error(noisy, "twist", discount=0.9)
+    assert (found.bias, found.weighted_rms) == (0, pytest.approx(0.1, abs=0.01))
+    assert "look like noise" in str(found)
+    noisy[best.observations[:, 0] == 20, 0] -= 0.8
+    found = value_error(noisy, "twist", discount=0.9)
+    share = found.visits @ (best.observations[:, 0] == 20) / found.visits.sum() / 2
+    assert found.bias == pytest.approx(0.8 * share**0.5, rel=0.1)
+    assert re.search(r"mostly bias.*\nhard 20 \(stick\) is 0.\d+ too low", str(found))
 
 
 def test_the_picture_has_the_estimates_beside_the_exact_surface():
