@@ -1,6 +1,7 @@
 """Plain columns of text, for a terminal or a pipe."""
 
 from collections.abc import Iterable, Sequence
+from html import escape
 from textwrap import fill
 
 from rich.console import Console, RenderableType
@@ -39,6 +40,23 @@ def show(parts: Iterable[RenderableType]) -> None:
         console.print(*parts, sep="\n")
     else:
         print(as_text(parts))
+
+
+def as_html(parts: Iterable[RenderableType]) -> str:
+    """For a notebook: the paragraphs as they are, and each grid as a table."""
+
+    def row(tag: str, cells: Iterable[object]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+
+    blocks = []
+    for part in parts:
+        if isinstance(part, Padding) and isinstance(table := part.renderable, Table):
+            lines = zip(*(column.cells for column in table.columns), strict=True)
+            titles = row("th", (column.header for column in table.columns))
+            blocks.append(f"<table>{titles}{''.join(row('td', line) for line in lines)}</table>")
+        else:
+            blocks.append(f"<p>{escape(as_text([part]))}</p>")
+    return "\n".join(blocks)
 
 
 def as_text(parts: Iterable[RenderableType]) -> str:

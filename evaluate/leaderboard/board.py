@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from blackjack_env import InputError
 from evaluate.console.export import as_csv, as_markdown
-from evaluate.console.tables import as_text
+from evaluate.console.tables import as_html, as_text
 from evaluate.leaderboard.results import PolicyResult
 from evaluate.leaderboard.text import Ranking
 
@@ -41,6 +41,9 @@ class Leaderboard:
 
     def __repr__(self) -> str:
         return as_text(self.text())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.text())
 
     def text(self) -> Iterator[RenderableType]:
         return (part for ranking in self._rankings for part in ranking.text())
