@@ -1,0 +1,66 @@
+"""`Evidence`: what was played and what was stored, checked against the rules."""
+
+from typing import Any
+
+import numpy as np
+
+from blackjack_env.matchup import as_matchup
+from evaluate.diagnosis import experience
+from evaluate.diagnosis.findings import Finding
+from evaluate.diagnosis.impossible import Impossible, Referee
+from evaluate.diagnosis.states import States
+from evaluate.diagnosis.watching import recordings_in
+
+_TRIES_FOR_HALF_WEIGHT = 100
+
+
+class Evidence:
+    """`played` is what `watch` saw, or else what was stored, if all that can have happened."""
+
+    def __init__(self, env: Any, stored: Any) -> None:
+        self.states = States(as_matchup(env))
+        self.caveats: list[str] = []
+        self.impossible: list[Impossible] = []
+        self.bugs: list[Finding] = []
+        self._referee = Referee(self.states)
+        self._take_watched(env)
+        if stored is not None:
+            self._take_stored(stored)
+        self.episodes = int(self.played.dones.sum())
+        self.counts = self.played.totals(self.states.masks.shape)
+        self.weights = self.counts / (self.counts + _TRIES_FOR_HALF_WEIGHT)
+        ends, won = (
+            self.played.totals(self.counts.shape, it)
+            for it in (self.played.dones, self.played.rewards)
+        )
+        self.mean_rewards = won / np.maximum(self.counts, 1)
+        self.always_ends = (ends == self.counts) & self.states.masks
+        """An action that always ends the episode is worth its mean reward, to any learner."""
+
+    def _take_watched(self, env: Any) -> None:
+        recordings = recordings_in(env)
+        self.with_resets, resets = experience.watched(recordings, self.states)
+        self.played = self.with_resets.only(~resets)
+        if self._referee.impossible(self.played):
+            self.with_resets = self.played = self.played.only(np.zeros(0, int))
+            self.caveats.append(
+                "The hands were changed behind watch, so what it saw is not used. For exploring "
+                'starts, call `reset(options={"observation": ...})`.'
+            )
+        elif not all(recording.is_whole for recording in recordings):
+            self.caveats.append(
+                f"The run was longer than watch keeps. This rests on {len(resets):,} of its steps, "
+                "from its start and its end."
+            )
+
+    def _take_stored(self, given: Any) -> None:
+        stored = experience.stored(given, self.states)
+        if stored is None or 4 * self.states.masks[stored.states].any(1).sum() < len(stored.states):
+            self.caveats.append(
+                "The stored transitions were not checked, as their states are not this env's "
+                f"observations, which are {self.states.interface}."
+            )
+            return
+        self.impossible, self.bugs = self._referee.impossible(stored), self._referee.causes(stored)
+        if not self.impossible and not len(self.played.states):
+            self.with_resets = self.played = stored

@@ -1,0 +1,126 @@
+"""`Report`: what `diagnose` found, as text and for a notebook."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from html import escape
+from itertools import chain, repeat
+from textwrap import TextWrapper, fill
+from typing import TYPE_CHECKING
+
+from blackjack_env.text.words import counted
+from evaluate.chart.saving import FilePath, picture_bytes, save_figure
+from evaluate.diagnosis.findings import BUGS, Finding
+from evaluate.diagnosis.impossible import Impossible
+from evaluate.diagnosis.limits import SEVERAL
+from evaluate.diagnosis.pictures import Pictures
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WIDTH = 96
+
+Section = tuple[str, list[str]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    game: str
+    bug_findings: list[Finding]
+    note_findings: list[Finding]
+    caveats: list[str]
+    """What could not be checked, and why."""
+    impossible: list[Impossible]
+    replayed: bool
+    """Whether there was enough to check the updates."""
+    episodes: int
+    """Those on which the diagnosis rests."""
+    regret: float | None
+    """Of Q's best legal action, where the rules have a model."""
+    data_regret: float | None
+    """What value iteration on the same episodes would give."""
+    pictures: Pictures
+
+    @property
+    def bugs(self) -> tuple[str, ...]:
+        return tuple(finding.name for finding in self.bug_findings)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(finding.name for finding in self.note_findings)
+
+    def figure(self) -> "Figure":
+        return self.pictures.figure()
+
+    def save(self, path: FilePath) -> None:
+        save_figure(self.figure(), path)
+
+    def __repr__(self) -> str:
+        item = TextWrapper(_WIDTH, initial_indent="- ", subsequent_indent="  ").fill
+        sections = ([fill(title, _WIDTH), *map(item, lines)] for title, lines in self._sections())
+        return "\n\n".join(map("\n".join, sections))
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for title, lines in self._sections():
+            items = "".join(f"<li>{_with_code(line)}</li>" for line in lines)
+            parts.append(f"<p><b>{escape(title)}</b></p><ul>{items}</ul>")
+        picture = b64encode(picture_bytes(self.figure())).decode()
+        parts.append(f'<img alt="Q beside the true values" src="data:image/png;base64,{picture}">')
+        return "".join(parts)
+
+    def _sections(self) -> list[Section]:
+        sections = [
+            (f"{rank}, {bug.name}: {BUGS[bug.name].summary}.", self._case(bug))
+            for rank, bug in zip(
+                chain(["Likeliest cause"], repeat("Also")), self.bug_findings, strict=False
+            )
+        ]
+        if not sections:
+            puzzling = "unexplained" in self.notes or self.impossible
+            verdict = "Something is off, but no known cause fits." if puzzling else "No bug found."
+            if not self.replayed and not puzzling:
+                verdict = "No bug found, by the few checks that could be made."
+            sections.append((verdict, []))
+        broken = [
+            f"{len(it.places):,}, as {it.reason}. Number {it.places[0]:,} is {it.example}."
+            for it in self.impossible
+        ]
+        others = {
+            "Stored transitions that cannot have happened": broken,
+            f"Regret on {self.game}": self._regret(),
+            "Notes": [f"{note.name}: {note.evidence}" for note in self.note_findings],
+            "Limits of this diagnosis": self.caveats,
+        }
+        return sections + [(title, lines) for title, lines in others.items() if lines]
+
+    def _case(self, bug: Finding) -> list[str]:
+        cost, without = [], bug.regret_without
+        if without is not None and self.regret is not None:
+            cost = ["It hardly shows in the regret, but the values are wrong."]
+            if without < 0.8 * self.regret:
+                cost = [f"Without it the regret would be {without:.4f}, not {self.regret:.4f}."]
+        return [bug.evidence, *cost, BUGS[bug.name].look_for]
+
+    def _regret(self) -> list[str]:
+        if self.regret is None:
+            return []
+        lines = [f"Playing Q's best action loses {self.regret:z.4f} a round more than best play."]
+        if self.data_regret is not None:
+            if "exploration" in self.bugs:
+                verdict = "So the rounds themselves lack what the learner needs."
+            elif self.regret > SEVERAL * self.data_regret + 0.001:
+                verdict = "So a lack of data does not explain the regret."
+            elif self.bugs:
+                verdict = "So the regret alone would pass as normal."
+            else:
+                verdict = "So the regret is normal for this much data."
+            lines.append(
+                f"Used as well as possible, the same {counted(self.episodes, 'round')} would give "
+                f"{self.data_regret:z.4f}. {verdict}"
+            )
+        return lines
+
+
+def _with_code(text: str) -> str:
+    parts = escape(text).split("`")
+    return "".join(f"<code>{part}</code>" if at % 2 else part for at, part in enumerate(parts))
