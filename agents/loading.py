@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from agents.chart_file import CHART_SUFFIXES, load_chart
@@ -14,6 +15,7 @@ from agents.hi_lo import HiLo
 from agents.llm.policy import ModelPolicy, names_model, open_model
 from agents.runs.run import RUNS, Run, run_folders
 from agents.runs.snapshot import load_recorded, load_rival
+from agents.runs.trainers import TRAINERS
 from agents.scripted.basic import BasicStrategy
 from agents.scripted.simple import MimicDealer, StickOn, random_play
 from agents.table_file import TABLE_SUFFIXES, read_table
@@ -173,31 +175,12 @@ def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
 def _trained(run: Run, seat: Seat, stochastic: bool) -> AdaptedPolicy:
     if seat not in run.config.seats:
         raise InputError(f"{run.folder} was trained as the {run.config.seat}, not the {seat}.")
-    policy = adapt(_saved(run, seat, stochastic), Interface(run.config.rules, seat))
-    return replace(policy, name=str(run.folder), is_fitted=True)
-
-
-def _saved(run: Run, seat: Seat, stochastic: bool) -> Any:
-    if stochastic and run.config.algorithm == "recurrent" and not run.config.recorded:
-        raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     if run.config.recorded:
-        return load_recorded(run)
-    # Imported late, so that only a neural agent brings torch in.
-    if run.config.algorithm == "tabular":
-        from agents.learned.tabular import load_table
-
-        return load_table(run, stochastic)
-    if run.config.algorithm == "recurrent":
-        from agents.learned.recurrent import load_recurrent
-
-        return load_recurrent(run)
-    if run.config.algorithm == "selfplay":
-        from agents.learned.selfplay import load_strategy
-
-        return load_strategy(run, seat)
-    from agents.sb3.files import load_network
-
-    return load_network(run, stochastic)
+        saved = load_recorded(run)
+    else:
+        saved = resolve_name(TRAINERS[run.config.algorithm].loader)(run, seat, stochastic)
+    policy = adapt(saved, Interface(run.config.rules, seat))
+    return replace(policy, name=str(run.folder), is_fitted=True)
 
 
 def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:

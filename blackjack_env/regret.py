@@ -4,7 +4,7 @@ The engine deals and the solver values each choice as it is made, so a round's l
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
@@ -47,6 +47,8 @@ class ShoeRegret:
     deviation: float
     rounds: int
     """How many had their moves valued."""
+    by_shoe: Floats = field(repr=False, compare=False)
+    """Three rows: each shoe's rounds, expected winnings and squared winnings. They pair players."""
     left_out_share: float
     """Of the rounds: those that began with too few cards to be valued. They are in no figure."""
 
@@ -183,6 +185,7 @@ class _Tally:
             error,
             deviation=sqrt(max(squares.sum() / rounds.sum() - mean**2, 0)),
             rounds=self.valued,
+            by_shoe=np.array([rounds, expected, squares]),
             left_out_share=float(1 - rounds.sum() / self._dealt),
         )
 

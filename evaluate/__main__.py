@@ -9,14 +9,20 @@ from typing import Annotated
 import tyro
 
 from blackjack_env import InputError
-from evaluate import chart, pairs, round_robin, serve
+from evaluate import chart, memory, pairs, round_robin, serve
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.board import Rows
 from evaluate.leaderboard.options import Options
 
-_COMMANDS = {"chart": chart, "round-robin": round_robin, "pairs": pairs, "serve": serve}
+_COMMANDS = {
+    "chart": chart,
+    "round-robin": round_robin,
+    "memory": memory,
+    "pairs": pairs,
+    "serve": serve,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +31,7 @@ class Flags(Options):
 
     For strategy charts and learning curves, see blackjack-evaluate chart --help.
     For every player against every dealer, see blackjack-evaluate round-robin --help.
+    For a row of the memory benchmark, see blackjack-evaluate memory --help.
     For language models, see also blackjack-evaluate pairs --help and serve --help.
     """
 

@@ -20,7 +20,7 @@ Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
 _SEED = 2**64  # far from any seed that a learner is given
 _ROUNDS_BESIDE_EXACT = 100_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
-_STEPS_A_ROUND = 100  # of the whole run, for each round that is simulated at a point
+_STEPS_A_ROUND = 400  # of the whole run, for each round that is simulated at a point
 
 # Regret on a shoe: how many rounds have their moves valued, and how often.
 _FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200

@@ -5,18 +5,20 @@ revealed cards -> memory -> forecast of the cards to come -> edge -> bet
 """
 
 from math import log
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from agents.learned.counting import Floats, HandIndex, Integers, line_values
+from agents.learned.kelly import nearest_bets
 from agents.runs.files import reading_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
-from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.layout import BET, CARD_VALUES, Layout, layout_of
+from blackjack_env.layout import BET, CARD_VALUES, Layout, Seat, layout_of
+from blackjack_env.policies import Masks, Observations
 
 NETWORK_FILE = "network.npz"
 FORMAT = 1
@@ -26,9 +28,6 @@ MAX_WIDTH = 512
 _SHORTEST_LIFE, _LONGEST_LIFE = 30, 3000  # in steps, of the units before training
 # Adam moves every weight at one pace. These set how far that moves each quantity.
 _WRITE_SCALE, _LIFETIME_SCALE, _SLOPE_SCALE, _EDGE_SCALE = 0.1, 5.0, 0.05, 0.02
-
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 
 class Memory(nn.Module):
@@ -49,13 +48,13 @@ class Memory(nn.Module):
         """The steps in which each unit fades to 1/e."""
         return torch.exp(_LIFETIME_SCALE * self.log_lifetimes)
 
-    def forward(self, revealed: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, revealed: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Take in cards of shape (steps, tables, ranks). Returns forecasts, and the last state.
 
         A forecast is each rank's surplus in 52 of the cards to come.
         """
         retention = torch.exp(-1 / self.lifetimes) * self.remembers
-        history = []
+        state, history = torch.zeros(self.size) if state is None else state, []
         for written in self.write(_WRITE_SCALE * revealed).unbind():
             state = torch.addcmul(written, retention, state)
             history.append(state)
@@ -68,22 +67,21 @@ class HandNetwork(nn.Module):
 
     def __init__(self, layout: Layout, width: int) -> None:
         super().__init__()
-        self._sizes = layout.sizes
+        self.index, self._totals = HandIndex(layout), np.arange(layout.sizes[0])
         self.layers = nn.Sequential(
-            nn.Linear(sum(layout.sizes) + layout.sizes[0], width),
+            nn.Linear(self.index.encoded().shape[1] + len(self._totals), width),
             nn.SiLU(),
             nn.Linear(width, width),
             nn.SiLU(),
             _zeroed(nn.Linear(width, (1 + layout.actions) * (1 + RANKS))),
         )
 
-    def forward(self, hands: Integers) -> Tensor:
-        """Lines of shape (hands, actions, 1 + ranks)."""
-        one_hot = [hands[:, [at]] == np.arange(size) for at, size in enumerate(self._sizes)]
+    def forward(self, first_row: int = 0) -> Tensor:
+        """The lines of the hands in `index`, of shape (hands, actions, 1 + ranks)."""
         # A thermometer code of the total lets neighbouring totals share what they learn.
-        above = np.where(hands[:, :1] > np.arange(self._sizes[0]), 0.25, -0.25)
-        inputs = torch.from_numpy(np.hstack([*one_hot, above], dtype=np.float32))
-        lines: Tensor = self.layers(inputs).unflatten(1, (-1, 1 + RANKS))
+        above = np.where(self.index.observations[first_row:, :1] > self._totals, 0.25, -0.25)
+        inputs = np.hstack([self.index.encoded()[first_row:], above], dtype=np.float32)
+        lines: Tensor = self.layers(torch.from_numpy(inputs)).unflatten(1, (-1, 1 + RANKS))
         shared, own = lines[:, :1], lines[:, 1:]
         return (shared + own) * torch.tensor([1.0] + [_SLOPE_SCALE] * RANKS)
 
@@ -97,28 +95,23 @@ class RecurrentNetwork(nn.Module):
     def __init__(self, rules: Rules, memory_size: int, width: int, remembers: bool) -> None:
         super().__init__()
         self.layout, self.bets = layout_of(rules), np.array(rules.bets)
-        self._of_shoe = np.char.startswith(self.layout.fields, "revealed_")
-        hand_fields = np.array(self.layout.fields)[~self._of_shoe].tolist()
-        hand_sizes = np.array(self.layout.sizes)[~self._of_shoe].tolist()
-        self.hand_layout = Layout(tuple(hand_fields), tuple(hand_sizes), self.layout.actions)
         self.memory = Memory(memory_size, remembers)
-        self.hands = HandNetwork(self.hand_layout, width)
+        self.hands = HandNetwork(self.layout, width)
         self.edge_weights = _zeroed(nn.Linear(2 * RANKS, 1))
         self.register_buffer("bankroll", torch.tensor(0.0))
 
-    def split(self, observations: Integers) -> tuple[Tensor, Integers]:
-        """The cards revealed, which go to the memory, and the rest, which is the hand."""
-        revealed = observations[:, self._of_shoe].astype(np.float32, order="C")
-        return torch.from_numpy(revealed), observations[:, ~self._of_shoe]
+    def revealed(self, observations: Observations) -> Floats:
+        return observations[:, self.hands.index.shoe_fields[0] :][:, :RANKS].astype(np.float32)
 
-    def edge(self, forecasts: Tensor) -> Tensor:
+    def edge(self, terms: Floats) -> Tensor:
         """What a round is expected to win, for each unit bet."""
-        terms = torch.cat([forecasts, forecasts.square() / RANKS], dim=-1)
-        edges: Tensor = self.edge_weights(terms).squeeze(-1)
-        return _EDGE_SCALE * edges
+        forecasts = terms[:, 1:]
+        inputs = torch.from_numpy(np.hstack([forecasts, forecasts * forecasts / RANKS]))
+        return _EDGE_SCALE * (inputs @ self.edge_weights.weight[0] + self.edge_weights.bias)
 
-    def bet_actions(self, forecasts: Tensor) -> Integers:
-        return nearest_bets((self.bankroll * self.edge(forecasts)).detach().numpy(), self.bets)
+    @property
+    def edge_slopes(self) -> Tensor:
+        return _EDGE_SCALE * self.edge_weights.weight[0, :RANKS]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
@@ -131,45 +124,53 @@ class RecurrentNetwork(nn.Module):
             tensor.copy_(checked_tensor(arrays, name, tensor))
 
 
+class Outlook(NamedTuple):
+    """What the network makes of one step at each table."""
+
+    terms: Floats
+    """A 1, and then the forecast."""
+    hands: Integers
+    """Rows of the index of hands."""
+    values: Floats
+    """By action and table, in opening bets."""
+
+
 class MemoryPolicy:
     """Plays as the network values the actions. Make a new one after the weights change."""
 
-    def __init__(self, network: RecurrentNetwork, index: ObservationIndex | None = None) -> None:
+    def __init__(self, network: RecurrentNetwork) -> None:
         self.network, self.layout = network, network.layout
         # Hands recur, so the hand network runs once for each, and its lines are kept.
-        self._index = ObservationIndex(network.hand_layout) if index is None else index
         self._lines = np.empty((0, self.layout.actions, 1 + RANKS), np.float32)
 
     @torch.no_grad()
     def step(
-        self, observations: Integers, masks: Flags, memory: Tensor | None, starts: Flags
+        self, observations: Observations, masks: Masks, memory: Tensor | None, starts: Masks
     ) -> tuple[Integers, Tensor]:
         network = self.network
-        if memory is None:
-            memory = torch.zeros(len(observations), network.memory.size)
-        revealed, hands = network.split(observations)
-        kept = memory * torch.tensor(~starts)[:, None]
-        (forecasts,), state = network.memory(revealed[None], kept)
+        kept = None if memory is None else memory * torch.tensor(~starts)[:, None]
+        seen, state = self.look(observations, kept)
+        amounts = network.bankroll * network.edge(seen.terms)
+        moves = np.where(masks.T, seen.values, -np.inf).argmax(axis=0)
         betting = self.layout.column(observations, "question") == BET
-        playing = np.flatnonzero(~betting)
-        rows = self._index.add(hands[playing])
-        values = self.action_values(rows, forecasts.numpy().take(playing, axis=0))
-        actions = network.bet_actions(forecasts)
-        actions[playing] = np.where(masks[playing], values, -np.inf).argmax(axis=1)
-        return actions, state
+        return np.where(betting, nearest_bets(amounts.numpy(), network.bets), moves), state
 
     @torch.no_grad()
-    def action_values(self, rows: Integers, forecasts: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Of the hands at these rows of the index, in opening bets."""
-        if len(new_hands := self._index.observations[len(self._lines) :]):
-            self._lines = np.concatenate([self._lines, self.network.hands(new_hands).numpy()])
-        lines = self._lines.take(rows, axis=0)
-        values: NDArray[np.float32] = np.einsum("har,hr->ha", lines[..., 1:], forecasts)
-        return values + lines[..., 0]
+    def look(self, observations: Observations, memory: Tensor | None) -> tuple[Outlook, Tensor]:
+        """Takes in the cards revealed. Returns the new memory too."""
+        network, index = self.network, self.network.hands.index
+        revealed = torch.from_numpy(network.revealed(observations))
+        (forecasts,), state = network.memory(revealed[None], memory)
+        terms, rows = nn.functional.pad(forecasts, (1, 0), value=1).numpy(), index.add(observations)
+        if len(self._lines) < len(index):
+            self._lines = np.concatenate([self._lines, network.hands(len(self._lines)).numpy()])
+        return Outlook(terms, rows, line_values(self._lines, rows, terms)), state
 
 
-def load_recurrent(run: Run) -> MemoryPolicy:
+def load_recurrent(run: Run, seat: Seat, stochastic: bool) -> MemoryPolicy:
     """The policy of a recurrent run, from plain arrays."""
+    if stochastic:
+        raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     require_revealed_shoe(run.config.rules)
     remembers = run.config.settings.get("memory") != "none"
     with reading_arrays(run.folder / NETWORK_FILE) as arrays:
@@ -180,11 +181,6 @@ def load_recurrent(run: Run) -> MemoryPolicy:
             network = RecurrentNetwork(run.config.rules, *sizes, remembers)
         network.load_arrays(arrays)
     return MemoryPolicy(network)
-
-
-def nearest_bets(amounts: NDArray[Any], bets: Integers) -> Integers:
-    """The index of the bet on offer that is nearest to each amount."""
-    return np.searchsorted((bets[:-1] + bets[1:]) / 2, amounts)
 
 
 def require_revealed_shoe(rules: Rules) -> None:

@@ -24,18 +24,18 @@ class Strategy(NamedTuple):
 
     observations: Integers
     average: Floats
-    """The chance of action 1, averaged over training."""
+    """The probability of action 1, averaged over training."""
     current: Floats
     advantages: Floats
     action_values: Floats
 
 
-def load_strategy(run: Run, seat: Seat) -> TablePolicy:
-    """One seat's policy from a self-play run. It returns probabilities."""
+def load_strategy(run: Run, seat: Seat, stochastic: bool) -> TablePolicy:
+    """One seat's policy from a self-play run. It returns probabilities, `stochastic` or not."""
     _, strategies = read_strategies(run.folder, run.config.rules)
-    observations, chances, *_ = strategies[seat]
+    observations, probabilities, *_ = strategies[seat]
     layout = layout_of(run.config.rules, seat)
-    return TablePolicy(layout, observations, np.column_stack([1 - chances, chances]))
+    return TablePolicy(layout, observations, np.column_stack([1 - probabilities, probabilities]))
 
 
 def write_strategies(folder: Path, steps: int, player: Strategy, dealer: Strategy) -> None:

@@ -8,6 +8,8 @@ from blackjack_env import Rules
 def whole_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict[str, Any]:
     if algorithm == "tabular":
         return {"epsilon": 0.1, "step_size": 0.001} | stored
+    if algorithm == "recurrent":
+        return {"slope_coef": 0.0} | stored
     if algorithm not in ("ppo", "a2c", "dqn") or "loop" in stored:
         return stored
     # The format's number does not tell how a run began, as resuming raises it.
@@ -42,6 +44,7 @@ def whole_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict
         "normalize_advantage": False,
         "ent_coef_schedule": "linear" if first else "cubic",
         "objective": "rewards" if rules.bets else "mean",
+        "edge_of": "sampling" if rules.bets else "greedy",
         "network": "mlp",
     }
     if algorithm == "a2c":

@@ -24,7 +24,7 @@ from stable_baselines3.common.utils import ConstantSchedule
 from agents.learned.sb3.lines import FastLines, SurplusLines, lines_options
 from agents.runs.run import Run
 from blackjack_env import InputError
-from blackjack_env.layout import Layout, layout_of
+from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.policies import Observations
 from blackjack_env.policies.sb3 import NetworkPolicy
 
@@ -35,10 +35,10 @@ _ACTOR_BIAS = re.compile(
 )
 
 
-def load_network(run: Run, stochastic: bool = False) -> Any:
+def load_network(run: Run, seat: Seat, stochastic: bool) -> Any:
     """A run's network, rebuilt from its weights alone, so that no code in the file can run."""
     config, path = run.config, run.folder / MODEL_FILE
-    layout = layout_of(config.rules, config.seat)
+    layout = layout_of(config.rules, seat)
     kind = model_class(config.algorithm, layout).policy_aliases["MlpPolicy"]
     with opened_model(path) as archive:
         weights = read_tensors(archive, "policy")

@@ -4,39 +4,34 @@ import numpy as np
 import pytest
 import torch
 
-from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork, nearest_bets
+from agents.learned.kelly import best_bankroll, nearest_bets
+from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork
 from blackjack_env import Rules
 from blackjack_env.layout import BET, cards_by_value
-from blackjack_env.solver import betting_correlation
+from blackjack_env.matchup import Matchup
+from blackjack_env.solver import betting_correlation, effects_of_removal
 from blackjack_env.vector import BlackjackVectorEnv
-from train.kelly import best_bankroll
-from train.memory import __main__ as picture
-from train.memory.probe import played_shoes, rank_effects
-from train.memory.rollout import Rollout
+from train.memory.probe import played_bets, rank_effects
+from train.recurrent.rollout import Rollout, play_shoes
 
 EASY = Rules.preset("memory-easy")
 
 
-@pytest.fixture(scope="module")
-def shoes(counter):
-    return played_shoes(counter.policy.network, EASY, seed=0)
-
-
-def test_the_forecast_follows_the_unseen_cards(shoes):
-    deck = cards_by_value(1)
-    unseen = (deck - shoes.revealed.cumsum(axis=0))[shoes.betting]
+def test_the_forecast_follows_the_unseen_cards(counter):
+    env, deck = BlackjackVectorEnv(500, EASY), cards_by_value(1)
+    env.reset(seed=0)
+    shoes = play_shoes(env, counter.policy.network, 0, np.random.default_rng(0))
+    assert (shoes.revealed.sum(axis=(0, 2)) >= 26).all()  # the last round's cards are there too
+    unseen = (deck - shoes.revealed.cumsum(axis=0) + shoes.revealed)[shoes.betting]
     surplus = 52 * unseen / unseen.sum(axis=1, keepdims=True) - deck
-    assert np.mean((shoes.forecasts[shoes.betting] - surplus) ** 2) < 0.1 * np.mean(surplus**2)
+    assert np.mean((shoes.terms[shoes.betting][:, 1:] - surplus) ** 2) < 0.1 * np.mean(surplus**2)
 
 
-def test_its_bets_follow_the_effects_of_removal(counter, shoes):
-    assert betting_correlation(EASY, rank_effects(counter.policy.network, shoes)) > 0.8
-
-
-def test_the_picture_is_drawn_and_its_figures_printed(counter, tmp_path, capsys):
-    picture.main([str(counter.folder), "--out", "new/count.png"])
-    assert (tmp_path / "new/count.png").read_bytes().startswith(b"\x89PNG")
-    assert "betting correlation" in capsys.readouterr().out
+def test_its_edge_and_its_bets_follow_the_effects_of_removal(counter):
+    slopes = counter.policy.network.edge_slopes.detach().numpy()
+    assert np.corrcoef(-slopes, effects_of_removal(EASY))[0, 1] > 0.9
+    effects, _ = rank_effects(played_bets(Matchup(EASY), counter.policy, seed=0))
+    assert betting_correlation(EASY, effects) > 0.9
 
 
 def test_the_policy_forecasts_as_in_training_and_forgets_at_a_shuffle(counter):
@@ -47,7 +42,10 @@ def test_the_policy_forecasts_as_in_training_and_forgets_at_a_shuffle(counter):
         actions, memory = policy.step(observations, env.action_masks(), memory, starts)
         assert env.action_masks()[np.arange(64), actions].all()
         assert not memory[starts].any()
-        seen = [*([] if starts[0] else seen), policy.network.split(observations[:1])[0]]
+        seen = [
+            *([] if starts[0] else seen),
+            torch.tensor(policy.network.revealed(observations[:1])),
+        ]
         _, state = policy.network.memory(torch.stack(seen), torch.zeros_like(memory[:1]))
         assert torch.allclose(state, memory[:1], atol=1e-5)
         bets += actions[observations[:, -1] == BET].tolist()
@@ -63,12 +61,18 @@ def test_only_a_learned_memory_carries_anything_over(remembers):
     assert bool(memory.any()) == remembers
 
 
-def test_a_return_is_the_rounds_result_plus_the_cost_of_exploring_later():
+def test_a_step_gets_its_rounds_later_cards_and_result_and_the_cost_of_exploring():
     betting = np.array([1, 0, 0, 1, 0, 0], bool)
     playing = np.array([0, 1, 1, 0, 1, 0], bool)
     costs, rewards = np.array([0, 0.5, 0.25, 0, 0, 0]), np.array([0, 0, -2.0, 0, 1.5, 0])
-    rollout = Rollout(None, None, betting, playing, None, None, costs, rewards)
-    assert rollout.returns().tolist() == [-1.25, -1.75, -2, 1.5, 1.5, 0]
+    rollout = Rollout(
+        np.ones((6, 1, 1)),
+        None,
+        None,
+        *(it[:, None] for it in (betting, playing, costs, costs, rewards)),
+    )
+    assert rollout.returns().ravel().tolist() == [-1.25, -1.75, -2, 1.5, 1.5, 0]
+    assert rollout.cards_drawn().ravel().tolist() == [3, 2, 1, 2, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,8 @@ from agents.runs.run import Run
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.matchup import Matchup
 from train import recurrent
-from train.memory import __main__ as picture
-from train.memory.learner import RecurrentLearner
-from train.memory.settings import RecurrentSettings
+from train.recurrent.learner import RecurrentLearner
+from train.recurrent.settings import RecurrentSettings
 
 
 def learner(seed=0, **changes):
@@ -87,15 +86,12 @@ def test_a_loaded_run_plays_as_its_curve_says(counter):
         (["--bets", "none"], "a choice of bets"),
         (["--counting", "hi-lo"], "nothing to remember"),
         (["--num-envs", "2"], "at least --minibatches"),
+        (["--num-envs", "16384", "--memory-size", "512", "--minibatches", "1"], "bytes of memory"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(flags, words):
     assert words in refusal(recurrent.main, *flags)
     assert not Path("runs").exists()
-
-
-def test_only_a_recurrent_run_has_the_picture():
-    assert "not a recurrent run" in refusal(picture.main, "hi-lo")
 
 
 @pytest.mark.parametrize(

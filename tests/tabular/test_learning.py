@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 
-from agents.learned.tabular import MAX_COUNT, FeatureMap
+from agents.learned.counting import HandIndex, shoe_terms
+from agents.learned.tabular import MAX_COUNT
 from agents.loading import load_policy
 from blackjack_env import Rules, simulate
-from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import BET, HI_LO_TAG, INSURE, SPLIT, layout_of
 from blackjack_env.solver import solve
-from train.tabular import rounds as tabular_rounds
 from train.tabular.bets import best_ramp
 
 SHOE = Rules.preset("vegas-shoe")
@@ -77,21 +76,17 @@ def test_any_game_is_learned_better_than_chance(trained, random_rules, seed):
     assert learned.mean / learned.mean_bet > chance.mean / chance.mean_bet + 0.05
 
 
-@kernel
-def write_features(sees, shoe_fields, features):
-    tabular_rounds._write_features(sees, shoe_fields, features)
-
-
-@pytest.mark.parametrize("rules", [Rules(), SHOE, SHOE.replace(counting="unseen")], ids=str)
-def test_the_learner_and_its_policy_read_the_shoe_alike(rules):
-    feature_map = FeatureMap(layout_of(rules))
-    sizes = feature_map.layout.sizes
-    observations = np.random.default_rng(0).integers(sizes, size=(50, len(sizes)))
-    observations[0] = 0
-    features = np.zeros((len(observations), feature_map.width))
-    for sees, row in zip(observations, features, strict=True):
-        write_features(sees, np.flatnonzero(feature_map.of_shoe), row)
-    assert features == pytest.approx(feature_map.features(observations))
+@pytest.mark.parametrize(
+    ("counting", "shown", "terms"),
+    [("hi-lo", [7], [1, -3]), ("unseen", [3] + [2] * 8 + [7], [1, 2] + [0] * 8 + [-2])],
+)
+def test_a_shoe_is_read_as_the_true_count_or_each_ranks_surplus(counting, shown, terms):
+    layout = layout_of(SHOE.replace(counting=counting))
+    index, observations = HandIndex(layout), np.zeros((2, len(layout.fields)), int)
+    observations[0, index.shoe_fields] = shown
+    found = shoe_terms(observations, index.shoe_fields, np.empty((2, len(terms))))
+    assert found[0].tolist() == terms
+    assert index.add(observations).tolist() == [0, 0] and not index.hands.any()
 
 
 def results_of(edges, squares=1.3):

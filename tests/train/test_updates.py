@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+from agents.learned.kelly import best_bankroll
 from agents.sb3 import as_policy
 from blackjack_env import Rules
 from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
+from blackjack_env.solver import expected_return
 from tests.train import learners
-from train.kelly import best_bankroll
 from train.networks.actors import MergingActor
 from train.networks.bets import BetCredit
 from train.networks.learner import RecentEpisodes
@@ -58,7 +59,7 @@ def test_actions_are_drawn_with_the_networks_chances():
 
 @pytest.mark.parametrize("bets", [(1, 2, 4, 8, 12), None])
 def test_each_round_of_a_shoe_is_credited_on_its_own_and_per_unit_bet(bets):
-    learning = ppo(Rules.preset("vegas-shoe", bets=bets), n_steps=40, gae_lambda=1)
+    learning = ppo(Rules.preset("vegas-shoe", bets=bets), n_steps=40, edge_of="sampling")
     _, _, returns = learning._roll_out()
     assert 0.9 < returns[:20].std() < 2  # mixed bets would give 8, and a dozen rounds 4 times more
 
@@ -72,7 +73,7 @@ def test_a_bets_advantage_follows_from_the_critics_edge(objective, best_bets):
     seen = np.zeros((20, len(matchup.layout.fields)), int)
     seen[:, matchup.layout.fields.index("question")] = BET
     credit, advantages = BetCredit(matchup, objective, 20), np.zeros((1, 20), np.float32)
-    won = credit.per_unit(seen, np.arange(20) % 5, np.float32(matchup.rules.bets * 4))
+    won = credit.per_unit(seen, np.arange(20) % 5, np.float32(matchup.rules.bets * 4), np.ones(20))
     credit.credit(advantages, edges[None], edges[None].copy())
     assert (won == 1).all()
     assert (
@@ -80,9 +81,20 @@ def test_a_bets_advantage_follows_from_the_critics_edge(objective, best_bets):
     )
 
 
+def test_the_critic_learns_the_edge_of_greedy_play():
+    learning = learners.learner("ppo", Rules.preset("vegas-shoe"), num_envs=4096, n_steps=24)
+    steps = record_play(learning)
+    with torch.no_grad():
+        learning.model.policy.action_net.bias[0] = 1  # so greedy play always sticks
+    returns = learning._roll_out()[2][:12]
+    edges = returns[np.array([seen[:, -1] == BET for seen, _, _ in steps[:12]])]
+    always_stick = expected_return("vegas", lambda seen, masks: np.zeros(len(seen), int))
+    assert abs(edges.mean() - always_stick) < 4 * edges.std() / np.sqrt(len(edges)) < 0.07
+
+
 def test_a_round_that_is_sat_out_tells_the_critic_nothing():
     rules = Rules.preset("vegas-shoe", bets=(0, 5))
-    learning = ppo(rules, n_steps=1, objective="score")
+    learning = ppo(rules, n_steps=1, objective="score", edge_of="sampling")
     steps = record_play(learning)
     advantages, values, returns = learning._roll_out()
     ((_, _, actions),) = steps

@@ -1,1 +1,1 @@
-"""The learner behind `train.recurrent`, and a picture of what it learned."""
+"""`python -m train.memory`: a picture of the count that a policy keeps."""

@@ -1,59 +1,51 @@
-"""Measures what a trained memory has learned. Nothing here feeds back into training."""
+"""Reads a policy's count from its bets alone, so that it works for any policy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from agents.learned.recurrent import RANKS, Integers, RecurrentNetwork
-from blackjack_env import Rules
-from blackjack_env.compiled.hashing import ObservationIndex
-from blackjack_env.layout import cards_by_value
-from blackjack_env.solver import perfect_return
+from blackjack_env import InputError
+from blackjack_env.layout import BET, cards_by_value
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import Player
 from blackjack_env.vector import BlackjackVectorEnv
-from train.memory.rollout import Rollout, play_shoes
 
-SHOES = 1000
-
-
-class ShoeTrace(NamedTuple):
-    """One shoe, with a value for each round."""
-
-    bets: Integers
-    learned_edges: NDArray[np.float32]
-    true_edges: NDArray[np.float64]
+SHOES = 2000
 
 
-def played_shoes(network: RecurrentNetwork, rules: Rules, seed: int) -> Rollout:
-    env, rng = BlackjackVectorEnv(SHOES, rules), np.random.default_rng(seed)
-    env.reset(seed=int(rng.integers(2**63)))  # not the cards of a run that has this seed
-    return play_shoes(env, network, ObservationIndex(network.hand_layout), 0, rng)
+class Bets(NamedTuple):
+    """A row for each round, in the order of play."""
+
+    shoes: NDArray[np.int64]
+    unseen: NDArray[np.int64]
+    sizes: NDArray[np.int64]
 
 
-@torch.no_grad()
-def rank_effects(network: RecurrentNetwork, shoes: Rollout) -> NDArray[np.float64]:
-    """How far the mean bet moves if one card of each rank is shown before the first round."""
+def played_bets(matchup: Matchup, policy: Any, seed: int) -> Bets:
+    if not (matchup.rules.penetration and matchup.rules.bets):
+        raise InputError(f"{matchup} has no bets on a lasting shoe. Try --rules memory-hard.")
+    policy, rng = matchup.adapt(policy), np.random.default_rng(seed)
+    player, shown = Player(policy, rng), matchup.shown_to(policy)
+    tables = 1 if policy.plays_in_order else SHOES
+    env = BlackjackVectorEnv(tables, shown.rules, autoreset_mode="SameStep")
+    bets, steps = np.array(shown.rules.bets), []
+    for first in range(0, SHOES, tables):
+        observations, _ = env.reset(seed=int(rng.integers(2**63)))
+        starts = dealing = np.ones(tables, bool)
+        while dealing.any():
+            actions = player.act(observations, env.action_masks(), starts)
+            at = np.flatnonzero(dealing & (shown.layout.column(observations, "question") == BET))
+            steps.append((first + at, env.unseen_cards()[at], bets[actions[at]]))
+            observations, _, starts, _, _ = env.step(actions)
+            dealing = dealing & ~starts
+    return Bets(*map(np.concatenate, zip(*steps, strict=True)))
 
-    def mean_bet(extra: torch.Tensor) -> float:
-        revealed = torch.tensor(shoes.revealed)
-        revealed[0] += extra
-        forecasts, _ = network.memory(revealed, torch.zeros(SHOES, network.memory.size))
-        return float(network.bets[network.bet_actions(forecasts)][shoes.betting].mean())
 
-    return np.array([mean_bet(card) for card in torch.eye(RANKS)]) - mean_bet(torch.zeros(RANKS))
-
-
-@torch.no_grad()
-def trace_shoe(network: RecurrentNetwork, rules: Rules, shoes: Rollout) -> ShoeTrace:
-    """The first shoe in which it made its largest bet."""
-    forecasts = torch.from_numpy(shoes.forecasts)
-    bets = network.bets[network.bet_actions(forecasts)] * shoes.betting
-    shoe = bets.max(axis=0).argmax()
-    rounds = shoes.betting[:, shoe]
-    seen = shoes.revealed[:, shoe].cumsum(axis=0)[rounds].astype(int)
-    return ShoeTrace(
-        bets[rounds, shoe],
-        network.edge(forecasts[:, shoe]).numpy()[rounds],
-        np.asarray(perfect_return(rules, cards_by_value(rules.decks or 0) - seen)),
-    )
+def rank_effects(bets: Bets) -> tuple[NDArray[np.float64], float]:
+    """How far one card seen of each rank moves the mean bet, by least squares; and its R²."""
+    usual, cards = cards_by_value(1) / 52, bets.unseen.sum(axis=1, keepdims=True)
+    terms = np.column_stack([usual - bets.unseen / cards, np.ones(len(cards))])
+    line = np.linalg.lstsq(terms, bets.sizes, rcond=1e-9)[0]
+    explained = 1 - np.var(bets.sizes - terms @ line) / np.var(bets.sizes)
+    return (line[:-1] - line[:-1] @ usual) * np.mean(1 / cards), float(explained)

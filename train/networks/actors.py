@@ -30,9 +30,15 @@ class Actor:
         """An action for each table, from its uniform draw, and the value of its observation."""
         values, log_probs, thresholds = self._outputs(observations, masks)
         rows = np.arange(len(observations))
-        actions = _drawn(thresholds, rows, draws)
+        actions = self._drawn(log_probs, thresholds, rows, draws)
         self._steps.append((observations, masks, actions, log_probs[rows, actions], values))
         return actions, values
+
+    def greedy_ratios(self) -> Floats:
+        """How many times likelier greedy play was to take each of the latest actions."""
+        log_probs, rows, actions = self._latest
+        chosen = log_probs[rows, actions]
+        return (chosen == log_probs.max(axis=1)[rows]) * np.exp(-chosen)
 
     def samples(self, steps: int) -> list[np.ndarray]:
         """What it noted of these first steps, as columns with a row for each step and table."""
@@ -44,6 +50,14 @@ class Actor:
         count = len(observations)
         weights = np.full(count, 1 / count, np.float32)
         return Minibatch._make((observations, masks, np.arange(count), *by_sample, weights))
+
+    def _drawn(
+        self, log_probs: Floats, thresholds: Floats, rows: Integers, draws: Floats
+    ) -> Integers:
+        actions = np.empty(len(rows), np.int64)
+        _draw(thresholds, rows, draws, actions)
+        self._latest = log_probs, rows, actions
+        return actions
 
     @torch.no_grad()
     def _outputs(self, observations: Observations, masks: Masks) -> tuple[Floats, ...]:
@@ -72,8 +86,8 @@ class MergingActor(Actor):
         self, observations: Observations, masks: Masks, draws: Floats
     ) -> tuple[Integers, Floats]:
         rows = self._cache.rows(observations, masks)
-        values, _, thresholds = self._cache.outputs
-        actions = _drawn(thresholds, rows, draws)
+        values, log_probs, thresholds = self._cache.outputs
+        actions = self._drawn(log_probs, thresholds, rows, draws)
         self._steps.append((rows, actions))
         return actions, values.take(rows)
 
@@ -88,12 +102,6 @@ class MergingActor(Actor):
         means = np.array([advantages / counts, returns / counts, counts / counts.sum()], np.float32)
         seen = cache.index.observations[present], cache.masks[present]
         return Minibatch(*seen, places, actions, log_probs[rows, actions], values[rows], *means)
-
-
-def _drawn(thresholds: Floats, rows: Integers, draws: Floats) -> Integers:
-    actions = np.empty(len(rows), np.int64)
-    _draw(thresholds, rows, draws, actions)
-    return actions
 
 
 @kernel

@@ -34,3 +34,9 @@ class OutputCache:
             new = self._network(self.index.observations[known:], self.masks[known:])
             self.outputs = tuple(map(np.concatenate, zip(self.outputs, new, strict=True)))
         return rows
+
+    def distinct(self, rows: Integers) -> tuple[Observations, Integers]:
+        """The distinct observations at these rows, and each row's place among them."""
+        present = np.zeros(len(self.index), bool)
+        present[rows] = True
+        return self.index.observations[present], (present.cumsum() - 1).take(rows)

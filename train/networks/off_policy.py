@@ -9,7 +9,6 @@ from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
 from agents.curve import Point
-from agents.learned.sb3.lines import distinct
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Masks, Observations
 from blackjack_env.spaces import one_hot
@@ -120,7 +119,7 @@ class DQNLearner(NetworkLearner):
         """The action values of the distinct states, and each state's row among them."""
         observations, rows = states, np.arange(len(states))
         if self._cache:
-            observations, rows = distinct(self._cache.index, states)
+            observations, rows = self._cache.distinct(states)
         return self._action_values(network, observations), rows
 
     @torch.no_grad()

@@ -37,9 +37,8 @@ class ActorCriticLearner(NetworkLearner):
         super().__init__(matchup, settings, seed)
         layout, lines = matchup.layout, settings.network == "lines"
         self._outputs = FastLines(self.model.policy, layout) if lines else self._mlp_outputs
-        self._actor = (
-            MergingActor(self._forward, layout) if layout.tabulable else Actor(self._forward)
-        )
+        merging = layout.tabulable and not lines  # which do their own
+        self._actor = MergingActor(self._forward, layout) if merging else Actor(self._forward)
         self._bets = None
         if settings.sizes_bets(matchup):
             self._bets = BetCredit(matchup, settings.objective, settings.num_envs)
@@ -111,7 +110,9 @@ class ActorCriticLearner(NetworkLearner):
             actions, values[step] = self._act()
             rewards[step], ends[step] = self._play(actions)
             if self._bets:
-                rewards[step] = self._bets.per_unit(observations, actions, rewards[step])
+                greedy = settings.edge_of == "greedy"
+                ratios = self._actor.greedy_ratios() if greedy else np.ones_like(values[0])
+                rewards[step] = self._bets.per_unit(observations, actions, rewards[step], ratios)
         _, values[-1] = self._act()
         advantages = estimate_advantages(rewards, ends, values, settings.gamma, settings.gae_lambda)
         values, returns = values[:-1], values[:-1] + advantages

@@ -45,8 +45,10 @@ class ActorCriticSettings(NetworkSettings):
     """The weight of the critic's loss."""
     objective: Objective = "mean"
     """Bets are sized for the best mean or SCORE, or learn from the rewards as any action does."""
+    edge_of: Literal["greedy", "sampling"] = "greedy"
+    """The play whose edge the bets are sized for."""
     network: Literal["mlp", "lines"] = "mlp"
-    """With --counting unseen, lines makes each output linear in the make-up of the shoe."""
+    """On a lasting shoe, lines makes each output linear in the count, or the unseen cards."""
 
     @classmethod
     def tuned(cls, matchup: Matchup) -> Values:
@@ -58,7 +60,7 @@ class ActorCriticSettings(NetworkSettings):
         tuned |= {"gae_lambda": 1.0, "ent_coef": 0.4, "final_ent_coef": 0.025}
         if matchup.rules.bets:
             tuned |= {"objective": "score", "final_ent_coef": 0.015}
-        if "unseen_1" in matchup.layout.fields:
+        if _shows_the_shoe(matchup):
             tuned |= {"network": "lines", "learning_rate": 0.005}
         return tuned
 
@@ -89,8 +91,10 @@ class ActorCriticSettings(NetworkSettings):
                 "Give --objective rewards, or drop --loop sb3."
             )
         super().check(matchup)
-        if self.network == "lines" and "unseen_1" not in matchup.layout.fields:
-            raise InputError("--network lines needs a lasting shoe with --counting unseen.")
+        if self.network == "lines" and not _shows_the_shoe(matchup):
+            raise InputError(
+                "--network lines needs a lasting shoe with --counting hi-lo or unseen."
+            )
         if self.objective == "score" and not rules.bets:
             raise InputError(f"--objective score sizes bets, and {rules} has none. Add --bets.")
         if self.sizes_bets(matchup) and rules.penetration and self.credit != "round":
@@ -192,3 +196,7 @@ class A2CSettings(ActorCriticSettings):
         names = ("adam_beta1", "adam_beta2", "adam_eps") if self.use_rms_prop else ("rms_prop_eps",)
         condition = f"--use-rms-prop {str(not self.use_rms_prop).lower()}"
         return super().unused() | dict.fromkeys(names, condition)
+
+
+def _shows_the_shoe(matchup: Matchup) -> bool:
+    return bool({"true_count", "unseen_1"} & {*matchup.layout.fields})

@@ -32,7 +32,6 @@ from train.selfplay.rounds import play_rounds
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps of both seats together
 BATCH_GROWTH = 20  # between those, a batch is this times the root of the steps made
 EXPLORING_TEMPERATURE = 0.04  # added while a seat learns, so that it tries both of a close call
-STEPS_WORTH_SPECIALISING = 20_000_000  # a longer run repays a kernel compiled for its rules
 
 
 class SelfPlaySettings(Settings):
@@ -47,7 +46,7 @@ class SelfPlaySettings(Settings):
 
 
 class SeatLearner:
-    """One seat's tables, with a row for each observation. A policy is the chance of action 1."""
+    """One seat's tables, a row for each observation. A policy is the probability of action 1."""
 
     def __init__(self, rules: Rules, seat: Seat) -> None:
         self._rules, self._seat, self._layout = rules, seat, layout_of(rules, seat)
@@ -66,17 +65,16 @@ class SeatLearner:
 
     def evaluate(self, steps: int, temperature: float, settings: SelfPlaySettings) -> Point:
         """Play against the rival's current policy, for new action values."""
-        tables, compiled_rules, rival_chances = self._table
-        rival_chances[self._rival._keys] = self._rival._current
+        tables, compiled_rules, rival_probabilities = self._table
+        rival_probabilities[self._rival._keys] = self._rival._current
         curious = self._softmax(temperature + EXPLORING_TEMPERATURE)
         behaviour = curious + settings.exploration * (0.5 * self._has_choice - curious)
         values = self._action_values
         state_values = values[:, 0] + self._current * (values[:, 1] - values[:, 0])
         targets, counts = np.zeros(values.shape), np.zeros(values.shape, np.int64)
-        long_run = settings.steps > STEPS_WORTH_SPECIALISING
-        play = play_rounds.for_one_rule_set(compiled_rules) if long_run else play_rounds
+        play = play_rounds.for_steps(settings.steps, compiled_rules)
         winnings, rounds = play(
-            *(steps, tables, compiled_rules, rival_chances, self._index.slots),
+            *(steps, tables, compiled_rules, rival_probabilities, self._index.slots),
             *(behaviour, state_values, targets, counts, np.zeros(len(self._layout.fields), int)),
         )
         np.divide(targets, counts, out=values, where=counts > 0)
@@ -107,8 +105,8 @@ class SeatLearner:
     def _softmax(self, temperature: float) -> Floats:
         return (1 + np.tanh(self._advantages / temperature / 2)) / 2 * self._has_choice
 
-    def _policy(self, chances: Floats) -> TablePolicy:
-        both = np.column_stack([1 - chances, chances])
+    def _policy(self, probabilities: Floats) -> TablePolicy:
+        both = np.column_stack([1 - probabilities, probabilities])
         return TablePolicy(self._layout, self._index.observations, both)
 
 

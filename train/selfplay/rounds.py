@@ -21,7 +21,7 @@ def play_rounds(
 ) -> tuple[float, int]:
     """Make this many decisions and finish the round. Returns the winnings and the rounds played.
 
-    `behaviour` is the chance of action 1. By observation and action, `targets` gets the sum of
+    `behaviour` is the probability of action 1. By observation and action, `targets` gets the sum of
     what came next: the round's reward, or else the value of the next observation.
     """
     table, rules = tables[0], rules_in(compiled_rules)

@@ -2,29 +2,21 @@
 
 import numpy as np
 
-from agents.learned.tabular import Floats, Integers
+from agents.learned.counting import Floats, Integers
+from agents.learned.kelly import best_bankroll, nearest_bets
 
 # A count met this often has its own edge trusted as much as the trend across all counts.
 _ROUNDS_TO_TRUST = 200_000
-_BANKROLLS = np.geomspace(1e6, 1, 600)  # in smallest bets; the largest first, to win ties
 
 
 def best_ramp(results: Floats, bets: tuple[int, ...]) -> Integers:
-    """The bet's action at each count, from its rounds, winnings and squared winnings per unit.
-
-    Kelly's bet is the bankroll times edge / variance. Of all bankrolls, this takes the one whose
-    bets, rounded to those on offer, give the highest SCORE.
-    """
+    """The bet's action at each count, from its rounds, winnings and squared winnings per unit."""
     rounds, sizes = results[:, 0], np.array(bets)
     if not rounds.any():
         return np.zeros(len(results), np.int64)
     edges, squares = (_steadied(rounds, results[:, power], 2 - power) for power in (1, 2))
-    kelly = sizes[sizes > 0][0] * _BANKROLLS[:, None] * edges / squares
-    ramps = np.searchsorted((sizes[:-1] + sizes[1:]) / 2, kelly)
-    shares = rounds / rounds.sum()
-    means = sizes[ramps] @ (shares * edges)
-    deviations = np.sqrt(sizes[ramps] ** 2 @ (shares * squares))
-    return ramps[(means / np.maximum(deviations, 1e-12)).round(9).argmax()]
+    bankroll = best_bankroll(edges, sizes, rounds / rounds.sum(), squares)
+    return nearest_bets(bankroll * edges / squares, sizes)
 
 
 def _steadied(rounds: Floats, totals: Floats, degree: int) -> Floats:

@@ -11,24 +11,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from agents.learned.tabular import (
-    MAX_COUNT,
-    FeatureMap,
-    Floats,
-    Integers,
-    ValueTable,
-    read_table,
-    write_table,
-)
+from agents.learned.counting import Floats, HandIndex, Integers
+from agents.learned.tabular import MAX_COUNT, ValueTable, read_table, write_table
 from blackjack_env import InputError
-from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import BET
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Critic, Settings, Steps, Values, episode_metrics
 from train.runner.command import command
 from train.tabular.bets import best_ramp
-from train.tabular.rounds import ROUND, Method, QTable, Statistics, play_rounds
+from train.tabular.rounds import ROUND, QTable, Statistics, Update, play_rounds
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made
 NEW_HANDS_A_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
@@ -46,7 +38,7 @@ class TabularSettings(Settings):
     forgetting: Annotated[float, Field(ge=0, le=10)] = 0.25
     """A result from step t weighs t to this power. 0 gives the plain mean."""
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
-    """For the two SARSAs: the chance of a random legal action."""
+    """For the two SARSAs: the probability of a random legal action."""
     step_size: Annotated[float, Field(gt=0, le=1)] = 0.001
     """For the two SARSAs: the share of its error by which a value is moved."""
 
@@ -77,12 +69,11 @@ class TabularLearner:
         self._settings = settings
         self._game = matchup
         self._smallest_bet = int(0 in (matchup.rules.bets or ()))  # a bet of 0 teaches nothing
-        self._feature_map = FeatureMap(self._game.layout)
-        self._index = ObservationIndex(self._feature_map.hand_layout)
-        width = self._feature_map.width
+        self._index = HandIndex(matchup.layout)
+        width = 1 + len(self._index.shoe_fields)
         self._sums = np.zeros((0, self._game.layout.actions, width, width + 1))
         self._results = np.zeros((2 * MAX_COUNT + 1, 3))
-        self._weights = np.zeros(self._sums.shape[:-1])
+        self._weights: Floats = np.zeros(self._sums.shape[:-1])
 
     def reset(self, seed: int) -> None:
         self._table = open_table(self._game, seed)
@@ -101,9 +92,7 @@ class TabularLearner:
 
     def policy(self) -> ValueTable:
         ramp = best_ramp(self._results, self._game.rules.bets or (1,))
-        return ValueTable(
-            self._feature_map, self._index.observations, self._weights, self._tags, ramp
-        )
+        return ValueTable(self._game.layout, self._index.hands, self._weights, self._tags, ramp)
 
     def save(self, folder: Path) -> None:
         table = self.policy()
@@ -112,7 +101,7 @@ class TabularLearner:
 
     def restore(self, folder: Path) -> None:
         saved = read_table(
-            folder, self._feature_map, "hands", "weights", "steps", "sums", "results"
+            folder, self._game.layout, "hands", "weights", "steps", "sums", "results"
         )
         rows = self._add_rows(saved["hands"])
         self._sums[rows], self._weights[rows] = saved["sums"], saved["weights"]
@@ -120,12 +109,11 @@ class TabularLearner:
         self._fit()
 
     def _play(self, steps: int) -> Statistics:
-        game, feature_map = self._game, self._feature_map
         tries = _with_rows(self._sums[..., 0, 0], 1)
         q = QTable(
             slots=self._index.slots,
-            strides=feature_map.hands(self._index.strides),
-            shoe_fields=np.flatnonzero(feature_map.of_shoe),
+            strides=self._index.strides,
+            shoe_fields=self._index.shoe_fields,
             weights=_with_rows(self._weights, 1),
             noise=self._settings.exploration / np.sqrt(1 + tries),
             tags=self._tags,
@@ -134,19 +122,19 @@ class TabularLearner:
         statistics = Statistics(
             sums=np.zeros((len(tries), *self._sums.shape[1:])),
             results=np.zeros_like(self._results),
-            new_hands=np.full((NEW_HANDS_A_BATCH, len(game.layout.fields)), -1),
+            new_hands=np.full((NEW_HANDS_A_BATCH, len(self._game.layout.fields)), -1),
             episodes=np.zeros(2),
         )
         chosen = self._settings
         kind = (chosen.method != "monte-carlo", chosen.sarsa, chosen.method == "expected-sarsa")
-        method = Method(*kind, float(chosen.epsilon), float(chosen.step_size))
+        update = Update(*kind, float(chosen.epsilon), float(chosen.step_size))
         setting = (self.steps, self.steps + steps, *self._table)
-        play_rounds(*setting, q, statistics, method, np.zeros(1, ROUND))
+        play_rounds(*setting, q, statistics, update, np.zeros(1, ROUND))
         self._weights = q.weights[:-1]
         return statistics
 
     def _add_rows(self, observations: Integers) -> Integers:
-        rows = self._index.add(self._feature_map.hands(observations))
+        rows = self._index.add(observations)
         self._sums = _with_rows(self._sums, len(self._index) - len(self._sums))
         self._weights = _with_rows(self._weights, len(self._index) - len(self._weights))
         return rows
@@ -155,7 +143,7 @@ class TabularLearner:
         """Least squares in every cell. With no shoe to observe, that is the mean of its targets."""
         if self._settings.sarsa:
             return
-        prior = np.diag([1e-9] + [SLOPE_PRIOR] * (self._feature_map.width - 1))
+        prior = np.diag([1e-9] + [SLOPE_PRIOR] * len(self._index.shoe_fields))
         upper, targets = self._sums[..., :-1], self._sums[..., -1:]
         fitted = np.linalg.solve(upper + np.triu(upper, 1).mT + prior, targets)
         self._weights = fitted[..., 0].astype(float)

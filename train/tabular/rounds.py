@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.learned.tabular import Floats, Integers
+from agents.learned.counting import Floats, Integers, write_terms
 from blackjack_env import learning
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.compiled.records import Record, Records, record
-from blackjack_env.layout import BET, FIELDS, INSURE, MAX_TRUE_COUNT, SPLIT, TEN
+from blackjack_env.layout import BET, FIELDS, INSURE, SPLIT, TEN
 from blackjack_env.learning import Opaque
 from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
 
-EXPLORES_ON = 0.3  # the chance that Monte Carlo explores at the next decision of a round too
+EXPLORES_ON = 0.3  # the probability that Monte Carlo explores at the next decision of a round too
 
 DECISION = record(
     row="i8",
@@ -23,7 +23,7 @@ DECISION = record(
     new_hand="i8",  # the one that a split would start
     value="f8",  # of the action taken
     state_value="f8",  # what the decision before it is moved towards
-    features=("f8", 1 + TEN),
+    terms=("f8", 1 + TEN),
     target="f8",
     counts="i8",  # whether its result is learned from
 )
@@ -47,7 +47,7 @@ class QTable(NamedTuple):
     bet: int  # the action that makes the smallest real bet
 
 
-class Method(NamedTuple):
+class Update(NamedTuple):
     bootstrap: bool  # learn from the next decision's value, and not from the hand's result
     sarsa: bool  # explore by epsilon, and move the table by `step_size` after each round
     expected: bool  # SARSA takes the mean over its next actions, and not the one it took
@@ -58,7 +58,7 @@ class Method(NamedTuple):
 class Statistics(NamedTuple):
     """The sums that the table is fitted to."""
 
-    sums: Floats  # by row and action: each feature times itself, later ones and the target
+    sums: Floats  # by row and action: each term times itself, later ones and the target
     results: Floats  # by count: rounds, their winnings for each unit bet, and the squares of those
     new_hands: Integers  # observations that had no row; a later one may replace an earlier
     episodes: Floats  # how many began, and what was won
@@ -73,7 +73,7 @@ def play_rounds(
     rival: learning.Rival,
     q: QTable,
     statistics: Statistics,
-    method: Method,
+    update: Update,
     notes: Records,
 ) -> None:
     """Make decisions from this step until that one, and play out the round of the last."""
@@ -86,19 +86,19 @@ def play_rounds(
             _look(table, rules, q, statistics, played.sees, decision)
             # The size of a bet only scales the round's result, so the smallest teaches them all.
             legal = 1 << q.bet if decision.question == BET else learning.legal_actions(table, rules)
-            if method.sarsa:
-                _choose_by_epsilon(table, q, method, legal, decision)
+            if update.sarsa:
+                _choose_by_epsilon(table, q, update, legal, decision)
             else:
                 _choose_by_noise(table, q, exploring, legal, decision)
             # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
             # made before the next card, so that a bust is no likelier to count than a win.
-            exploring = method.bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
-            decision.counts = method.bootstrap or not exploring
+            exploring = update.bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
+            decision.counts = update.bootstrap or not exploring
             over = learning.act(table, rules, rival, decision.action)
             made += 1
-        won = _credit(table, rules, method.bootstrap, played, made)
+        won = _credit(table, rules, update.bootstrap, played, made)
         for at in range(made - 1, -1, -1):
-            _learn_from(played.decisions[at], q, statistics, method)
+            _learn_from(played.decisions[at], q, statistics, update)
         statistics.episodes[1] += learning.round_result(table, rules)[0]
         _tally(statistics.results, q.tags, played.decisions[0], won)
         step += made
@@ -119,24 +119,9 @@ def _look(
     if decision.row == MISSING:
         for field in range(len(q.strides)):
             statistics.new_hands[key % len(statistics.new_hands), field] = sees[field]
-    _write_features(sees, q.shoe_fields, decision.features)
+    write_terms(sees, q.shoe_fields, decision.terms)
     decision.question = learning.question(table, rules)
     decision.hand, decision.new_hand = learning.hands_held(table)
-
-
-@inlined
-def _write_features(sees: Integers, shoe_fields: Integers, features: Floats) -> None:
-    """`FeatureMap.features`, for one observation."""
-    features[0] = 1
-    if len(shoe_fields) == 1:
-        features[1] = sees[shoe_fields[0]] - MAX_TRUE_COUNT
-    elif len(shoe_fields):
-        unseen = 0
-        for field in shoe_fields:
-            unseen += sees[field]
-        per_deck = 52 / max(unseen, 1)
-        for rank, field in enumerate(shoe_fields):
-            features[1 + rank] = sees[field] * per_deck - (16 if 1 + rank == TEN else 4)
 
 
 @inlined
@@ -147,7 +132,7 @@ def _choose_by_noise(
     decision.state_value = highest = -np.inf
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
-            value = _dot(q.weights[decision.row, action], decision.features)
+            value = _dot(q.weights[decision.row, action], decision.terms)
             noise = q.noise[decision.row, action] * exploring
             shaken = value + noise * (2 * learning.uniform(table) - 1)
             decision.state_value = max(decision.state_value, value)
@@ -157,21 +142,21 @@ def _choose_by_noise(
 
 @inlined
 def _choose_by_epsilon(
-    table: Opaque, q: QTable, method: Method, legal: int, decision: Record
+    table: Opaque, q: QTable, update: Update, legal: int, decision: Record
 ) -> None:
-    """Take the best action, or with the chance epsilon any legal one."""
-    exploring = learning.uniform(table) < method.epsilon
+    """Take the best action, or with the probability epsilon any legal one."""
+    exploring = learning.uniform(table) < update.epsilon
     best = highest = -np.inf
     total, count = 0.0, 0
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
-            value = _dot(q.weights[decision.row, action], decision.features)
+            value = _dot(q.weights[decision.row, action], decision.terms)
             best, total, count = max(best, value), total + value, count + 1
             liking = learning.uniform(table) if exploring else value
             if liking > highest:
                 highest, decision.action, decision.value = liking, action, value
-    mean = (1 - method.epsilon) * best + method.epsilon * total / count
-    decision.state_value = mean if method.expected else decision.value
+    mean = (1 - update.epsilon) * best + update.epsilon * total / count
+    decision.state_value = mean if update.expected else decision.value
 
 
 @inlined
@@ -208,38 +193,38 @@ def _credit(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made:
 
 
 @inlined
-def _learn_from(decision: Record, q: QTable, statistics: Statistics, method: Method) -> None:
+def _learn_from(decision: Record, q: QTable, statistics: Statistics, update: Update) -> None:
     if decision.counts:
-        _add(statistics.sums[decision.row, decision.action], decision.features, decision.target)
-    if method.sarsa and decision.row != MISSING:
-        cell, features = q.weights[decision.row, decision.action], decision.features
-        # With no shoe the only feature is 1, and this is the textbook's update.
-        error = (decision.target - _dot(cell, features)) / _dot(features, features)
+        _add(statistics.sums[decision.row, decision.action], decision.terms, decision.target)
+    if update.sarsa and decision.row != MISSING:
+        cell, terms = q.weights[decision.row, decision.action], decision.terms
+        # With no shoe the only term is 1, and this is the textbook's update.
+        error = (decision.target - _dot(cell, terms)) / _dot(terms, terms)
         for at in range(len(cell)):
-            cell[at] += method.step_size * error * features[at]
+            cell[at] += update.step_size * error * terms[at]
 
 
 @inlined
-def _add(sums: Floats, features: Floats, target: float) -> None:
+def _add(sums: Floats, terms: Floats, target: float) -> None:
     width = len(sums)
     for first in range(width):
-        feature = features[first]
+        term = terms[first]
         for second in range(first, width):
-            sums[first, second] += feature * features[second]
-        sums[first, width] += feature * target
+            sums[first, second] += term * terms[second]
+        sums[first, width] += term * target
 
 
 @inlined
 def _tally(results: Floats, tags: Floats, first: Record, won: float) -> None:
     most = len(results) // 2
-    count = min(max(round(_dot(tags, first.features)), -most), most)
+    count = min(max(round(_dot(tags, first.terms)), -most), most)
     for power, term in enumerate((1.0, won, won * won)):
         results[count + most, power] += term
 
 
 @inlined
-def _dot(weights: Floats, features: Floats) -> float:
+def _dot(weights: Floats, terms: Floats) -> float:
     total = 0.0
     for at in range(len(weights)):
-        total += weights[at] * features[at]
+        total += weights[at] * terms[at]
     return total

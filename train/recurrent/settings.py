@@ -17,20 +17,22 @@ Width = Annotated[int, Field(ge=1, le=512)]
 
 
 class RecurrentSettings(Settings):
-    steps: Steps = 60_000_000
+    steps: Steps = 140_000_000
     """Decisions to learn from, bets included."""
     memory: Literal["learned", "none"] = "learned"
     """With none, the memory is wiped before every step: the baseline to beat."""
     memory_size: Width = 16
     """Numbers carried from one step to the next."""
-    width: Width = 64
+    width: Width = 96
     """Units in each hidden layer of the network that values hands."""
     num_envs: Annotated[int, Field(ge=1, le=2**14)] = 2048
     """Shoes in a batch, played at once from the shuffle to the cut card."""
     minibatches: Annotated[int, Field(ge=1, le=1024)] = 8
     """Updates from each batch."""
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.01
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.007
     """Adam's largest step size, which falls in a line to 0."""
+    slope_coef: Annotated[float, Field(ge=0, le=1e4)] = 70.0
+    """The weight of what the cards drawn in a round show of each rank's worth."""
     temperature: Annotated[float, Field(ge=0, le=100)] = 0.3
     """Of the softmax that explores the moves, in bets. It falls in a line to a third of this."""
 

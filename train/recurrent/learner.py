@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
+from agents.curve import Point
+from agents.learned.counting import Floats, Integers
+from agents.learned.kelly import best_bankroll, typical
 from agents.learned.recurrent import (
     NETWORK_FILE,
     MemoryPolicy,
@@ -15,18 +17,18 @@ from agents.learned.recurrent import (
     checked_tensor,
     require_revealed_shoe,
 )
+from agents.learned.torch_lines import LineValues
 from agents.runs.files import reading_arrays, write_arrays
 from blackjack_env import InputError
-from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.vector import BlackjackVectorEnv
-from train.kelly import best_bankroll
 from train.learner import episode_metrics
-from train.memory.rollout import Floats, Rollout, play_shoes
-from train.memory.settings import RecurrentSettings
+from train.recurrent.rollout import Rollout, play_shoes
+from train.recurrent.settings import RecurrentSettings
 
 _WARM_UP = 0.02  # the share of the run in which the learning rate rises
+_EDGE_STRIDE = 3  # one bet in this many is enough to size the bankroll
 _FORECAST_SHARE = 0.25  # of a minibatch's shoes; cards are a far stronger signal than rewards
 
 
@@ -40,31 +42,30 @@ class RecurrentLearner:
         self._network = RecurrentNetwork(
             matchup.rules, settings.memory_size, settings.width, settings.memory == "learned"
         )
-        self._index = ObservationIndex(self._network.hand_layout)
         self._adam = torch.optim.Adam(self._network.parameters(), betas=(0.9, 0.99), fused=True)
 
     def reset(self, seed: int) -> None:
         self._env.reset(seed=seed)
         self._rng = np.random.default_rng([seed, 1])
 
-    def learn(self, until: int) -> dict[str, float]:
+    def learn(self, until: int) -> Point:
         settings, network = self._settings, self._network
         progress = self.steps / settings.steps
         temperature = settings.temperature * (1 - progress * 2 / 3)
-        rollout = play_shoes(self._env, network, self._index, temperature, self._rng)
+        rollout = play_shoes(self._env, network, temperature, self._rng)
         made = int(np.count_nonzero(rollout.betting | rollout.playing))
         self.steps += made
 
         warmth = min(self.steps / (_WARM_UP * settings.steps), 1)
         self._adam.param_groups[0]["lr"] = settings.learning_rate * warmth * (1 - progress)
-        arrays = (*rollout, rollout.returns())
+        arrays = (*rollout, rollout.returns(), rollout.cards_drawn())
         parts = (np.array_split(array, settings.minibatches, axis=1) for array in arrays)
-        for *minibatch, returns in zip(*parts, strict=True):
-            losses = self._update(Rollout(*minibatch), returns)
+        for *minibatch, returns, drawn in zip(*parts, strict=True):
+            losses = self._update(Rollout(*minibatch), returns, drawn)
 
         with torch.no_grad():
-            edges = network.edge(torch.from_numpy(rollout.forecasts[rollout.betting])).numpy()
-            network.bankroll.fill_(best_bankroll(edges, network.bets))
+            edges = network.edge(rollout.terms[rollout.betting][::_EDGE_STRIDE]).numpy()
+            network.bankroll.fill_(best_bankroll(typical(edges), network.bets))
         losses["train/median_lifetime"] = network.memory.lifetimes.median().item()
         return losses | episode_metrics(settings.num_envs, rollout.rewards.sum(), made)
 
@@ -90,12 +91,12 @@ class RecurrentLearner:
                     for key, like in shapes.items()
                 }
 
-    def _update(self, shoes: Rollout, returns: Floats) -> dict[str, float]:
+    def _update(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Point:
         few = max(round(_FORECAST_SHARE * returns.shape[1]), 1)
         losses = {
             "train/forecast_loss": self._forecast_loss(torch.from_numpy(shoes.revealed[:, :few])),
-            "train/value_loss": self._value_loss(shoes, returns),
-            "train/edge_loss": self._edge_loss(shoes, returns),
+            "train/value_loss": self._value_loss(shoes, returns, drawn),
+            "train/edge_loss": self._edge_loss(shoes, returns, drawn),
         }
         self._adam.zero_grad()
         torch.autograd.backward(list(losses.values()))
@@ -106,26 +107,39 @@ class RecurrentLearner:
 
     def _forecast_loss(self, revealed: Tensor) -> Tensor:
         """The squared error on the cards that the shoe went on to show, each counting alike."""
-        memory = self._network.memory
-        forecasts, _ = memory(revealed, torch.zeros(revealed.shape[1], memory.size))
-        to_come = revealed.sum(0) - revealed.cumsum(0)
+        forecasts, _ = self._network.memory(torch.cat([0 * revealed[:1], revealed[:-1]]))
+        to_come = revealed.sum(0) - revealed.cumsum(0) + revealed
         cards = to_come.sum(-1, keepdim=True)
         usual_shares = revealed.sum((0, 1)) / revealed.sum()
         surpluses = 52 * (to_come / cards.clamp(min=1) - usual_shares)
         loss: Tensor = (cards * (forecasts - surpluses).square()).mean() / cards.mean()
         return loss
 
-    def _value_loss(self, shoes: Rollout, returns: Floats) -> Tensor:
-        played = shoes.playing
-        rows = shoes.hands[played]
-        met = np.bincount(rows) > 0
-        lines = self._network.hands(self._index.observations[np.flatnonzero(met)])
-        cells = (met.cumsum() - 1)[rows] * lines.shape[1] + shoes.actions[played]
-        chosen = lines.flatten(0, 1).index_select(0, torch.from_numpy(cells))
-        terms = np.pad(shoes.forecasts[played], ((0, 0), (1, 0)), constant_values=1)
-        values = (chosen * torch.from_numpy(terms)).sum(1)
-        return mse_loss(values, torch.from_numpy(returns[played]))
+    def _value_loss(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Tensor:
+        played, lines = shoes.playing, self._network.hands()
+        cells = shoes.hands[played] * lines.shape[1] + shoes.actions[played]
+        lines = lines.flatten(0, 1)[:, None]
+        (values,) = LineValues.apply(lines, cells, shoes.terms[played])
+        errors = torch.from_numpy(returns[played]) - values
+        return self._line_loss(errors, lines[..., 1:], cells, drawn[played])
 
-    def _edge_loss(self, shoes: Rollout, returns: Floats) -> Tensor:
-        edges = self._network.edge(torch.from_numpy(shoes.forecasts[shoes.betting]))
-        return mse_loss(edges, torch.from_numpy(returns[shoes.betting]))
+    def _edge_loss(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Tensor:
+        betting = shoes.betting
+        errors = torch.from_numpy(returns[betting]) - self._network.edge(shoes.terms[betting])
+        slopes = self._network.edge_slopes[None, None]
+        return self._line_loss(errors, slopes, np.zeros(len(errors), int), drawn[betting])
+
+    def _line_loss(self, errors: Tensor, slopes: Tensor, cells: Integers, drawn: Floats) -> Tensor:
+        """The squared errors of some values and, but for a constant, of their slopes.
+
+        A slope shows faintly in how the winnings vary with the shoe, and ten times as clearly in
+        how they vary with the cards that the round went on to draw. By the likelihood-ratio method,
+        its target is the value's error times the luck that the round had in its rank.
+        """
+        totals = np.ones(len(drawn), np.float32) @ drawn
+        luck = drawn @ (np.diag(totals.sum() / totals.clip(min=1)) - 1) / 52
+        visits = torch.from_numpy(np.bincount(cells, minlength=len(slopes))).float()
+        (along,) = LineValues.apply(slopes.contiguous(), cells, luck)
+        slope_errors = visits @ slopes.square().sum((1, 2)) - 2 * along @ errors.detach()
+        loss: Tensor = (errors @ errors + self._settings.slope_coef * slope_errors) / len(cells)
+        return loss

@@ -1,0 +1,93 @@
+"""The model of counting that all the learners share: what a hand is worth is a line in the shoe.
+
+A hand has an intercept for each output, and a slope for each *term*: the true count, or each rank's
+surplus, which is how many more of it than usual an unseen deck holds. So common shoes teach about
+the rare ones.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.compiled.jit import inlined, kernel
+from blackjack_env.layout import MAX_TRUE_COUNT, TEN, Layout
+from blackjack_env.policies import Observations
+from blackjack_env.spaces import one_hot
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.int64]
+
+
+class HandIndex(ObservationIndex):
+    """Numbers the hands. Observations that differ only in what they show of the shoe are one."""
+
+    def __init__(self, layout: Layout) -> None:
+        of_shoe = [
+            field.startswith(("true_count", "unseen", "revealed")) for field in layout.fields
+        ]
+        self._of_hand = np.logical_not(of_shoe)
+        sizes = np.where(of_shoe, 1, layout.sizes).tolist()
+        self.layout = Layout(layout.fields, tuple(sizes), layout.actions)
+        self.shoe_fields = np.flatnonzero(of_shoe)
+        super().__init__(self.layout)
+        self.strides = self.strides * self._of_hand
+        self._encoded = np.empty((0, np.dot(layout.sizes, self._of_hand)), np.float32)
+
+    @property
+    def hands(self) -> Observations:
+        """An observation for each row, with 0 in the shoe's fields."""
+        return self.observations * self._of_hand
+
+    def encoded(self) -> NDArray[np.float32]:
+        """Each row's fields in one-hot, without the shoe's."""
+        if len(self._encoded) < len(self):
+            new = one_hot(self.hands[len(self._encoded) :], self.layout)
+            new = new.compress(self._of_hand.repeat(self.layout.sizes), axis=1)
+            self._encoded = np.concatenate([self._encoded, new])
+        return self._encoded
+
+
+def shoe_terms(observations: Observations, shoe_fields: Integers, out: Floats) -> Floats:
+    """Fills a row of `out` for each observation, as `write_terms` does."""
+    _write_all_terms(np.ascontiguousarray(observations), shoe_fields, out)
+    return out
+
+
+def line_values(lines: Floats, rows: Integers, terms: Floats) -> Floats:
+    """`(lines[rows] @ terms).T`, by output and sample, with no copy of the lines for each."""
+    values = np.empty((lines.shape[1], len(rows)), lines.dtype)
+    _evaluate(lines, rows, terms, values)
+    return values
+
+
+@inlined
+def write_terms(observation: Integers, shoe_fields: Integers, terms: Floats) -> None:
+    """A 1; then the true count, or each rank's surplus."""
+    terms[0] = 1
+    if len(shoe_fields) == 1:
+        terms[1] = observation[shoe_fields[0]] - MAX_TRUE_COUNT
+    elif len(shoe_fields):
+        unseen = 0
+        for field in shoe_fields:
+            unseen += observation[field]
+        per_deck = 52 / max(unseen, 1)
+        for rank, field in enumerate(shoe_fields):
+            terms[1 + rank] = observation[field] * per_deck - (16 if 1 + rank == TEN else 4)
+
+
+@kernel
+def _write_all_terms(observations: Observations, shoe_fields: Integers, terms: Floats) -> None:
+    for sample in range(len(terms)):
+        write_terms(observations[sample], shoe_fields, terms[sample])
+
+
+@kernel
+def _evaluate(lines: Floats, rows: Integers, terms: Floats, values: Floats) -> None:
+    for sample, row in enumerate(rows):
+        for output in range(len(values)):
+            total = lines[row, output, 0] * terms[sample, 0]
+            for term in range(1, terms.shape[1]):
+                total += lines[row, output, term] * terms[sample, term]
+            values[output, sample] = total

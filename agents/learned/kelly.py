@@ -1,0 +1,32 @@
+"""Sizes a learner's bets from its own estimates of the edge."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BANKROLLS = np.geomspace(1e4, 1, 300)  # in largest bets; the largest first, to win ties
+_QUANTILES = np.linspace(0.001, 0.999, 500)
+
+
+def nearest_bets(amounts: NDArray[Any], bets: NDArray[Any]) -> NDArray[np.int64]:
+    """The index of the bet on offer that is nearest to each amount."""
+    return np.searchsorted((bets[:-1] + bets[1:]) / 2, amounts)
+
+
+def best_bankroll(
+    edges: NDArray[Any], bets: NDArray[Any], rounds: Any = 1, variances: Any = 1
+) -> float:
+    """The bankroll at which Kelly's bets, rounded to those on offer, have the highest SCORE.
+
+    Kelly's bet is the bankroll times edge / variance. Each edge stands for a number of `rounds`.
+    """
+    bankrolls, shares = bets[-1] * _BANKROLLS, np.ones(len(edges)) * rounds
+    made = bets[nearest_bets(bankrolls[:, None] * edges / variances, bets)]
+    deviations = np.sqrt(made**2 @ (shares * variances)).clip(min=1e-9)  # 0 if it never plays
+    return float(bankrolls[(made @ (shares * edges) / deviations).round(9).argmax()])
+
+
+def typical(edges: NDArray[Any]) -> NDArray[Any]:
+    """A few edges that stand for many."""
+    return np.quantile(edges, _QUANTILES)

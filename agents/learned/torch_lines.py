@@ -1,0 +1,33 @@
+"""`line_values` as a function that torch can differentiate."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from agents.learned.counting import Floats, Integers, line_values
+from blackjack_env.compiled.jit import kernel
+
+
+class LineValues(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, lines: Tensor, rows: Integers, terms: Floats) -> Tensor:
+        context.inputs = lines.shape, rows, terms
+        return torch.from_numpy(line_values(lines.detach().numpy(), rows, terms))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        shape, rows, terms = context.inputs
+        sums = np.zeros(shape, np.float32)
+        _accumulate(sums, rows, terms, gradients[0].contiguous().numpy())
+        return torch.from_numpy(sums), None, None
+
+
+@kernel
+def _accumulate(sums: Floats, rows: Integers, terms: Floats, gradients: Floats) -> None:
+    for sample, row in enumerate(rows):
+        for output in range(len(gradients)):
+            gradient = gradients[output, sample]
+            for term in range(terms.shape[1]):
+                sums[row, output, term] += gradient * terms[sample, term]

@@ -1,0 +1,158 @@
+"""The memory benchmark: every player meets the same shoes, and is valued free of a round's luck."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass
+from math import sqrt
+from typing import Annotated, Any
+
+import numpy as np
+import tyro
+from numpy.typing import NDArray
+
+from agents.loading import find_run, load_policy
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.progress import progress_bar
+from blackjack_env.regret import ShoeRegret, shoe_regret
+from evaluate.cli import Count, Switch, flag, read_flags, short_errors
+from evaluate.console.tables import grid, heading, paragraph, show
+from evaluate.metrics import Z_95
+from evaluate.sources import errors_named, is_name
+
+ROUNDS, SEED = 50_000, 1  # the published tables'
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each `..._margin` is half the width of a 95% interval."""
+
+    player: str
+    score: float
+    score_margin: float
+    gain: float
+    """Its SCORE less the baseline's. The shoes' luck, which they share, drops out of the margin."""
+    gain_margin: float
+    win: float
+    win_margin: float
+    play_regret: float
+    play_regret_margin: float
+
+    def cells(self) -> list[str]:
+        return [
+            self.player,
+            f"{self.score:.1f} ± {self.score_margin:.1f}",
+            f"{self.gain:+.1f} ± {self.gain_margin:.1f}" if self.gain_margin else "",
+            f"{self.win:+.4f} ± {self.win_margin:.4f}",
+            f"{self.play_regret:.4f} ± {self.play_regret_margin:.4f}",
+        ]
+
+    def __str__(self) -> str:
+        return "{}: SCORE {}, gain {}, win {}, play regret {}".format(*self.cells())
+
+
+def memory_benchmark(
+    players: Mapping[str, Any],
+    level: MatchupLike = "memory-hard",
+    baseline: str = "hi-lo",
+    rounds: int = ROUNDS,
+    seed: int = SEED,
+) -> list[Row]:
+    """A row for each policy, or name of one, and last the baseline's.
+
+    `level` is a level's name, or the env that the policies are for.
+    """
+    matchup, results = as_matchup(level), {}
+    players = {name: it for name, it in players.items() if name != baseline} | {
+        baseline: players.get(baseline, baseline)
+    }
+    policies = {}
+    for name, player in players.items():
+        with errors_named(name):
+            policy = load_policy(player, matchup) if is_name(player) else matchup.adapt(player)
+        counting = matchup.shown_to(policy).rules.counting
+        policies[name + f" (shown {counting})" * (counting != matchup.rules.counting)] = policy
+    with progress_bar("Valuing", len(policies)) as show_progress:
+        for name, policy in policies.items():
+            with errors_named(name):
+                results[name] = shoe_regret(matchup, policy, rounds, seed)
+            show_progress(len(results))
+    *_, base = estimates = [_Score(result) for result in results.values()]
+    return [score.row(name, base) for name, score in zip(results, estimates, strict=True)]
+
+
+class _Score:
+    """A player's SCORE, and each shoe's share in its error, by the delta method."""
+
+    def __init__(self, result: ShoeRegret) -> None:
+        self._result, variance = result, result.deviation**2 or np.inf  # 0 if it never plays
+        self.value = 1e6 * result.expected_return * abs(result.expected_return) / variance
+        rounds, *totals = result.by_shoe
+        wins, squares = ((it - rounds * it.sum() / rounds.sum()) / rounds.sum() for it in totals)
+        slope = 2e6 * abs(result.expected_return) / variance
+        self.errors: NDArray[np.float64] = slope * wins - self.value / variance * squares
+        # The rest of the win's error is from sampling exact edges, and belongs to no shoe.
+        self.unpaired_variance = slope**2 * max(result.return_standard_error**2 - wins @ wins, 0)
+
+    def row(self, name: str, base: "_Score") -> Row:
+        result, gaps = self._result, self.errors - base.errors
+        unpaired = 0 if base is self else self.unpaired_variance + base.unpaired_variance
+        return Row(
+            name,
+            score=self.value,
+            score_margin=Z_95 * sqrt(self.errors @ self.errors + self.unpaired_variance),
+            gain=self.value - base.value,
+            gain_margin=Z_95 * sqrt(gaps @ gaps + unpaired),
+            win=result.expected_return,
+            win_margin=Z_95 * result.return_standard_error,
+            play_regret=result.play_regret,
+            play_regret_margin=Z_95 * result.play_standard_error,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelFlags:
+    rules: Annotated[str | None, flag("LEVEL")] = None
+    """memory-easy, memory-medium, memory-hard, or an env's id: else a run's own, or memory-hard."""
+    allow_code: Annotated[Switch, flag(name="run-code-from-zip")] = False
+    """Load a bare Stable-Baselines3 .zip, which runs any code that is in the file."""
+    seed: Count = SEED
+    """Of the shoes."""
+
+    def load(self, *names: str) -> tuple[Matchup, dict[str, Any]]:
+        games = (run.config.rules for run in map(find_run, names) if run)
+        level = as_matchup(self.rules or next(games, "memory-hard"))
+        return level, {name: load_policy(name, level, allow_code=self.allow_code) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags(LevelFlags):
+    """Give any policy its row of the memory benchmark. The defaults are the published tables'."""
+
+    policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ("latest",)
+    """Run folders, file.py:name, or any other name that python -m evaluate takes."""
+    baseline: Annotated[str, flag("POLICY")] = "hi-lo"
+    """Whose SCORE each is paired with: else hi-lo."""
+    rounds: Count = ROUNDS
+    """How many have their moves valued. Four times as many have their bets valued."""
+    json: Switch = False
+    """Print a list with an object for each row, for scripts."""
+
+
+@short_errors()
+def main(arguments: Sequence[str] | None = None) -> None:
+    flags = read_flags(Flags, "python -m evaluate.memory", arguments)
+    with redirect_stdout(sys.stderr):  # a user's policy may print
+        level, players = flags.load(*flags.policies, flags.baseline)
+        rows = memory_benchmark(players, level, flags.baseline, flags.rounds, flags.seed)
+    if flags.json:
+        print(json.dumps(list(map(asdict, rows)), indent=2))
+        return
+    titles = ["player", "SCORE", f"less {flags.baseline}'s", "win a round", "play regret"]
+    note = "The intervals are 95%. That of a difference is paired: both met the same shoes."
+    show([heading(str(level)), grid(titles, map(Row.cells, rows)), paragraph(note)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from train.recurrent import main
+
+main()
