@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.scripted.counter import CardCounter
+from blackjack_env.arrays import Observations
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import ACE, HI_LO_TAG, MAX_TRUE_COUNT, Layout
-from blackjack_env.policies import Observations
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.solver.shoe.unseen import ranks_in
 

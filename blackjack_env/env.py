@@ -12,12 +12,12 @@ from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import arranging, episodes
 from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
-from blackjack_env.envs import rendering, starts
-from blackjack_env.envs.base import BaseEnv
+from blackjack_env.env_base import BaseEnv
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.solver.transitions import Model, State, Transitions, model_of
+from blackjack_env.table import rendering, starts
 
 _RESET, _LOOK = -1, -2  # in place of an action
 _STEPS_FORETOLD = 10  # by each one made: whoever makes thousands is training

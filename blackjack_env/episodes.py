@@ -1,7 +1,7 @@
 """Episodes of a behaviour policy as arrays, for Monte Carlo and off-policy methods."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ from gymnasium.spaces import Text
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Booleans, Floats, Masks
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Masks, NoExactValue, Player
-from blackjack_env.policies.answers import Answers, draw_actions, warn_of_faults
+from blackjack_env.policies import NoExactValue, Player
+from blackjack_env.policies.answers import Answers, draw_actions, warn_of_replaced_moves
 from blackjack_env.policies.playing import KeptAnswers
-from blackjack_env.policies.protocols import Flags, Floats
 
 MAX_BYTES = 4 * 10**9  # of the result
 _TABLES = 4096
@@ -30,7 +30,7 @@ class Episodes:
     probabilities: Floats
     """The behaviour policy's probability of the action that it took."""
     rewards: Floats
-    terminated: Flags
+    terminated: Booleans
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -95,9 +95,9 @@ def _play(
             answers = Answers._make(column.take(rows, axis=0) for column in kept.answers)
         else:
             answers = player.ask(seen, masks, over)
-        actions = draw_actions(answers.chances, rng)
+        actions = draw_actions(answers.probabilities, rng)
         after, rewards, over, _, _ = envs.step(actions)
-        taken = answers.chances.take(layout.actions * np.arange(tables) + actions)
+        taken = answers.probabilities.take(layout.actions * np.arange(tables) + actions)
         for at, column in enumerate((seen, masks, actions, taken, rewards, over)):
             step[f"f{at}"] = column
         steps += step.tobytes()
@@ -110,7 +110,7 @@ def _play(
             "The policy samples or remembers, so its action's probability is unknown. Return each "
             "action's probability, and it is sampled for you. To remember, use with_memory."
         )
-    warn_of_faults(*shares / lengths.sum())
+    warn_of_replaced_moves(*shares / lengths.sum())
     by_table = np.frombuffer(steps, f"V{step.itemsize}").reshape(-1, tables).T
     return by_table[np.arange(by_table.shape[1]) < lengths[:, None]].view(step.dtype)
 
@@ -121,7 +121,7 @@ def _most_episodes(matchup: Matchup) -> int:
     if isinstance(space, Text):
         shown = 4 * space.max_length
     else:
-        shown = np.dtype(space.dtype).itemsize * np.prod(space.shape or len(matchup.layout.fields))
+        shown = np.dtype(space.dtype).itemsize * prod(space.shape or [len(matchup.layout.fields)])
     row = shown + matchup.layout.actions + 25
     rounds = 52 * rules.decks * rules.penetration / 5 if rules.decks and rules.penetration else 1
     return int(MAX_BYTES / (row * (2 + bool(rules.bets)) * max(rounds, 1)))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from blackjack_env import spaces
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph.every_observation import every_observation
 from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.text.encoding import TextEncoding
@@ -98,9 +99,6 @@ class Interface:
 
     def every_observation(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]] | None:
         """All that the seat can meet, as integers, with the masks; None if they are too many."""
-        # Imported late, as the envs seldom need the solver.
-        from blackjack_env.solver.every_observation import every_observation
-
         return every_observation(self.rules, self.seat)
 
     def __str__(self) -> str:

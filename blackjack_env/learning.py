@@ -14,7 +14,6 @@ from blackjack_env.compiled.jit import inlined
 from blackjack_env.engine import episodes, observing, payout, random_streams, rounds
 from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import DEAL, OVER, table_seeds
-from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.layout import DEALER, PLAY
 from blackjack_env.matchup import Matchup
 
@@ -23,7 +22,7 @@ Opaque = Any
 
 def open_table(matchup: Matchup, seed: int) -> tuple[Opaque, Opaque, Rival]:
     """`tables`, `compiled_rules` and `rival`."""
-    game = CompiledMatchup(matchup)
+    game = matchup.compiled()
     return game.tables(table_seeds(np.random.default_rng(seed), 1)), game.compiled_rules, game.rival
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import gymnasium
 
-from blackjack_env.envs import recognition
+from blackjack_env import recognition
+from blackjack_env.arrays import Floats, Observations
+from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import InputError
 from blackjack_env.interface import AnyEncoding, Interface, Wrappers
 from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
-from blackjack_env.policies import AdaptedPolicy, NoExactValue, Observations, name_of, tabulate
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, name_of, tabulate
 from blackjack_env.policies.forms import UnboundPolicy, adapt, shown_to
-from blackjack_env.policies.protocols import Floats
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding
 
@@ -79,9 +80,6 @@ class Matchup:
         rules = shown_to(policy, self.interface).rules
         return self if rules == self.rules else replace(self, rules=rules)
 
-    counted_for = shown_to
-    encoder = property(lambda self: self.interface)
-
     @property
     def rival_name(self) -> str | None:
         return None if self.rival is None else name_of(self.rival)
@@ -102,13 +100,19 @@ class Matchup:
             return "A dealer who is an agent is solved only with decks=None. Use simulate."
         return None
 
+    def compiled(self) -> CompiledMatchup:
+        rival = None if self.rival is None else self.rival_table
+        return CompiledMatchup(self.rules, self.seat, rival)
+
     @cached_property
     def rival_table(self) -> tuple[Observations, Floats]:
         """Every observation that the rival can meet, and his probability of each action there."""
         listed = self.rivals_interface.every_observation()
         assert listed
         try:
-            return listed[0], tabulate(adapt(self.rival, self.rivals_interface), *listed).chances
+            return listed[0], tabulate(
+                adapt(self.rival, self.rivals_interface), *listed
+            ).probabilities
         except NoExactValue as error:
             raise InputError(
                 f"The rival {self.rival_name} samples or has memory. The other seat is played "

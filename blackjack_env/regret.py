@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.engine.records import table_seeds
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, Player
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
 from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts, ranks_in
 from blackjack_env.solver.shoe.values import Decisions, exact_edges

@@ -10,12 +10,12 @@ from gymnasium.spaces import Discrete, Tuple
 from blackjack_env.compiled.interpreter import interpreted
 from blackjack_env.engine import arranging
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.envs.base import fixed
-from blackjack_env.envs.recognition import blackjack_v1_rules
-from blackjack_env.envs.replay import replayable
+from blackjack_env.env_base import fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import ACE, DEALER, TEN
+from blackjack_env.recognition import blackjack_v1_rules
 from blackjack_env.solver.transitions import State, Transitions, blackjack_v1_model
+from blackjack_env.table.replay import replayable
 
 Observation = tuple[int, int, int]
 

@@ -11,24 +11,23 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from blackjack_env import spaces
+from blackjack_env.arrays import Booleans
 from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.arranging import stack
 from blackjack_env.engine.batches import WAIT, Batch, Observed, Outcomes
 from blackjack_env.engine.records import table_seeds
-from blackjack_env.envs import rendering, starts
-from blackjack_env.envs.base import BaseEnv
+from blackjack_env.env_base import BaseEnv
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
+from blackjack_env.table import rendering, starts
 from blackjack_env.text.encoding import played_on
 
 MAX_ENVS = 2**20
 
 _SHARED_BY_THE_TABLES = """action_space encoding matchup metadata observation_fields
     observation_space render_mode rules spec""".split()  # noqa: SIM905
-
-Booleans = NDArray[np.bool_]
 
 
 class BlackjackVectorEnv(BaseEnv, VectorEnv):

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import ACTION_NAMES, PLAY, Layout
 from blackjack_env.text import words
-
-Floats = NDArray[np.float64]
 
 _STANDARD_ERRORS = 4
 _FEWEST_VALUES = 50

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from agents.curve import Point
 from blackjack_env import Policy, Simulation, simulate
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import AdaptedPolicy, Masks, NoExactValue, Observations, PolicyWarning
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, PolicyWarning
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
 

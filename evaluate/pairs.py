@@ -16,9 +16,10 @@ from agents.llm.model import Question
 from agents.llm.policy import names_model, open_model
 from agents.loading import load_policy
 from blackjack_env import Rules
-from blackjack_env.envs.masks import masks_of
+from blackjack_env.arrays import Observations
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Observations, tabulate
+from blackjack_env.policies import tabulate
+from blackjack_env.table.masks import masks_of
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, paragraph, show
 from evaluate.sources import errors_named
@@ -88,7 +89,7 @@ def score_pairs(name: str) -> list[PairScore]:
 def _probabilities(name: str, sides: list[Side]) -> list[NDArray[np.float64]]:
     if not names_model(name):
         return [
-            tabulate(load_policy(name, it.matchup), it.observations, it.masks).chances
+            tabulate(load_policy(name, it.matchup), it.observations, it.masks).probabilities
             for it in sides
         ]
     model, questions = open_model(name), [it for side in sides for it in side.questions]

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from agents.curve import Point
 from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError, Policy
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import suggestion
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike
 
 MAX_BYTES = 4_000_000_000  # of a learner's tables, samples and layers together

@@ -1,7 +1,6 @@
 """Plays a chart."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from agents.chart_file.codes import Code
 from agents.chart_file.labels import ANY_UPCARD, Hand, Section
@@ -9,9 +8,7 @@ from agents.chart_file.reading import Cells
 from agents.scripted.simple import with_plain_answers
 from blackjack_env import InputError, Rules
 from blackjack_env import layout as game
-from blackjack_env.policies import Masks, Observations
-
-Integers = NDArray[np.int64]
+from blackjack_env.arrays import Integers, Masks, Observations
 
 _NO_ACTION = -1
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Observations
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.layout import MAX_TRUE_COUNT, TEN, Layout
-from blackjack_env.policies import Observations
 from blackjack_env.spaces import one_hot
 
 Floats = NDArray[np.floating[Any]]

@@ -17,8 +17,8 @@ from agents.learned.kelly import nearest_bets
 from agents.runs.files import reading_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.layout import BET, CARD_VALUES, Layout, Seat, layout_of
-from blackjack_env.policies import Masks, Observations
 
 NETWORK_FILE = "network.npz"
 FORMAT = 1

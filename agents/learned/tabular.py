@@ -16,8 +16,8 @@ from agents.learned.counting import Floats, HandIndex, Integers, line_values, sh
 from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.layout import BET, Layout, Seat, layout_of
-from blackjack_env.policies import Masks, Observations
 
 TABLE_FILE = "table.npz"
 FORMAT = 1

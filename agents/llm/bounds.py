@@ -5,9 +5,8 @@ import numpy as np
 from agents.llm.model import Question
 from agents.llm.policy import as_played, open_model
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats, Masks
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import Masks
-from blackjack_env.policies.protocols import Floats
 from blackjack_env.solver import Solution, solve
 
 

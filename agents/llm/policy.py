@@ -6,11 +6,10 @@ from agents.llm.local import LocalModel
 from agents.llm.model import LanguageModel, Question
 from agents.llm.served import ServedModel
 from blackjack_env import InputError
-from blackjack_env.envs.masks import masks_of
+from blackjack_env.arrays import Floats, Masks, Observations
 from blackjack_env.interface import Interface
 from blackjack_env.layout import STICK
-from blackjack_env.policies import Masks, Observations
-from blackjack_env.policies.protocols import Floats
+from blackjack_env.table.masks import masks_of
 
 _KINDS = {"hf": LocalModel, "openai": ServedModel}
 

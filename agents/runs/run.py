@@ -14,9 +14,9 @@ from agents.runs.earlier_formats import whole_settings
 from agents.runs.files import damaged, replacing
 from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
-from blackjack_env.envs.recognition import has_rules_of_blackjack_v1
 from blackjack_env.interface import AnyEncoding, Interface, UnknownWrapper
 from blackjack_env.layout import Seat, layout_of, require_turns
+from blackjack_env.recognition import has_rules_of_blackjack_v1
 
 RUNS = Path("runs")
 FORMAT = 3

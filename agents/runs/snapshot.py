@@ -11,18 +11,11 @@ import numpy as np
 from agents.runs.files import damaged, reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats, Masks, Observations
 from blackjack_env.interface import Interface
 from blackjack_env.layout import STICK, other_seat
-from blackjack_env.policies import (
-    AdaptedPolicy,
-    Masks,
-    NoExactValue,
-    Observations,
-    TablePolicy,
-    tabulate,
-)
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, TablePolicy, tabulate
 from blackjack_env.policies.forms import shown_to
-from blackjack_env.policies.protocols import Floats
 
 RIVAL_FILE = "rival.npz"
 POLICY_FILE = "policy.npz"

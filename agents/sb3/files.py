@@ -24,8 +24,8 @@ from stable_baselines3.common.utils import ConstantSchedule
 from agents.learned.sb3.lines import FastLines, SurplusLines, lines_options
 from agents.runs.run import Run
 from blackjack_env import InputError
+from blackjack_env.arrays import Observations
 from blackjack_env.layout import Layout, Seat, layout_of
-from blackjack_env.policies import Observations
 from blackjack_env.policies.sb3 import NetworkPolicy
 
 MODEL_FILE = "model.zip"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.scripted.simple import with_plain_answers
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.layout import DOUBLE, SPLIT, STICK, SURRENDER, TWIST, Layout
-from blackjack_env.policies import Masks, Observations
 
 # The standard chart for six decks, the dealer standing on soft 17, doubling after a split and late
 # surrender, as tabulated in github.com/hhoppe/blackjack. Columns are the upcards 2 to 10, then the

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from agents.scripted.indices import Indices
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Integers, Masks, Observations
 from blackjack_env.errors import whole_number
 from blackjack_env.interface import Interface
 from blackjack_env.layout import (
@@ -19,12 +20,9 @@ from blackjack_env.layout import (
     PLAY,
     layout_of,
 )
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.solver.shoe.edge import checked_tags
 from blackjack_env.solver.shoe.unseen import full_shoe, ranks_in
-
-Integers = NDArray[np.int64]
 
 _MAX_COUNT = 1000
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from agents.scripted.basic import BasicStrategy, is_legal
 from blackjack_env import InputError
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TEN, TWIST, Layout
-from blackjack_env.policies import Masks, Observations
 
 _MOVES = {"stick": STICK, "stand": STICK, "double": DOUBLE, "split": SPLIT, "surrender": SURRENDER}
 _CARDS = {"a": ACE, "t": TEN} | {str(value): value for value in range(ACE, TEN + 1)}

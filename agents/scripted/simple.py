@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import Rules
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.layout import ACE_VALUE, BET, PLAY, STICK, TWIST, Layout, least_stake
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO
 
 
@@ -47,12 +47,12 @@ class MimicDealer:
         rules, total, soft = self.rules, observations[:, 0], observations[:, 1] == 1
         must = (total < rules.dealer_sticks_on) | (rules.dealer_hits_soft_17 & soft & (total == 17))
         twist = np.where(must, 1.0, rules.dealer_gambles * (total <= DEALER_GAMBLES_UP_TO))
-        chances = np.zeros(masks.shape)
-        chances[:, TWIST] = with_plain_answers(
+        probabilities = np.zeros(masks.shape)
+        probabilities[:, TWIST] = with_plain_answers(
             self.layout, observations, twist * masks[:, TWIST], least_stake(rules)
         )
-        chances[:, STICK] = 1 - chances[:, TWIST]
-        return chances
+        probabilities[:, STICK] = 1 - probabilities[:, TWIST]
+        return probabilities
 
 
 def with_plain_answers(

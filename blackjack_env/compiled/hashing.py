@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Integers
 from blackjack_env.compiled.jit import Kernel, inlined
 from blackjack_env.layout import Layout
-
-Integers = NDArray[np.int64]
 
 MISSING = -1
 _ROW_BITS = 24  # a slot holds a key above a row number, or MISSING

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Integers
 from blackjack_env.compiled.jit import Kernel, inlined
 from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, hands, observing, rounds, shoe
 from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEAL, OVER
 from blackjack_env.layout import ACE_VALUE, DEALER, PLAY, STICK, TEN, TWIST
-
-Integers = NDArray[np.int64]
 
 KING = 13
 MOST_TRIES = 10_000

@@ -1,1 +1,1 @@
-"""The shells over the engine: Gymnasium, PettingZoo, and a table driven from Python."""
+"""Stored Minari datasets name the env here by its path, so it stays where it is."""

@@ -5,9 +5,7 @@ from blackjack_env.policies.answers import Answers
 from blackjack_env.policies.forms import UnboundPolicy, adapt, per_observation, with_memory
 from blackjack_env.policies.playing import Player, tabulate
 from blackjack_env.policies.protocols import (
-    Masks,
     NoExactValue,
-    Observations,
     Policy,
     PolicyError,
     PolicyWarning,
@@ -15,19 +13,10 @@ from blackjack_env.policies.protocols import (
 )
 from blackjack_env.policies.tables import TablePolicy
 
-AnyPolicy = AdaptedPolicy
-
-
-def has_memory(policy: AdaptedPolicy) -> bool:
-    return policy.has_memory
-
-
 __all__ = [
     "AdaptedPolicy",
     "Answers",
-    "Masks",
     "NoExactValue",
-    "Observations",
     "Player",
     "Policy",
     "PolicyError",

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Booleans, Masks, Observations
 from blackjack_env.errors import InputError
 from blackjack_env.interface import Interface
 from blackjack_env.policies.answers import Answers, as_array, read_answers
-from blackjack_env.policies.protocols import Flags, Masks, Observations, PolicyError
+from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.policies.translation import Translation
 
 
@@ -72,7 +73,9 @@ class AdaptedPolicy:
             missing = self.function.lacks(self.interface.encode(own))
         answers = read_answers(answer, own, masks, missing)
         if self.translation:
-            return answers._replace(chances=self.translation.outward(answers.chances, observations))
+            return answers._replace(
+                probabilities=self.translation.outward(answers.probabilities, observations)
+            )
         return answers
 
     def __call__(self, observations: ArrayLike, masks: ArrayLike | None = None) -> Any:
@@ -94,7 +97,7 @@ class AdaptedPolicy:
         return self._step if name == "step" and self.has_memory else getattr(self.source, name)
 
     def _step(
-        self, observations: Any, masks: Any, memory: Any = None, starts: Flags | None = None
+        self, observations: Any, masks: Any, memory: Any = None, starts: Booleans | None = None
     ) -> tuple[Any, Any]:
         env = self.translation.table.native if self.translation else self.interface
         shown = np.asarray(observations)
@@ -109,7 +112,7 @@ class AdaptedPolicy:
         if not self.translation:
             return self._call(shown, masks, memory, starts)
         answer, memory = self.answer(shown, masks, memory, starts)
-        played = self.read(answer, shown, masks).chances
+        played = self.read(answer, shown, masks).probabilities
         return played.argmax(axis=1) if answer.ndim == 1 else played, memory
 
     def _call(self, shown: NDArray[Any], masks: Masks, memory: Any, starts: Any) -> tuple[Any, Any]:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Booleans, Floats, Masks
 from blackjack_env.layout import STICK
-from blackjack_env.policies.protocols import Flags, Floats, Masks, PolicyError, PolicyWarning
+from blackjack_env.policies.protocols import PolicyError, PolicyWarning
 
 _ROUNDING = 0.00501  # of a probability that is written to two places
 
@@ -15,15 +16,17 @@ _ROUNDING = 0.00501  # of a probability that is written to two places
 class Answers(NamedTuple):
     """What a policy does at each of a batch of observations."""
 
-    chances: Floats
+    probabilities: Floats
     """The probability that each action is played. As at the table, an illegal one becomes 0."""
     illegal: Floats
     """The probability that it asks for an illegal action."""
-    missing: Flags
+    missing: Booleans
     """Whether it is a table that has no entry there."""
 
 
-def read_answers(answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Flags) -> Answers:
+def read_answers(
+    answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Booleans
+) -> Answers:
     if answer.dtype.kind not in "biuf" or answer.shape not in (masks.shape, masks.shape[:1]):
         raise PolicyError(
             f"The policy must return actions of shape {masks.shape[:1]} or probabilities of shape "
@@ -69,11 +72,11 @@ def as_array(answer: Any) -> NDArray[Any]:
     return np.asarray(answer.tolist() if hasattr(answer, "requires_grad") else answer)
 
 
-def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Flags:
+def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Booleans:
     return (row_sums(rows < 0) == 0) & (abs(row_sums(rows) - 1) <= rounding * rows.shape[1])
 
 
-def warn_of_faults(illegal_share: float, missing_share: float) -> None:
+def warn_of_replaced_moves(illegal_share: float, missing_share: float) -> None:
     """Tell the caller of `assess` or `simulate` what was done in the policy's place."""
     shares = {
         "are illegal moves, which are played as action 0 (see illegal_share)": illegal_share,
@@ -85,7 +88,7 @@ def warn_of_faults(illegal_share: float, missing_share: float) -> None:
             warnings.warn(message, PolicyWarning, stacklevel=3)
 
 
-def _require(valid: Flags, answer: NDArray[Any], seen: NDArray[Any], rule: str) -> None:
+def _require(valid: Booleans, answer: NDArray[Any], seen: NDArray[Any], rule: str) -> None:
     if not valid.all():
         at = valid.argmin()
         raise PolicyError(

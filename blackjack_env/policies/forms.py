@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Masks
 from blackjack_env.interface import Interface
 from blackjack_env.policies import networks, sb3
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import as_array
-from blackjack_env.policies.protocols import Masks, PolicyError, name_of
+from blackjack_env.policies.protocols import PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 
 
@@ -90,7 +91,7 @@ class PerObservation:
         self.repeatable = getattr(self.function, "repeatable", False)
 
     def __call__(self, observations: NDArray[Any], masks: Masks) -> ArrayLike:
-        columns = [self.unbatch(observations), masks][: 1 + self.takes_mask]
+        columns: list[Any] = [self.unbatch(observations), masks][: 1 + self.takes_mask]
         answers = [as_array(answer).squeeze() for answer in map(self.function, *columns)]
         if len({answer.shape for answer in answers}) > 1:
             raise PolicyError("The function must always return an action, or always probabilities.")

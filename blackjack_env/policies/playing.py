@@ -6,18 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Booleans, Floats, Masks, Observations
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import Layout
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import Answers, draw_actions
-from blackjack_env.policies.protocols import (
-    Flags,
-    Floats,
-    Masks,
-    NoExactValue,
-    Observations,
-    PolicyError,
-)
+from blackjack_env.policies.protocols import NoExactValue, PolicyError
 
 NOISE = 1e-4  # a network's probabilities move this little with the size of the batch
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
@@ -36,21 +30,23 @@ class Player:
         is_trusted = policy.repeatable or policy.has_memory
         self._room = 0 if is_trusted else repeats_needed(policy) // 4
 
-    def ask(self, observations: Observations, masks: Masks, starts: Flags | None = None) -> Answers:
+    def ask(
+        self, observations: Observations, masks: Masks, starts: Booleans | None = None
+    ) -> Answers:
         """One call to the policy. With memory, each table must be asked once for each decision."""
         masks = masks.astype(bool, copy=False)
         answer, self._memory = self.policy.answer(observations, masks, self._memory, starts)
         answers = self.policy.read(answer, observations, masks)
         if self._room > 0:
-            self._asked.append((observations.copy(), masks.copy(), answers.chances))
+            self._asked.append((observations.copy(), masks.copy(), answers.probabilities))
             self._room -= len(masks)
         return answers
 
     def act(
-        self, observations: Observations, masks: Masks, starts: Flags | None = None
+        self, observations: Observations, masks: Masks, starts: Booleans | None = None
     ) -> NDArray[np.int64]:
         """The action that it plays at each table."""
-        return draw_actions(self.ask(observations, masks, starts).chances, self._rng)
+        return draw_actions(self.ask(observations, masks, starts).probabilities, self._rng)
 
     def varies(self) -> bool:
         """Whether it answers otherwise when asked its first questions again.
@@ -68,7 +64,7 @@ class Player:
             if call % _CALLS_IN_ONE_ORDER == 0:
                 order = rng.permutation(len(rows))
             twins = order.repeat(2)
-            again = Player(self.policy).ask(observations[twins], masks[twins]).chances
+            again = Player(self.policy).ask(observations[twins], masks[twins]).probabilities
             repeats.append(again.reshape(len(rows), 2, -1)[order.argsort()].swapaxes(0, 1))
             if self.policy.plays_in_order and abs(repeats[-1] - first).max() > NOISE:
                 return True

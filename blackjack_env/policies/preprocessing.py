@@ -11,9 +11,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.envs.recognition import WATCHERS, library_class, maps_observations
+from blackjack_env.arrays import Observations
 from blackjack_env.interface import Interface
-from blackjack_env.policies.protocols import Observations, PolicyError
+from blackjack_env.policies.protocols import PolicyError
+from blackjack_env.recognition import WATCHERS, library_class, maps_observations
 
 # These change what a model learns from, but not how it then plays.
 _FOR_TRAINING = ("TimeLimit", "TransformReward", "ClipReward", "NormalizeReward")

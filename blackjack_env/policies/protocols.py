@@ -1,17 +1,12 @@
-"""The batches that a policy is given, and the errors about one."""
+"""The type of a policy, and the errors about one."""
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import InputError
-
-Observations = NDArray[np.int64]
-Masks = NDArray[np.bool_]
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
 
 Policy = Callable[[Observations, Masks], ArrayLike]
 """`policy(observations, masks)` on a batch gives actions `(n,)` or probabilities `(n, actions)`.

@@ -9,12 +9,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from blackjack_env.envs import recognition
+from blackjack_env import recognition
+from blackjack_env.arrays import Booleans, Masks, Observations
 from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import STICK
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.preprocessing import Preprocessing, hidden_wrapper
-from blackjack_env.policies.protocols import Flags, Masks, Observations, PolicyError, name_of
+from blackjack_env.policies.protocols import PolicyError, name_of
 
 _ROWS_AT_ONCE = 16_384
 _LOAD_WITH_ENV = (
@@ -52,7 +53,7 @@ class NetworkPolicy:
         return self._choose(outputs, masks)
 
     def remember(
-        self, observations: Observations, masks: Masks, memory: Any, starts: Flags
+        self, observations: Observations, masks: Masks, memory: Any, starts: Booleans
     ) -> tuple[NDArray[Any], Any]:
         """Its memory is the stacked frames and the state of the LSTM."""
         assert self.preprocessing
@@ -166,7 +167,7 @@ def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interfac
     if last is None or not isinstance(interface.space, spaces.Box):
         return
     if not interface.wrappers:
-        is_plain = np.isin(last, (0, 1)).all()
+        is_plain = bool(np.isin(last, (0, 1)).all())
     elif not (is_plain := saved.get("_last_original_obs") is None) and (
         listed := interface.every_observation()
     ):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Booleans, Floats, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import STICK, Layout
 from blackjack_env.policies.answers import are_probabilities, as_array, greedy
-from blackjack_env.policies.protocols import Flags, Floats, Masks, Observations, PolicyError
+from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.rules import MAX_BETS
 
 _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
@@ -33,7 +34,7 @@ class TablePolicy:
     def __call__(self, observations: Observations, masks: Masks | None = None) -> NDArray[Any]:
         return self._answers.take(self.rows(observations), axis=0)
 
-    def lacks(self, observations: Observations) -> Flags:
+    def lacks(self, observations: Observations) -> Booleans:
         return self.rows(observations) == MISSING
 
     def rows(self, observations: Observations) -> NDArray[np.int64]:
@@ -157,7 +158,7 @@ class UsersTable:
         entries = self._entries[self._lookup.rows(shown)]
         return greedy(entries, masks) if self._are_values else entries
 
-    def lacks(self, shown: NDArray[Any]) -> Flags:
+    def lacks(self, shown: NDArray[Any]) -> Booleans:
         return self._unlearned[self._lookup.rows(shown)]
 
     def _holds_probabilities(self, interface: Interface) -> bool:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.policies import AdaptedPolicy, Answers, Masks, Observations, Player
+from blackjack_env.policies import AdaptedPolicy, Answers, Player
 from blackjack_env.policies.playing import NOISE, KeptAnswers, repeats_needed
 from blackjack_env.simulation.tallying import NO_ACTION, AnswerTable
 
@@ -109,13 +110,13 @@ class Floor:
 
 
 def _table(index: ObservationIndex, answers: Answers) -> AnswerTable:
-    sums = answers.chances.cumsum(axis=1)
-    likeliest = answers.chances.argmax(axis=1)
-    sure = answers.chances[np.arange(len(sums)), likeliest] == sums[:, -1]
+    sums = answers.probabilities.cumsum(axis=1)
+    likeliest = answers.probabilities.argmax(axis=1)
+    sure = answers.probabilities[np.arange(len(sums)), likeliest] == sums[:, -1]
     certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
-    faults = np.column_stack([answers.illegal, answers.missing])
+    replaced = np.column_stack([answers.illegal, answers.missing])
     return AnswerTable(
-        index.slots, certain, sums / sums[:, -1:], faults[: None if faults.any() else 0]
+        index.slots, certain, sums / sums[:, -1:], replaced[: None if replaced.any() else 0]
     )
 
 

@@ -15,7 +15,7 @@ from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
-from blackjack_env.policies.answers import warn_of_faults
+from blackjack_env.policies.answers import warn_of_replaced_moves
 from blackjack_env.simulation.asking import Floor
 from blackjack_env.simulation.result import Simulation
 from blackjack_env.simulation.tallying import TALLY, play_and_tally
@@ -50,7 +50,7 @@ def simulate(
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
     policy = matchup.adapt(policy)
-    game = CompiledMatchup(matchup.shown_to(policy))
+    game = matchup.shown_to(policy).compiled()
     if rounds >= _ROUNDS_WORTH_SPECIALISING:
         kernel = play_and_tally.for_one_rule_set(game.compiled_rules)
     else:
@@ -70,7 +70,7 @@ def simulate(
         else:
             floor.play_every_decision(policy)
     played = Simulation(floor.tallies, game.rules.penetration is not None, varies)
-    warn_of_faults(played.illegal_share, played.missing_share)
+    warn_of_replaced_moves(played.illegal_share, played.missing_share)
     return played
 
 

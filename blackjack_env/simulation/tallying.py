@@ -47,7 +47,7 @@ class AnswerTable(NamedTuple):
     slots: NDArray[np.int64]
     certain: NDArray[np.int8]  # the action, or NO_ACTION if it is drawn at random
     thresholds: NDArray[np.float64]  # the running sum of the actions' probabilities
-    faults: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
+    replaced: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
 
 
 @Kernel
@@ -116,9 +116,9 @@ def _choose(table: Record, rules: Record, tally: Record, answers: AnswerTable) -
         return NO_ACTION
     tally.decisions += 1
     row &= 2**62 - 1  # shows the compiler an index that is not negative
-    if len(answers.faults):
-        tally.illegal += answers.faults[row][0]
-        tally.missing += answers.faults[row][1]
+    if len(answers.replaced):
+        tally.illegal += answers.replaced[row][0]
+        tally.missing += answers.replaced[row][1]
     action = answers.certain[row]
     if action == NO_ACTION:
         luck, action = uniform(table), 0

@@ -8,10 +8,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackjack_env.arrays import Floats, Masks
 from blackjack_env.errors import InputError
-from blackjack_env.policies import Masks, PolicyWarning
+from blackjack_env.policies import PolicyWarning
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.distribution import Distribution, distribution
 from blackjack_env.solver.observation_rows import ObservationRows
 from blackjack_env.solver.problem import Problem

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph import flows
+from blackjack_env.game_graph.cards import ENDLESS_CHANCE, NO_CARD
+from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, SideBet, SplitHands
 from blackjack_env.layout import INSURE, SPLIT, cards_by_value
 from blackjack_env.rules import MAX_HANDS
-from blackjack_env.solver import flows
-from blackjack_env.solver.cards import ENDLESS_CHANCE, NO_CARD, Floats
 from blackjack_env.solver.problem import Problem
-from blackjack_env.solver.tree.scripted_round import Decision, Ending, SideBet, SplitHands
 
 Spectrum = NDArray[np.complex128]
 

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Floats, Integers, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
 from blackjack_env.interface import Interface, keys_of
-from blackjack_env.policies import Masks, Observations
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Integers
 from blackjack_env.solver.problem import Problem
 
 

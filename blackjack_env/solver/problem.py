@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blackjack_env.policies import Masks
-from blackjack_env.solver import flows
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Graph, Integers
+from blackjack_env.arrays import Floats, Integers, Masks
+from blackjack_env.game_graph import flows
+from blackjack_env.game_graph.weighted import Graph
 
 TIE = 1e-12  # actions whose values are closer than this are equally good
 _TREMBLE = 1e-12  # the chance of a stray move, which gives weights where best play never goes

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Floats, Masks
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph.cards import distinct_pairs
+from blackjack_env.game_graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Answers, Masks, Policy, TablePolicy, adapt, tabulate
-from blackjack_env.policies.answers import warn_of_faults
+from blackjack_env.policies import Answers, Policy, TablePolicy, adapt, tabulate
+from blackjack_env.policies.answers import warn_of_replaced_moves
 from blackjack_env.solver.assessment import Assessment, check_discount
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import distinct_pairs
-from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.solver.observation_rows import ObservationRows
 from blackjack_env.solver.problem import TIE, Problem
 
@@ -65,7 +65,7 @@ class Solution:
     def assess(self, policy: Any) -> Assessment:
         """The exact return and regret of a policy in any form, with no discount."""
         answers = self._tabulate(policy)
-        problem, rows, probabilities = self._problem, self._rows, answers.chances
+        problem, rows, probabilities = self._problem, self._rows, answers.probabilities
         visits, gains = problem.weigh(probabilities, self._best_values)
         costs = ((self._best_probabilities - probabilities) * gains).sum(axis=1)
         choices = visits * (problem.masks.sum(axis=1) > 1)
@@ -83,7 +83,7 @@ class Solution:
             _rows=rows,
             _native_probabilities=probabilities,
         )
-        warn_of_faults(assessment.illegal_share, assessment.missing_share)
+        warn_of_replaced_moves(assessment.illegal_share, assessment.missing_share)
         return assessment
 
     def encoded(self, interface: Interface) -> "Solution":
@@ -189,9 +189,9 @@ def expected_return(
     problem = _problem(graph, matchup.seat, matchup.rival)
     answers = tabulate(matchup.adapt(policy), *graph.choices[matchup.seat][:2])
     if answers.illegal.any() or answers.missing.any():
-        visits, _ = problem.weigh(answers.chances, graph.payoffs)
-        warn_of_faults(*(visits @ fault / visits.sum() for fault in answers[1:]))
-    return problem.expected_return(answers.chances)
+        visits, _ = problem.weigh(answers.probabilities, graph.payoffs)
+        warn_of_replaced_moves(*(visits @ fault / visits.sum() for fault in answers[1:]))
+    return problem.expected_return(answers.probabilities)
 
 
 def _graph(matchup: Matchup) -> ObservedGraph:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.tree.game_tree import Branch, explore
+from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
 from blackjack_env.layout import STICK, layout_of
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import ENDLESS_CHANCE
-from blackjack_env.solver.tree.game_tree import Branch, explore
-from blackjack_env.solver.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
 
 State = tuple[int, ...]
 Transition = tuple[float, State, float, bool]

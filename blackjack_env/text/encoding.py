@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.envs.masks import masks_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import (
     ACE_VALUE,
@@ -21,6 +20,7 @@ from blackjack_env.layout import (
     layout_of,
 )
 from blackjack_env.rules import Rules
+from blackjack_env.table.masks import masks_of
 from blackjack_env.text import words
 from blackjack_env.text.replies import Names, Reply, is_reply, read_move, text_of
 from blackjack_env.text.rules import describe, fine_print

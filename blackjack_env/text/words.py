@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.envs.view import Card, HandView
 from blackjack_env.layout import (
     ACE_VALUE,
     ACTION_NAMES,
@@ -20,6 +19,7 @@ from blackjack_env.layout import (
     layout_of,
 )
 from blackjack_env.rules import Rules
+from blackjack_env.table.view import Card, HandView
 
 MOVES = {name: action for action, name in enumerate(ACTION_NAMES)}
 MOVES |= {"stand": STICK, "hit": TWIST, "double down": DOUBLE}

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from rich.console import RenderableType
 
 from agents.curve import read_curve
 from agents.loading import find_run, matchup_of
 from agents.runs.run import RUNS, Run
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats
 from blackjack_env.matchup import Matchup
 from evaluate.chart.saving import FilePath, save_figure, save_text
 from evaluate.console.export import as_csv
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Scale = Literal["linear", "log"]
-Floats = NDArray[np.float64]
 
 _SIMULATED = "simulated/mean"
 _METRICS = {  # a run is plotted by the first of these that it has

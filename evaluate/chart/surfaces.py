@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import ACTION_NAMES, PLAY
-
-Floats = NDArray[np.float64]
 
 
 def draw_surfaces(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats
 from blackjack_env.interface import keys_of
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.solver import solve
@@ -20,8 +21,6 @@ from evaluate.sources import Source, game_name, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.envs.masks import masks_of
 from blackjack_env.interface import keys_of
 from blackjack_env.layout import ACTION_NAMES
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import Assessment, solve
+from blackjack_env.table.masks import masks_of
 from blackjack_env.text import words
 
 Floats = NDArray[np.float64]

@@ -110,7 +110,7 @@ class Judge:
 
     @cached_property
     def fresh_shoe(self) -> "Solution":
-        from blackjack_env.solver.graph.observations import duel_graph, scripted_graph
+        from blackjack_env.game_graph.observations import duel_graph, scripted_graph
         from blackjack_env.solver.solution import Solution, against_the_script
 
         rules, seat, rival = self._one_round.rules, self.matchup.seat, self.matchup.rival

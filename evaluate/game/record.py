@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import BaseModel, Field, Json
 
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies.protocols import Floats
 from blackjack_env.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS
 from evaluate.game import database

@@ -6,9 +6,9 @@ from decimal import Decimal
 import numpy as np
 
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import DEALER
 from blackjack_env.policies import AdaptedPolicy, Player, PolicyError
-from blackjack_env.policies.protocols import Floats
 from evaluate.game import money
 from evaluate.game.round import Situation
 from evaluate.game.scores import ScoreRecord
@@ -100,6 +100,6 @@ class Agent(Participant):
         observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False
         try:
-            return self._player.ask(observation[None], mask[None], starts).chances[0]
+            return self._player.ask(observation[None], mask[None], starts).probabilities[0]
         except PolicyError as error:
             raise InputError(f"{self.name}: {error}") from None

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from rich.console import RenderableType
 
 from blackjack_env import Rules
+from blackjack_env.arrays import Floats
 from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
 from evaluate.console.export import as_csv
 from evaluate.console.tables import WIDTH, as_text, grid, heading, paragraph
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 BEST_REPLY = "best reply"
 _CORNER = "player \\ dealer"
 FORMATS = (*PICTURES, ".csv")
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

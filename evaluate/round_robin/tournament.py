@@ -6,12 +6,12 @@ import numpy as np
 
 from agents.loading import find_run, load_policy
 from blackjack_env import InputError, Policy, Rules
+from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, require_turns
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import TablePolicy, adapt, tabulate
 from blackjack_env.solver import expected_return, why_no_equilibrium
-from blackjack_env.solver.graph.observations import duel_observations
 from blackjack_env.solver.minimax.equilibrium import worst_return
 from evaluate.round_robin.results import BEST_REPLY, RoundRobin
 from evaluate.sources import Source, errors_named, is_name, source_name
@@ -110,7 +110,7 @@ def _seated(
         with errors_named(label):
             policy = load_policy(source, seat=seat) if is_name(source) else source
             answers = tabulate(adapt(policy, interface), observations, masks)
-        table = TablePolicy(interface.layout, observations, answers.chances)
+        table = TablePolicy(interface.layout, observations, answers.probabilities)
         tables[label] = adapt(table, interface.native)
         faults = {"tries an illegal move": answers.illegal, "has no entry": answers.missing}
         notes += [

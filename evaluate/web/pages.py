@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blackjack_env import InputError
-from blackjack_env.envs.view import RANKS, Card
+from blackjack_env.table.view import RANKS, Card
 from evaluate.game.drills import HandDrill
 from evaluate.game.flags import PlayFlags
 from evaluate.game.money import dollars

@@ -5,8 +5,8 @@ import pytest
 
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.envs.table import Table
 from blackjack_env.layout import BET, INSURE, PLAY
+from blackjack_env.table.stepping import Table
 
 RULES = Rules.preset("vegas-shoe", bets=(0, 1, 5), counting="unseen")
 

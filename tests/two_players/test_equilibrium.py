@@ -12,13 +12,13 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
+from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.observations import duel_observations
+from blackjack_env.game_graph.tree.duel import Duel, Payout
 from blackjack_env.layout import layout_of, other_seat
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.solver import equilibrium, exploitability, solve, why_no_equilibrium
-from blackjack_env.solver.cards import ENDLESS_CHANCE
-from blackjack_env.solver.graph.observations import duel_observations
 from blackjack_env.solver.minimax import subgames
-from blackjack_env.solver.tree.duel import Duel, Payout
 from evaluate.chart import strategy_chart
 
 VALUE = -0.0025290691

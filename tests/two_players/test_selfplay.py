@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from agents.curve import read_curve
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
+from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.solver import exploitability, problem
-from blackjack_env.solver.graph.observations import duel_observations
 from train import selfplay, sweep
 from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings
 

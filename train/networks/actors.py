@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import Layout
-from blackjack_env.policies import Masks, Observations
 from train.networks.cache import OutputCache
 from train.networks.rollout import Floats, Integers, Minibatch
 

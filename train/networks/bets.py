@@ -8,9 +8,9 @@ much as the edge is worth, so rounds may be weighted to give the edge of greedy 
 import numpy as np
 
 from agents.learned.kelly import best_bankroll, typical
+from blackjack_env.arrays import Observations
 from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Observations
 from train.networks.on_policy_settings import Objective
 from train.networks.rollout import Booleans, Floats, Integers
 

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from agents.curve import Point
 from agents.learned.sb3.lines import FastLines
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.spaces import one_hot
 from train.learner import Critic, Values
 from train.networks.actors import Actor, MergingActor

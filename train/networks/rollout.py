@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.compiled.jit import kernel
-from blackjack_env.policies import Masks, Observations
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from agents.learned.counting import Floats, Integers
 from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork
+from blackjack_env.arrays import Masks
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import BET
-from blackjack_env.policies import Masks
 from blackjack_env.vector import BlackjackVectorEnv
 
 

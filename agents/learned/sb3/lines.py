@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from agents.learned.counting import Floats, HandIndex, Integers, shoe_terms
 from agents.learned.torch_lines import LineValues
+from blackjack_env.arrays import Observations
 from blackjack_env.layout import TEN, Layout
-from blackjack_env.policies import Observations
 
 _TERM_SCALE = 0.1  # a card moves a value by about 1%, so the slopes should learn gently
 

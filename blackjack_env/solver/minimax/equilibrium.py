@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph.observations import duel_graph, duel_observations
 from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph.observations import duel_graph, duel_observations
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.solution import Solution, expected_return, solve
 
@@ -61,7 +61,9 @@ def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
     policy = adapt(policy, matchup.duel_interface(seat))
     observations, masks = duel_observations(rules, seat)
     answers = tabulate(policy, observations, masks)
-    reply = _best_reply(rules, other_seat(seat), TablePolicy(layout, observations, answers.chances))
+    reply = _best_reply(
+        rules, other_seat(seat), TablePolicy(layout, observations, answers.probabilities)
+    )
     if answers.illegal.any() or answers.missing.any():  # this warns of them, with their shares
         return expected_return(Matchup(rules, seat, reply.policy), policy)
     return -reply.expected_return
@@ -97,7 +99,7 @@ def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPoli
     slips = _shares((_chances(visits[other]) + _TREMBLE) * legal)
     slipping = TablePolicy(layout_of(rules, other), seen, slips)
     observations, masks = duel_observations(rules, seat)
-    replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).chances
+    replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).probabilities
     planned = visits[seat].sum(axis=1) > _ROUNDING
     chances = np.where(planned[:, None], _chances(visits[seat]), replies)
     return adapt(TablePolicy(layout_of(rules, seat), observations, chances), Interface(rules, seat))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError
 from blackjack_env.layout import Seat
-from blackjack_env.solver.cards import Floats
 from blackjack_env.solver.minimax.sequence_form import SequenceForm
 
 _OPTIONS = {

@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph import flows
+from blackjack_env.game_graph.observations import ObservedGraph, duel_graph
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.rules import Rules
-from blackjack_env.solver import flows
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph.observations import ObservedGraph, duel_graph
 
 
 @lru_cache(maxsize=256)

@@ -14,11 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.game_graph import flows
+from blackjack_env.game_graph.observations import Choices, ObservedGraph
 from blackjack_env.layout import Seat
-from blackjack_env.solver import flows
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Integers
-from blackjack_env.solver.graph.observations import Choices, ObservedGraph
 
 
 class Plans(NamedTuple):

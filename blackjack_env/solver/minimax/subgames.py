@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.game_graph.observations import Choices, ObservedGraph
 from blackjack_env.layout import Seat, layout_of
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Integers
-from blackjack_env.solver.graph.observations import Choices, ObservedGraph
 from blackjack_env.solver.minimax.linear_program import best_plans
 from blackjack_env.solver.minimax.sequence_form import sequence_form
 

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import PLAY, TEN
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.induction import shoe_solver
 from blackjack_env.solver.shoe.unseen import drift, full_shoe
 from blackjack_env.solver.shoe.values import Decisions

@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.errors import InputError
 from blackjack_env.layout import TEN, cards_by_value
 from blackjack_env.rules import Rules, RulesLike, as_rules
-from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.unseen import drift, full_shoe, nearly_lasts
 from blackjack_env.solver.shoe.values import exact_edges, perfect_return
 

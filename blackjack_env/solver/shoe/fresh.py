@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blackjack_env.arrays import Floats, Integers, Masks, Observations
+from blackjack_env.game_graph.observations import scripted_graph
 from blackjack_env.layout import BET, layout_of, least_stake
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats
-from blackjack_env.solver.graph import Integers
-from blackjack_env.solver.graph.observations import scripted_graph
 from blackjack_env.solver.solution import Solution, against_the_script
 
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.threads import available_cores, run_in_shares
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph.dealer_walk import DealerWalk, Workspace
+from blackjack_env.game_graph.payoffs import NodeBlocks, best_values
+from blackjack_env.game_graph.shape import Records, States
+from blackjack_env.game_graph.tree.dealer_odds import DealerView
+from blackjack_env.game_graph.tree.scripted_round import Decision, ScriptedRound
 from blackjack_env.layout import layout_of
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats, Integers
-from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
-from blackjack_env.solver.graph.payoffs import NodeBlocks, best_values
-from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.tree.dealer_odds import DealerView
-from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 
 _SHOES_A_CALL = 8  # for each thread; few enough to hear Ctrl+C
 _DECISIONS_WORTH_A_THREAD = 200

@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers, Masks, Observations
 from blackjack_env.errors import InputError
 from blackjack_env.layout import BET, layout_of
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.close_calls import CLOSE, linear_values
 from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate, random_shoes
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.errors import InputError
 from blackjack_env.layout import ACE, CARD_VALUES, TEN, Layout, cards_by_value
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import Floats, Integers
 
 POINTS_FOR_A_HAND = 30  # a ten drawn to 20
 

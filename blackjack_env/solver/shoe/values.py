@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.errors import InputError
 from blackjack_env.layout import ACE, BET, INSURE, TEN, layout_of
 from blackjack_env.rules import Rules, RulesLike, as_rules
-from blackjack_env.solver.cards import Floats, Integers
 from blackjack_env.solver.shoe.induction import shoe_solver
 from blackjack_env.solver.shoe.unseen import (
     POINTS_FOR_A_HAND,

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from agents.hi_lo import TAGS
 from blackjack_env import Rules
+from blackjack_env.arrays import Masks
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
-from blackjack_env.policies import AdaptedPolicy, Answers, Masks, tabulate
+from blackjack_env.policies import AdaptedPolicy, Answers, tabulate
 from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.panels import Cell, Panel, PanelBuilder
 from evaluate.chart.strategy.positions import AxisLabel, PanelKind, Symbol, twists_in_words
@@ -35,7 +36,7 @@ def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> 
     bets, offered = {}, rules.bets or ()
     masks = np.ones((1, len(offered)), bool)
     for column in columns if offered else []:
-        action = _ask(column.order, rules, policy, {"question": BET}, masks).chances.argmax()
+        action = _ask(column.order, rules, policy, {"question": BET}, masks).probabilities.argmax()
         bets[AxisLabel(0, "", ""), column] = Cell(Symbol(str(offered[action]), "bet"))
     panels = [
         Panel("Bet", "by true count" if len(counts) > 1 else "", bets),
@@ -85,7 +86,7 @@ def _ask(
     for field, values in (seen | _shoe_fields(rules, count)).items():
         observations[:, layout.fields.index(field)] = values
     answers = tabulate(policy, observations, np.pad(masks, [(0, 0), (0, layout.actions - actions)]))
-    return answers._replace(chances=answers.chances[:, :actions])
+    return answers._replace(probabilities=answers.probabilities[:, :actions])
 
 
 def _shoe_fields(rules: Rules, count: int) -> dict[str, int]:

@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
+from blackjack_env.arrays import Masks
 from blackjack_env.layout import STICK
 from blackjack_env.matchup import Matchup
-from blackjack_env.policies import Masks
 from blackjack_env.solver import Assessment, Solution
 from evaluate.chart.strategy.positions import (
     ILLEGAL,

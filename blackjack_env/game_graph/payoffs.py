@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel
 from blackjack_env.compiled.records import Records
+from blackjack_env.game_graph.cards import NO_CARD, counts
+from blackjack_env.game_graph.dealer_walk import DealerWalk, Workspace, fill_odds, take_out
+from blackjack_env.game_graph.shape import Shape
+from blackjack_env.game_graph.tree.dealer_odds import DealerOdds
 from blackjack_env.layout import TEN
-from blackjack_env.solver.cards import NO_CARD, Floats, Integers, counts
-from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace, fill_odds, take_out
-from blackjack_env.solver.graph.shape import Shape
-from blackjack_env.solver.tree.dealer_odds import DealerOdds
 
 
 class NodeBlocks(NamedTuple):

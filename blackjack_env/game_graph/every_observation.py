@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from blackjack_env.arrays import Masks, Observations
+from blackjack_env.game_graph.observations import duel_observations, scripted_graph
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, Seat, layout_of
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.solver.graph.observations import duel_observations, scripted_graph
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph.cards import NO_CARD
+from blackjack_env.game_graph.tree.dealer_odds import DealerOdds, DealerOutcome
+from blackjack_env.game_graph.tree.game_tree import (
+    EITHER_ANSWER,
+    NO_CHOICE,
+    Branch,
+    DecisionPoint,
+    player_decision,
+)
+from blackjack_env.game_graph.tree.hands import BUST, Hand, is_natural, legal_moves, winnings
 from blackjack_env.layout import (
     ACE_VALUE,
     CARD_VALUES,
@@ -21,16 +32,6 @@ from blackjack_env.layout import (
     SURRENDER,
 )
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import NO_CARD, Floats
-from blackjack_env.solver.tree.dealer_odds import DealerOdds, DealerOutcome
-from blackjack_env.solver.tree.game_tree import (
-    EITHER_ANSWER,
-    NO_CHOICE,
-    Branch,
-    DecisionPoint,
-    player_decision,
-)
-from blackjack_env.solver.tree.hands import BUST, Hand, is_natural, legal_moves, winnings
 
 DealerOutcomes = frozenset[DealerOutcome]
 

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Integers, Masks, Observations
+from blackjack_env.game_graph import flows
+from blackjack_env.game_graph.tree.duel import Duel
+from blackjack_env.game_graph.tree.game_tree import GameTree
+from blackjack_env.game_graph.tree.scripted_round import ScriptedRound
+from blackjack_env.game_graph.weighted import Graph
 from blackjack_env.layout import Seat, layout_of
-from blackjack_env.policies import Masks, Observations
 from blackjack_env.rules import Rules
-from blackjack_env.solver import flows
-from blackjack_env.solver.cards import Integers
-from blackjack_env.solver.graph.weighted import Graph
-from blackjack_env.solver.tree.duel import Duel
-from blackjack_env.solver.tree.game_tree import GameTree
-from blackjack_env.solver.tree.scripted_round import ScriptedRound
 
 
 class Choices(NamedTuple):

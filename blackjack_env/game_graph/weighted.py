@@ -4,14 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.game_graph import cards
+from blackjack_env.game_graph.cards import NO_CARD, Packed
+from blackjack_env.game_graph.dealer_walk import DealerWalk, Workspace
+from blackjack_env.game_graph.payoffs import NodeBlocks, expected_payoffs
+from blackjack_env.game_graph.shape import Records, States
+from blackjack_env.game_graph.tree.game_tree import GameTree
+from blackjack_env.game_graph.tree.scripted_round import Decision, ScriptedRound
 from blackjack_env.layout import CARD_VALUES, cards_by_value
-from blackjack_env.solver import cards
-from blackjack_env.solver.cards import NO_CARD, Floats, Integers, Packed
-from blackjack_env.solver.graph.dealer_walk import DealerWalk, Workspace
-from blackjack_env.solver.graph.payoffs import NodeBlocks, expected_payoffs
-from blackjack_env.solver.graph.shape import Records, States
-from blackjack_env.solver.tree.game_tree import GameTree
-from blackjack_env.solver.tree.scripted_round import Decision, ScriptedRound
 
 EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight", "f8")])
 

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, Protocol
 
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph.cards import NO_CARD
+from blackjack_env.game_graph.tree.dealer_odds import DealerView
+from blackjack_env.game_graph.tree.hands import Hand
 from blackjack_env.layout import ACE_VALUE, DOUBLE, PLAY, SPLIT, SURRENDER, TWIST, Seat
 from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import NO_CARD, Floats
-from blackjack_env.solver.tree.dealer_odds import DealerView
-from blackjack_env.solver.tree.hands import Hand
 
 NO_CHOICE = 0  # the action on a branch that leaves a state in which nobody decides
 EITHER_ANSWER = (0, 1)

@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
-from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import ENDLESS_CHANCE, Floats
-from blackjack_env.solver.tree import hands
-from blackjack_env.solver.tree.dealer_odds import view_of
-from blackjack_env.solver.tree.game_tree import (
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.tree import hands
+from blackjack_env.game_graph.tree.dealer_odds import view_of
+from blackjack_env.game_graph.tree.game_tree import (
     EITHER_ANSWER,
     NO_CHOICE,
     Branch,
     DecisionPoint,
     player_decision,
 )
-from blackjack_env.solver.tree.hands import BUST, Hand
+from blackjack_env.game_graph.tree.hands import BUST, Hand
+from blackjack_env.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
+from blackjack_env.rules import Rules
 
 
 class DuelState(NamedTuple):

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.layout import ACE, CARD_VALUES, TEN
-from blackjack_env.rules import Rules
-from blackjack_env.solver.cards import ENDLESS_CHANCE, ONE, Floats, counts, distinct_pairs
-from blackjack_env.solver.tree.hands import (
+from blackjack_env.arrays import Floats
+from blackjack_env.game_graph.cards import ENDLESS_CHANCE, ONE, counts, distinct_pairs
+from blackjack_env.game_graph.tree.hands import (
     Hand,
     dealer_opens,
     dealer_takes,
     scripted_twist_probability,
 )
+from blackjack_env.layout import ACE, CARD_VALUES, TEN
+from blackjack_env.rules import Rules
 
 Holdings = NDArray[np.void]
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.compiled.records import Records
-from blackjack_env.solver.cards import Floats, Integers
-from blackjack_env.solver.graph.weighted import Graph
+from blackjack_env.game_graph.weighted import Graph
 
 
 def values(graph: Graph, labels: Integers, policy: Floats, paid: Floats | None = None) -> Floats:

@@ -9,12 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.jit import ROW_WIDTH, inlined, rowwise
 from blackjack_env.compiled.records import Records, record
+from blackjack_env.game_graph.cards import ONE, Packed, sizes
+from blackjack_env.game_graph.tree.dealer_odds import DealerOdds
 from blackjack_env.layout import TEN
 from blackjack_env.rules import MOST_TWISTS
-from blackjack_env.solver.cards import ONE, Floats, Integers, Packed, sizes
-from blackjack_env.solver.tree.dealer_odds import DealerOdds
 
 _MOST_CARDS = MOST_TWISTS + 2
 _ANY_CARD = TEN  # in place of a rank, which is a value less one

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import InputError
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import AdaptedPolicy, Masks, Observations, PolicyError, adapt
+from blackjack_env.policies import AdaptedPolicy, PolicyError, adapt
 from blackjack_env.progress import progress_bar
 from blackjack_env.text.encoding import played_on
 

@@ -9,12 +9,11 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 
 from blackjack_env import spaces
-from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.envs import rendering
-from blackjack_env.envs.view import view_of
 from blackjack_env.errors import InputError
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import Rules
+from blackjack_env.table import rendering
+from blackjack_env.table.view import view_of
 
 
 class _Fixed:
@@ -44,7 +43,7 @@ class BaseEnv:
     ) -> None:
         self.matchup, self.rules, self.encoding = matchup, matchup.rules, encoding
         self.render_mode = rendering.checked_render_mode(render_mode)
-        self._game = CompiledMatchup(matchup)
+        self._game = matchup.compiled()
         self._layout = matchup.layout
         self._text = matchup.text if encoding == "text" else None
         self.observation_fields = self._layout.fields

@@ -23,8 +23,6 @@ from blackjack_env.engine.records import (
 )
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import true_count
-from blackjack_env.envs import starts
-from blackjack_env.envs.view import Count, TableView, view_of
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import (
     BET,
@@ -39,6 +37,8 @@ from blackjack_env.layout import (
 )
 from blackjack_env.rules import Rules
 from blackjack_env.spaces import checked_action, checked_stack
+from blackjack_env.table import starts
+from blackjack_env.table.view import Count, TableView, view_of
 
 _POINTS_IN_A_DECK = 340
 _MOST_POINTS_IN_A_HAND = 31

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Integers
 from blackjack_env.compiled.records import Records
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph import cards
+from blackjack_env.game_graph.cards import NO_CARD, Packed, distinct_pairs
+from blackjack_env.game_graph.tree.game_tree import GameTree, explore
 from blackjack_env.layout import cards_by_value
-from blackjack_env.solver import cards
-from blackjack_env.solver.cards import NO_CARD, Integers, Packed, distinct_pairs
-from blackjack_env.solver.tree.game_tree import GameTree, explore
 
 MAX_CELLS = 10**7  # nodes times views; the solver holds about ten floats for each
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from blackjack_env.envs.view import RANKS, Card, HandView, TableView
 from blackjack_env.errors import InputError, suggestion
+from blackjack_env.table.view import RANKS, Card, HandView, TableView
 
 RENDER_MODES = ["ansi", "human", "rgb_array"]
 

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Integers
 from blackjack_env.layout import CARD_VALUES, cards_by_value
 
 Packed = NDArray[np.int64]
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 NO_CARD = 0
 _BITS = 6  # for the count of each value

@@ -1,0 +1,1 @@
+"""One table of the engine, from Python: stepping it, choosing its cards, and what it shows."""
