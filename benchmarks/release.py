@@ -1,6 +1,6 @@
 """This checkout beside another, such as the last release: `python -m benchmarks.release DIR`.
 
-Each measurement is a fresh process, and the two checkouts take turns.
+Each measurement is a fresh process, and the two checkouts take turns. Times are CPU seconds.
 """
 
 import os
@@ -11,104 +11,112 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import tyro
 
 HERE = Path(__file__).parents[1]
 
+EPISODES = """
+import gymnasium
+env = gymnasium.make("{}")
+env.reset(seed=0)
+for _ in range(100_000):
+    (seen, _), over = env.reset(), False
+    while not over:
+        seen, _, over, _, _ = env.step(int(seen[0] < 17))
+"""
+STAND_IN = EPISODES.format("blackjack_env:blackjack_env/Blackjack-v1")
 FIRST_USE = """
 import gymnasium
 from blackjack_env import simulate
 env = gymnasium.make("blackjack_env/Twist-v0")
 env.reset(seed=0)
 env.step(0)
-simulate("twist", lambda observations, masks: observations[:, 0] < 17, {rounds}, seed=0)
+simulate("twist", lambda observations, masks: observations[:, 0] < 17, {}, seed=0)
 """
-TIMED = """
-import time
+WARM = """
+import time, timeit
+import gymnasium
 from agents.loading import load_policy
-from benchmarks.workloads import twist_below_17, vector_env
-from blackjack_env import Rules, simulate
-from blackjack_env.solver import solve
+from blackjack_env import simulate
+from blackjack_env.solver import perfect_return, solve
 {setup}
-started = time.perf_counter()
-{work}
-print(time.perf_counter() - started)
+print(min(timeit.repeat(lambda: {work}, timer=time.process_time, number=1, repeat={repeat})))
 """
-ONE_SHOE = """
-from blackjack_env import solver
-unseen = [20] * 9 + [80]
-if hasattr(solver, "perfect_return"):
-    value = lambda unseen: solver.perfect_return("vegas", unseen)
-    value([24] * 9 + [96])
-else:
-    value = lambda unseen: solve("vegas")
-    solve("single-deck")
+TABLES = """
+envs = gymnasium.make_vec("blackjack_env/Twist-v0", {1}, rules="{0}")
+seen = envs.reset(seed=0)[0]
+def play():
+    global seen
+    for _ in range(2**21 // {1}):
+        seen = envs.step(seen[:, 0] < 17)[0]
 """
 PEAK = """
 import resource
 from blackjack_env import Rules
 from blackjack_env.solver import solve
-solve(Rules.preset({rules}, dealer_shows="both", dealer_gambles=0.25))
+solve(Rules.preset({}, dealer_shows="both", dealer_gambles=0.25))
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 
 
-def python(checkout: Path, *arguments: str, **variables: str) -> tuple[float, str]:
-    """The seconds that a process takes, and what it prints."""
+def python(checkout: Path, *arguments: str, cold: bool = False) -> tuple[float, str]:
+    """The CPU seconds that a process takes, and what it prints."""
     with TemporaryDirectory() as scratch:
         places = {"PYTHONPATH": str(checkout.resolve()), "XDG_DATA_HOME": scratch}
-        started = perf_counter()
+        places |= {"NUMBA_CACHE_DIR": scratch} if cold else {}
+        before = sum(os.times()[2:4])
         done = subprocess.run(
             [sys.executable, *arguments],
             cwd=scratch,
-            env=os.environ | places | variables,
+            env=os.environ | places | {"OMP_NUM_THREADS": "1"},
             input="",
             capture_output=True,
             text=True,
             check=True,
         )
-        return perf_counter() - started, done.stdout
+        return sum(os.times()[2:4]) - before, done.stdout
 
 
-def cold(rounds: int, checkout: Path) -> float:
-    with TemporaryDirectory() as cache:
-        return python(checkout, "-c", FIRST_USE.format(rounds=rounds), NUMBA_CACHE_DIR=cache)[0]
+Measure = Callable[[Path], float]
 
 
-def command(words: str, checkout: Path) -> float:
-    return python(checkout, "-m", *words.split())[0]
+def process(*arguments: str, cold: bool = False) -> Measure:
+    return lambda checkout: python(checkout, *arguments, cold=cold)[0]
 
 
-def timed(setup: str, work: str, checkout: Path) -> float:
-    return float(python(checkout, "-c", TIMED.format(setup=setup, work=work))[1])
+def printed(script: str) -> Measure:
+    return lambda checkout: float(python(checkout, "-c", script)[1])
 
 
-def gigabytes(rules: str, checkout: Path) -> float:
-    return float(python(checkout, "-c", PEAK.format(rules=rules))[1])
+def warm(setup: str, work: str, repeat: int = 9) -> Measure:
+    """The least time that the work takes, over some repeats."""
+    return printed(WARM.format(setup=setup, work=work, repeat=repeat))
 
 
-SIMULATE = 'simulate("vegas", basic, 3 * 10**7, seed=0)'
-MEASUREMENTS: dict[str, Callable[[Path], float]] = {
-    "empty cache: a step and 10,000 rounds": partial(cold, 10**4),
-    "empty cache: a step and a million rounds": partial(cold, 10**6),
-    "train.ppo --help": partial(command, "train.ppo --help"),
-    "evaluate --help": partial(command, "evaluate --help"),
-    "the game, to its first prompt": partial(command, "evaluate.play"),
-    "vector env: 2,000 steps of 4,096 tables": partial(
-        timed,
-        'steps = vector_env("sutton-barto", twist_below_17, 4096); steps()',
-        "for _ in range(100): steps()",
+cold = partial(process, "-c", cold=True)
+MEASUREMENTS: dict[str, Measure] = {
+    "100,000 episodes: Gymnasium's Blackjack-v1": process("-c", EPISODES.format("Blackjack-v1")),
+    "100,000 episodes: the stand-in, empty cache": cold(STAND_IN),
+    "100,000 episodes: the stand-in, cached": process("-c", STAND_IN),
+    "start: a step and 10,000 rounds, empty cache": cold(FIRST_USE.format(10**4)),
+    "start: a step and a million rounds, empty cache": cold(FIRST_USE.format(10**6)),
+    "start: evaluate --help": process("-m", "evaluate", "--help"),
+    "start: the game, to its first prompt": process("-m", "evaluate.play"),
+    **{
+        f"2 million steps: {tables:,} tables of {rules}": warm(
+            TABLES.format(rules, tables), "play()"
+        )
+        for rules, tables in (("twist", 256), ("twist", 4096), ("twist", 2**20), ("vegas", 4096))
+    },
+    "simulate: 10 million rounds of vegas": warm(
+        'basic = load_policy("basic", "vegas")', 'simulate("vegas", basic, 10**7, seed=0)', 3
     ),
-    "simulate: 30 million rounds of vegas": partial(
-        timed, f'basic = load_policy("basic", "vegas"); {SIMULATE}', SIMULATE
-    ),
-    "solve: vegas": partial(timed, 'solve("single-deck")', 'solve("vegas")'),
-    "one shoe: perfect_return, or else solve": partial(timed, ONE_SHOE, "value(unseen)"),
-    "GB to solve: vegas, made heavy": partial(gigabytes, '"vegas"'),
-    "GB to solve: twist-classic, made heavy": partial(
-        gigabytes, '"twist-classic", decks=8, max_twists=None'
+    "solve: vegas": warm('solve("single-deck")', 'solve("vegas")', 1),
+    "perfect_return: six decks": warm("", 'perfect_return("vegas", [20] * 9 + [80])'),
+    "GB to solve: vegas, made heavy": printed(PEAK.format('"vegas"')),
+    "GB to solve: twist-classic, made heavy": printed(
+        PEAK.format('"twist-classic", decks=8, max_twists=None')
     ),
 }
 
@@ -119,16 +127,14 @@ def main(beside: tyro.conf.Positional[Path], only: str = "", turns: int = 3) -> 
     Args:
         beside: Another checkout of this project.
         only: Measure only what has this in its name.
-        turns: How often to measure each.
+        turns: How often to measure each. With three or more, filling a cache sways no median.
     """
-    print(f"{'':44}{'here':>8}{'beside':>8}{'ratio':>8}")
-    for name, measure in MEASUREMENTS.items():
-        if only in name:
-            # Where there is a cache, the first turn fills it.
-            spare = not name.startswith("empty cache")
-            pairs = [(measure(HERE), measure(beside)) for _ in range(spare + turns)][spare:]
-            here, there = map(median, zip(*pairs, strict=True))
-            print(f"{name:44}{here:8.2f}{there:8.2f}{there / here:8.1f}", flush=True)
+    chosen = {name: measure for name, measure in MEASUREMENTS.items() if only in name}
+    found = [[(each(HERE), each(beside)) for each in chosen.values()] for _ in range(turns)]
+    print(f"{'':48}{'here':>8}{'beside':>8}{'ratio':>8}")
+    for name, pairs in zip(chosen, zip(*found, strict=True), strict=True):
+        here, there = map(median, zip(*pairs, strict=True))
+        print(f"{name:48}{here:8.3f}{there:8.3f}{there / here:8.2f}")
 
 
 if __name__ == "__main__":
