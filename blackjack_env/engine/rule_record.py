@@ -13,21 +13,25 @@ from blackjack_env.engine.payout import pay_table
 from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of
 from blackjack_env.rules import DOUBLING_TOTALS, MAX_BETS, MOST_TWISTS, Rules
 
-_AS_THEY_ARE = """declare_aces dealer_sticks_on dealer_hits_soft_17 dealer_gambles
-    dealer_fixes_aces dealer_takes_turns dealer_announces double_after_split max_hands resplit_aces
-    hit_split_aces peek insurance"""
-
 # Where each field stands in a seat's observation, or -1; and the weights of the observation's key.
 _COLUMNS = record(**dict.fromkeys(FIELDS, "i8"), strides=("i8", len(FIELDS)))
 
 
 @lru_cache(maxsize=256)
 def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
-    """`Rules`, and the seat that the learner takes, as an array of one record of plain numbers."""
+    """`Rules`, and the seat that the learner takes, as an array of one record of plain numbers.
+
+    A rule that is a number or a switch keeps its name, with 0 for None.
+    """
     cards = 52 * (rules.decks or 1)
     bets = rules.bets or ()
     dealers_seat: Seat = "dealer" if rules.dealer_takes_turns else "player"
     values: dict[str, Any] = {
+        name: 0 if value is None else value
+        for name, value in vars(rules).items()
+        if not isinstance(value, str | tuple)
+    }
+    values |= {
         "learner": DEALER if seat == "dealer" else 0,
         "player_columns": _columns(layout_of(rules)),
         "dealer_columns": _columns(layout_of(rules, dealers_seat)),
@@ -53,7 +57,6 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
         "casino_moves": rules.has_casino_moves,
         "asks_questions": "question" in layout_of(rules).fields,
     }
-    values |= {field: getattr(rules, field) for field in _AS_THEY_ARE.split()}
     dtype = record(**{name: (np.asarray(v).dtype, np.shape(v)) for name, v in values.items()})
     return np.array([tuple(values.values())], dtype)
 

@@ -150,12 +150,8 @@ class Duel:
         return self.rules.declare_aces and hand.soft
 
     def _is_decided(self, state: DuelState) -> bool:
-        natural = hands.is_natural(self.rules, state.player)
-        return state.player_stuck and (state.player.total == BUST or natural)
+        return state.player_stuck and not hands.final_hand(self.rules, state.player).needs_showdown
 
     def _payout(self, state: DuelState) -> Payout:
-        player, dealer = state.player, state.dealer
-        natural = hands.is_natural(self.rules, player)
-        return Payout(
-            hands.winnings(self.rules, player.total, natural, dealer.total, dealer.is_opening_21)
-        )
+        player, dealer = hands.final_hand(self.rules, state.player), state.dealer
+        return Payout(hands.winnings(self.rules, player, dealer.total, dealer.is_opening_21))

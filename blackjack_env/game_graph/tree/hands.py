@@ -66,16 +66,28 @@ def legal_moves(rules: Rules, hand: Hand, hands_held: int = 1) -> tuple[int, ...
     return tuple(move for move in allowed if allowed[move])
 
 
-def is_natural(rules: Rules, hand: Hand) -> bool:
-    return rules.naturals != "none" and hand.is_opening_21
+class FinalHand(NamedTuple):
+    """All that counts of a player's hand once it is played."""
+
+    total: int
+    natural: bool = False
+
+    @property
+    def needs_showdown(self) -> bool:
+        """Whether a dealer who takes turns has anything left to play for."""
+        return self.total < BUST and not self.natural
 
 
-def winnings(rules: Rules, total: int, natural: bool, dealer_total: int, dealer_21: bool) -> float:
-    """What a finished hand wins for each unit staked. `dealer_21` is a 21 on his first two."""
-    tie = {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
-    if natural and rules.naturals == "bonus":
+def final_hand(rules: Rules, hand: Hand) -> FinalHand:
+    return FinalHand(hand.total, rules.naturals != "none" and hand.is_opening_21)
+
+
+def winnings(rules: Rules, hand: FinalHand, dealer_total: int, dealer_21: bool) -> float:
+    """What the hand wins for each unit staked. `dealer_21` is a 21 on his first two."""
+    total, tie = hand.total, {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
+    if hand.natural and rules.naturals == "bonus":
         return tie if dealer_total == total else rules.natural_pays
-    if natural:
+    if hand.natural:
         return tie if dealer_21 else rules.natural_pays
     if total == BUST or (dealer_21 and rules.naturals == "both"):
         return -1.0

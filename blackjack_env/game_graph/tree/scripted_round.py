@@ -20,7 +20,14 @@ from blackjack_env.game_graph.tree.game_tree import (
     DecisionPoint,
     player_decision,
 )
-from blackjack_env.game_graph.tree.hands import BUST, Hand, is_natural, legal_moves, winnings
+from blackjack_env.game_graph.tree.hands import (
+    BUST,
+    FinalHand,
+    Hand,
+    final_hand,
+    legal_moves,
+    winnings,
+)
 from blackjack_env.layout import (
     ACE_VALUE,
     CARD_VALUES,
@@ -59,8 +66,7 @@ class SplitHands(NamedTuple):
 
 class Ending(NamedTuple):
     outcomes: DealerOutcomes
-    total: int
-    natural: bool = False
+    hand: FinalHand
     stake: int = 1
     surrendered: bool = False
 
@@ -128,8 +134,7 @@ class ScriptedRound:
         if state.surrendered:
             too_late = outcome.opening_21 and rules.naturals == "both" and rules.surrender == "late"
             return -1.0 if too_late else -0.5
-        won = winnings(rules, state.total, state.natural, outcome.total, outcome.opening_21)
-        return won * state.stake
+        return winnings(rules, state.hand, outcome.total, outcome.opening_21) * state.stake
 
     def moves(self, state: Decision) -> tuple[int, ...]:
         if state.question != PLAY:
@@ -186,7 +191,7 @@ class ScriptedRound:
         elif action == STICK:
             yield Branch(action, self._ending(state.hand, state.outcomes))
         elif action == SURRENDER:
-            yield Branch(action, Ending(state.outcomes, BUST, surrendered=True))
+            yield Branch(action, Ending(state.outcomes, FinalHand(BUST), surrendered=True))
         else:
             peeked, outcomes = self._peek(state.outcomes)
             if peeked:
@@ -198,9 +203,8 @@ class ScriptedRound:
         for card in CARD_VALUES:
             hand = state.hand.take(card)
             if action == DOUBLE or hand.points == BUST:
-                yield Branch(
-                    action, Ending(state.outcomes, hand.total, stake=1 + (action == DOUBLE)), card
-                )
+                stake = 1 + (action == DOUBLE)
+                yield Branch(action, self._ending(hand, state.outcomes, stake), card)
             else:
                 yield from _each(action, self._after_a_card(hand, state.outcomes), card)
 
@@ -232,8 +236,8 @@ class ScriptedRound:
     def _peek(self, outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
         return _naturals_apart(outcomes) if self.rules.peek else (frozenset(), outcomes)
 
-    def _ending(self, hand: Hand, outcomes: DealerOutcomes) -> Ending:
-        return Ending(outcomes, hand.total, is_natural(self.rules, hand))
+    def _ending(self, hand: Hand, outcomes: DealerOutcomes, stake: int = 1) -> Ending:
+        return Ending(outcomes, final_hand(self.rules, hand), stake)
 
 
 def _each(action: int, states: Iterable[Hashable], card: int = NO_CARD) -> Iterator[Branch]:
