@@ -18,6 +18,7 @@ ANY_GAME = {
     "dealer_hits_soft_17": [False, True],
     "dealer_gambles": [0, 0, 0.3],
     "dealer_fixes_aces": [False, True],
+    "charlie": [None, None, 5, 6],
 }
 CASINO = {
     "double_on": ["none", "any", "9-11", "10-11"],

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
-from blackjack_env.engine.players import hand_count, player_count
+from blackjack_env.engine.players import hand_count, is_charlie, player_count
 from blackjack_env.rules import Rules
 
 # What decided a player's hand. Each from "natural" on is a kind of hand that he holds.
@@ -19,10 +19,11 @@ Outcome = Literal[
     "dealer natural",
     "two naturals",
     "natural",
+    "Charlie",
 ]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 LOWER, EQUAL, HIGHER, BUST, DEALER_BUST, SURRENDERED, TOO_LATE = range(7)
-DEALER_NATURAL, TWO_NATURALS, NATURAL = range(7, len(OUTCOMES))
+DEALER_NATURAL, TWO_NATURALS, NATURAL, CHARLIE = range(7, len(OUTCOMES))
 
 
 def pay_table(rules: Rules) -> list[float]:
@@ -37,6 +38,7 @@ def pay_table(rules: Rules) -> list[float]:
 def needs_showdown(rules: Record, hand: Record) -> bool:
     """Whether a finished hand's result depends on what the dealer draws."""
     decided = (rules.surrender & hand.surrendered) | (rules.player_naturals & hand.opening_21)
+    decided |= is_charlie(rules, hand.cards)
     return (hand.total <= 21) & (not decided)
 
 
@@ -78,5 +80,6 @@ def outcome(rules: Record, hand: Record, dealer: Record) -> int:
     # Each line overrules those above it. They compile to selections, which need no prediction.
     decided = int(hand.total >= dealer.total) + int(hand.total > dealer.total)
     decided = DEALER_BUST if dealer.total > 21 else decided
+    decided = CHARLIE if is_charlie(rules, hand.cards) else decided
     decided = DEALER_NATURAL if dealer_natural else decided
     return BUST if hand.total > 21 else decided

@@ -75,7 +75,13 @@ def play(table: Record, rules: Record, seat: Record, action: int) -> int:
 def has_room(rules: Record, total: Any, cards: Any, opening_21: Any) -> Any:
     """Whether a hand may twist, a split ace aside. It takes arrays too."""
     on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (opening_21 == 0))
-    return (total < 21 + on_21) & (cards < rules.max_cards)
+    return (total < 21 + on_21) & (cards < rules.max_cards) & (is_charlie(rules, cards) == 0)
+
+
+@inlined
+def is_charlie(rules: Record, cards: Any) -> Any:
+    """Whether so many cards win, if they are not bust."""
+    return (rules.charlie > 0) & (cards == rules.charlie)
 
 
 @inlined

@@ -49,6 +49,8 @@ class Rules(BaseModel):
     """What the player's natural wins, such as 3:2, 6:5 or 1.5."""
     ties: Literal["draw", "dealer", "player"] = "draw"
     """Who takes equal hands: draw, dealer or player."""
+    charlie: Annotated[int, Field(ge=5, le=10)] | None = None
+    """A player's hand of this many cards, 5 to 10, wins unless it is bust; or none."""
 
     dealer_shows: Literal["none", "first", "both"] = "first"
     """Which of the dealer's opening cards lie face up: none, first or both."""
@@ -144,6 +146,7 @@ class Rules(BaseModel):
         """The fields that can matter to play. Rules are equal if these are."""
         matters = {
             "natural_pays": self.naturals != "none",
+            "charlie": 0 < (self.charlie or 0) <= 2 + (self.max_twists or MOST_TWISTS),
             "dealer_hits_soft_17": self.dealer_sticks_on <= 17 and not self.dealer_fixes_aces,
             "dealer_gambles": self.dealer_sticks_on <= DEALER_GAMBLES_UP_TO,
             "double_after_split": self.double_on != "none" and self.max_hands > 1,

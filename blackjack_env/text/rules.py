@@ -107,5 +107,8 @@ def _payouts(rules: Rules) -> Iterator[str]:
     if rules.naturals != "none":
         odds = Fraction(rules.natural_pays).limit_denominator()
         yield f"A natural, 21 on two cards, pays {odds.numerator}:{odds.denominator}."
+    if "charlie" in rules.in_force:
+        unless = ", unless the dealer has a natural" * (rules.naturals == "both")
+        yield f"A Charlie, a player's {rules.charlie} cards that are not bust, wins 1:1{unless}."
     if rules.ties != "draw":
         yield f"Ties go to the {rules.ties}."

@@ -105,7 +105,7 @@ def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player
         text += f" against {'soft ' * seen['dealer_usable_ace']}{seen['dealer_value']}"
     elif seen["dealer_upcard"]:
         text += f" against {a_rank(seen['dealer_upcard'])}"
-    if rules.max_twists and seen["twist_count"]:
+    if (rules.max_twists or rules.charlie) and seen["twist_count"]:
         text += f", after {counted(seen['twist_count'], 'twist')}"
     return text + (", dealer stuck" if seen.get("dealer_stuck") else "")
 

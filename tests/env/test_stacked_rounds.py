@@ -14,6 +14,8 @@ ACTIONS |= {"1": 0, "11": 1, "decline": 0, "insure": 1}
 INSURED = Rules.preset("vegas", insurance=True)
 RESPLIT_ACES = Rules.preset("vegas", resplit_aces=True)
 HIT_ACES = Rules.preset("vegas", hit_split_aces=True)
+CHARLIE = {name: Rules.preset(name, charlie=5) for name in ("twist", "vegas", "european")}
+THRICE = "twist twist twist"
 
 ROUNDS = {
     "dealer busts while the player decides": ("twist", "T T 5 6 2 K", "twist", +1),
@@ -68,6 +70,15 @@ ROUNDS = {
     "insurance loses": (INSURED, "T A 9 9", "insure stick", -1.5),
     "even money, his natural": (INSURED, "A A K K", "insure", +1),
     "even money, no natural": (INSURED, "A A K 9", "insure", +1),
+    "a Charlie beats 21": (CHARLIE["vegas"], "2 T 3 6 2 2 3 5", THRICE, +1),
+    "five cards that are bust": (CHARLIE["vegas"], "5 T 4 6 3 4 T T", THRICE, -1),
+    "his natural beats a Charlie": (CHARLIE["european"], "2 A 3 K 2 2 3", THRICE, -1),
+    "a Charlie beats a natural that is only 21": (CHARLIE["twist"], "2 A 3 K 2 2 3", THRICE, +1),
+    "the dealer has no Charlie": (CHARLIE["vegas"], "T 2 9 3 4 4 4", "stick", +1),
+    "a split hand counts its own cards": (
+        *(CHARLIE["vegas"], "2 T 2 T 3 3 3 3 4 4 4"),
+        *(f"split {THRICE} twist twist stick", 0),
+    ),
 }
 
 
@@ -97,6 +108,9 @@ OUTCOMES = {
     "late surrender": ["surrender to a natural"],
     "early surrender": ["surrender"],
     "one bust, one draw": ["bust", "equal totals"],
+    "five cards that are bust": ["bust"],
+    "his natural beats a Charlie": ["dealer natural"],
+    "a split hand counts its own cards": ["Charlie", "lower total"],
 }
 
 

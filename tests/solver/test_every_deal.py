@@ -36,6 +36,8 @@ GAMES = {
     "single-deck": Rules.preset("single-deck"),
     "no peek": Rules.preset("european", surrender="late", ties="dealer"),
     "vegas": Rules.preset("vegas", resplit_aces=True, hit_split_aces=True, insurance=True),
+    "twist with a Charlie": Rules.preset("twist-classic", charlie=5),
+    "no peek, with a Charlie": Rules.preset("european", hit_split_aces=True, charlie=5),
 }
 
 

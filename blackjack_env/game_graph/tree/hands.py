@@ -48,6 +48,7 @@ class Hand(NamedTuple):
 def legal_moves(rules: Rules, hand: Hand, hands_held: int = 1) -> tuple[int, ...]:
     split_ace = hand.split_from == ACE
     twist = has_room(rules, hand) and (rules.hit_split_aces or not split_ace)
+    twist &= hand.cards != rules.charlie
     if hand.total == 21:
         twist &= rules.twist_on_21 == "always" or (
             rules.twist_on_21 == "drawn" and not hand.is_opening_21
@@ -71,14 +72,17 @@ class FinalHand(NamedTuple):
 
     total: int
     natural: bool = False
+    charlie: bool = False
 
     @property
     def needs_showdown(self) -> bool:
         """Whether a dealer who takes turns has anything left to play for."""
-        return self.total < BUST and not self.natural
+        return self.total < BUST and not (self.natural or self.charlie)
 
 
 def final_hand(rules: Rules, hand: Hand) -> FinalHand:
+    if hand.cards == rules.charlie and hand.total < BUST:
+        return FinalHand(21, charlie=True)  # its total no longer matters
     return FinalHand(hand.total, rules.naturals != "none" and hand.is_opening_21)
 
 
@@ -91,6 +95,8 @@ def winnings(rules: Rules, hand: FinalHand, dealer_total: int, dealer_21: bool) 
         return tie if dealer_21 else rules.natural_pays
     if total == BUST or (dealer_21 and rules.naturals == "both"):
         return -1.0
+    if hand.charlie:
+        return 1.0
     if total == dealer_total:
         return tie
     return 1.0 if dealer_total == BUST or total > dealer_total else -1.0

@@ -67,14 +67,14 @@ def position_of(seen: dict[str, int], rules: Rules, moves: Symbols) -> ChartPosi
     """The position of one observation, given by the names of its fields."""
     kind, row = _row(seen)
     twists = min(seen["twist_count"], last_twist_group(rules))
-    return ChartPosition(kind, _situation(seen), twists, row, _column(seen, moves))
+    return ChartPosition(kind, _situation(seen), twists, row, _column(seen, rules, moves))
 
 
 def last_twist_group(rules: Rules) -> int:
     """The twists from which on hands share a panel."""
     if rules.dealer_shows == "none" and not rules.dealer_announces:
         return 0  # they are the columns instead
-    return 3 if rules.max_twists or rules.dealer_takes_turns else 1
+    return max(3 if rules.max_twists or rules.dealer_takes_turns else 1, _short_of_charlie(rules))
 
 
 def column_meaning(matchup: Matchup) -> str:
@@ -92,6 +92,11 @@ def twists_in_words(first: int, last: int | None, moves: Symbols) -> str:
     return f"{span} {moves[TWIST].name}{'s' * (span != 1)}"
 
 
+def _short_of_charlie(rules: Rules) -> int:
+    """The twists of a hand that needs one more card for a Charlie; 0 where there is none."""
+    return rules.in_force.get("charlie", 3) - 3
+
+
 def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
     total, question = seen["hand_value"], seen.get("question")
     if question == INSURE:
@@ -105,7 +110,7 @@ def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
     return kind, AxisLabel(total, str(total), f"{kind.value.lower()} {total}")
 
 
-def _column(seen: dict[str, int], moves: Symbols) -> AxisLabel:
+def _column(seen: dict[str, int], rules: Rules, moves: Symbols) -> AxisLabel:
     if total := seen.get("dealer_value"):
         return AxisLabel(total, str(total), f" v {total}")
     if seen["dealer_upcard"]:
@@ -114,8 +119,9 @@ def _column(seen: dict[str, int], moves: Symbols) -> AxisLabel:
     if "dealer_twists" in seen:
         twists, stuck = seen["dealer_twists"], seen["dealer_stuck"]
         return AxisLabel(2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_play('dealer', seen)}")
-    twists = min(seen["twist_count"], _MOST_TWIST_COLUMNS)
-    last = None if twists == _MOST_TWIST_COLUMNS else twists
+    most = max(_MOST_TWIST_COLUMNS, _short_of_charlie(rules))
+    twists = min(seen["twist_count"], most)
+    last = None if twists == most else twists
     words = twists_in_words(twists, last, moves)
     return AxisLabel(twists, f"{twists}{'+' * (last is None)}", f", {words}")
 
