@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blackjack_env.arrays import Floats, Integers
-from blackjack_env.engine.records import table_seeds
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
@@ -117,9 +116,7 @@ def _play(
 def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> Iterator[_Steps]:
     """Play this seed's shoes from `first` on, one at each table, to their ends."""
     layout, fields = layout_of(env.rules), layout_of(env.rules.replace(counting="unseen")).fields
-    env._tables["shoe"]["shuffles"] = table_seeds(
-        np.random.default_rng(seed), first + env.num_envs
-    )[first:]
+    env.np_random = np.random.Generator(np.random.PCG64(seed).advance(first))  # a draw a table
     observations, _ = env.reset()
     shoe, number = first + np.arange(env.num_envs), np.zeros(env.num_envs, int)
     starts = live = np.ones(env.num_envs, bool)
@@ -197,11 +194,11 @@ class _Tally:
         # Exact edges are dear, so they go to the rounds where the estimate's error weighs most.
         best_bets = np.where(edges > 0, self._bets[-1], self._bets[0])
         weights = estimate.error_scale(unseen) * (abs(best_bets - bets) + bets + 1)
-        chances = weights / weights.sum()
+        probabilities = weights / weights.sum()
         count = max(len(bets) // (_ONE_ROUND_IN * _ROUNDS_FOR_AN_EXACT_EDGE), _FEWEST_EXACT_EDGES)
-        rows = self._rng.choice(len(bets), count, p=chances)
+        rows = self._rng.choice(len(bets), count, p=probabilities)
         exact = self._worth(exact_edges(self._rules, unseen[rows]), bets[rows])
-        errors = (exact - estimated[:, rows]) / chances[rows]
+        errors = (exact - estimated[:, rows]) / probabilities[rows]
         self._corrections += [errors.mean(axis=1), errors.var(axis=1, ddof=1) / count]
         return estimated
 

@@ -14,7 +14,7 @@ from blackjack_env import spaces
 from blackjack_env.arrays import Booleans
 from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.arranging import stack
-from blackjack_env.engine.batches import WAIT, Batch, Observed, Outcomes
+from blackjack_env.engine.batches import WAIT, Batch, Observed, StepResults
 from blackjack_env.engine.records import table_seeds
 from blackjack_env.env_base import BaseEnv
 from blackjack_env.errors import InputError, suggestion, whole_number
@@ -68,7 +68,8 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         self.single_action_space = gymnasium.spaces.Discrete(self._layout.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        seeds = table_seeds(np.random.default_rng(), self.num_envs)
+        self._seeded_from = self.np_random
+        seeds = table_seeds(self.np_random, self.num_envs)
         self._batch = Batch(self._game, seeds, threads, step_limit)
         if render_mode:
             self._batch.widen()
@@ -172,7 +173,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
 
     def _advance(
         self, actions: NDArray[np.int8], same_step: bool
-    ) -> tuple[Outcomes, Observed, Observed]:
+    ) -> tuple[StepResults, Observed, Observed]:
         outcomes, observed, final = self._batch.step(actions, same_step)
         self._masks = observed.masks.copy()
         if self._text:
@@ -181,7 +182,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
             self.render()
         return outcomes, observed, final
 
-    def _add_final_info(self, info: dict[str, Any], outcomes: Outcomes, final: Observed) -> None:
+    def _add_final_info(self, info: dict[str, Any], outcomes: StepResults, final: Observed) -> None:
         """Move what belongs to the episodes that ended into `final_obs` and `final_info`."""
         ended = outcomes.terminated | outcomes.truncated
         final_obs = self._encode(final)
@@ -228,21 +229,22 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
 
     def _seed(self, seed: Any, chosen: Booleans) -> None:
         streams = self._tables["shoe"]["shuffles"]
-        if seed is None:
-            return
-        if np.ndim(seed) == 0:
+        seeds = {}
+        if np.ndim(seed) > 0:
+            if len(seed) != self.num_envs:
+                raise InputError(f"Expected one seed or {self.num_envs}, found {len(seed)}.")
+            seeds = {at: _checked_seed(one) for at, one in enumerate(seed) if one is not None}
+        elif seed is not None:
             super().reset(seed=_checked_seed(seed))
+        if self._seeded_from is not self.np_random:
+            self._seeded_from = self.np_random
             streams[chosen] = table_seeds(self.np_random, self.num_envs)[chosen]
-            return
-        if len(seed) != self.num_envs:
-            raise InputError(f"Expected one seed or {self.num_envs}, found {len(seed)}.")
-        seeds = {at: _checked_seed(one) for at, one in enumerate(seed) if one is not None}
         for at, one in seeds.items():
             if chosen[at]:
                 streams[at] = table_seeds(np.random.default_rng(one), 1)[0]
 
 
-def _info(observed: Observed, outcomes: Outcomes, present: Booleans) -> dict[str, Any]:
+def _info(observed: Observed, outcomes: StepResults, present: Booleans) -> dict[str, Any]:
     return {
         "action_mask": observed.masks,
         "illegal_action": outcomes.illegal,

@@ -31,7 +31,7 @@ class Observed(NamedTuple):
     masks: NDArray[np.int8]
 
 
-class Outcomes(NamedTuple):
+class StepResults(NamedTuple):
     """What each table's action led to."""
 
     rewards: NDArray[np.float64]
@@ -67,7 +67,7 @@ class Batch:
 
     def step(
         self, actions: NDArray[np.int8], same_step: bool
-    ) -> tuple[Outcomes, Observed, Observed]:
+    ) -> tuple[StepResults, Observed, Observed]:
         """With `same_step` a finished table restarts at once, and its end is shown last."""
         game, count = self._game, len(actions)
         flags = np.zeros((3, count), bool)
@@ -77,7 +77,7 @@ class Batch:
         results = outcomes, tuple(observed), tuple(final)
         setting = game.compiled_rules, game.rival, self._step_limit
         play_in_shares(self._kernel, self._threads, self.tables, *setting, actions, *results)
-        return Outcomes(*outcomes), observed, final
+        return StepResults(*outcomes), observed, final
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_kernel"}
@@ -107,7 +107,7 @@ def step_tables(
     all_queues: Records,
 ) -> None:
     """A finished table restarts on its next step, or at once if `final` has room for its end."""
-    rules, queues, outcomes = rules_in(compiled_rules), all_queues[0], Outcomes(*plain_outcomes)
+    rules, queues, outcomes = rules_in(compiled_rules), all_queues[0], StepResults(*plain_outcomes)
     same_step = len(final[0]) > 0
     for low in range(first, stop, GROUP):
         group = unsigned_range(low, min(low + GROUP, stop))
@@ -135,7 +135,7 @@ def _take_actions(
     group: range,
     actions: NDArray[np.int8],
     step_limit: int,
-    outcomes: Outcomes,
+    outcomes: StepResults,
 ) -> None:
     asked = episodes.learner_asked(rules)
     dealt, answered = queues.ends[DEAL], queues.ends[asked]  # as `put_if` does, but in registers
@@ -156,7 +156,7 @@ def _take_actions(
 
 
 @inlined
-def _settle(queues: Record, tables: Records, rules: Record, outcomes: Outcomes) -> None:
+def _settle(queues: Record, tables: Records, rules: Record, outcomes: StepResults) -> None:
     for slot in take_all(queues, SETTLE):
         at = queues.slots[slot]
         table = tables[at]

@@ -138,3 +138,11 @@ def test_simulate_plays_a_shoe_as_the_single_env_does():
         won += reward
     shoe = simulate("vegas-shoe", policy, rounds=1, seed=4)
     assert shoe.mean * shoe.rounds == pytest.approx(won)
+
+
+def test_a_generator_that_is_assigned_deals_as_its_seed_would_a_draw_for_each_table():
+    envs = gymnasium.make_vec("blackjack_env/Vegas-v0", 3)
+    envs.np_random = np.random.Generator(np.random.PCG64(7).advance(2))
+    np.testing.assert_equal(
+        envs.reset()[0], gymnasium.make_vec("blackjack_env/Vegas-v0", 5).reset(seed=7)[0][2:]
+    )
