@@ -11,7 +11,7 @@ Packed = NDArray[np.int64]
 NO_CARD = 0
 _BITS = 6  # for the count of each value
 ONE = np.array([0] + [1 << _BITS * (value - 1) for value in CARD_VALUES])  # by value
-ENDLESS_CHANCE = np.array([1.0, *cards_by_value(1) / 52])  # by value
+ENDLESS_PROBABILITY = np.array([1.0, *cards_by_value(1) / 52])  # by value
 
 
 def counts(sets: Packed) -> Integers:

@@ -31,14 +31,14 @@ class Graph:
         self.state_of, self.removed, draws = self._shape
         self.edges = _edges(draws, self._shoe)
 
-        self.possible = self.weigh(states.worths)
+        self.possible = self.expected(states.worths)
         """For a decision, the probability of the view together with what is known of the dealer."""
         self.payoffs = self.possible * states.ends[self.state_of, None]
         self.possible -= self.payoffs
         self.start = np.zeros(self.possible.shape)
         self.start[: len(tree.starts)] = list(tree.starts.values())
 
-    def weigh(self, worths: Floats) -> Floats:
+    def expected(self, worths: Floats) -> Floats:
         """For each node and view: its state's `worths`, each times its outcome's probability."""
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
@@ -68,7 +68,7 @@ class Graph:
 
 def _edges(draws: Records, shoe: Integers | None) -> Records:
     if shoe is None:
-        drawn = cards.ENDLESS_CHANCE[draws["card"]]
+        drawn = cards.ENDLESS_PROBABILITY[draws["card"]]
     else:
         left = np.maximum(shoe[draws["card"] - 1] - draws["alike"], 0)
         drawn = left / np.maximum(shoe.sum() - draws["gone"].astype(int), 1)

@@ -12,9 +12,9 @@ from blackjack_env.arrays import Floats, Masks
 from blackjack_env.errors import InputError
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.rules import Rules
+from blackjack_env.solver.decision_process import DecisionProcess
 from blackjack_env.solver.distribution import Distribution, distribution
 from blackjack_env.solver.observation_rows import ObservationRows
-from blackjack_env.solver.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,7 @@ class Assessment:
     """How likely it is to ask for an illegal action there."""
     missing: Masks
     """Whether it is a table that has no entry there."""
-    _problem: Problem
+    _process: DecisionProcess
     _rows: ObservationRows
     _native_probabilities: Floats
     _action_values: dict[float, Floats] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Assessment:
     @cached_property
     def distribution(self) -> Distribution:
         """{a round's winnings: probability}."""
-        return distribution(self._problem, self._native_probabilities)
+        return distribution(self._process, self._native_probabilities)
 
     @property
     def variance(self) -> float:
@@ -79,7 +79,7 @@ class Assessment:
     def _values(self, discount: float) -> Floats:
         check_discount(discount, self._rows.interface.rules)
         if discount not in self._action_values:
-            values = self._rows.action_values(self._problem, self._native_probabilities, discount)
+            values = self._rows.action_values(self._process, self._native_probabilities, discount)
             self._action_values[discount] = values
         return self._action_values[discount]
 

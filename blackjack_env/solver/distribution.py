@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats
 from blackjack_env.game_graph import flows
-from blackjack_env.game_graph.cards import ENDLESS_CHANCE, NO_CARD
+from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY, NO_CARD
 from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, SideBet, SplitHands
 from blackjack_env.layout import INSURE, SPLIT, cards_by_value
 from blackjack_env.rules import MAX_HANDS
-from blackjack_env.solver.problem import Problem
+from blackjack_env.solver.decision_process import DecisionProcess
 
 Spectrum = NDArray[np.complex128]
 
 _SPLIT_WINNINGS = np.fft.fftfreq(4 * MAX_HANDS + 1, 1 / (4 * MAX_HANDS + 1))  # 0, 1, ... -1
-_NO_CHANCE = 1e-14  # rounding leaves less than this on winnings that cannot occur
+_IMPOSSIBLE = 1e-14  # rounding leaves less than this on winnings that cannot occur
 
 
 class Distribution(dict[float, float]):
-    """{a round's winnings: chance}. It is exact but for `estimated_share` of the rounds.
+    """{a round's winnings: probability}. It is exact but for `estimated_share` of the rounds.
 
     Those are the rounds with a split in a finite shoe, whose hands are taken to be independent.
     """
@@ -34,15 +34,15 @@ class Distribution(dict[float, float]):
         return super().__repr__() + (mark if self.estimated_share else "")
 
 
-def distribution(problem: Problem, chances: Floats) -> Distribution:
-    """Busts are not in the graph, so a loss of one bet gets the chance that is left over."""
-    graph, table = problem.graph, np.concatenate([chances, problem.fixed])
-    splits = _SplitRounds(problem, table)
+def distribution(process: DecisionProcess, probabilities: Floats) -> Distribution:
+    """Busts are not in the graph, so a loss of one bet gets the probability that is left over."""
+    graph, table = process.graph, np.concatenate([probabilities, process.fixed])
+    splits = _SplitRounds(process, table)
     whole: dict[float, float] = defaultdict(float)
     split: dict[float, float] = defaultdict(float)
     whole[-1.0] = 1.0
-    uninsured, insured = _chances_of_states(problem, table)
-    for masses, side_bets in ((uninsured, 0.0), (insured, _insurance_winnings(problem))):
+    uninsured, insured = _probabilities_of_states(process, table)
+    for masses, side_bets in ((uninsured, 0.0), (insured, _insurance_winnings(process))):
         extras = np.broadcast_to(side_bets, masses.shape[-1])
         for at in np.flatnonzero(masses.any(axis=(1, 2))):
             state, mass = graph.states[at], masses[at]
@@ -58,29 +58,29 @@ def distribution(problem: Problem, chances: Floats) -> Distribution:
     found = Distribution()
     if split and graph.tree.rules.decks:
         found.estimated_share = float(sum(split.values()))
-        split = _tilted(split, problem.expected_return(chances) - _mean(whole))
-    for won in sorted(whole.keys() | split.keys(), key=lambda won: problem.sign * won):
-        if (chance := whole.get(won, 0) + split.get(won, 0)) > _NO_CHANCE:
-            found[problem.sign * won + 0.0] = float(chance)
+        split = _tilted(split, process.expected_return(probabilities) - _mean(whole))
+    for won in sorted(whole.keys() | split.keys(), key=lambda won: process.sign * won):
+        if (probability := whole.get(won, 0) + split.get(won, 0)) > _IMPOSSIBLE:
+            found[process.sign * won + 0.0] = float(probability)
     return found
 
 
-def _chances_of_states(problem: Problem, table: Floats) -> tuple[Floats, Floats]:
-    """By state, view and dealer's outcome: the chance of ending or splitting there.
+def _probabilities_of_states(process: DecisionProcess, table: Floats) -> tuple[Floats, Floats]:
+    """By state, view and dealer's outcome: the probability of ending or splitting there.
 
     The first array is for rounds without insurance, and the second for those with it.
     """
-    graph, states = problem.graph, problem.graph.states
+    graph, states = process.graph, process.graph.states
     splitting = np.array([isinstance(state, SplitHands) for state in states])
     insuring = np.array([getattr(state, "question", None) == INSURE for state in states])
     counted = np.array([_counted_outcomes(graph.tree, state) for state in states])
     source = graph.state_of[graph.edges["source"]]
     unsplit, insures = ~splitting[source], insuring[source] & (graph.edges["action"] == 1)
-    every = flows.reach(graph, problem.labels, table, graph.edges[unsplit])
-    uninsured = flows.reach(graph, problem.labels, table, graph.edges[unsplit & ~insures])
+    every = flows.reach(graph, process.labels, table, graph.edges[unsplit])
+    uninsured = flows.reach(graph, process.labels, table, graph.edges[unsplit & ~insures])
     masses = np.zeros((2, len(states), len(graph.tree.views), counted.shape[1]))
     for outcome, only in enumerate(np.eye(counted.shape[1])):
-        odds = graph.weigh(counted * only)
+        odds = graph.expected(counted * only)
         for mass, reach in zip(masses, (uninsured, every - uninsured), strict=True):
             np.add.at(mass[:, :, outcome], graph.state_of, reach * odds)
     return masses[0], masses[1]
@@ -94,8 +94,8 @@ def _counted_outcomes(tree: Any, state: Hashable) -> NDArray[np.bool_]:
     return (worth != 0) & ends
 
 
-def _insurance_winnings(problem: Problem) -> Floats:
-    tree: Any = problem.graph.tree
+def _insurance_winnings(process: DecisionProcess) -> Floats:
+    tree: Any = process.graph.tree
     if not tree.rules.insurance:
         return np.zeros(1)
     return np.array([1.0 if outcome.opening_21 else -0.5 for outcome in tree.odds.outcomes])
@@ -108,16 +108,16 @@ class _SplitRounds:
     Fourier transforms, so that adding hands is multiplying.
     """
 
-    def __init__(self, problem: Problem, table: Floats) -> None:
-        graph = problem.graph
+    def __init__(self, process: DecisionProcess, table: Floats) -> None:
+        graph = process.graph
         self._tree: Any = graph.tree
         rows = np.full((len(graph.states), len(graph.tree.views)), len(table) - 1)
-        np.minimum.at(rows, graph.state_of, problem.labels)
-        self._chances = dict(zip(graph.states, table[rows][..., None, None], strict=True))
+        np.minimum.at(rows, graph.state_of, process.labels)
+        self._probabilities = dict(zip(graph.states, table[rows][..., None, None], strict=True))
         self._known: dict[Hashable, Any] = {}
 
     def joint(self, state: SplitHands, mass: Floats) -> Floats:
-        """The chance of each dealer's outcome and winnings, given `mass` by view and outcome."""
+        """Of each outcome of the dealer and each sum won, given `mass` by view and outcome."""
         return np.fft.ifft((mass[..., None] * self._hands(state)).sum(axis=0)).real
 
     def _hands(self, state: SplitHands) -> Spectrum | float:
@@ -130,7 +130,7 @@ class _SplitRounds:
                 if card != NO_CARD:
                     total = total + drawn[card] * self._hand(hand) * self._hands(behind)
                     if isinstance(hand, Decision) and SPLIT in self._tree.moves(hand):
-                        again = self._chances[hand][:, SPLIT] * self._hands(resplit)
+                        again = self._probabilities[hand][:, SPLIT] * self._hands(resplit)
                         total = total + drawn[card] * again
             self._known[state] = total
         return self._known[state] if state.waiting else 1.0
@@ -138,7 +138,7 @@ class _SplitRounds:
     def _second_cards(self, state: SplitHands) -> Floats:
         """The cards already split are gone from a finite shoe, which makes resplits rarer."""
         if not self._tree.rules.decks:
-            return ENDLESS_CHANCE
+            return ENDLESS_PROBABILITY
         left = np.array([0, *cards_by_value(self._tree.rules.decks)])
         left[state.card] -= state.hands_held
         return left / left.sum()
@@ -150,25 +150,29 @@ class _SplitRounds:
             return np.fft.fft(np.equal.outer(won, _SPLIT_WINNINGS.round()))
         if state not in self._known:
             self._known[state] = sum(
-                self._chances[state][:, action] * ENDLESS_CHANCE[card] * self._hand(after)
+                self._probabilities[state][:, action]
+                * ENDLESS_PROBABILITY[card]
+                * self._hand(after)
                 for action, after, card, _ in self._tree.branches(state)
                 if action != SPLIT
             )
         return self._known[state]
 
 
-def _add(chances: dict[float, float], masses: Floats, winnings: Floats) -> None:
+def _add(probabilities: dict[float, float], masses: Floats, winnings: Floats) -> None:
     for mass, won in zip(masses.ravel().tolist(), winnings.round(9).ravel().tolist(), strict=True):
-        chances[won] += mass
+        probabilities[won] += mass
 
 
-def _mean(chances: dict[float, float]) -> float:
-    return sum(won * chance for won, chance in chances.items())
+def _mean(probabilities: dict[float, float]) -> float:
+    return sum(won * probability for won, probability in probabilities.items())
 
 
-def _tilted(chances: dict[float, float], wanted: float) -> dict[float, float]:
+def _tilted(probabilities: dict[float, float], wanted: float) -> dict[float, float]:
     """Leans an estimate just enough to give it the exact part that it has in the mean."""
-    centre = _mean(chances) / sum(chances.values())
-    spread = sum(chance * (won - centre) ** 2 for won, chance in chances.items())
-    lean = (wanted - _mean(chances)) / spread
-    return {won: chance * (1 + lean * (won - centre)) for won, chance in chances.items()}
+    centre = _mean(probabilities) / sum(probabilities.values())
+    spread = sum(probability * (won - centre) ** 2 for won, probability in probabilities.items())
+    lean = (wanted - _mean(probabilities)) / spread
+    return {
+        won: probability * (1 + lean * (won - centre)) for won, probability in probabilities.items()
+    }

@@ -10,7 +10,7 @@ from blackjack_env.arrays import Floats, Integers, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
 from blackjack_env.interface import Interface, keys_of
-from blackjack_env.solver.problem import Problem
+from blackjack_env.solver.decision_process import DecisionProcess
 
 
 class ObservationRows:
@@ -58,10 +58,12 @@ class ObservationRows:
         shares = weights / self.total(weights)[self._row_of_native]
         return self.total((numbers.T * shares).T)
 
-    def action_values(self, problem: Problem, probabilities: Floats, discount: float = 1) -> Floats:
+    def action_values(
+        self, process: DecisionProcess, probabilities: Floats, discount: float = 1
+    ) -> Floats:
         """Q of the policy with these probabilities, for each row; -inf for an illegal action."""
-        visits, gains = problem.weigh_everywhere(probabilities, discount)
-        visits, gains = self.total(visits), self.total(np.where(problem.masks, gains, gains[:, :1]))
+        visits, gains = process.with_trembles(probabilities, discount)
+        visits, gains = self.total(visits), self.total(np.where(process.masks, gains, gains[:, :1]))
         return np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
 
     def _find(self, batch: NDArray[Any]) -> Integers:

@@ -17,8 +17,8 @@ from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Answers, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_replaced_moves
 from blackjack_env.solver.assessment import Assessment, check_discount
+from blackjack_env.solver.decision_process import TIE, DecisionProcess
 from blackjack_env.solver.observation_rows import ObservationRows
-from blackjack_env.solver.problem import TIE, Problem
 
 
 class Solution:
@@ -26,13 +26,13 @@ class Solution:
 
     def __init__(self, graph: ObservedGraph, seat: Seat, rival: Policy | None) -> None:
         self._rules, self._choices = graph.rules, graph.choices[seat]
-        self._problem = _problem(graph, seat, rival)
-        self._actions, self._values = self._problem.best_play(
+        self._process = _process(graph, seat, rival)
+        self._actions, self._values = self._process.best_play(
             np.zeros(len(self._choices.masks), int)
         )
         self._is_best = self._values >= self._values.max(axis=1, keepdims=True) - TIE
-        self._best_probabilities = self._problem.certain(self._actions)
-        self._best_return = self._problem.expected_return(self._best_probabilities)
+        self._best_probabilities = self._process.deterministic(self._actions)
+        self._best_return = self._process.expected_return(self._best_probabilities)
         self.expected_return = self._best_return
         interface = Interface(graph.rules, seat, dealer_is_agent=rival is not None)
         observations, masks, _ = self._choices
@@ -65,11 +65,11 @@ class Solution:
     def assess(self, policy: Any) -> Assessment:
         """The exact return and regret of a policy in any form, with no discount."""
         answers = self._tabulate(policy)
-        problem, rows, probabilities = self._problem, self._rows, answers.probabilities
-        visits, gains = problem.weigh(probabilities, self._best_values)
+        process, rows, probabilities = self._process, self._rows, answers.probabilities
+        visits, gains = process.visits_and_gains(probabilities, self._best_values)
         costs = ((self._best_probabilities - probabilities) * gains).sum(axis=1)
-        choices = visits * (problem.masks.sum(axis=1) > 1)
-        value = problem.expected_return(probabilities)
+        choices = visits * (process.masks.sum(axis=1) > 1)
+        value = process.expected_return(probabilities)
         assessment = Assessment(
             expected_return=value,
             regret=self._best_return - value,
@@ -79,7 +79,7 @@ class Solution:
             costs=rows.total(costs),
             illegal=rows.mean(answers.illegal, visits),
             missing=rows.total(answers.missing) > 0,
-            _problem=problem,
+            _process=process,
             _rows=rows,
             _native_probabilities=probabilities,
         )
@@ -99,11 +99,11 @@ class Solution:
             return self
         check_discount(discount, self._rules)
         if discount not in self._discounted:
-            problem, other = self._problem, copy(self)
-            actions, values = problem.best_play(self._actions, discount)
-            openings, _ = problem.weigh(np.zeros(values.shape), problem.graph.payoffs)
+            process, other = self._process, copy(self)
+            actions, values = process.best_play(self._actions, discount)
+            openings, _ = process.visits_and_gains(np.zeros(values.shape), process.graph.payoffs)
             other.discount, other.expected_return = discount, float(openings @ values.max(axis=1))
-            other._adopt(problem.certain(actions))
+            other._adopt(process.deterministic(actions))
             self._discounted[discount] = other
         return self._discounted[discount]
 
@@ -119,7 +119,7 @@ class Solution:
 
     def _adopt(self, probabilities: Floats) -> None:
         """Take the values of this native policy, and play greedily by them."""
-        self._values = self._rows.action_values(self._problem, probabilities, self.discount)
+        self._values = self._rows.action_values(self._process, probabilities, self.discount)
         actions = (self._values >= self._values.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
         table = dict(zip(keys_of(self.observations), actions, strict=True))
         self.policy = adapt(table, self._rows.interface)
@@ -138,19 +138,21 @@ class Solution:
         """The return of best play that also knows the exact cards of the hand being played."""
         if self._rules.decks is None:
             return self._best_return
-        coarse = self._problem
+        coarse = self._process
         nodes, views = np.nonzero(coarse.labels < len(coarse.masks))
         rows = coarse.labels[nodes, views]
         firsts, ranks = distinct_pairs(rows, coarse.graph.cards_in_hand()[nodes])
         labels = np.full_like(coarse.labels, len(firsts))
         labels[nodes, views] = ranks
-        fine = Problem(coarse.graph, labels, coarse.masks[rows[firsts]], coarse.fixed, coarse.sign)
+        fine = DecisionProcess(
+            coarse.graph, labels, coarse.masks[rows[firsts]], coarse.fixed, coarse.sign
+        )
         actions, _ = fine.best_play(self._actions[rows[firsts]])
-        return fine.expected_return(fine.certain(actions))
+        return fine.expected_return(fine.deterministic(actions))
 
     @cached_property
     def _best_values(self) -> Floats:
-        return self._problem.values(self._best_probabilities)
+        return self._process.values(self._best_probabilities)
 
 
 def solve(
@@ -186,12 +188,12 @@ def expected_return(
     """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph = _graph(matchup)
-    problem = _problem(graph, matchup.seat, matchup.rival)
+    process = _process(graph, matchup.seat, matchup.rival)
     answers = tabulate(matchup.adapt(policy), *graph.choices[matchup.seat][:2])
     if answers.illegal.any() or answers.missing.any():
-        visits, _ = problem.weigh(answers.probabilities, graph.payoffs)
+        visits, _ = process.visits_and_gains(answers.probabilities, graph.payoffs)
         warn_of_replaced_moves(*(visits @ fault / visits.sum() for fault in answers[1:]))
-    return problem.expected_return(answers.probabilities)
+    return process.expected_return(answers.probabilities)
 
 
 def _graph(matchup: Matchup) -> ObservedGraph:
@@ -205,7 +207,7 @@ def against_the_script(graph: ObservedGraph) -> Solution:
     return Solution(graph, "player", None)
 
 
-def _problem(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> Problem:
+def _process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> DecisionProcess:
     own = graph.choices[seat]
     fixed = np.eye(1, own.masks.shape[1])  # where nobody decides
     labels = np.where(own.rows < 0, len(own.masks), own.rows)
@@ -213,4 +215,4 @@ def _problem(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> Problem:
         other = graph.choices[other_seat(seat)]
         labels += other.rows + 1
         fixed = np.concatenate([fixed, Matchup(graph.rules, seat, rival).rival_table[1]])
-    return Problem(graph, labels, own.masks, fixed, sign=1 if seat == "player" else -1)
+    return DecisionProcess(graph, labels, own.masks, fixed, sign=1 if seat == "player" else -1)

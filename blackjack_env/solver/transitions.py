@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
 from blackjack_env.game_graph.tree.game_tree import Branch, explore
 from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
 from blackjack_env.layout import STICK, layout_of
@@ -28,7 +28,7 @@ def model_of(rules: Rules) -> Model:
     tree = explore(game)
     decisions = {state: to for state, to in tree.items() if isinstance(state, Decision)}
     openings = [
-        (second.to, float(ENDLESS_CHANCE[first.card] * ENDLESS_CHANCE[second.card]))
+        (second.to, float(ENDLESS_PROBABILITY[first.card] * ENDLESS_PROBABILITY[second.card]))
         for start in game.starts
         for first in tree[start]
         for second in tree[first.to]
@@ -47,7 +47,7 @@ def model_of(rules: Rules) -> Model:
             }
         for opening, dealt in openings:
             if isinstance(opening, Decision) and opening in seen.observations:
-                starts[seen.observations[opening]] += dealt * seen.chance(opening)
+                starts[seen.observations[opening]] += dealt * seen.probability(opening)
     return Model(table, dict(starts))
 
 
@@ -72,7 +72,7 @@ def blackjack_v1_model(rules: Rules) -> Model:
             short(state),
             {action: [(p, short(to), r, over) for p, to, r, over in row] for action, row in rows},
         )
-    return Model(table, {short(state): chance for state, chance in starts.items()})
+    return Model(table, {short(state): probability for state, probability in starts.items()})
 
 
 class _OneView:
@@ -85,29 +85,33 @@ class _OneView:
         names, shown = layout_of(game.rules).fields, game.views[view]._asdict()
         self.observations: dict[Decision, State] = {}
         for state in decisions:
-            if self.chance(state) and (point := game.decision_point(state)):
+            if self.probability(state) and (point := game.decision_point(state)):
                 fields = point.fields | shown
                 self.observations[state] = tuple(int(fields[name]) for name in names)
 
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
-        here, whole = self.observations[state], self.chance(state)
+        here, whole = self.observations[state], self.probability(state)
         side_bet = sum(
             self._odds[outcome] / whole * self._game.won(branch.to, outcome)
             for branch in branches
             if isinstance(branch.to, SideBet)
             for outcome in branch.to.outcomes
         )
-        chances: dict[tuple[State, float, bool], float] = defaultdict(float)
+        probabilities: dict[tuple[State, float, bool], float] = defaultdict(float)
         for branch in branches:
-            drawn = float(ENDLESS_CHANCE[branch.card]) / whole
+            drawn = float(ENDLESS_PROBABILITY[branch.card]) / whole
             if isinstance(branch.to, Ending):
                 for outcome in branch.to.outcomes:
                     won = self._game.won(branch.to, outcome)
-                    chances[here, won + side_bet, True] += drawn * self._odds[outcome]
+                    probabilities[here, won + side_bet, True] += drawn * self._odds[outcome]
             elif isinstance(branch.to, Decision) and branch.to in self.observations:
                 after = self.observations[branch.to]
-                chances[after, float(side_bet), False] += drawn * self.chance(branch.to)
-        return [(chance, *outcome) for outcome, chance in sorted(chances.items()) if chance]
+                probabilities[after, float(side_bet), False] += drawn * self.probability(branch.to)
+        return [
+            (probability, *outcome)
+            for outcome, probability in sorted(probabilities.items())
+            if probability
+        ]
 
-    def chance(self, state: Decision) -> float:
+    def probability(self, state: Decision) -> float:
         return sum(self._odds[outcome] for outcome in state.outcomes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from blackjack_env import InputError, simulate
 from blackjack_env.matchup import MatchupLike
-from blackjack_env.solver.problem import TIE
+from blackjack_env.solver.decision_process import TIE
 from evaluate.cli import RuleFlags
 from evaluate.cluster import connect, worker_count
 from evaluate.leaderboard.board import Leaderboard

@@ -12,7 +12,7 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
 from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.game_graph.tree.duel import Duel, Payout
 from blackjack_env.layout import layout_of, other_seat
@@ -161,7 +161,7 @@ def gain_from_memory(rules, seat, rival, reply):
                     continue
                 seen = state.seat and observed(state, view)
                 for branch in branches(state):
-                    chance = weight * ENDLESS_CHANCE[branch.card]
+                    chance = weight * ENDLESS_PROBABILITY[branch.card]
                     if state.seat == seat:
                         decisions[seen][branch.action][branch.to, view] += chance
                     elif chance := chance * (answers[seen][branch.action] if seen else 1):

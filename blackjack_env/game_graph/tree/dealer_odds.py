@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats
-from blackjack_env.game_graph.cards import ENDLESS_CHANCE, ONE, counts, distinct_pairs
+from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY, ONE, counts, distinct_pairs
 from blackjack_env.game_graph.tree.hands import (
     Hand,
     dealer_opens,
@@ -79,7 +79,7 @@ class DealerOdds:
     def endless(self) -> Floats:
         """The joint probability of each view and outcome, from an endless shoe."""
         sets, rows = np.unique(self.stops["cards"], return_inverse=True)
-        each = np.prod(ENDLESS_CHANCE[1:] ** counts(sets), axis=1)[rows]
+        each = np.prod(ENDLESS_PROBABILITY[1:] ** counts(sets), axis=1)[rows]
         odds = np.zeros((len(self.views), len(self.outcomes)))
         np.add.at(odds, (self.stops["view"], self.stops["hand"]), each * self.stops["orderings"])
         return odds

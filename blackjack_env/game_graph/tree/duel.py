@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blackjack_env.arrays import Floats
-from blackjack_env.game_graph.cards import ENDLESS_CHANCE
+from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
 from blackjack_env.game_graph.tree import hands
 from blackjack_env.game_graph.tree.dealer_odds import view_of
 from blackjack_env.game_graph.tree.game_tree import (
@@ -54,7 +54,9 @@ class Duel:
         for upcard, hole in product(CARD_VALUES, CARD_VALUES):
             hand = hands.dealer_opens(rules, upcard, hole)
             views.add(view := view_of(shows, upcard, hand))
-            openings[DuelState(Hand(), hand)][view] += ENDLESS_CHANCE[upcard] * ENDLESS_CHANCE[hole]
+            openings[DuelState(Hand(), hand)][view] += (
+                ENDLESS_PROBABILITY[upcard] * ENDLESS_PROBABILITY[hole]
+            )
         self.views = sorted(views)
         self.starts = {
             state: np.array([by_view[view] for view in self.views])

@@ -18,7 +18,7 @@ from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.solution import Solution, expected_return, solve
 
 MAX_GAP = 1e-8  # between the two best replies; the game's value lies in it
-_ROUNDING = 1e-9  # chances below this are the linear program's noise
+_ROUNDING = 1e-9  # probabilities below this are the linear program's noise
 _TREMBLE = 1e-6
 
 
@@ -96,16 +96,16 @@ def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPoli
     """Where its plan all but never goes, a seat plays its best reply to a rival who may slip."""
     other = other_seat(seat)
     seen, legal = duel_observations(rules, other)
-    slips = _shares((_chances(visits[other]) + _TREMBLE) * legal)
+    slips = _shares((_probabilities(visits[other]) + _TREMBLE) * legal)
     slipping = TablePolicy(layout_of(rules, other), seen, slips)
     observations, masks = duel_observations(rules, seat)
     replies = tabulate(_best_reply(rules, seat, slipping).policy, observations, masks).probabilities
     planned = visits[seat].sum(axis=1) > _ROUNDING
-    chances = np.where(planned[:, None], _chances(visits[seat]), replies)
-    return adapt(TablePolicy(layout_of(rules, seat), observations, chances), Interface(rules, seat))
+    policy = np.where(planned[:, None], _probabilities(visits[seat]), replies)
+    return adapt(TablePolicy(layout_of(rules, seat), observations, policy), Interface(rules, seat))
 
 
-def _chances(visits: Floats) -> Floats:
+def _probabilities(visits: Floats) -> Floats:
     """Each action's share of the visits to its observation; all 0 where there are none."""
     shares = _shares(visits.clip(0))
     return _shares(shares * (shares > _ROUNDING))

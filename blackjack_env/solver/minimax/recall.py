@@ -38,7 +38,7 @@ def forgets(graph: ObservedGraph, seat: Seat) -> bool:
 
     It would not if its own earlier choices scale the reach of all the states behind an
     observation by one factor, whatever the rival does. That is an identity between polynomials
-    in the chances of the actions, so it is enough to try it at random chances.
+    in the probabilities of the actions, so it is enough to try it at random ones.
     """
     rows = graph.choices[seat].rows
     deciding = rows >= 0
@@ -54,14 +54,14 @@ def forgets(graph: ObservedGraph, seat: Seat) -> bool:
 
 
 def _reach(graph: ObservedGraph, *choosing: Seat) -> Floats:
-    """The reach of each state if these seats act at random chances and the other's all weigh 1."""
-    labels, chances = np.zeros(graph.start.shape, int), np.ones((1, 2))
+    """The reach of each state if these seats act at random and the other's all weigh 1."""
+    labels, policy = np.zeros(graph.start.shape, int), np.ones((1, 2))
     for seat in choosing:
         choices = graph.choices[seat]
-        labels = np.where(choices.rows < 0, labels, len(chances) + choices.rows)
+        labels = np.where(choices.rows < 0, labels, len(policy) + choices.rows)
         generator = np.random.default_rng(int(seat == "dealer"))
-        chances = np.concatenate([chances, generator.uniform(0.1, 1, choices.masks.shape)])
-    return flows.reach(graph, labels, chances)
+        policy = np.concatenate([policy, generator.uniform(0.1, 1, choices.masks.shape)])
+    return flows.reach(graph, labels, policy)
 
 
 def _what_is_forgotten(rules: Rules) -> str:

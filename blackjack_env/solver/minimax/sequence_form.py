@@ -2,7 +2,7 @@
 
 A *sequence* is an observation with an action, and number 0 is the empty one that starts a round.
 A *plan* gives each sequence the chance that the seat's own choices lead to it. Histories that end
-in one observation are merged, by their chances, which is exact unless the seat `forgets`.
+in one observation are merged, by their weights, which is exact unless the seat `forgets`.
 
 A state here is a node of the graph under one view of the dealer's cards, and a row is one of a
 seat's observations.
