@@ -89,12 +89,6 @@ class Kernel:
             self._specialised[key] = Kernel(FunctionType(self.function.__code__, scope))
         return self._specialised[key].compiled
 
-    def for_job(self, size: float) -> Callable[..., Any]:
-        return self.for_steps(size * STEPS_WORTH_COMPILING)
-
-    def for_one_rule_set(self, compiled_rules: NDArray[Any]) -> Callable[..., Any]:
-        return self.for_steps(STEPS_WORTH_SPECIALISING, compiled_rules)
-
 
 @inlined
 def rules_in(compiled_rules: NDArray[Any]) -> Any:

@@ -23,8 +23,6 @@ from blackjack_env.simulation.tallying import TALLY, play_and_tally
 MAX_ROUNDS = 10**13
 TABLES = 1024
 _ROUNDS_IN_A_SHOE = 40  # roughly
-_ROUNDS_WORTH_COMPILING = 20_000
-_ROUNDS_WORTH_SPECIALISING = 10**7
 
 
 def simulate(
@@ -51,10 +49,7 @@ def simulate(
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
     policy = matchup.adapt(policy)
     game = matchup.shown_to(policy).compiled()
-    if rounds >= _ROUNDS_WORTH_SPECIALISING:
-        kernel = play_and_tally.for_one_rule_set(game.compiled_rules)
-    else:
-        kernel = play_and_tally.for_job(rounds / _ROUNDS_WORTH_COMPILING)
+    kernel = play_and_tally.for_steps(rounds, game.compiled_rules)
 
     def new_floor() -> Floor:
         return Floor(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
