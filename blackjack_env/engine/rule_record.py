@@ -29,7 +29,7 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
     values: dict[str, Any] = {
         name: 0 if value is None else value
         for name, value in vars(rules).items()
-        if not isinstance(value, str | tuple)
+        if not isinstance(value, str) and name not in ("penetration", "bets")
     }
     values |= {
         "learner": DEALER if seat == "dealer" else 0,
