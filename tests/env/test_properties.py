@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.compiled import jit
+from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET
 from blackjack_env.table.masks import masks_of
@@ -157,6 +158,11 @@ def test_the_dealer_never_sees_the_players_cards(seed, first):
         env = BlackjackEnv(seat="dealer", opponent=lambda o, _: o[:, 0] < 0, render_mode="ansi")
         seen.append((env.reset(seed=seed, options={"cards": [card, 6, 9, 7]}), env.render()))
     np.testing.assert_equal(*seen)
+
+
+@given(rule_sets())
+def test_all_rules_are_one_type_to_the_compiler(rules):
+    assert compile_rules(rules).dtype == compile_rules(Rules()).dtype
 
 
 def every_kernel(rules, seed):
