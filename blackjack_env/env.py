@@ -23,7 +23,7 @@ _RESET, _LOOK = -1, -2  # in place of an action
 _STEPS_FORETOLD = 10  # by each one made: whoever makes thousands is training
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
-Moved = tuple[NDArray[np.int64], float, bool, NDArray[np.int8], bool, int]  # as `_shown` names them
+Moved = tuple[float, bool, bool, int]  # as `_shown` names them
 
 
 class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
@@ -62,8 +62,10 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         self.action_space = gymnasium.spaces.Discrete(self._layout.actions)
         self._table = self._game.tables(np.zeros(1, np.uint64), FULL_TABLE)
         self._seeded_from: np.random.Generator | None = None
-        self._mask: NDArray[np.int8] | None = None
-        self._playing, self._strict_replies = False, strict_replies
+        self._observation = np.empty(len(self._layout.fields), np.int64)
+        self._mask = np.empty(self._layout.actions, np.int8)
+        self._dealt = self._playing = False
+        self._strict_replies = strict_replies
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,7 +75,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         if self._seeded_from is not self.np_random:
             self._seeded_from = self.np_random
             self._table["shoe"]["shuffles"] = table_seeds(self.np_random, 1)
-        observation, _, _, _, info = self._shown(self._begin(*opening))
+        observation, _, _, _, info = self._shown(self._begin(opening))
         return observation, info
 
     def step(self, action: int | str) -> Step:
@@ -84,12 +86,12 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now."""
-        if self._mask is None:
+        if not self._dealt:
             raise ResetNeeded("Call reset() before action_masks().")
         return self._mask.astype(bool)
 
     def render(self) -> Any:
-        if self._mask is None:
+        if not self._dealt:
             raise ResetNeeded("Call reset() before render().")
         return self._rendered(self._table[0])
 
@@ -109,11 +111,12 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         given = spaces.checked_options(options, *starts.OPTIONS)
         return starts.checked_opening(self.rules, self.matchup.seat, given)
 
-    def _begin(self, ranks: list[int], start: arranging.Start | None) -> Moved:
+    def _begin(self, opening: starts.Opening) -> Moved:
+        ranks, start = opening
         if ranks:
             arranging.stack(self._table, ranks)
         if start:
-            self._playing, self._mask = False, None
+            self._dealt = self._playing = False
             starts.deal_to(start, self.rules, self._game.rival, self._table, [0])
         return self._advance(_LOOK if start else _RESET)
 
@@ -132,24 +135,22 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return model_of(rules)
 
     def _advance(self, action: int) -> Moved:
-        game, layout = self._game, self._layout
-        observation = np.empty(len(layout.fields), np.int64)
-        mask = np.empty(layout.actions, np.int8)
-        reward, over, illegal, dealer_total = _step.for_steps(_STEPS_FORETOLD)(
-            self._table, game.compiled_rules, game.rival, action, observation, mask
+        game = self._game
+        _, over, _, _ = moved = _step.for_steps(_STEPS_FORETOLD)(
+            self._table, game.compiled_rules, game.rival, action, self._observation, self._mask
         )
-        self._playing, self._mask = not over, mask
+        self._dealt, self._playing = True, not over
         if self.render_mode == "human":
             self.render()
-        return observation, reward, over, mask, illegal, dealer_total
+        return moved
 
     def _shown(self, moved: Moved, unreadable: bool = False) -> Step:
-        observation, reward, over, mask, illegal, dealer_total = moved
-        info = {"action_mask": mask.copy(), "illegal_action": illegal, "dealer_total": dealer_total}
+        reward, over, illegal, dealer_total = moved
+        observation, mask = self._observation.copy(), self._mask.copy()
+        info = {"action_mask": mask, "illegal_action": illegal, "dealer_total": dealer_total}
         if not self._strict_replies:
             info["unreadable_reply"] = unreadable
         if self._text:
-            self._observation: NDArray[np.int64] = observation
             return self._text.encode(observation, mask), reward, over, False, info
         return spaces.encode(observation, self._layout, self.encoding), reward, over, False, info
 
@@ -162,7 +163,7 @@ def _step(
     action: int,
     observation: NDArray[np.int64],
     mask: NDArray[np.int8],
-) -> tuple[float, bool, bool, int]:
+) -> Moved:
     table, rules = tables[0], compiled_rules[0]
     phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
     if action == _RESET:

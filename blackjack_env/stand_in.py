@@ -36,16 +36,16 @@ class _OpenCards(BlackjackEnv):
 
     def lay_hands(self, player: list[int], dealer: list[int]) -> None:
         interpreted(arranging.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
-        self._playing, self._mask = True, np.ones(2, np.int8)
+        self._dealt = self._playing = True
 
-    def play(self, bits: Any, move: Any, *arguments: Any) -> tuple[Observation, float, bool]:
+    def play(self, bits: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
         """Make a move with the card streams of this generator, and hand them back to it."""
         shoe = self._table["shoe"]
         if bits.card_streams is not self._card_streams:
             shoe["shuffles"], shoe["draws"] = bits.card_streams
-        observation, reward, over, _, _, _ = move(*arguments)
+        reward, over, _, _ = move(given)
         bits.card_streams = self._card_streams = shoe["shuffles"].item(), shoe["draws"].item()
-        total, usable_ace, upcard, _ = observation.tolist()
+        total, usable_ace, upcard, _ = self._observation.tolist()
         return (total, upcard, usable_ace), reward, over
 
 
@@ -76,10 +76,10 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        start = self._env._checked_opening(in_native_order(options))
+        opening = self._env._checked_opening(in_native_order(options))
         super().reset(seed=seed)
         self._hands, self._hands_were_set = None, False
-        return self._env.play(self.np_random.bit_generator, self._env._begin, *start)[0], {}
+        return self._env.play(self.np_random.bit_generator, self._env._begin, opening)[0], {}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         self._lay_changed_hands()

@@ -1,6 +1,6 @@
 """Everything that is asked of Numba.
 
-`_nrt`, the names of cache files and what `_HelperCompiler` replaces are not its public interface.
+`_nrt`, the names of cache files and what the classes here replace are not its public interface.
 So its version is bounded, and tests/env/test_compiler.py holds each of them.
 """
 
@@ -16,8 +16,10 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 from blackjack_env.compiled import simd
@@ -49,6 +51,15 @@ class _HelperCompiler(Compiler):
         super().__init__(typing, target, _LinkOnly(codegen, "helper"), *others)
 
 
+class _QuickCache(FunctionCache):
+    """Before it loads a kernel, Numba would import all that it needs to compile, SciPy too."""
+
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        rtsys.initialize(target)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target)
+
+
 def register(helper: FunctionType, row_width: int | None) -> None:
     """Let kernels call a helper. With a width, its arithmetic is on whole rows."""
     _helpers.add(helper)
@@ -72,7 +83,10 @@ def entry_point(function: FunctionType) -> Callable[..., Any]:
     cached, room = _state_of_cache(named)
     if not cached and "compiled_rules" in function.__code__.co_varnames:
         _announce("later runs use the cache" if room else "set NUMBA_CACHE_DIR to a free folder")
-    return njit(cache=room, nogil=True, **_OPTIONS)(named)
+    dispatcher: Any = njit(nogil=True, **_OPTIONS)(named)
+    if room:
+        dispatcher._cache = _QuickCache(named)
+    return dispatcher
 
 
 @cache
@@ -83,7 +97,7 @@ def _announce(advice: str) -> None:
 def _state_of_cache(function: FunctionType) -> tuple[bool, bool]:
     """Whether the function has been cached, and whether it can be."""
     try:
-        folder = Path(str(njit(cache=True)(function).stats.cache_path))
+        folder = Path(_QuickCache(function).cache_path)
         if any(folder.glob(f"*{function.__qualname__}*.nbc")):
             return True, True
         with TemporaryFile(dir=folder) as trial:

@@ -56,6 +56,11 @@ def test_a_full_disk_after_an_edit_stops_neither_that_run_nor_the_next(tmp_path)
     assert play(tmp_path)[0] == 1.5
 
 
+def test_a_cached_kernel_loads_without_what_compiling_needs(tmp_path):
+    play(tmp_path)
+    assert play(tmp_path, first="import sys; sys.modules['numba.np.arraymath'] = None") == (1.5, "")
+
+
 def test_a_kernel_has_no_reference_counts_and_so_cannot_allocate():
     @kernel
     def allocate():
