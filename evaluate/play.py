@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 listener = listen(flags.port)
                 play = partial(serve, with_notice(partial(Pages, flags)), listener)
             else:
-                game = open_game(flags)
+                game = with_notice(partial(open_game, flags))
                 play = partial(Terminal(flags.pause).play, game, with_notice(game.start))
     with short_errors():
         play()

@@ -3,11 +3,14 @@
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import MAX_TRUE_COUNT, SPLIT
+from blackjack_env.policies.protocols import Floats
 from blackjack_env.solver import Solution
 from blackjack_env.text import words
 from evaluate.game import scores
@@ -17,7 +20,7 @@ from evaluate.game.record import Observation, recorded_actions
 
 _ROUNDS_BEFORE_A_REPEAT = 3
 _ROUNDS_BETWEEN_QUESTIONS = 2, 5
-_CLOSE = 0.1  # hands whose two best moves differ by much more than this are seldom dealt
+_CLOSE = 0.1  # two moves whose values differ by no more are a close call
 _COUNTS = {"running": scores.RUNNING_COUNT, "true": scores.TRUE_COUNT}
 _HOW_TO_COUNT = {
     "running": "From the shuffle on, add 1 for each card from 2 to 6, and take 1 off for each ten, "
@@ -27,7 +30,13 @@ _HOW_TO_COUNT = {
 }
 
 
-def can_be_dealt(solution: Solution) -> np.ndarray:
+class _Hand(NamedTuple):
+    weight: float
+    costs: Floats
+    """What each action there gives away in a round."""
+
+
+def can_be_dealt(solution: Solution) -> NDArray[np.bool_]:
     """Which observations a round can start from: those with a choice, before any split."""
     unsplit = solution.masks & (np.arange(solution.masks.shape[1]) != SPLIT)
     visits = solution.assess(unsplit / unsplit.sum(axis=1, keepdims=True)).visits
@@ -50,13 +59,15 @@ class HandDrill(Game):
         self._recent: deque[Observation] = deque(maxlen=_ROUNDS_BEFORE_A_REPEAT)
 
     @cached_property
-    def _hands(self) -> dict[Observation, tuple[float, np.ndarray]]:
-        """For each, how often best play meets it, and what each action gives away."""
+    def _hands(self) -> dict[Observation, _Hand]:
         best = self.judge.fresh_shoe
         values, visits = best.action_values(best.observations), best.assess(best.policy).visits
-        costs = (values.max(axis=1, keepdims=True) - values).round(12)
+        costs, visits = (values.max(axis=1, keepdims=True) - values).round(12), visits + 1e-12
+        twists = self.matchup.layout.column(best.observations, "twist_count")
+        # Common hands come first, and those of few cards, and those that are close calls.
+        weights = visits**0.5 / 4.0**twists / (np.sort(costs)[:, 1] + _CLOSE)
         return {
-            tuple(best.observations[row].tolist()): (visits[row] + 1e-12, costs[row])
+            tuple(best.observations[row].tolist()): _Hand(weights[row], visits[row] * costs[row])
             for row in np.flatnonzero(can_be_dealt(best))
         }
 
@@ -84,16 +95,15 @@ class HandDrill(Game):
             return max(mistakes, key=mistakes.__getitem__)
         self._say("A hand that you have not met." if unmet else "A hand to go over again.", "coach")
         hands = unmet or list(self._hands)
-        known = (self._hands[hand] for hand in hands)
-        weights = np.array([visits**0.5 / (sorted(costs)[1] + _CLOSE) for visits, costs in known])
+        weights = np.array([self._hands[hand].weight for hand in hands])
         return hands[self._generator.choice(len(hands), p=weights / weights.sum())]
 
     def _mistakes(self) -> dict[Observation, float]:
         """What each hand that was last played wrongly costs in a round."""
         return {
-            hand: visits * costs[self._last_actions[hand]]
-            for hand, (visits, costs) in self._hands.items()
-            if hand in self._last_actions and costs[self._last_actions[hand]]
+            hand: cost
+            for hand, action in self._last_actions.items()
+            if hand in self._hands and (cost := self._hands[hand].costs[action])
         }
 
     def _score(self, outcomes: Results, unseen: tuple[int, ...] | None) -> None:

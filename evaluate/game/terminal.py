@@ -143,7 +143,7 @@ class Terminal:
 
 def with_notice(step: Callable[[], Result]) -> Result:
     """Explain a long wait, as when the coach's solver is compiled."""
-    notice = "Working... The first use of the solver compiles it, which can take a minute."
+    notice = "Working... Code that is used for the first time compiles, which can take a minute."
     timer = threading.Timer(_PATIENCE, print, [notice], {"file": sys.stderr})
     timer.start()
     try:

@@ -46,6 +46,7 @@ class ChartPage:
             if run := find_run(policy):
                 figure = learning_curves(run.folder)
                 figure.set_size_inches(_CURVE_INCHES)
+                figure.axes[0].set_title("", loc="left")
                 self.curve = b64encode(picture_bytes(figure)).decode()
         self.cells: dict[str, tuple[Panel, CellKey]] = {
             f"{number}.{key[0].order}.{key[1].order}": (panel, key)

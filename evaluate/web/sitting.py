@@ -52,7 +52,8 @@ class Sitting:
         totals = np.array([self._totals[number] for number in shown])
         won, skill, rival = totals[:, 0, 0], totals[:, 1, 0], totals[:, 0, -1]
         lines = [won, skill, rival] if self.game.rival else [won, skill]
-        low, high = np.floor(min(np.min(lines), -1)), np.ceil(max(np.max(lines), 1))
+        room = max(np.ptp(lines) / 6, 1)  # between the labels of 0 and of either end
+        low, high = np.floor(min(np.min(lines), -room)), np.ceil(max(np.max(lines), room))
         across = 100 * shown / max(self.rounds, 1)
 
         def points(line: np.ndarray, step: int = 1) -> str:
