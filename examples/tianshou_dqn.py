@@ -41,7 +41,8 @@ def main(steps: int = 50_000) -> float:
     )
 
     def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return network(one_hot(observations, layout_of(Rules())))[0].argmax(1).numpy()
+        values = network(one_hot(observations, layout_of(Rules())))[0].detach().numpy()
+        return np.where(masks, values, -np.inf).argmax(1)
 
     return solve("twist").assess(greedy).regret
 

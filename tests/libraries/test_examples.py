@@ -64,8 +64,20 @@ def test_record_video(tmp_path):
 
 def test_minari_dataset(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    dataset = example("minari_dataset", "minari")(rounds=20)
+    pytest.importorskip("d3rlpy")
+    dataset, buffer = example("minari_dataset", "minari")(rounds=20)
     assert dataset.total_episodes == 20
     episode, env = dataset[3], dataset.recover_environment()
     assert env.reset(seed=3)[0].tolist() == episode.observations[0].tolist()
     assert episode.infos["action_mask"].shape == (len(episode) + 1, 5)
+
+    best = solve("vegas")
+    returns = best.expected_return - np.array([best.assess(load_policy("random")).regret, 0])
+    assert import_module("minari").get_normalized_score(dataset, returns) == pytest.approx([0, 1])
+
+    assert (buffer.transition_count, buffer.dataset_info.action_size) == (dataset.total_steps, 5)
+    batch = buffer.sample_transition_batch(100)
+    assert np.array_equal(best.policy(batch.observations.astype(int)), batch.actions[:, 0])
+    cloner = import_module("d3rlpy").algos.DiscreteBCConfig().create()
+    cloner.build_with_dataset(buffer)
+    assert np.isfinite(cloner.update(batch)["loss"])
