@@ -1,7 +1,6 @@
 """Other libraries playing "twist below 17". Each gives one piece of work for each setting."""
 
 import random
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,17 @@ from benchmarks.timing import Work
 from benchmarks.workloads import STEPS_AT_ONCE, batched
 
 
-def envpool_settings(threads: list[int]) -> dict[str, Work]:
+def envpool_settings() -> dict[str, Work]:
     import envpool
 
     def policy(observations: Any, masks: Any) -> Any:
         return (observations[:, 0] < 17).astype(np.int32)
 
-    def play(tables: int, threads: int) -> Work:
-        envs = envpool.make("Blackjack-v1", "gymnasium", num_envs=tables, num_threads=threads)
+    def play(tables: int) -> Work:
+        envs = envpool.make("Blackjack-v1", "gymnasium", num_envs=tables, num_threads=1)
         return batched(envs, policy, resets_take_a_step=True)
 
-    return {
-        f"{n:,} tables, threads={t}": play(n, t) for n, t in product((256, 1024, 4096), threads)
-    }
+    return {f"{tables:,} tables": play(tables) for tables in (256, 1024, 4096)}
 
 
 def jax_settings() -> dict[str, Work]:

@@ -51,13 +51,6 @@ def play():
     for _ in range(2**21 // {1}):
         seen = envs.step(seen[:, 0] < 17)[0]
 """
-PEAK = """
-import resource
-from blackjack_env import Rules
-from blackjack_env.solver import solve
-solve(Rules.preset({}, dealer_shows="both", dealer_gambles=0.25))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
-"""
 
 
 def python(checkout: Path, *arguments: str, cold: bool = False) -> tuple[float, str]:
@@ -85,13 +78,10 @@ def process(*arguments: str, cold: bool = False) -> Measure:
     return lambda checkout: python(checkout, *arguments, cold=cold)[0]
 
 
-def printed(script: str) -> Measure:
-    return lambda checkout: float(python(checkout, "-c", script)[1])
-
-
 def warm(setup: str, work: str, repeat: int = 9) -> Measure:
     """The least time that the work takes, over some repeats."""
-    return printed(WARM.format(setup=setup, work=work, repeat=repeat))
+    script = WARM.format(setup=setup, work=work, repeat=repeat)
+    return lambda checkout: float(python(checkout, "-c", script)[1])
 
 
 cold = partial(process, "-c", cold=True)
@@ -114,15 +104,11 @@ MEASUREMENTS: dict[str, Measure] = {
     ),
     "solve: vegas": warm('solve("single-deck")', 'solve("vegas")', 1),
     "perfect_return: six decks": warm("", 'perfect_return("vegas", [20] * 9 + [80])'),
-    "GB to solve: vegas, made heavy": printed(PEAK.format('"vegas"')),
-    "GB to solve: twist-classic, made heavy": printed(
-        PEAK.format('"twist-classic", decks=8, max_twists=None')
-    ),
 }
 
 
 def main(beside: tyro.conf.Positional[Path], only: str = "", turns: int = 3) -> None:
-    """Prints the median seconds, or gigabytes, in both checkouts, and their ratio.
+    """Prints the median seconds in both checkouts, and their ratio.
 
     Args:
         beside: Another checkout of this project.

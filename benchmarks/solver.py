@@ -1,24 +1,21 @@
 """The solver beside simulation, its only peer: `python -m benchmarks.solver`."""
 
-from time import perf_counter
-
-import numpy as np
+from time import process_time
 
 from agents.loading import load_policy
 from benchmarks.timing import median_rates
 from benchmarks.workloads import simulation
 from blackjack_env import Rules
 from blackjack_env.rules.presets import PRESETS
-from blackjack_env.solver import perfect_return, solve
-from blackjack_env.solver.shoe.edge import random_shoes
+from blackjack_env.solver import solve
 
 ROUNDS = 4_000_000  # for a 95% interval of about 0.001 either way
 
 
 def measure(rules: Rules) -> None:
-    started = perf_counter()
+    started = process_time()
     best = solve(rules)
-    solving = perf_counter() - started
+    solving = process_time() - started
     policy = load_policy("stick-on-17", rules)
     works = {
         "exact": lambda: len([best.assess(policy)]),
@@ -29,25 +26,12 @@ def measure(rules: Rules) -> None:
     print(f"{rules.name:14}{solving:7.2f} s{scoring * 1e3:10.1f} ms{sampling / scoring:14,.0f} x")
 
 
-def measure_shoes() -> None:
-    """Six decks, at depths from the shuffle to the cut card."""
-    rules = Rules.preset("vegas", penetration=0.75)
-    shoes = random_shoes(rules, 64, np.random.default_rng(0))
-    works = {
-        "one shoe at a time": lambda: len([perfect_return(rules, shoe) for shoe in shoes]),
-        "a batch, on all cores": lambda: len(np.array(perfect_return(rules, shoes))),
-    }
-    for name, rate in median_rates(works, turns=3, seconds=0.2).items():
-        print(f"perfect_return, {name}: {1e3 / rate:.1f} ms a shoe")
-
-
 def main() -> None:
     solve(Rules(max_twists=1)).assess(load_policy("random"))  # loads the compiled code
     print(f"{'':14}{'solve':>9}{'score':>13}{'than sampling':>16}")
     for rules in map(Rules.preset, PRESETS):
         if rules.solvable:
             measure(rules)
-    measure_shoes()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
-"""Times contenders in turn, so that a busy moment of the machine slows them all alike."""
+"""Times contenders in turn and in CPU seconds, so that a busy machine slows them all alike."""
 
 from collections.abc import Callable, Mapping
 from statistics import median
-from time import perf_counter
+from time import process_time
 
 Work = Callable[[], int]
 """Plays for a moment, and returns how many decisions or rounds it made."""
 
 
 def rate(work: Work, seconds: float) -> float:
-    started, done = perf_counter(), 0
-    while not done or perf_counter() - started < seconds:
+    started, done = process_time(), 0
+    while not done or process_time() - started < seconds:
         done += work()
-    return done / (perf_counter() - started)
+    return done / (process_time() - started)
 
 
 def median_rates(works: Mapping[str, Work], turns: int, seconds: float) -> dict[str, float]:

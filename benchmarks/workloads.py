@@ -57,14 +57,10 @@ def batched(envs: Any, policy: Policy, resets_take_a_step: bool) -> Work:
     return work
 
 
-def vector_env(
-    rules: str, policy: Policy, tables: int, threads: int = 1, mode: str = "NextStep"
-) -> Work:
-    envs = gymnasium.make_vec(
-        "blackjack_env/Twist-v0", tables, rules=rules, threads=threads, autoreset_mode=mode
-    )
+def vector_env(rules: str, policy: Policy, tables: int, mode: str = "NextStep") -> Work:
+    envs = gymnasium.make_vec("blackjack_env/Twist-v0", tables, rules=rules, autoreset_mode=mode)
     return batched(envs, policy, resets_take_a_step=mode == "NextStep")
 
 
-def simulation(rules: str, policy: Policy, rounds: int, threads: int = 1) -> Work:
-    return lambda: simulate(rules, policy, rounds, seed=0, threads=threads).rounds
+def simulation(rules: str, policy: Policy, rounds: int) -> Work:
+    return lambda: simulate(rules, policy, rounds, seed=0).rounds
