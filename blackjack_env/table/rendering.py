@@ -60,7 +60,7 @@ def _player_hands(view: TableView) -> Iterator[tuple[str, HandView]]:
 def _caption(hand: HandView) -> str:
     if not hand.total:
         return ""
-    notes = {"bust": hand.total > 21, "doubled": hand.doubled, "surrendered": hand.surrendered}
+    notes = {"bust": hand.bust, "doubled": hand.doubled, "surrendered": hand.surrendered}
     total = f"soft {hand.total}" if hand.soft else str(hand.total)
     return f"({', '.join([total, *(note for note in notes if notes[note])])})"
 
