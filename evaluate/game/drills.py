@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import MAX_TRUE_COUNT, SPLIT
-from blackjack_env.policies.protocols import Floats
 from blackjack_env.solver import Solution
 from blackjack_env.text import words
 from evaluate.game import scores
