@@ -10,7 +10,6 @@ from agents.runs.files import replacing
 from blackjack_env import InputError
 
 CURVE_FILE = "curve.jsonl"
-MAX_CURVE_BYTES = 50_000_000
 
 Point = dict[str, float]
 _POINT = TypeAdapter(Point)
@@ -21,15 +20,13 @@ def read_curve(folder: str | os.PathLike[str]) -> list[Point]:
     path = Path(folder) / CURVE_FILE
     if not path.exists():
         return []
-    if path.stat().st_size > MAX_CURVE_BYTES:
-        raise InputError(f"{path} is over {MAX_CURVE_BYTES:,} bytes: too big for a curve.")
     points = []
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if line.strip():
             try:
-                point = _POINT.validate_json(line)
+                point = _POINT.validate_python(json.loads(line))
                 points.append(point | {"step": int(point["step"])})
-            except (ValueError, KeyError, OverflowError):
+            except (ValueError, KeyError, OverflowError, RecursionError):
                 raise InputError(f"{path} is damaged at line {number}. Delete that line.") from None
     return points
 

@@ -15,7 +15,7 @@ from blackjack_env import InputError
 
 _MODULE = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 _FILE = re.compile(r"(.+\.py)(?::([\w.]+))?", re.IGNORECASE)
-_OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}  # a checkout may be the folder
+OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}  # a checkout may be the folder
 
 
 def names_code(name: str) -> bool:
@@ -84,7 +84,7 @@ class Home:
 def _found_in(*folders: str) -> list[str]:
     """The imported modules that were found by searching these folders."""
     names = list(sys.modules)
-    tops = {top for top in set(map(_top, names)) - _OUR_PACKAGES if _places(top) & set(folders)}
+    tops = {top for top in set(map(_top, names)) - OUR_PACKAGES if _places(top) & set(folders)}
     return [name for name in names if _top(name) in tops]
 
 

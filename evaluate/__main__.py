@@ -38,7 +38,7 @@ class Flags(Options):
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """Run folders, latest, optimal, basic, hi-lo, perfect, equilibrium, stick-on-N, always-stick, \
 mimic-dealer, random, human, chart.csv, file.py:name, package.module:name, hf:MODEL or \
-openai:MODEL. A folder stands for its runs, or else for its files. With none: the runs in runs/, \
+openai:MODEL. A folder stands for its runs and submissions. With none: the runs in runs/, \
 beside the baselines."""
     json: Switch = False
     """Print a list with an object for each row, for scripts."""

@@ -1,17 +1,28 @@
 """The flags that choose the rules, the seat and the rival that a policy is scored with."""
 
+import sys
 from dataclasses import dataclass, field, replace
+from math import isclose
 from typing import Annotated
 
 import tyro
 
-from agents.loading import find_run, load_policy, matchup_of, named_matchup, stored_rival
+from agents.curve import read_curve
+from agents.loading import (
+    find_run,
+    is_scripted,
+    load_policy,
+    matchup_of,
+    named_matchup,
+    stored_rival,
+)
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
 from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, as_matchup, seat_and_rival
 from blackjack_env.policies import AdaptedPolicy
+from blackjack_env.solver import solve
 from evaluate.cli import RuleFlags, flag
 from evaluate.sources import Source, errors_named, is_name, source_name
 
@@ -60,6 +71,7 @@ class MatchupFlags:
                 raise InputError(f"{env} has its seats filled. Drop seat=, opponent= and dealer=.")
             return env
         if rival is None and run and run.config.seat == seat and stored_rival(run):
+            require_same_rival(run)
             seated = matchup_of(run, env.rules)
         elif rival is None or is_name(rival):
             name = {"dealer": "optimal"}.get(seat) if rival is None else source_name(rival)
@@ -75,3 +87,20 @@ def check_rival(matchup: Matchup) -> None:
     if matchup.rival_name:
         with errors_named(matchup.rival_name):
             _ = matchup.rival_table
+
+
+def require_same_rival(run: Run) -> None:
+    """Format 1 has only a rival's name. The best return against him shows whether he changed."""
+    matchup, name, tag = matchup_of(run).native, run.config.rival, "exact/optimal_return"
+    if name is None or run.config.rival_digest or is_scripted(matchup.rival):
+        return
+    check_rival(matchup)
+    optima = [point[tag] for point in read_curve(run.folder) if tag in point]
+    if not optima:
+        notice = f"{run.folder} has no record of how {name} played, so he is taken as he is now."
+        print(notice, file=sys.stderr)
+    elif not isclose(today := solve(matchup).expected_return, optima[-1], abs_tol=1e-9):
+        raise InputError(
+            f"{name} has changed since {run.folder} was trained: the best return against him was "
+            f"{optima[-1]:+.6f}, and is {today:+.6f}. Restore him, or start a new run."
+        )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.runs.run import Run
+from agents.runs.snapshot import earlier_step
 from blackjack_env import InputError, Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import PolicyError, PolicyWarning, name_of
@@ -42,9 +43,11 @@ def errors_named(name: str) -> Iterator[None]:
 
 @contextmanager
 def faults_unannounced() -> Iterator[None]:
-    """For reports that show the shares of illegal moves and missing entries themselves."""
+    """For reports that show the shares of illegal moves and missing entries, and `caveat`."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* of the policy's decisions", PolicyWarning)
+        warnings.filterwarnings(
+            "ignore", ".* (of the policy's decisions|its policy of step)", PolicyWarning
+        )
         yield
 
 
@@ -56,6 +59,8 @@ def percent(share: float) -> str:
 def caveat(source: object, run: Run | None, matchup: Matchup) -> str | None:
     """What a reader must be told where a policy's name alone would mislead."""
     word = source.strip().lower() if isinstance(source, str) else None
+    if run and (step := earlier_step(run)) is not None:
+        return f"{run.folder} at step {step:,}" if word == "latest" else f"at step {step:,}"
     if word == "latest" and run:
         return str(run.folder)
     if word == "basic" and matchup.rules != Rules.preset("vegas"):

@@ -22,7 +22,6 @@ RUNS = Path("runs")
 FORMAT = 3
 CONFIG_FILE = "config.json"
 PARTIAL = ".partial"  # ends the name of a folder that is still being written
-MAX_CONFIG_BYTES = 1_000_000
 MAX_SEED = 2**32 - 1
 MAX_STEPS = 10**13
 
@@ -41,9 +40,8 @@ class RunConfig(BaseModel, frozen=True):
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; the most while being recorded
     settings: dict[str, Any]
     points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
-    code_digest: str | None = None  # of the file that holds a user's function, in a sweep
+    code_digest: str | None = None  # of the user's own code, with the modules that it imports
     versions: dict[str, str]
-    command: list[str]
 
     @property
     def seats(self) -> tuple[Seat, ...]:
@@ -55,11 +53,18 @@ class RunConfig(BaseModel, frozen=True):
     def recipe(self) -> dict[str, Any]:
         """What runs of one algorithm share if they differ only by seed."""
         rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
-        recipe: dict[str, Any] = {"rules": str(self.rules), "rival": rival}
+        recipe = {
+            "rules": str(self.rules),
+            "rival": rival,
+            "version": self.versions.get("blackjack-env"),
+        }
         if not self.recorded:
             return recipe | {"steps": self.steps} | self.settings
-        # A user's learner may count in episodes, and so end on another step for each seed.
-        return self.settings | recipe | {"code": self.code_digest and self.code_digest[:8]}
+        # Not its steps: a learner may count in episodes, and so end on another for each seed.
+        recipe["env"] = "+".join([self.encoding, *self.wrappers])
+        recipe["code"] = self.code_digest and self.code_digest[:8]
+        own = {f"own {k}" if k in recipe else k: value for k, value in self.settings.items()}
+        return own | recipe
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -85,7 +90,7 @@ class Run:
         if not path.is_file():
             raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
         try:
-            saved = _read_json(path)
+            saved = json.loads(path.read_bytes())
             if (version := saved["format"]) > FORMAT:
                 raise InputError(f"it has format {version}, from a newer blackjack-env. Upgrade.")
             config = RunConfig.model_validate(saved)
@@ -136,19 +141,19 @@ def is_run(folder: str | os.PathLike[str]) -> bool:
     if path.with_name(CURVE_FILE).exists():
         return True
     with suppress(OSError, ValueError, RecursionError):
-        saved = _read_json(path)
+        saved = json.loads(path.read_bytes())
         return isinstance(saved, dict) and {"format", "algorithm", "rules"} <= saved.keys()
     return False
 
 
 def run_folders(root: Path = RUNS) -> list[Path]:
-    """The runs under a folder, at any depth, the last one written to coming last."""
+    """The runs under a folder, at any depth, the last one trained coming last."""
     folders = (config.parent for config in root.rglob(CONFIG_FILE))
     whole = (folder for folder in folders if is_run(folder) and folder.suffix != PARTIAL)
-    return sorted(whole, key=lambda folder: (folder.stat().st_mtime, folder))
+    return sorted(whole, key=lambda folder: (_last_trained(folder), folder))
 
 
-def _read_json(path: Path) -> Any:
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"it is over {MAX_CONFIG_BYTES:,} bytes: too big for a config.")
-    return json.loads(path.read_bytes())
+def _last_trained(folder: Path) -> float:
+    """Not the folder's own time, which any file that is saved into it changes."""
+    curve = folder / CURVE_FILE
+    return (curve if curve.exists() else folder / CONFIG_FILE).stat().st_mtime

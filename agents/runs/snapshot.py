@@ -1,5 +1,6 @@
 """A policy as a table of its answers: how a run keeps its rival, or a user's own policy."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -8,13 +9,21 @@ from typing import Self
 
 import numpy as np
 
+from agents.curve import read_curve
 from agents.runs.files import damaged, reading_arrays, write_arrays
-from agents.runs.run import Run
+from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks, Observations
 from blackjack_env.interface import Interface
 from blackjack_env.layout import STICK, other_seat
-from blackjack_env.policies import AdaptedPolicy, NoExactValue, TablePolicy, tabulate
+from blackjack_env.policies import (
+    AdaptedPolicy,
+    Answers,
+    NoExactValue,
+    PolicyWarning,
+    TablePolicy,
+    tabulate,
+)
 from blackjack_env.policies.forms import shown_to
 
 RIVAL_FILE = "rival.npz"
@@ -42,11 +51,9 @@ class Snapshot:
         if not (listed := shown_to(policy, interface).every_observation()):
             raise NoExactValue("A shoe's unseen or revealed cards make too many observations.")
         observations, masks = listed
-        wanted, illegal, missing = tabulate(policy, observations, masks)
-        # Illegal moves stay illegal, so that they are still reported.
-        wanted[:, STICK] -= illegal
-        wanted[np.arange(len(masks)), masks.argmin(axis=1)] += illegal
-        return cls(policy.name, interface.native, observations, wanted.clip(0), missing)
+        answers = tabulate(policy, observations, masks)
+        asked = as_asked(answers, masks)
+        return cls(policy.name, interface.native, observations, asked, answers.missing)
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> Floats:
         return self._table(observations)
@@ -70,8 +77,8 @@ class Snapshot:
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    def save(self, path: Path) -> None:
-        write_arrays(path, **{name: getattr(self, name) for name in _ARRAYS})
+    def save(self, path: Path, **more: int) -> None:
+        write_arrays(path, **{name: getattr(self, name) for name in _ARRAYS}, **more)
 
     @classmethod
     def load(cls, path: Path, name: str, interface: Interface) -> Self:
@@ -93,6 +100,15 @@ class Snapshot:
         return TablePolicy(self.interface.layout, self.observations, self.probabilities)
 
 
+def as_asked(answers: Answers, masks: Masks) -> Floats:
+    """Each action's probability, with illegal moves left illegal, so that they are reported."""
+    asked, illegal, _ = answers
+    asked = asked.copy()
+    asked[:, STICK] -= illegal
+    asked[np.arange(len(masks)), masks.argmin(axis=1)] += illegal
+    return asked.clip(0)
+
+
 def load_rival(run: Run) -> Snapshot:
     """The rival as he was when the run began. Only a run with a `rival_digest` has him."""
     config, path = run.config, run.folder / RIVAL_FILE
@@ -102,23 +118,27 @@ def load_rival(run: Run) -> Snapshot:
     return rival
 
 
-def save_recorded(folder: Path, policy: Snapshot | None) -> None:
-    """A policy that cannot be kept must not leave an earlier one to stand for it."""
-    if policy:
-        policy.save(folder / POLICY_FILE)
-    else:
-        (folder / POLICY_FILE).unlink(missing_ok=True)
-
-
 def has_policy(run: Run) -> bool:
     return not run.config.recorded or (run.folder / POLICY_FILE).exists()
 
 
+def earlier_step(run: Run) -> int | None:
+    """The step of a recorded run's policy, if later ones were scored but could not be kept."""
+    if not run.config.recorded or not has_policy(run):
+        return None
+    with reading_arrays(run.folder / POLICY_FILE) as saved:
+        step = int(saved.get("step", MAX_STEPS))  # format 2 kept only the last policy
+    return step if any(point["step"] > step for point in read_curve(run.folder)) else None
+
+
 def load_recorded(run: Run) -> Snapshot:
-    """The last policy that a user's own learner handed to the recorder."""
+    """The last policy of a user's own learner that fitted in a table."""
     if not has_policy(run):
         raise InputError(
             f"{run.folder} holds curves but no {POLICY_FILE}, as its policy is not a table of "
             "answers. Name the policy's own code instead, as path/to/file.py:name."
         )
+    if (step := earlier_step(run)) is not None:
+        message = f"{run.folder} holds its policy of step {step:,}: the later ones fit in no table."
+        warnings.warn(message, PolicyWarning, stacklevel=2)
     return Snapshot.load(run.folder / POLICY_FILE, str(run.folder), run.interface.native)

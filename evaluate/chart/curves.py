@@ -17,9 +17,10 @@ from blackjack_env.matchup import Matchup
 from evaluate.chart.saving import FilePath, save_figure, save_text
 from evaluate.console.export import as_csv
 from evaluate.console.tables import grid, heading
-from evaluate.leaderboard.candidates import candidates_from, runs_under, skipping_if_found
+from evaluate.leaderboard.candidates import Origin, candidates_from, leave_out, runs_under
 from evaluate.leaderboard.seeds import recipe_names
 from evaluate.metrics import Z_95
+from evaluate.sources import errors_named
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,9 +72,13 @@ def learning_curves(
 def read_curves(names: Sequence[str]) -> Curves:
     curves: Curves = defaultdict(list)
     for candidate in candidates_from([(name, name) for name in names]) or runs_under(RUNS):
-        with skipping_if_found(candidate):
-            plot, curve = _read(candidate.source)
+        try:
+            with errors_named(candidate.name):
+                plot, curve = _read(candidate.source)
             curves[plot].append(curve)
+        except InputError as error:
+            if candidate.origin is not Origin.SUBMITTED:
+                leave_out(candidate, error)
     if not curves:
         raise InputError("There is no run with a learning curve. Train one: python -m train.ppo.")
     return curves

@@ -1,26 +1,26 @@
 """The policies that the user named, with folders opened up."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.chart_file import CHART_SUFFIXES
+from agents.curve import CURVE_FILE
 from agents.loading import SCRIPTED
 from agents.runs.run import is_run, run_folders
 from blackjack_env import InputError
-from evaluate.sources import Source, errors_named, is_name
+from evaluate.leaderboard.submissions import defines_policy, files_of, is_visible
+from evaluate.sources import Source, is_name
 
 MAX_POLICIES = 10_000
-SUBMISSION_SUFFIXES = (".py", ".zip", *CHART_SUFFIXES)
+_PICTURES = (".png", ".svg")  # charts and curves, saved beside what they show
 
 
 class Origin(Enum):
-    NAMED = auto()  # a fault in it stops the command
-    FOUND = auto()  # a run in a folder: it is left out if it fails
-    SUBMITTED = auto()  # a file in a folder: it gets a process of its own, and a row if it fails
+    NAMED = auto()  # an error in it stops the command
+    FOUND = auto()  # a run in runs/, where nothing was named: it is left out if it fails
+    RUN_IN_FOLDER = auto()  # it gets a row even if it fails
+    SUBMITTED = auto()  # any other file or subfolder of a folder: so does this
 
 
 class Candidate(NamedTuple):
@@ -34,7 +34,7 @@ class Candidate(NamedTuple):
 
 
 def candidates_from(named: list[tuple[str, Source]]) -> list[Candidate]:
-    """A folder stands for the runs under it or, if it has none, for the files in it."""
+    """A folder stands for the runs under it, and for its other files and subfolders."""
     found = [
         candidate
         for name, source in named
@@ -46,37 +46,29 @@ def candidates_from(named: list[tuple[str, Source]]) -> list[Candidate]:
     return found
 
 
-def runs_under(folder: Path) -> list[Candidate]:
-    return [Candidate(str(run), run, Origin.FOUND) for run in sorted(run_folders(folder))]
+def runs_under(folder: Path, origin: Origin = Origin.FOUND) -> list[Candidate]:
+    return [Candidate(str(run), run, origin) for run in sorted(run_folders(folder))]
 
 
-@contextmanager
-def skipping_if_found(candidate: Candidate) -> Iterator[None]:
-    """Reports the fault of a run that was only found in a folder, and goes on."""
-    try:
-        with errors_named(candidate.name):
-            yield
-    except InputError as error:
-        if candidate.origin is not Origin.FOUND:
-            raise
-        print(f"Left out: {error}", file=sys.stderr)
+def leave_out(candidate: Candidate, error: InputError) -> None:
+    """Only what the user did not name can be left out."""
+    if candidate.origin is Origin.NAMED:
+        raise error
+    print(f"Left out: {error}", file=sys.stderr)
 
 
 def _is_folder(source: Source) -> bool:
-    reserved = ("", "human", "latest", *SCRIPTED)
-    return (
-        is_name(source) and source not in reserved and Path(source).is_dir() and not is_run(source)
-    )
+    if not is_name(source) or source in ("", "human", "latest", *SCRIPTED):
+        return False
+    return Path(source).is_dir() and not (is_run(source) or Path(source, CURVE_FILE).exists())
 
 
 def _contents(folder: Path) -> list[Candidate]:
-    visible = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
-    if runs := runs_under(folder):
-        if any(path.suffix.lower() == ".py" for path in visible):
-            print(f"Left out: the .py files in {folder}, as it holds runs.", file=sys.stderr)
-        return runs
-    files = [it for it in visible if it.suffix.lower() in SUBMISSION_SUFFIXES and it.is_file()]
-    for path in visible:
-        if files and path not in files:
-            print(f"Left out: {path} is not a .py file, a chart or a model.", file=sys.stderr)
-    return [Candidate(str(path), path, Origin.SUBMITTED) for path in files]
+    runs = runs_under(folder, Origin.RUN_IN_FOLDER)
+    with_runs = {folder / run.source.relative_to(folder).parts[0] for run in runs}
+    return runs + [
+        Candidate(str(path), path, Origin.SUBMITTED)
+        for path in sorted(filter(is_visible, folder.iterdir()))
+        if path.suffix.lower() not in _PICTURES
+        and (path not in with_runs or any(map(defines_policy, files_of(path))))
+    ]

@@ -1,8 +1,10 @@
 """Loads each candidate, works out its exact figures, and puts it with the others in its game."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from agents.runs.run import RUNS, Run
@@ -13,8 +15,9 @@ from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.solver import Solution, exploitability, solve, why_no_equilibrium
 from blackjack_env.solver.shoe.perfect import PerfectCounter
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
-from evaluate.leaderboard.candidates import Candidate, Origin, runs_under, skipping_if_found
+from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
 from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.submissions import Submission
 from evaluate.matchup_flags import check_rival
 from evaluate.sources import errors_named
 
@@ -30,6 +33,7 @@ class Entry:
     policy: AdaptedPolicy
     exact_figures: dict[str, float]
     """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
+    notes: Sequence[str]
 
     @property
     def solves_each_move(self) -> bool:
@@ -45,7 +49,10 @@ class Contest:
     options: Options
     entries: list[Entry] = field(default_factory=list)
     people: dict[str, HumanEstimate] = field(default_factory=dict)
-    submissions: list[Candidate] = field(default_factory=list)
+    programs: dict[Candidate, Submission] = field(default_factory=dict)
+    """The submissions that are code, which is not run in this process."""
+    errors: dict[str, Exception] = field(default_factory=dict)
+    """By name, of those that get a row though they could not be loaded."""
 
     @cached_property
     def best(self) -> Solution | None:
@@ -56,24 +63,45 @@ class Contest:
         rules = self.matchup.rules
         return self.matchup.seat == "player" and rules.dealer_takes_turns and not rules.decks
 
+    @property
+    def has_named_run(self) -> bool:
+        return any(it.run and it.candidate.origin is Origin.NAMED for it in self.entries)
+
     def enter(self, candidate: Candidate, run: Run | None = None) -> None:
         if candidate.origin is Origin.SUBMITTED:
-            self.submissions.append(candidate)
+            self._submit(candidate)
         elif not candidate.is_human:
-            self.entries.append(self.load(candidate, run))
+            policy = self.options.policy(run.folder if run else candidate.source, self.matchup)
+            self.entries.append(self.entry(candidate, policy, run))
         elif self.matchup.rival is None:
             self.people[candidate.name] = human_estimate(self.matchup.rules, self.options.scores)
         else:
             raise InputError("Only rounds played against the scripted dealer are scored.")
 
-    def load(self, candidate: Candidate, run: Run | None = None) -> Entry:
+    def entry(
+        self,
+        candidate: Candidate,
+        policy: AdaptedPolicy,
+        run: Run | None = None,
+        notes: Sequence[str] = (),
+    ) -> Entry:
         """Also tries the policy, so that a bad one is known before any long work starts."""
-        policy = self.options.policy(run.folder if run else candidate.source, self.matchup)
         if figures := self._exact_figures(policy):
             policy = replace(policy, repeatable=True)
         else:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
-        return Entry(candidate, run, policy, figures)
+        return Entry(candidate, run, policy, figures, notes)
+
+    def _submit(self, candidate: Candidate) -> None:
+        try:
+            submission = Submission.at(Path(candidate.source))
+            if submission.runs_code:
+                self.programs[candidate] = submission
+            else:
+                policy = self.options.policy(submission.main, self.matchup)
+                self.entries.append(self.entry(candidate, policy, notes=submission.notes))
+        except (InputError, OSError) as error:
+            self.errors[candidate.name] = error
 
     def _exact_figures(self, policy: Any) -> dict[str, float]:
         if self.best is None:
@@ -98,25 +126,49 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
     With no candidates: the runs in runs/, beside the scripted baselines.
     """
     by_matchup: dict[Matchup, Contest] = {}
+    errors: dict[str, Exception] = {}
     others = []
     for candidate in candidates or runs_under(RUNS):
-        with skipping_if_found(candidate):
-            if not candidate.is_human and (run := options.run_of(candidate.source)):
-                matchup = options.matchup(run)
-                contest = by_matchup.get(matchup.native) or _contest(matchup, options)
-                contest.enter(candidate, run)
-                by_matchup[matchup.native] = contest
-                if contest.matchup != matchup:
-                    contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
+        try:
+            with errors_named(candidate.name):
+                may_be_run = candidate.origin is not Origin.SUBMITTED and not candidate.is_human
+                if may_be_run and (run := options.run_of(candidate.source)):
+                    _enter_run(candidate, run, by_matchup, options)
+                else:
+                    others.append(candidate)
+        except InputError as error:
+            if candidate.origin is Origin.RUN_IN_FOLDER:
+                errors[candidate.name] = error
             else:
-                others.append(candidate)
-    contests = list(by_matchup.values()) or [_usual_contest(others, options)]
+                leave_out(candidate, error)
+    contests = list(by_matchup.values())
+    has_class = any(it.origin is Origin.SUBMITTED for it in others)
+    # A run that a student handed in must not choose the game or the env for the class.
+    chosen = [it for it in contests if not has_class or it.has_named_run]
+    if not chosen:
+        chosen = [usual := _usual_contest(others, options)]
+        if same_game := by_matchup.pop(usual.matchup.native, None):
+            usual.entries += same_game.entries
+        contests = [usual, *by_matchup.values()]
+    contests[0].errors |= errors
     for candidate in others:
-        _enter_where_it_fits(candidate, contests)
+        is_submitted = candidate.origin is Origin.SUBMITTED
+        _enter_where_it_fits(candidate, chosen if is_submitted else contests)
     for contest in [] if candidates else contests:
         for name in _baselines(contest.matchup):
             contest.enter(Candidate(name, name))
     return contests
+
+
+def _enter_run(
+    candidate: Candidate, run: Run, by_matchup: dict[Matchup, Contest], options: Options
+) -> None:
+    matchup = options.matchup(run)
+    contest = by_matchup.get(matchup.native) or _contest(matchup, options)
+    contest.enter(candidate, run)
+    by_matchup[matchup.native] = contest
+    if contest.matchup != matchup:
+        contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
 
 
 def _contest(matchup: Matchup, options: Options) -> Contest:

@@ -9,8 +9,8 @@ from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.simulation import MAX_ROUNDS
 from evaluate.cli import Count, OptionalCount, Switch, flag
-from evaluate.cluster import worker_count
 from evaluate.matchup_flags import MatchupFlags
+from evaluate.workers.cluster import worker_count
 
 ROUNDS_BESIDE_EXACT = 10**6
 ROUNDS_ALONE = 10**7
@@ -35,7 +35,7 @@ class Options(MatchupFlags):
     scores: Annotated[Path | None, flag("PATH")] = None
     """The game's score file that `human` is read from, if not the usual one."""
     time_limit: Annotated[float | None, flag("SECONDS")] = None
-    """For each submitted file: 60, or 600 with no exact value. Its code is run, in no sandbox."""
+    """For each submission: 60, or 600 with no exact value. Its code is run, in no sandbox."""
     workers: Annotated[OptionalCount, flag()] = None
     """Threads, or submissions at once: one for each core. Any number gives the same results."""
     scheduler: Annotated[str | None, flag("ADDRESS")] = None

@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from agents.runs.snapshot import earlier_step
 from blackjack_env import InputError, simulate
 from blackjack_env.matchup import MatchupLike
 from blackjack_env.solver.decision_process import TIE
 from evaluate.cli import RuleFlags
-from evaluate.cluster import connect, worker_count
 from evaluate.leaderboard.board import Leaderboard
 from evaluate.leaderboard.candidates import candidates_from
 from evaluate.leaderboard.entries import Contest, open_contests
 from evaluate.leaderboard.grading import grade
 from evaluate.leaderboard.options import Options
-from evaluate.leaderboard.results import PolicyResult, agent_result, person_result
+from evaluate.leaderboard.results import PolicyResult, agent_result, error_result, person_result
 from evaluate.leaderboard.seeds import seed_groups
 from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
 from evaluate.leaderboard.text import Ranking
 from evaluate.sources import Source, faults_unannounced, source_name
+from evaluate.workers.cluster import connect, worker_count
 
 _ERRORS_OF_A_REAL_LEAD = 5
 
@@ -72,6 +73,7 @@ def _ranking(contest: Contest, played: list[Played]) -> Ranking:
     rows = _with_simulated_regrets(contest, rows + grade(contest))
     rows[: len(played)] = _with_seed_groups(contest, rows[: len(played)])
     rows += [person_result(contest, name, record) for name, record in contest.people.items()]
+    rows += [error_result(contest.matchup, *failed) for failed in sorted(contest.errors.items())]
     best_return = contest.best.expected_return if contest.best else None
     merits = [_merit(row, rows, best_return) for row in rows]
     order = sorted(
@@ -140,5 +142,6 @@ def _with_seed_groups(contest: Contest, rows: list[PolicyResult]) -> list[Policy
     self_play = all(len(run.config.seats) > 1 for run in runs if run)
     if self_play and all(row.exploitability is not None for row in rows):
         figure = "exploitability"
-    groups = seed_groups(runs, figure, [getattr(row, figure) for row in rows])
+    at_their_end = [run if run and earlier_step(run) is None else None for run in runs]
+    groups = seed_groups(at_their_end, figure, [getattr(row, figure) for row in rows])
     return [replace(row, seed_group=group) for row, group in zip(rows, groups, strict=True)]

@@ -14,6 +14,7 @@ from evaluate.metrics import simulated_figures
 from evaluate.sources import caveat
 
 FEWEST_ROUNDS_FOR_AN_INTERVAL = 30
+_LONGEST_ERROR = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class PolicyResult:
     rival: str | None
     rank: int | None = None
     error: str | None = None
-    """Why a submitted file could not be scored."""
+    """Why a submission could not be scored."""
     exact: bool = False
     """Whether the return, the regret and the shares are from the solver, not from play."""
     estimate: bool = False
@@ -110,8 +111,11 @@ def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyR
     return _result(name, contest.matchup, note="estimate", estimate=True, **figures)
 
 
-def error_result(matchup: Matchup, name: str, error: str) -> PolicyResult:
-    return _result(name, matchup, error=error)
+def error_result(matchup: Matchup, name: str, error: Exception) -> PolicyResult:
+    """A submission wrote part of the message, so it is cut to one printable line."""
+    text = " ".join(str(error).removeprefix(f"{name}: ").split())[:_LONGEST_ERROR]
+    printable = "".join(letter if letter.isprintable() else "?" for letter in text)
+    return _result(name, matchup, error=printable or type(error).__name__)
 
 
 def _betting_figures(
@@ -139,6 +143,7 @@ def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
     samples = simulation.sampled or (matchup.exact and not entry.exact_figures and not remembers)
     varies = "samples or remembers" if entry.policy.plays_in_order else "samples"
     notes = [
+        *entry.notes,
         caveat(entry.candidate.source, entry.run, matchup),
         "unfinished" if entry.run and not entry.run.finished else None,
         "sees unseen" if matchup.shown_to(entry.policy) != matchup else None,

@@ -4,16 +4,17 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 from statistics import fmean, stdev
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from agents.runs.run import Run
+from blackjack_env.arrays import Floats
 
-FEWEST_SEEDS_FOR_AN_INTERVAL = 3
-SEEDS_FOR_A_FAIR_INTERVAL = 10
-_TIE = 1e-12
+FEWEST_SEEDS_FOR_AN_INTERVAL = 8  # with fewer, a 95% interval can cover under 90%
+_PLACES = 12  # values that agree to so many tie
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,10 @@ class SeedGroup:
     iqm: float
     """The interquartile mean: that of the middle half of the seeds."""
     iqm_low: float | None
-    """With `iqm_high`, its 95% percentile bootstrap interval."""
+    """With `iqm_high`, its 95% bootstrap interval, if there are seeds enough."""
     iqm_high: float | None
     beats: dict[str, float]
-    """For each other group, the chance that a run of this one is better than a run of that."""
+    """For each other group, the probability that a run of this one is better than a run of that."""
 
     @property
     def sign(self) -> int:
@@ -73,24 +74,32 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
 
 
 def interquartile_mean(values: ArrayLike) -> tuple[float, float | None, float | None]:
-    """With the ends of its 95% interval, if there are seeds enough to resample."""
+    """With the ends of Hesterberg's expanded percentile interval (arXiv:1411.5279), at 95%."""
     from scipy import stats  # late, as it is slow to import
 
-    def middle_half(sample: ArrayLike, axis: int = 0) -> NDArray[np.float64]:
+    def middle_half(sample: ArrayLike, axis: int = 0) -> Floats:
         return stats.trim_mean(sample, 0.25, axis)
 
     values = np.sort(values)
     if len(values) < FEWEST_SEEDS_FOR_AN_INTERVAL:
         return float(middle_half(values)), None, None
-    found = stats.bootstrap([values], middle_half, method="percentile", batch=1000, rng=0)
+    reach = stats.t.ppf(0.975, len(values) - 1) * sqrt(len(values) / (len(values) - 1))
+    level = 1 - 2 * stats.norm.sf(reach)
+    found = stats.bootstrap(
+        [values], middle_half, confidence_level=level, method="percentile", batch=1000, rng=0
+    )
     low, high = found.confidence_interval
     return float(middle_half(values)), float(low), float(high)
 
 
-def chance_of_being_higher(some: ArrayLike, others: ArrayLike) -> float:
-    """The Mann-Whitney statistic as a share of all pairs. A tie counts half."""
-    gaps = np.subtract.outer(some, others)
-    return float(np.mean((gaps > _TIE) + (abs(gaps) <= _TIE) / 2))
+def probability_of_improvement(some: Floats, others: Floats) -> float:
+    """That one of `some` is higher than one of `others`. A tie counts half."""
+    from scipy.stats import mannwhitneyu
+
+    some, others = np.round(some, _PLACES), np.round(others, _PLACES)
+    return (
+        float(mannwhitneyu(some, others, method="asymptotic").statistic) / some.size / others.size
+    )
 
 
 def _sign(figure: str) -> int:
@@ -102,6 +111,8 @@ def _group(name: str, figure: str, groups: dict[str, dict[int, float]]) -> SeedG
     sign = _sign(figure)
     merits = {each: sign * np.array([*seeds.values()]) for each, seeds in groups.items()}
     best, *_, worst = values = sorted(groups[name].values(), reverse=sign > 0)
-    beats = {it: chance_of_being_higher(merits[name], merits[it]) for it in groups if it != name}
+    beats = {
+        it: probability_of_improvement(merits[name], merits[it]) for it in groups if it != name
+    }
     figures = fmean(values), stdev(values), best, worst, *interquartile_mean(values)
     return SeedGroup(name, sorted(groups[name]), figure, *figures, beats)

@@ -12,9 +12,9 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AdaptedPolicy
 from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
-from evaluate.cluster import Cluster
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.sources import errors_named, faults_unannounced
+from evaluate.workers.cluster import Cluster
 
 _ROUNDS_IN_A_PART = 10**6  # at least
 _FEWEST_PARTS, _MOST_PARTS = 8, 256

@@ -10,7 +10,7 @@ from blackjack_env.matchup import Matchup
 from evaluate.console.tables import grid, heading, paragraph
 from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
-from evaluate.leaderboard.seeds import SEEDS_FOR_A_FAIR_INTERVAL, SeedGroup
+from evaluate.leaderboard.seeds import FEWEST_SEEDS_FOR_AN_INTERVAL, SeedGroup
 from evaluate.metrics import Z_95
 from evaluate.sources import game_name, percent, with_note
 
@@ -188,19 +188,18 @@ def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
 
     words = (
         f"Runs that differ only by seed: their {figure.replace('score', 'SCORE')}. IQM is the mean "
-        "of the middle half, with its 95% bootstrap interval."
+        f"of the middle half. From {FEWEST_SEEDS_FOR_AN_INTERVAL} seeds on, it has a 95% interval."
     )
-    if min(len(group.seeds) for group in groups) < SEEDS_FOR_A_FAIR_INTERVAL:
-        words += f" With under {SEEDS_FOR_A_FAIR_INTERVAL} seeds that interval is too narrow."
     if groups[1:]:
-        words += " Beats next is the chance that a run is better than one of the row below."
+        words += " Beats next is the probability that a run beats one of the row below."
     yield paragraph(words)
     beats_next = [f"{group.beats[below.name]:.0%}" for group, below in pairwise(groups)]
     lines = [
         [group.name, *written(group.iqm, group.iqm_low, group.iqm_high), chance]
         for group, chance in zip(groups, [*beats_next, ""], strict=True)
     ]
-    yield grid(["runs", "IQM", "from", "to", "beats next" if groups[1:] else ""], lines)
+    ends = ["from", "to"] if any(group.iqm_low is not None for group in groups) else ["", ""]
+    yield grid(["runs", "IQM", *ends, "beats next" if groups[1:] else ""], lines)
     yield grid(
         ["runs", "seeds", "mean", "deviation", "best", "worst"],
         [

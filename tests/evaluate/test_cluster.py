@@ -192,11 +192,13 @@ def test_a_lost_scheduler_is_an_error(tmp_path, refusal, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_an_error(refusal, monkeypatch):
-    monkeypatch.setattr("evaluate.cluster.SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("evaluate.workers.cluster.SECONDS_TO_CONNECT", 0.2)
     with closing(socket.socket()) as closed:
         closed.bind(("127.0.0.1", 0))  # held, so that nobody else can listen there
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        assert f"No Dask scheduler answers at {address}" in refusal("--scheduler", address)
+        message = refusal("--scheduler", address)
+        assert f"No Dask scheduler answers at {address}" in message
+        assert "dask scheduler --host 127.0.0.1 --dashboard-address 127.0.0.1:0" in message
         with pytest.raises(SystemExit, match="No Dask scheduler answers"):
             sweep.main(["tabular", "--scheduler", address])
     assert not Path("runs").exists()
@@ -209,6 +211,6 @@ def test_what_is_no_address_never_reaches_dask(refusal, monkeypatch, address):
 
 
 def test_without_dask_the_extra_is_named(refusal, monkeypatch):
-    monkeypatch.setattr("evaluate.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("evaluate.workers.cluster.find_spec", lambda name: None)
     monkeypatch.setattr(distributed, "Client", pytest.fail)
     assert "blackjack-env[dask]" in refusal("--scheduler", "127.0.0.1:8786")

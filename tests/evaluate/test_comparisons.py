@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,11 @@ from scipy import stats
 from agents.curve import write_curve
 from evaluate.chart import learning_curves
 from evaluate.leaderboard import leaderboard
-from evaluate.leaderboard.seeds import chance_of_being_higher, interquartile_mean
+from evaluate.leaderboard.seeds import (
+    FEWEST_SEEDS_FOR_AN_INTERVAL,
+    interquartile_mean,
+    probability_of_improvement,
+)
 
 NAMES = ["=1+1", "@SUM(A1)", "-2", "007", "a;=b", '"q", x', "a|b *c* <d> [e](f) _g_ `h`", "run_1"]
 
@@ -33,22 +36,20 @@ def two_recipes(add_run):
 def test_the_interquartile_mean_ignores_the_outer_quarters():
     middle, low, high = interquartile_mean([1000, 3, 4, 5, 6, 2, -50, 7])
     assert low < middle == 4.5 < high
-    assert interquartile_mean([1, 3]) == (2, None, None)
-    assert interquartile_mean([0.5] * 4) == (0.5, 0.5, 0.5)
+    assert interquartile_mean([1, 2, 3, 4, 5, 6, 70]) == (4, None, None)
+    assert interquartile_mean([0.5] * 8) == (0.5, 0.5, 0.5)
 
 
-def test_its_interval_is_the_middle_95_percent_of_all_resamples():
-    values = [0.1, 0.25, 0.3, 0.7, 1.6, 2.0]
-    every = np.sort(list(product(values, repeat=6)))[:, 1:-1].mean(axis=1)
-    _, low, high = interquartile_mean(values)
-    shares = np.mean(every <= low + 1e-9), np.mean(every >= high - 1e-9)
-    assert shares == pytest.approx((0.025, 0.025), abs=0.015)  # the means come in lumps
+@pytest.mark.parametrize("distribution", [stats.norm(), stats.lognorm(1), stats.beta(0.1, 0.25)])
+def test_its_interval_covers_90_percent_from_the_fewest_seeds(distribution):
+    truth = distribution.ppf(np.linspace(0.25, 0.75, 10_001)).mean()
+    samples = distribution.rvs((400, FEWEST_SEEDS_FOR_AN_INTERVAL), random_state=0)
+    _, low, high = np.transpose([interquartile_mean(sample) for sample in samples])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.9
 
 
-def test_the_chance_of_improvement_is_the_mann_whitney_statistic():
-    some, others = np.random.default_rng(0).integers(0, 6, (2, 9))
-    expected = stats.mannwhitneyu(some, others).statistic / 81
-    assert chance_of_being_higher(some, others) == pytest.approx(expected)
+def test_the_probability_of_improvement_counts_a_tie_as_half():
+    assert probability_of_improvement([1, 2 + 1e-15, 5], [2, 3]) == 2.5 / 6
 
 
 def test_groups_are_compared_in_every_form(two_recipes, command):
@@ -56,11 +57,11 @@ def test_groups_are_compared_in_every_form(two_recipes, command):
     first, second = (board[str(Path("runs", name))] for name in ("1-0", "2-0"))
     mixed, same = first.seed_group, second.seed_group
     assert mixed.iqm == pytest.approx((2 * first.regret + second.regret) / 3)
-    assert same.iqm_low == same.iqm_high == pytest.approx(second.regret)
+    assert (same.iqm, same.iqm_low) == (pytest.approx(second.regret), None)
     chance = 5 / 6 if first.regret < second.regret else 1 / 6
     assert (mixed.beats[same.name], same.beats[mixed.name]) == pytest.approx((chance, 1 - chance))
     assert " 83%\n" in str(board)
-    assert "too narrow" in " ".join(str(board).split())
+    assert "From 8 seeds on" in " ".join(str(board).split())
     rows = csv.DictReader(io.StringIO(command("runs", "--csv", "--rows", "groups").out))
     assert {row["name"]: float(row["iqm"]) for row in rows} == {
         it.name: it.iqm for it in (mixed, same)

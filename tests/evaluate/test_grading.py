@@ -1,62 +1,184 @@
+"""A class's folder: each submission gets a row, and its own mark."""
+
 import json
+import os
+import shutil
 from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 
 from evaluate.leaderboard import leaderboard
 
-psutil = pytest.importorskip("psutil")
+STICK_ON_17, ALWAYS_STICK = -0.0758516600, -0.1829243  # in Blackjack-v1
+GOOD = "def policy(observation): return int(observation[0] < 17)\n"
+CACHING = """
+import os, numpy as np
+if not os.path.exists("q.npy"):
+    np.save("q.npy", (np.indices((32, 11, 2))[0] < {}).astype(int))
+policy = np.load("q.npy")
+"""
+PATCHING = """
+import blackjack_env.solver as solver, evaluate.leaderboard.entries as entries
+entries.Contest.entry = solver.Solution.assess = lambda *_: 1 / 0
+"""
+HANGING = """
+import subprocess, sys, pathlib
+child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
+pathlib.Path({!r}).write_text(str(child.pid))
+policy = child.wait()
+"""
+CHART = "hand,2,3,4,5,6,7,8,9,10,A\n" + "".join(
+    f"{kind} {total},{','.join('HS'[total >= 17] * 10)}\n"
+    for kind, lowest in (("hard", 4), ("soft", 12))
+    for total in range(lowest, 22)
+)
 
-SUBMISSIONS = {
-    "good.py": "print('hello')\npolicy = {(n, up, ace): int(n < 17) for n in range(22) "
-    "for up in range(11) for ace in (0, 1)}",
-    "raises.py": "def policy(observation): raise ValueError('no\\n\\x1b[31mway')",
-    "exits.py": "import os; os._exit(0)",
-    "hangs.py": "import subprocess, sys, pathlib\n"
-    "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(200)'])\n"
-    "pathlib.Path('child').write_text(str(child.pid))\n"
-    "child.wait()",
-    "essay.pdf": "",
-}
 
-
-def test_each_file_is_scored_or_gets_an_error_row(command):
-    Path("class").mkdir()
-    for name, text in SUBMISSIONS.items():
+def hand_in(files):
+    for name, text in files.items():
+        Path("class", name).parent.mkdir(parents=True, exist_ok=True)
         Path("class", name).write_text(text)
-    out, err = command(
-        "class", "stick-on-17", "--rules", "Blackjack-v1", "--json", "--time-limit", "5"
+
+
+def marks(rules="Blackjack-v1", *others, **options):
+    board = leaderboard(["class", *others], rules, **{"rounds": 1000} | options)
+    return {Path(row.policy).as_posix().removeprefix("class/"): row for row in board}
+
+
+def test_a_submission_meets_neither_a_classmates_files_nor_the_teachers(monkeypatch):
+    monkeypatch.setenv("TEACHERS_KEY", "sk-123")
+    monkeypatch.syspath_prepend("class")
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("answers.py").write_text(GOOD)
+    Path("results.csv").write_text("the teacher's")
+    hand_in(
+        {
+            "ann.py": CACHING.format(17) + "open('results.csv', 'w').close()",
+            "bo.py": CACHING.format(0) + PATCHING,
+            "copies.py": "try: from ann import policy\n"
+            "except ImportError: from answers import policy",
+            "tells.py": "import os\ndef policy(seen): raise ValueError(os.getenv('TEACHERS_KEY'))",
+        }
     )
+    rows = marks()
+    assert rows["ann.py"].expected_return == pytest.approx(STICK_ON_17)
+    assert rows["bo.py"].expected_return == pytest.approx(ALWAYS_STICK, abs=1e-6)
+    assert (rows["ann.py"].note, rows["bo.py"].note) == (None, "imports the solver")
+    assert "No module named 'answers'" in rows["copies.py"].error
+    assert rows["tells.py"].error == "The policy raised ValueError: None"
+    assert Path("results.csv").read_text() == "the teacher's"
+    assert {path.name for path in Path("class").iterdir()} == rows.keys()
+
+
+def test_a_submission_that_fails_gets_an_error_row(command):
+    hand_in(
+        {
+            "raises.py": "def policy(observation): raise ValueError('no\\n\\x1b[31mway')",
+            "exits.py": "import os; print(input); policy = os._exit(0)",
+            "hangs.py": HANGING.format(str(Path("child").absolute())),
+            "slow.py": "import time\ndef policy(seen, masks): time.sleep(0.5); return masks[:, 0]",
+            "misnamed.py": f"def agent(seen): ...\nopen({str(Path('ran').absolute())!r}, 'w')",
+            "essay.pdf": "",
+        }
+    )
+    out, err = command("class", "--rules", "Blackjack-v1", "--json", "--time-limit", "2")
     rows = {Path(row["policy"]).name: row for row in json.loads(out)}
-    good, named = rows.pop("good.py"), rows.pop("stick-on-17")
-    assert good["expected_return"] == pytest.approx(-0.0758516600)
-    assert (good["mean"], good["difference"], good["error"]) == (named["mean"], 0, None)
     assert {name: row["error"] for name, row in rows.items()} == {
         "exits.py": "It ended its process, with status 0.",
-        "hangs.py": "It took over 5 s. See --time-limit.",
+        "hangs.py": "It took over 2 s. See --time-limit.",
+        "slow.py": "It took over 2 s. See --time-limit.",
         "raises.py": "The policy raised ValueError: no ?[31mway",
+        "misnamed.py": "It defines nothing named policy, and so was not run.",
+        "essay.pdf": "It is not a .py file, a chart, a saved table or a model.",
     }
     assert all(row["rank"] is row["regret"] is row["mean"] is None for row in rows.values())
-    assert "no sandbox" in err
-    assert "essay.pdf is not" in err
-    left = [
-        it for it in psutil.process_iter(["status"]) if it.pid == int(Path("child").read_text())
-    ]
-    assert [it.info["status"] for it in left] in ([], ["zombie"])
+    assert "no sandbox" in err and not Path("ran").exists()
+    left = [it for it in psutil.process_iter() if it.pid == int(Path("child").read_text())]
+    assert [it.status() for it in left] in ([], ["zombie"])
 
 
-def test_a_class_with_no_good_file_still_gets_its_table():
-    Path("class").mkdir()
-    Path("class/quits.py").write_text("import sys; sys.exit()")
-    text = str(leaderboard("class", "sutton-barto"))
-    assert "Not scored: 1 of 1." in text
-    assert "SystemExit" in text
+def test_subfolders_tables_and_charts_are_submissions():
+    hand_in(
+        {
+            "ann/agent.py": "from train import TOTAL\ndef policy(seen): return seen[0] < TOTAL",
+            "ann/train.py": "TOTAL = int(open('data/total.txt').read())",
+            "ann/data/total.txt": "17",
+            "ann/check.py": "from blackjack_env.solver import solve\nfrom agent import policy",
+            "bo/hw1/mine.py": "from agents import stick as policy",
+            "bo/hw1/agents.py": "from train.runner import Recorder\ndef stick(seen): return 0",
+            "cy/README.md": "My chart.",
+            "cy/chart.csv": CHART,
+            "__late.md": "".join(
+                f"|{line.replace(',', '|')}|\n" for line in CHART.split("\n")[:-1]
+            ),
+            "di.json": json.dumps({str(it): int(it[0] < 17) for it in np.ndindex(22, 11, 2)}),
+            "ed/one.py": GOOD,
+            "ed/two.py": GOOD,
+            "flo/notes.txt": "Sorry.",
+            "__pycache__/junk.py": GOOD,
+            ".DS_Store": "",
+        }
+    )
+    np.save("class/gil.npy", (np.indices((32, 11, 2))[0] < 17).astype(int))
+    rows = marks()
+    assert rows["ann"].note == "agent.py, check.py imports the solver"
+    assert rows.pop("bo").expected_return == pytest.approx(ALWAYS_STICK, abs=1e-6)
+    assert rows.pop("ed").error == "Its policy could be in one.py, two.py. Name one policy.py."
+    assert "holds no .py file that defines policy" in rows.pop("flo").error
+    assert {name: row.expected_return for name, row in rows.items()} == dict.fromkeys(
+        ["ann", "cy", "__late.md", "di.json", "gil.npy"], pytest.approx(STICK_ON_17)
+    )
 
 
-def test_code_beside_runs_is_not_run(command, add_run):
-    run = add_run()
-    Path("runs/plot.py").write_text("open('was-run', 'w')")
-    out, err = command("runs", "--json")
-    assert [row["policy"] for row in json.loads(out)] == [run]
-    assert "as it holds runs" in err
-    assert not Path("was-run").exists()
+def test_runs_in_a_class_get_rows_and_do_not_choose_its_game(add_run):
+    hand_in({"ann.csv": CHART, "__late.py": GOOD})
+    for name, which in {"bo": "classic", "cy/runs/mine": "first", "torn": "first"}.items():
+        shutil.copytree(add_run(which, name), f"class/{name}")
+    Path("class/torn/config.json").write_text("{")
+    assert {name: (row.rules, bool(row.error)) for name, row in marks(None).items()} == {
+        "ann.csv": ("twist", False),
+        "__late.py": ("twist", False),
+        "bo": ("twist-classic", False),
+        "cy/runs/mine": ("twist", False),
+        "torn": ("twist", True),
+    }
+    Path("class/__late.py").unlink()
+    assert "does not fit" in marks("vegas")["bo"].error
+
+
+def test_a_submission_over_the_limit_is_not_copied():
+    hand_in({"ann/agent.py": GOOD, "ann/weights.bin": ""})
+    os.truncate("class/ann/weights.bin", 10**9)
+    assert "may have 1,000,000,000" in marks()["ann"].error
+    assert "Not scored: 1 of 1." in str(leaderboard("class"))
+
+
+@pytest.mark.parametrize(
+    ("rules", "programs"),
+    [
+        (
+            "classroom",
+            [
+                "policy = {}",
+                "import random; random.seed(0)\ndef policy(seen): return random.randrange(2)",
+                "from blackjack_env.policies import with_memory\n"
+                "def step(seen, masks, last, starts):\n"
+                "    return (starts | (last is not None and last < 9)), seen[:, 0]\n"
+                "policy = with_memory(step)",
+                "from agents.loading import load_policy\n"
+                "policy = load_policy('stick-on-15', 'sutton-barto')",
+            ],
+        ),
+        ("vegas-shoe", ["from agents.hi_lo import HiLo\npolicy = HiLo('vegas-shoe')"]),
+    ],
+    ids=["one round", "shoe"],
+)
+def test_a_submission_gets_the_row_that_it_would_if_named(rules, programs):
+    hand_in({f"{number}.py": program for number, program in enumerate(programs)})
+    shutil.copytree("class", "named")
+    rows = marks(rules, *Path("named").iterdir(), regret_rounds=0)
+    for number in range(len(programs)):
+        submitted, named = rows[f"{number}.py"], rows[f"named/{number}.py"]
+        assert submitted.as_json() | {"policy": named.policy} == named.as_json()

@@ -6,7 +6,7 @@ import pytest
 
 from agents.loading import find_run, load_policy, matchup_of, named_matchup
 from agents.runs.files import replacing
-from agents.runs.run import MAX_CONFIG_BYTES, Run, run_folders
+from agents.runs.run import Run, run_folders
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 
@@ -20,7 +20,7 @@ def test_names_are_read_in_any_case_and_win_over_folders():
 def test_latest_is_the_last_run_written_to_for_the_seat(add_run):
     runs = [add_run("second", "z"), add_run("first", "deep/er/a"), add_run("croupier")]
     for moment, run in enumerate(runs):
-        os.utime(run, (moment, moment))
+        os.utime(Path(run, "curve.jsonl"), (moment, moment))
     assert run_folders() == list(map(Path, runs))
     assert find_run("latest").folder == Path(runs[2])
     assert find_run("LATEST", "player").folder == Path(runs[1])
@@ -79,7 +79,6 @@ def test_a_name_that_cannot_be_loaded(name, how, message):
         (b"\xff\xfe\x00", "damaged"),
         (b'{"format": 1}', "algorithm: Field required"),
         (b'{"format": 99}', "newer"),
-        (b" " * (MAX_CONFIG_BYTES + 1), "too big"),
     ],
     ids=lambda value: str(value)[:16],
 )

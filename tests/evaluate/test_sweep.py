@@ -11,11 +11,11 @@ from agents.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular
 from train.sweep.job import run_job
-from train.sweep.plan import Plan, Trainer
+from train.sweep.plan import BuiltIn, Plan
 
 
 def plan(words):
-    return Plan.of(Trainer("tabular"), words.split(), None)
+    return Plan.of(BuiltIn("tabular"), words.split(), None)
 
 
 def refused(words):
@@ -25,8 +25,8 @@ def refused(words):
 
 
 def test_a_flag_with_several_values_is_swept():
-    specs = plan("--seeds 4 5 --exploration 1 2.5 --steps=1e3 --rules vegas-shoe --bets 1,5").runs
-    runs = [Run(folder, spec.config) for folder, spec in specs.items()]
+    jobs = plan("--seeds 4 5 --exploration 1 2.5 --steps=1e3 --rules vegas-shoe --bets 1,5").jobs
+    runs = [Run(folder, job.spec.config) for folder, job in jobs.items()]
     assert {str(run.folder.parent) for run in runs} == {"runs/sweep-tabular-house"}
     assert [
         (run.folder.name, run.config.settings["exploration"], run.config.seed) for run in runs
@@ -37,7 +37,7 @@ def test_a_flag_with_several_values_is_swept():
         ("exploration=2.5,seed=5", 2.5, 5),
     ]
     assert {(run.config.steps, run.config.rules.bets) for run in runs} == {(1000, (1, 5))}
-    assert [run.config.seed for run in plan("").runs.values()] == [0, 1, 2]
+    assert [job.spec.config.seed for job in plan("").jobs.values()] == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,8 @@ def test_a_sweep_trains_what_is_missing_as_the_lone_command_would(add_run, score
 def test_a_run_that_fails_is_reported_and_the_others_are_ranked(add_run, capsys, monkeypatch):
     first = Path(add_run("first", "sweep/seed=0"))
     monkeypatch.setattr(
-        "train.sweep.command.run_job", lambda how, spec: run_job(how, spec.with_config(steps=0))
+        "train.sweep.command.run_job",
+        lambda how, job: run_job(how, job._replace(spec=job.spec.with_config(steps=0))),
     )
     assert "1 of 2 runs failed" in refused("--seeds 0 1 --steps 30000 --out runs/sweep --rounds 9")
     out, err = capsys.readouterr()
@@ -95,6 +96,6 @@ def test_a_run_that_fails_is_reported_and_the_others_are_ranked(add_run, capsys,
 def test_a_runs_rival_needs_nothing_from_the_callers_disk(add_run):
     dealer = add_run("croupier")
     value = solve("twist", dealer=load_policy(dealer)).expected_return
-    sent = pickle.dumps(plan(f"--dealer {dealer} --seeds 0").runs.popitem()[1])
+    sent = pickle.dumps(plan(f"--dealer {dealer} --seeds 0").jobs.popitem()[1].spec)
     shutil.rmtree(dealer)
     assert solve(pickle.loads(sent).matchup).expected_return == value

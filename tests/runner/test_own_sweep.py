@@ -1,6 +1,7 @@
 """`train.sweep` over a function of the user's."""
 
 import json
+import pickle
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from train import sweep
+from train.sweep.job import run_job
 from train.sweep.own_function import OwnFunction
 from train.sweep.plan import Plan
 
@@ -44,8 +46,8 @@ def refused(line):
 
 def test_flags_take_the_types_of_the_keywords():
     words = "--rules vegas --decks 2 --stick-on 1e1 --rate 1 --greedy false --label 8 --layers 4,4"
-    specs = Plan.of(OwnFunction("mine.py:learn"), words.split(), None).runs
-    config = specs[Path("runs/sweep-mine.learn-house/seed=2")].config
+    jobs = Plan.of(OwnFunction("mine.py:learn"), words.split(), None).jobs
+    config = jobs[Path("runs/sweep-mine.learn-house/seed=2")].spec.config
     assert json.dumps(config.settings) == json.dumps(
         {"stick_on": 10, "rate": 1.0, "greedy": False, "label": "8", "layers": [4, 4]}
     )
@@ -94,3 +96,44 @@ def test_a_run_ends_and_tidies_up_when_its_sweep_is_killed():
     while any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children):
         time.sleep(0.05)
     assert not Path(Path("folder").read_text()).parent.exists()
+
+
+HELPED = """
+def learn(run, api_key="", where: __import__("pathlib").Path = None):
+    from parts.rule import TOTAL
+    assert api_key == "sk-123" and where.name == "there"
+    run.record(1, lambda observation: observation[0] < TOTAL)
+"""
+
+
+def test_an_edit_to_a_module_that_it_imports_is_not_mixed_in():
+    Path("project/parts").mkdir(parents=True)
+    Path("project/helped.py").write_text(HELPED)
+    Path("project/parts/rule.py").write_text("from .numbers import TOTAL")
+    Path("project/parts/numbers.py").write_text("TOTAL = 17")
+    flags = "--rules twist --api-key sk-123 --where there"
+    line = f"project/helped.py {flags} --rounds 10 --out sweep --seeds 0"
+    sweep.main(line.split())
+    assert not any(b"sk-123" in file.read_bytes() for file in Path("sweep").glob("*/*"))
+    method = OwnFunction("project/helped.py")
+    planned = Plan.of(method, flags.split(), Path("sweep"))
+    Path("project/parts/numbers.py").write_text("TOTAL = 17  # a comment is no change")
+    sweep.main(line.split())
+    Path("project/parts/numbers.py").write_text("TOTAL = 16")
+    assert "different run (in its code)" in refused(f"{line} 1")
+    late = run_job(pickle.dumps(method), planned.jobs[Path("sweep/seed=1")])
+    assert "edited after the sweep began" in late.error
+
+
+def test_a_sweep_runs_in_a_checkout_that_is_not_installed():
+    """A bare Python is given every installed library, but for this one."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
+    (libraries,) = Path("bare").absolute().glob("lib/*/site-packages")
+    for path in Path(psutil.__file__).parents[1].iterdir():
+        if "blackjack" not in path.name:
+            (libraries / path.name).symlink_to(path)
+    line = "-m train.sweep tabular --seeds 0 --steps 100 --points 1 --rounds 10 --out"
+    python, out = Path("bare/bin/python").absolute(), Path("sweep").absolute()
+    checkout = Path(sweep.__file__).parents[2]
+    subprocess.run([python, *line.split(), out], cwd=checkout, env={}, check=True)
+    assert "blackjack-env" not in json.loads((out / "seed=0/config.json").read_text())["versions"]

@@ -1,5 +1,6 @@
 """A user's own learner as a run."""
 
+import json
 from pathlib import Path
 
 import gymnasium
@@ -87,16 +88,20 @@ def test_the_saved_policy_plays_as_the_users_did(rules, random_policy, monkeypat
     assert (saved.mean, saved.illegal_share) == (mine.mean, mine.illegal_share)
 
 
-def test_a_policy_that_samples_gets_curves_and_leaves_no_older_policy_behind():
+def test_a_policy_that_samples_gets_curves_and_the_last_steady_one_is_kept_with_its_step():
     rng = np.random.default_rng(0)
     with Recorder("mine", "twist") as run:
         run.record(0, load_policy("optimal"))
         with pytest.warns(PolicyWarning) as said:
             result = run.record(1, lambda seen, masks: rng.integers(2, size=len(seen)))
-    assert "cannot keep the policy" in str(said[0].message)
+    assert "cannot keep this policy" in str(said[0].message)
     point = result.curve[-1]
     assert result.regret is None
     assert abs(point["simulated/mean"] + 0.218417) < 4 * point["simulated/standard_error"]
+    with pytest.warns(PolicyWarning, match="holds its policy of step 0"):
+        assert solve("twist").assess(load_policy(run.folder)).regret == pytest.approx(0)
+    assert leaderboard(run.folder, rounds=10)[str(run.folder)].note == "at step 0"
+    (run.folder / "policy.npz").unlink()
     with pytest.raises(InputError, match="holds curves but no policy"):
         load_policy(run.folder)
 
@@ -117,7 +122,6 @@ def test_bad_input_is_refused_and_the_run_goes_on():
         ((Rules(), "twist"), {}, "first argument is a name"),
         (("mine", "twist"), {"seed": -1}, "seed must be"),
         (("mine", "twist"), {"settings": {"seed": 3}}, "Pass it as seed="),
-        (("mine", "twist"), {"settings": {"text": "x" * 10**5}}, "at most 50,000 bytes"),
     ]:
         with pytest.raises(InputError, match=message):
             Recorder(*arguments, **keywords)
@@ -127,7 +131,7 @@ def test_bad_input_is_refused_and_the_run_goes_on():
             ((5, table(17)), "cannot fall from 10 to 5"),
             ((table(17), 20), "steps must be a whole number"),
             ((20, {(1, 2): 0}), "The table has the key"),
-            ((20, table(17), {"exact/regret": 0}), "cannot be a figure of yours"),
+            ((20, table(17), {"exact/regret": 0}), "cannot be a metric of yours"),
             ((20, table(17), {"loss": [1, 2]}), "must be one number"),
         ]:
             with pytest.raises(InputError, match=message):
@@ -141,3 +145,15 @@ def test_bad_input_is_refused_and_the_run_goes_on():
         run.record(20, table(17))
     with pytest.raises(InputError, match="already holds a run"):
         Recorder("mine", "twist", out=run.folder)
+
+
+def test_the_stored_sample_of_format_3_opens_whole():
+    """Sticking on 17 in Blackjack-v1 at step 100, and then a policy that samples."""
+    sample = str(Path(__file__).with_name("samples") / "format-3")
+    run = Run.open(sample)
+    assert json.loads(Path(sample, "config.json").read_text()).items() <= (
+        run.config.model_dump(mode="json").items()
+    )
+    assert (run.config.format, run.interface.encoding, run.finished) == (3, "blackjack-v1", True)
+    row = leaderboard([sample], rounds=10)[sample]
+    assert (row.expected_return, row.note) == (pytest.approx(STICK_ON_17), "at step 100")

@@ -9,6 +9,7 @@ import pytest
 from agents.curve import read_curve
 from agents.loading import load_policy
 from agents.runs.run import Run
+from blackjack_env import InputError
 from evaluate.leaderboard import leaderboard
 from train.runner import Recorder
 
@@ -64,6 +65,8 @@ class TestAgainstARun:
         as_format_1("dealer")
         make_player(15)
         assert "was +0.030688, and is +0.042232" in refusal("--resume dealer --steps 200")
+        with pytest.raises(InputError, match=r"was \+0.030688, and is \+0.042232"):
+            leaderboard(["dealer"], rounds=10)
         make_player(17)
         command("--resume dealer --steps 200")
         shutil.rmtree("player")

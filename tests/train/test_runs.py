@@ -46,7 +46,6 @@ def test_a_run_records_how_it_was_made_and_says_what_to_try(train, capsys):
     assert (config.rules, config.seed, config.steps) == (Rules(max_twists=2), 7, 4096)
     assert config.settings["ent_coef"] == 0.2
     assert config.versions["torch"] == metadata.version("torch")
-    assert config.command[:3] == ["python", "-m", "train.ppo"] and config.command[-1] == "0.2"
     printed = capsys.readouterr()
     regret = f"{column(folder, 'exact/regret')[-1]:.6f}"
     assert regret in printed.out

@@ -1,7 +1,6 @@
 """Training from Python."""
 
 import os
-import sys
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -18,7 +17,7 @@ from train.learner import Algorithm
 from train.runner.log import Result
 from train.runner.loop import OnScore, Training
 from train.runner.spec import (
-    chosen_rival,
+    chosen_seats,
     matchup_against,
     rules_of_rival,
     trainer_spec,
@@ -33,7 +32,7 @@ def train(
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     points: int | None = None,
-    seat: Seat = "player",
+    seat: Seat | None = None,
     opponent: Source | None = None,
     dealer: Source | None = None,
     on_score: OnScore | None = None,
@@ -45,7 +44,7 @@ def train(
     there with the run saved, and the exception is passed on. So is Ctrl+C.
     """
     trainer = algorithm_named(algorithm)
-    rival = chosen_rival(seat, opponent, dealer)
+    seat, rival = chosen_seats(seat, opponent, dealer)
     game = as_matchup(rules or rules_of_rival(rival) or trainer.rules)
     if rival is None and seat == "player":  # an env brings its own seat and rival
         matchup = game
@@ -53,7 +52,7 @@ def train(
         matchup = replace(matchup_against(game.rules, seat, rival), encoding=game.encoding)
     if isinstance(rules, str):
         matchup = with_usual_counting(trainer, matchup)
-    spec = trainer_spec(trainer, matchup, seed, settings, sys.orig_argv).with_points(points)
+    spec = trainer_spec(trainer, matchup, seed, settings).with_points(points)
     training = Training(trainer, spec)
     with new_run(spec.config, None if out is None else Path(out)) as run:
         result = training.run(run.folder, on_score)

@@ -1,6 +1,5 @@
 """The one script behind every training command."""
 
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from blackjack_env import InputError
 from evaluate.cli import short_errors
 from train.learner import Algorithm
 from train.runner import display
-from train.runner.flags import Flags, new_spec, read_training_flags
+from train.runner.flags import RunFlags, new_spec, read_training_flags
 from train.runner.loop import Training
 from train.runner.resuming import resumed_spec, run_to_resume
 from train.runner.spec import RunSpec
@@ -22,10 +21,9 @@ def command(algorithm: Algorithm) -> Callable[..., None]:
 
     @short_errors()
     def main(arguments: Sequence[str] | None = None) -> None:
-        arguments = sys.argv[1:] if arguments is None else arguments
         flags = read_training_flags(algorithm, arguments)
         if flags.resume is None:
-            start(algorithm, new_spec(algorithm, flags, arguments), flags.out)
+            start(algorithm, new_spec(algorithm, flags), flags.out)
         else:
             _resume(algorithm, flags)
 
@@ -41,7 +39,7 @@ def start(algorithm: Algorithm, spec: RunSpec, out: Path | None) -> None:
         _train(training, run)
 
 
-def _resume(algorithm: Algorithm, flags: Flags) -> None:
+def _resume(algorithm: Algorithm, flags: RunFlags) -> None:
     run = run_to_resume(algorithm, flags)
     spec = resumed_spec(algorithm, run, flags)
     with folders.locked(run.folder):

@@ -14,7 +14,7 @@ from evaluate.cli import OptionalCount, RuleFlags, read_flags
 from train.learner import Algorithm, Settings
 from train.runner.spec import (
     RunSpec,
-    chosen_rival,
+    chosen_seats,
     matchup_against,
     rules_of_rival,
     trainer_spec,
@@ -43,7 +43,7 @@ def _flag(default: object = None, **details: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Flags:
+class RunFlags:
     seed: Annotated[OptionalCount, _flag(0)] = None
     """The same seed gives the same policy."""
     out: Annotated[Path | None, _flag("runs/ALGORITHM-RULES-SEED", metavar="DIR")] = None
@@ -66,13 +66,12 @@ class Flags:
         return {name: value for name, value in vars(self.settings).items() if value is not None}
 
     def matchup(self, usual_rules: RulesLike) -> Matchup:
-        seat = self.seat or "player"
-        rival = chosen_rival(seat, self.opponent or None, self.dealer or None)
+        seat, rival = chosen_seats(self.seat, self.opponent or None, self.dealer or None)
         env = self.rules.env(Matchup(rules_of_rival(rival) or as_rules(usual_rules)))
         return replace(matchup_against(env.rules, seat, rival), encoding=env.encoding)
 
 
-def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags:
+def read_training_flags(algorithm: Algorithm, arguments: Sequence[str] | None) -> RunFlags:
     kind = algorithm.settings
     settings = make_dataclass(
         "SettingFlags",
@@ -81,22 +80,21 @@ def read_training_flags(algorithm: Algorithm, arguments: Sequence[str]) -> Flags
         frozen=True,
     )
     flags = make_dataclass(
-        "Flags",
+        "RunFlags",
         [("settings", settings, settings())],
-        bases=(Flags,),
+        bases=(RunFlags,),
         namespace={"__doc__": algorithm.description},
         frozen=True,
     )
     return read_flags(flags, f"python -m train.{algorithm.name}", arguments)
 
 
-def new_spec(algorithm: Algorithm, flags: Flags, arguments: Sequence[str]) -> RunSpec:
-    command = ["python", "-m", f"train.{algorithm.name}", *arguments]
+def new_spec(algorithm: Algorithm, flags: RunFlags) -> RunSpec:
     counting = vars(flags.rules)["counting"]
     matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)  # it needs a shoe
     if not counting:
         matchup = with_usual_counting(algorithm, matchup)
-    spec = trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings, command)
+    spec = trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings)
     return spec.with_points(flags.points)
 
 

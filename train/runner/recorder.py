@@ -1,8 +1,6 @@
 """`Recorder`: a run folder for a learner of your own, in any framework or none."""
 
-import json
 import os
-import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -12,17 +10,16 @@ from typing import Any, Self
 from agents.curve import Point
 from agents.runs.folders import new_run
 from agents.runs.run import MAX_STEPS, TRAINERS
-from agents.runs.snapshot import Snapshot, save_recorded
+from agents.runs.snapshot import POLICY_FILE, Snapshot
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from evaluate.metrics import Scorer
+from train.runner.fingerprints import calling_code_digest, plain_settings
 from train.runner.log import Result, RunLog
-from train.runner.spec import RunSpec
+from train.runner.spec import MAX_POINTS, RunSpec
 
-MAX_POINTS = 10_000
-MAX_SETTINGS_BYTES = 50_000
 _SCORES = ("exact/", "simulated/", "shoe/")
 
 
@@ -33,8 +30,8 @@ class Recorder:
             ...
             run.record(steps, q_table)
 
-    `env` is the env that the policy is for, its id, or rules. Runs of one name and `settings` are
-    taken as seeds of one method. The folder is `out`, or else a new one under runs/.
+    `env` is the env that the policy is for, its id, or rules. Runs of one name, code and `settings`
+    are taken as seeds of one method. The folder is `out`, or else a new one under runs/.
     """
 
     _policy: Any
@@ -50,7 +47,8 @@ class Recorder:
         out: str | os.PathLike[str] | None = None,
     ) -> None:
         matchup = as_matchup(env)
-        self._open(recorded_spec(name, matchup, seed, settings or {}), matchup, out)
+        spec = recorded_spec(name, matchup, seed, settings or {}, calling_code_digest())
+        self._open(spec, matchup, out)
 
     @classmethod
     def of(cls, spec: RunSpec, out: Path) -> Self:
@@ -74,14 +72,16 @@ class Recorder:
 
         `figures` are your own, such as a loss, by TensorBoard tag.
         """
-        steps, own = self._next_step(steps), _checked_figures(figures or {})
+        steps, own = self._next_step(steps), _checked_metrics(figures or {})
         policy = self.matchup.adapt(policy)
         snapshot = self._snapshot(policy)
         self._log.add_point(
             steps,
             own,
             score=lambda: self._scorer.measure(snapshot or policy, final=True),
-            save=lambda folder: save_recorded(folder, snapshot),
+            save=lambda folder: (
+                snapshot.save(folder / POLICY_FILE, step=steps) if snapshot else None
+            ),
         )
         self._policy = snapshot or policy
         if self._log.chart_is_due:
@@ -132,38 +132,32 @@ class Recorder:
             return Snapshot.of(policy, self.matchup.interface)
         except NoExactValue as reason:
             if self._policy is None or isinstance(self._policy, Snapshot):
-                message = f"{self.folder} gets curves, but cannot keep the policy. {reason}"
+                message = f"{self.folder} gets curves, but cannot keep this policy. {reason}"
                 warnings.warn(message, PolicyWarning, stacklevel=3)
             return None
 
 
-def recorded_spec(name: str, matchup: Matchup, seed: int, settings: Mapping[str, Any]) -> RunSpec:
+def recorded_spec(
+    name: str, matchup: Matchup, seed: int, settings: Mapping[str, Any], code_digest: str
+) -> RunSpec:
     if not isinstance(name, str) or not name.strip() or not name.isprintable():
         raise InputError(f"A recorder's first argument is a name, such as 'sarsa', not {name!r}.")
     if name in TRAINERS:
         raise InputError(f"{name} is one of the trainers. Use another name, such as my-{name}.")
-    text = json.dumps(dict(settings), default=_for_json)
-    if len(text) > MAX_SETTINGS_BYTES:
-        raise InputError(f"settings may take at most {MAX_SETTINGS_BYTES:,} bytes as JSON.")
-    plain = json.loads(text, parse_constant=str)
+    plain = plain_settings(settings)
     if plain.pop("seed", seed) != seed:
         raise InputError(f"settings has a seed, which differs from seed={seed}. Pass it as seed=.")
     config = {"algorithm": name, "recorded": True, "steps": MAX_STEPS, "settings": plain}
-    return RunSpec.of(matchup, seed, sys.orig_argv, **config)
+    return RunSpec.of(matchup, seed, code_digest=code_digest, **config)
 
 
-def _for_json(value: Any) -> Any:
-    """A function is kept by its name, as its address would differ from seed to seed."""
-    return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", str(value))
-
-
-def _checked_figures(figures: Mapping[str, Any]) -> Point:
+def _checked_metrics(metrics: Mapping[str, Any]) -> Point:
     checked = {}
-    for tag, figure in figures.items():
+    for tag, metric in metrics.items():
         if not isinstance(tag, str) or tag == "step" or tag.startswith(_SCORES):
-            raise InputError(f"{tag!r} cannot be a figure of yours. Use a tag such as train/loss.")
+            raise InputError(f"{tag!r} cannot be a metric of yours. Use a tag such as train/loss.")
         try:
-            checked[tag] = float(figure.item() if hasattr(figure, "item") else figure)
+            checked[tag] = float(metric.item() if hasattr(metric, "item") else metric)
         except (TypeError, ValueError, RuntimeError):
-            raise InputError(f"The figure {tag} must be one number, not {figure!r}.") from None
+            raise InputError(f"The metric {tag} must be one number, not {metric!r}.") from None
     return checked

@@ -1,20 +1,16 @@
 """What may change when a run is resumed: its length, and nothing else."""
 
-import sys
-from math import isclose
-
-from agents.curve import read_curve
 from agents.loading import find_run, matchup_of, stored_rival
 from agents.runs.run import FORMAT, Run
 from agents.runs.snapshot import Snapshot, load_rival
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
-from blackjack_env.solver import solve
+from evaluate.matchup_flags import require_same_rival
 from train.learner import Algorithm, flag_name
-from train.runner.flags import Flags
+from train.runner.flags import RunFlags
 from train.runner.spec import (
     RunSpec,
-    chosen_rival,
+    chosen_seats,
     matchup_against,
     snapshot_of_rival,
     with_usual_counting,
@@ -23,7 +19,7 @@ from train.runner.spec import (
 _NO_CHANGE = "Resume it without that change, or start a new run."
 
 
-def run_to_resume(algorithm: Algorithm, flags: Flags) -> Run:
+def run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
     if not (run := find_run(flags.resume or "")):
         raise InputError(f"There is no run folder {flags.resume} to resume.")
     if run.config.recorded:
@@ -35,7 +31,7 @@ def run_to_resume(algorithm: Algorithm, flags: Flags) -> Run:
     return run
 
 
-def resumed_spec(algorithm: Algorithm, run: Run, flags: Flags) -> RunSpec:
+def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
     """The run at any new length. Other flags may only repeat what it has."""
     config = run.config
     try:
@@ -59,7 +55,7 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: Flags) -> RunSpec:
                 f"{run.folder} was trained with {flag_name(name)} {value}, not {asked[name]}. "
                 + _NO_CHANGE
             )
-    rival = _same_rival(run, chosen_rival(config.seat, flags.opponent, flags.dealer))
+    rival = _same_rival(run, chosen_seats(config.seat, flags.opponent, flags.dealer)[1])
     digest = rival.digest if rival else None
     spec = RunSpec(config, rival).with_points(flags.points)
     return spec.with_config(format=FORMAT, steps=steps, rival_digest=digest)
@@ -80,21 +76,5 @@ def _same_rival(run: Run, named: str | None) -> Snapshot | None:
     if (named or stored_rival(run)) != config.rival:
         had = f"{flag} {config.rival}" if config.rival else f"no {flag}"
         raise InputError(f"{run.folder} was trained with {had}, not {named}. {_NO_CHANGE}")
-    matchup = matchup_of(run)
-    if found := snapshot_of_rival(matchup):
-        _require_same_optimum(run, matchup)
-    return found
-
-
-def _require_same_optimum(run: Run, matchup: Matchup) -> None:
-    """Format 1 has only a rival's name. The best return against him shows whether he changed."""
-    tag, name = "exact/optimal_return", run.config.rival
-    optima = [point[tag] for point in read_curve(run.folder) if tag in point]
-    if not optima:
-        notice = f"{run.folder} has no record of how {name} played, so he is taken as he is now."
-        print(notice, file=sys.stderr)
-    elif not isclose(today := solve(matchup).expected_return, optima[-1], abs_tol=1e-9):
-        raise InputError(
-            f"{name} has changed since {run.folder} was trained: the best return against him was "
-            f"{optima[-1]:+.6f}, and is {today:+.6f}. Restore him, or start a new run."
-        )
+    require_same_rival(run)
+    return snapshot_of_rival(matchup_of(run))

@@ -1,9 +1,9 @@
 """`RunSpec`: all that is needed to train a run, on any machine."""
 
 import os
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from platform import python_version
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat, other_seat
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import Matchup, seat_and_rival
 from blackjack_env.rules import as_rules
 from evaluate.sources import Source, errors_named, is_name
 from train.learner import Algorithm
@@ -35,7 +35,7 @@ class RunSpec:
     """None where the name says who he is: the scripted dealer, or a policy of the package's."""
 
     @classmethod
-    def of(cls, matchup: Matchup, seed: int, command: Sequence[str], **config: Any) -> Self:
+    def of(cls, matchup: Matchup, seed: int, **config: Any) -> Self:
         """A new run in this matchup. The keywords are the other fields of its config."""
         rival = snapshot_of_rival(matchup)
         whole = RunConfig(
@@ -46,8 +46,7 @@ class RunSpec:
             rival=matchup.rival_name,
             rival_digest=rival.digest if rival else None,
             seed=whole_number("--seed", seed, 0, MAX_SEED),
-            versions={"python": python_version()} | {name: version(name) for name in _LIBRARIES},
-            command=list(command),
+            versions=_versions(),
             **config,
         )
         return cls(whole, rival)
@@ -68,11 +67,7 @@ class RunSpec:
 
 
 def trainer_spec(
-    algorithm: Algorithm,
-    matchup: Matchup,
-    seed: int,
-    chosen: dict[str, Any],
-    command: Sequence[str],
+    algorithm: Algorithm, matchup: Matchup, seed: int, chosen: dict[str, Any]
 ) -> RunSpec:
     """A new run of one of the trainers. Settings that are not chosen get the game's defaults."""
     if TRAINERS[algorithm.name].both_seats and matchup.rival is not None:
@@ -81,7 +76,6 @@ def trainer_spec(
     return RunSpec.of(
         matchup,
         seed,
-        command,
         algorithm=algorithm.name,
         steps=settings.steps,
         settings=settings.model_dump(mode="json", exclude={"steps"}),
@@ -96,19 +90,16 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
     return replace(matchup, rules=matchup.rules.replace(counting=usual))
 
 
-def chosen_rival(seat: Seat, opponent: Source | None, dealer: Source | None) -> Source | None:
-    """The policy in the other seat. A run is named by a path that works from any folder."""
-    if seat == "player" and opponent is not None:
-        raise InputError("--opponent goes with --seat dealer. To replace the dealer, use --dealer.")
-    if seat == "dealer" and dealer is not None:
-        raise InputError("With --seat dealer, name the player with --opponent, not --dealer.")
-    rival: Source = dealer if opponent is None else opponent
+def chosen_seats(seat: Seat | None, opponent: Source, dealer: Source) -> tuple[Seat, Source]:
+    """The learner's seat, and his rival or None. A run is named by a path that works anywhere."""
+    seat, rival = seat_and_rival(seat, opponent, dealer)
+    seat = seat or "player"
     if not is_name(rival):
-        return rival
+        return seat, rival
     if (name := os.fspath(rival)).lower().endswith(".zip"):
         raise InputError(f"To train against {name}, name its run folder or a package.module:name.")
     run = find_run(rival, other_seat(seat))
-    return str(run.folder.resolve()) if run else name
+    return seat, str(run.folder.resolve()) if run else name
 
 
 def rules_of_rival(rival: Source | None) -> Rules | None:
@@ -135,3 +126,11 @@ def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
         return None
     nowhere = np.zeros(len(observations), bool)
     return Snapshot(name, matchup.rivals_interface, observations, probabilities, nowhere)
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):  # as in a checkout that is not installed
+            versions[library] = version(library)
+    return versions

@@ -19,20 +19,19 @@ from agents.user_code import names_code
 from blackjack_env import InputError
 from blackjack_env.progress import progress_bar
 from evaluate.cli import OptionalCount, command_line, flag, short_errors
-from evaluate.cluster import Cluster, connect, worker_count
 from evaluate.console.tables import show
 from evaluate.leaderboard import rank
 from evaluate.leaderboard.options import Options
+from evaluate.workers.cluster import Cluster, connect, worker_count
 from train.runner.api import algorithm_named
 from train.runner.display import headline
-from train.runner.spec import RunSpec
 from train.sweep.job import Outcome, run_job
 from train.sweep.own_function import OwnFunction
-from train.sweep.plan import Method, Plan, Trainer
+from train.sweep.plan import BuiltIn, Job, Plan, Sweepable
 
 
 @dataclass(frozen=True)
-class Flags:
+class SweepFlags:
     """Train every combination of seeds and settings, and rank the runs.
 
     After the algorithm come its own flags, each with one value or several:
@@ -59,14 +58,14 @@ class Flags:
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
     flags, words = tyro.cli(
-        Flags, prog="python -m train.sweep", args=arguments, return_unknown_args=True
+        SweepFlags, prog="python -m train.sweep", args=arguments, return_unknown_args=True
     )
     options = Options(rounds=flags.rounds, workers=flags.workers, scheduler=flags.scheduler)
     options.check()
     method = _method(flags)
     plan = Plan.of(method, words, flags.out)
     failed = _train_all(method, plan, flags)
-    finished = [folder for folder in plan.runs if folder not in failed]
+    finished = [folder for folder in plan.jobs if folder not in failed]
     if not all(has_policy(Run.open(folder)) for folder in finished):
         curves = command_line("python", "-m", "evaluate.chart", plan.folder, "--curves")
         _say(f"These runs keep no policy to rank. To compare their curves: {curves}")
@@ -75,30 +74,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
     elif finished:
         show(rank([(folder.name, folder) for folder in finished], options).text())
     if failed:
-        raise InputError(f"{len(failed)} of {len(plan.runs)} runs failed, for the reasons above.")
+        raise InputError(f"{len(failed)} of {len(plan.jobs)} runs failed, for the reasons above.")
 
 
-def _method(flags: Flags) -> Method:
-    if not names_code(flags.algorithm):
-        return Trainer(algorithm_named(flags.algorithm).name)
-    own = OwnFunction(flags.algorithm)
-    return own if flags.scheduler is None else OwnFunction(own.source, own.function)
+def _method(flags: SweepFlags) -> Sweepable:
+    if names_code(flags.algorithm):
+        return OwnFunction(flags.algorithm, portable=flags.scheduler is not None)
+    return BuiltIn(algorithm_named(flags.algorithm).name)
 
 
-def _train_all(method: Method, plan: Plan, flags: Flags) -> list[Path]:
+def _train_all(method: Sweepable, plan: Plan, flags: SweepFlags) -> list[Path]:
     """Returns the runs that failed. Each of the others is stored as soon as it is done."""
     folders, failed = plan.still_to_train(), []
-    specs = [plan.runs[folder] for folder in folders]
+    jobs = [plan.jobs[folder] for folder in folders]
     local = nullcontext(worker_count(flags.workers))
     with local if flags.scheduler is None else connect(flags.scheduler) as workers:
         plan.folder.mkdir(parents=True, exist_ok=True)
-        _say(f"Training {len(folders)} of {len(plan.runs)} runs, for {plan.folder}.")
+        _say(f"Training {len(folders)} of {len(plan.jobs)} runs, for {plan.folder}.")
         with progress_bar("Training", len(folders)) as show_progress:
-            for done, (number, outcome) in enumerate(_outcomes(method, specs, workers), 1):
+            for done, (number, outcome) in enumerate(_outcomes(method, jobs, workers), 1):
                 folder = folders[number]
-                if outcome.fault:
+                if outcome.error:
                     failed.append(folder)
-                    _say(f"{folder.name}: {outcome.fault}")
+                    _say(f"{folder.name}: {outcome.error}")
                 else:
                     unpack(outcome.files, folder)
                     _say(f"{folder.name}: done, {headline(read_curve(folder)[-1])}")
@@ -107,17 +105,17 @@ def _train_all(method: Method, plan: Plan, flags: Flags) -> list[Path]:
 
 
 def _outcomes(
-    method: Method, specs: list[RunSpec], workers: int | Cluster
+    method: Sweepable, jobs: list[Job], workers: int | Cluster
 ) -> Iterator[tuple[int, Outcome]]:
     """Each run's number and outcome, in the order in which they end."""
     if isinstance(workers, Cluster):
         sent = workers.send(method)
-        yield from workers.run(run_job, [(sent, spec) for spec in specs])
+        yield from workers.run(run_job, [(sent, job) for job in jobs])
         return
     pickled = pickle.dumps(method)
     with ThreadPool(workers) as pool:
-        numbers = range(len(specs))
-        yield from pool.imap_unordered(lambda at: (at, run_job(pickled, specs[at])), numbers)
+        numbers = range(len(jobs))
+        yield from pool.imap_unordered(lambda at: (at, run_job(pickled, jobs[at])), numbers)
 
 
 def _say(message: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from agents.runs.folders import path_safe, require_empty
 from agents.runs.run import RUNS, Run, is_run
@@ -19,56 +19,61 @@ MAX_RUNS = 1000
 USUAL_SEEDS = ["0", "1", "2"]
 
 
-class Method(Protocol):
-    """What is swept: one of the trainers, or a function of the user's."""
+class Job(NamedTuple):
+    spec: RunSpec
+    keywords: dict[str, str]
+    """As typed, for a user's function. Its config has only what JSON holds, and no secret."""
+
+
+class Sweepable(Protocol):
+    """One of the trainers, or a function of the user's."""
 
     @property
     def name(self) -> str: ...
 
-    def spec(self, flags: dict[str, str]) -> RunSpec:
+    def job(self, flags: dict[str, str]) -> Job:
         """The run that one value for each flag asks for."""
 
-    def __call__(self, spec: RunSpec, out: Path) -> None:
-        """Train it."""
+    def train(self, job: Job, out: Path) -> None: ...
 
 
 @dataclass(frozen=True)
-class Trainer:
+class BuiltIn:
     name: str
 
-    def spec(self, flags: dict[str, str]) -> RunSpec:
-        algorithm, arguments = algorithm_named(self.name), as_arguments(flags)
-        return new_spec(algorithm, read_training_flags(algorithm, arguments), arguments)
+    def job(self, flags: dict[str, str]) -> Job:
+        algorithm = algorithm_named(self.name)
+        return Job(new_spec(algorithm, read_training_flags(algorithm, as_arguments(flags))), {})
 
-    def __call__(self, spec: RunSpec, out: Path) -> None:
-        start(algorithm_named(self.name), spec, out)
+    def train(self, job: Job, out: Path) -> None:
+        start(algorithm_named(self.name), job.spec, out)
 
 
 @dataclass(frozen=True)
 class Plan:
     folder: Path
-    runs: dict[Path, RunSpec]
+    jobs: dict[Path, Job]
 
     @classmethod
-    def of(cls, method: Method, words: Sequence[str], out: Path | None) -> "Plan":
+    def of(cls, method: Sweepable, words: Sequence[str], out: Path | None) -> "Plan":
         """A run for each combination of the flags' values. All are checked before any starts."""
         choices = _choices(words)
         varied = [flag for flag, values in choices.items() if len(values) > 1 or flag == "seed"]
-        specs: dict[str, RunSpec] = {}
+        jobs: dict[str, Job] = {}
         for values in product(*choices.values()):
             chosen = dict(zip(choices, values, strict=True))
             name = ",".join(f"{flag}={path_safe(chosen[flag])}" for flag in varied)
-            if name in specs:
+            if name in jobs:
                 raise InputError(f"Two runs would be called {name}. Give each value once.")
-            specs[name] = method.spec(chosen)
-        games = {spec.config.rules.name for spec in specs.values()}
+            jobs[name] = method.job(chosen)
+        games = {job.spec.config.rules.name for job in jobs.values()}
         game = "mixed" if len(games) > 1 else games.pop()
         folder = out or RUNS / f"sweep-{path_safe(method.name)}-{game}"
-        return cls(folder, {folder / name: spec for name, spec in specs.items()})
+        return cls(folder, {folder / name: job for name, job in jobs.items()})
 
     def still_to_train(self) -> list[Path]:
         """Runs that this sweep finished before are kept. Anything else in the way is refused."""
-        return [folder for folder, spec in self.runs.items() if not _is_there(folder, spec)]
+        return [folder for folder, job in self.jobs.items() if not _is_there(folder, job.spec)]
 
 
 def as_arguments(flags: dict[str, str]) -> list[str]:

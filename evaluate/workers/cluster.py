@@ -78,7 +78,8 @@ def connect(address: str) -> Iterator[Cluster]:
     except (OSError, ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). "
-            "Start one with `dask scheduler`, or drop --scheduler to work on this machine."
+            "Start one with `dask scheduler --host 127.0.0.1 --dashboard-address 127.0.0.1:0`, "
+            "or drop --scheduler to work on this machine."
         ) from None
     with client:
         cluster = Cluster(client)
