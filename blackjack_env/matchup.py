@@ -1,6 +1,7 @@
 """`Matchup`: the rules, the learner's seat and his rival, as one validated value."""
 
 import os
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import InputError
 from blackjack_env.interface import AnyEncoding, Interface, Wrappers
 from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
-from blackjack_env.policies import AdaptedPolicy, NoExactValue, name_of, tabulate
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, PolicyWarning, name_of, tabulate
 from blackjack_env.policies.forms import UnboundPolicy, adapt, shown_to
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding
@@ -110,14 +111,16 @@ class Matchup:
         listed = self.rivals_interface.every_observation()
         assert listed
         try:
-            return listed[0], tabulate(
-                adapt(self.rival, self.rivals_interface), *listed
-            ).probabilities
+            answers = tabulate(adapt(self.rival, self.rivals_interface), *listed)
         except NoExactValue as error:
             raise InputError(
                 f"The rival {self.rival_name} samples or has memory. The other seat is played "
                 "from a table: give it a policy that returns each action's probability."
             ) from error
+        if lacking := answers.missing.sum():
+            message = f"The rival's table lacks {lacking} of {len(listed[0])} observations."
+            warnings.warn(f"{message} It plays its default there, or sticks.", PolicyWarning, 2)
+        return listed[0], answers.probabilities
 
     def __str__(self) -> str:
         """Such as "twist, as the dealer against optimal"."""

@@ -20,7 +20,7 @@ _MOST_ANSWERS_READ = 4096  # that are kept, so that one which comes again is not
 
 
 @dataclass
-class Floor:
+class Simulator:
     """Tables that each have a quota of rounds. Each way of playing says if the policy varied."""
 
     game: CompiledMatchup

@@ -16,7 +16,7 @@ from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.policies.answers import warn_of_replaced_moves
-from blackjack_env.simulation.asking import Floor
+from blackjack_env.simulation.asking import Simulator
 from blackjack_env.simulation.result import Simulation
 from blackjack_env.simulation.tallying import TALLY, play_and_tally
 
@@ -51,20 +51,20 @@ def simulate(
     game = matchup.shown_to(policy).compiled()
     kernel = play_and_tally.for_steps(rounds, game.compiled_rules)
 
-    def new_floor() -> Floor:
-        return Floor(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
+    def new_simulator() -> Simulator:
+        return Simulator(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
 
-    floor = new_floor()
-    varies = policy.plays_in_order and floor.play_in_order(policy)
+    simulator = new_simulator()
+    varies = policy.plays_in_order and simulator.play_in_order(policy)
     if policy.has_memory or not game.layout.tabulable:
-        varies = floor.play_every_decision(policy)
-    elif not varies and (varies := floor.play_from_kept_answers(policy)):
-        floor = new_floor()
+        varies = simulator.play_every_decision(policy)
+    elif not varies and (varies := simulator.play_from_kept_answers(policy)):
+        simulator = new_simulator()
         if policy.plays_in_order:
-            floor.play_in_order(policy, to_the_end=True)
+            simulator.play_in_order(policy, to_the_end=True)
         else:
-            floor.play_every_decision(policy)
-    played = Simulation(floor.tallies, game.rules.penetration is not None, varies)
+            simulator.play_every_decision(policy)
+    played = Simulation(simulator.tallies, game.rules.penetration is not None, varies)
     warn_of_replaced_moves(played.illegal_share, played.missing_share)
     return played
 

@@ -76,7 +76,7 @@ ENVS = {
         ours("sutton-barto", "one-hot"),
         lambda obs: by_hand(obs[:32].argmax(), obs[34:45].argmax(), obs[33]),
     ),
-    "text": (ours(Rules.preset("sutton-barto", max_twists=2), "text"), of_text),
+    "text": (ours(Rules.preset("sutton-barto", max_twists=3), "text"), of_text),
     "Blackjack-v1": (blackjack_v1, lambda obs: by_hand(*obs)),
     "flattened": (
         lambda: wrappers.FlattenObservation(blackjack_v1()),

@@ -249,3 +249,8 @@ def test_a_table_that_cannot_be_read_names_the_cause(name, write, message):
     write(Path(name))
     with pytest.raises(InputError, match=message):
         load_policy(name, "Blackjack-v1")
+
+
+def test_a_rival_whose_table_has_holes_is_announced():
+    with pytest.warns(PolicyWarning, match="The rival's table lacks"):
+        solve("twist", seat="dealer", opponent={(12, 0, 10, 0): 1})
