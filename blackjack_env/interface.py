@@ -11,6 +11,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete, Text, Tuple
 from numpy.typing import NDArray
 
 from blackjack_env import spaces
+from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.every_observation import every_observation
 from blackjack_env.layout import Layout, Seat, layout_of
@@ -80,16 +81,20 @@ class Interface:
         sizes = tuple(int(part.n) for part in parts if isinstance(part, Discrete))
         return sizes if len(sizes) == len(parts) else None
 
-    def encode(self, observations: NDArray[np.int64]) -> NDArray[Any]:
+    def encode(self, observations: Observations) -> NDArray[Any]:
         """A batch of the engine's observations as the env shows them, with a row for each."""
         if self.wrappers:
             each = self._inner.unbatch(self._inner.encode(observations))
             return np.array([self.wrappers[-1].observation(one) for one in each])
         if self.encoding in ("blackjack-v1", "tuple"):
-            return observations.take(self._columns, axis=1)
+            return self.shown_fields(observations)
         if self.encoding == "text":
             return np.array(self.text.encode(observations))
         return spaces.encode(observations, self.layout, self.encoding)
+
+    def shown_fields(self, observations: Observations) -> Observations:
+        """The columns of a batch that this env shows, in its order."""
+        return observations.take(self._columns, axis=1)
 
     def unbatch(self, shown: NDArray[Any]) -> list[Any]:
         """The rows of an encoded batch, each of the type that the env returns."""
@@ -97,7 +102,7 @@ class Interface:
             return list(map(tuple, shown.tolist()))
         return shown.tolist() if shown.ndim == 1 else list(shown)
 
-    def every_observation(self) -> tuple[NDArray[np.int64], NDArray[np.bool_]] | None:
+    def every_observation(self) -> tuple[Observations, Masks] | None:
         """All that the seat can meet, as integers, with the masks; None if they are too many."""
         return every_observation(self.rules, self.seat)
 

@@ -44,7 +44,10 @@ class AdaptedPolicy:
         own = self.interface
         translation = Translation(own, table)
         has_one_size = own.encoding == "one-hot" or bool(own.wrappers)
-        if obstacle := translation.obstacle(self.is_fitted or has_one_size):
+        obstacle = translation.obstacle(self.is_fitted or has_one_size)
+        if hasattr(self.function, "lacks"):
+            obstacle = obstacle or translation.unknown_opening()
+        if obstacle:
             raise PolicyError(
                 f"{self.name} was made for {_game(own)} and does not fit {_game(table)}: "
                 f"{obstacle}. Make or load it for these rules."
@@ -71,7 +74,7 @@ class AdaptedPolicy:
         missing = np.zeros(len(own), bool)
         if hasattr(self.function, "lacks"):
             missing = self.function.lacks(self.interface.encode(own))
-        answers = read_answers(answer, own, masks, missing)
+        answers = read_answers(answer, self.interface.shown_fields(own), masks, missing)
         if self.translation:
             return answers._replace(
                 probabilities=self.translation.outward(answers.probabilities, observations)
@@ -124,10 +127,17 @@ class AdaptedPolicy:
         except InputError:
             raise
         except (Exception, SystemExit) as error:
-            raise PolicyError(f"The policy raised {type(error).__name__}: {error}") from error
+            raise PolicyError(
+                f"The policy raised {type(error).__name__}: {error}. {self._how_it_is_called()}"
+            ) from error
         if not isinstance(returned, tuple) or len(returned) != 2:
             raise PolicyError("The policy's step must return two things: (actions, memory).")
         return returned
+
+    def _how_it_is_called(self) -> str:
+        if self.takes_one_observation:
+            return f"It is given one observation: {self.interface}."
+        return "It is given a batch of observations, and their masks."
 
 
 def _game(interface: Interface) -> str:

@@ -47,6 +47,20 @@ class Translation:
         wider = [field for field, size in given.items() if size > had[field]]
         return f"{wider[0]} goes higher here than it has ever seen" if wider else None
 
+    def unknown_opening(self) -> str | None:
+        """A two-card decision here that its own game never shows, as where doubling differs."""
+        own, table = self.own, self.table
+        if own.rules == table.rules or not own.rules.has_casino_moves:
+            return None
+        if not (known := own.every_observation()) or not (met := table.every_observation()):
+            return None
+        seen, masks = self.inward(*met)
+        openings = seen[(own.layout.column(seen, "twist_count") == 0) & (masks.sum(axis=1) > 1)]
+        strides = own.layout.strides
+        for new in openings[~np.isin(openings @ strides, known[0] @ strides)][:1]:
+            return f"it has no entry for {dict(zip(own.layout.fields, new.tolist(), strict=True))}"
+        return None
+
     def inward(self, observations: Observations, masks: Masks) -> tuple[Observations, Masks]:
         """The table's as its own game's. A move that its own game lacks is hidden from it."""
         own, column = self.own.layout, self.table.layout.column

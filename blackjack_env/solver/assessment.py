@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blackjack_env.arrays import Floats, Masks
+from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.rules import Rules
@@ -33,8 +33,8 @@ class Assessment:
     """What its play there gives away in a round. These add up to the regret."""
     illegal: Floats
     """How likely it is to ask for an illegal action there."""
-    missing: Masks
-    """Whether it is a table that has no entry there."""
+    missing: Floats
+    """How likely it is to find no entry there, if it is a table."""
     _process: DecisionProcess
     _rows: ObservationRows
     _native_probabilities: Floats

@@ -78,7 +78,7 @@ class Solution:
             visits=rows.total(visits),
             costs=rows.total(costs),
             illegal=rows.mean(answers.illegal, visits),
-            missing=rows.total(answers.missing) > 0,
+            missing=rows.mean(answers.missing.astype(float), visits),
             _process=process,
             _rows=rows,
             _native_probabilities=probabilities,

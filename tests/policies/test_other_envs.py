@@ -254,3 +254,16 @@ def test_a_table_that_cannot_be_read_names_the_cause(name, write, message):
 def test_a_rival_whose_table_has_holes_is_announced():
     with pytest.warns(PolicyWarning, match="The rival's table lacks"):
         solve("twist", seat="dealer", opponent={(12, 0, 10, 0): 1})
+
+
+def test_a_table_is_refused_where_it_would_lack_ordinary_hands():
+    with pytest.raises(InputError, match=r"no entry for .*'can_double': 0"):
+        solve("european").assess(solve("vegas").policy)
+    assert solve(Rules.preset("vegas", natural_pays=1)).assess(solve("vegas").policy).regret == 0
+
+
+@pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
+def test_the_missing_share_is_the_same_in_an_env_that_hides_a_field():
+    policy = solve("twist").policy
+    shares = [solve(env).assess(policy).missing_share for env in ("sutton-barto", "Blackjack-v1")]
+    assert 0 < shares[0] == pytest.approx(shares[1])

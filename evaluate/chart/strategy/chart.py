@@ -53,7 +53,7 @@ class Chart:
                 solved = Matchup(one_round(rules))
                 solution = FreshShoeAdvice(solved.rules).solution
                 assessment = assess_at_zero(rules, policy, solution)
-        unmet = assessment.missing & partial
+        unmet = (assessment.missing > 0) & partial
         if partial:
             best = solution.assess(solution.policy).chances
             assessment = solution.assess(np.where(unmet[:, None], best, assessment.chances))

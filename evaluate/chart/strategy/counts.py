@@ -26,7 +26,7 @@ def one_round(rules: Rules) -> Rules:
 def assess_at_zero(rules: Rules, policy: AdaptedPolicy, best: Solution) -> Assessment:
     """Its play at a count of 0, as a policy for the single rounds that `best` solves."""
     probabilities, illegal, missing = _moves_at(0, rules, policy, best)
-    return replace(best.assess(probabilities), illegal=illegal, missing=missing)
+    return replace(best.assess(probabilities), illegal=illegal, missing=missing.astype(float))
 
 
 def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> list[Panel]:

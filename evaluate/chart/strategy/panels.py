@@ -96,8 +96,8 @@ class PanelBuilder:
         self._best_actions = values.argmax(axis=1)
         # Two more columns hold what is played as a stick without having been chosen as one.
         missing = assessment.missing * (1 - assessment.illegal)
-        chosen = assessment.chances * ~assessment.missing[:, None]
-        chosen[:, STICK] -= assessment.illegal * ~assessment.missing
+        chosen = assessment.chances * (1 - assessment.missing[:, None])
+        chosen[:, STICK] -= assessment.illegal * (1 - assessment.missing)
         self._probabilities = np.column_stack([chosen, assessment.illegal, missing])
         is_wrong = values < values.max(axis=1, keepdims=True) - _TIE
         played_wrongly = assessment.chances * is_wrong
