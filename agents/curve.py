@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from agents.runs.files import replacing
+from agents.files import replacing
 from blackjack_env import InputError
 
 CURVE_FILE = "curve.jsonl"

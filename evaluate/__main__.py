@@ -12,9 +12,9 @@ from blackjack_env import InputError
 from evaluate import chart, memory, pairs, round_robin, serve
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
-from evaluate.leaderboard import rank
 from evaluate.leaderboard.board import Rows
 from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.ranking import rank
 
 _COMMANDS = {
     "chart": chart,
@@ -26,7 +26,7 @@ _COMMANDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(Options):
+class LeaderboardFlags(Options):
     """Rank policies by their exact return, and simulate them all on the same deals.
 
     For strategy charts and learning curves, see blackjack-evaluate chart --help.
@@ -63,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments and (command := _COMMANDS.get(arguments[0].replace("_", "-"))):
         command.main(arguments[1:])
         return
-    flags = read_flags(Flags, "python -m evaluate", arguments)
+    flags = read_flags(LeaderboardFlags, "python -m evaluate", arguments)
     with redirect_stdout(sys.stderr):  # a user's policy may print
         board = rank([(name, name) for name in flags.policies], flags)
     if flags.json:

@@ -10,7 +10,7 @@ from agents.sb3 import as_policy
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from evaluate.metrics import Scorer
+from evaluate.scoring.scorer import Scorer
 
 _USUAL_POINTS = 25  # on a curve; the run's length is not known here
 

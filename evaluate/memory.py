@@ -18,8 +18,8 @@ from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.cli import Count, Switch, flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, paragraph, show
-from evaluate.metrics import Z_95
-from evaluate.sources import errors_named, is_name
+from evaluate.scoring.scorer import Z_95
+from evaluate.scoring.sources import errors_named, is_name
 
 ROUNDS, SEED = 50_000, 1  # the published tables'
 

@@ -22,7 +22,7 @@ from blackjack_env.policies import tabulate
 from blackjack_env.table.masks import masks_of
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import grid, heading, paragraph, show
-from evaluate.sources import errors_named
+from evaluate.scoring.sources import errors_named
 
 VERSION = 1  # a change to any prompt or answer makes a new version
 _UNREADABLE = -1

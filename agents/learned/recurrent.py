@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from agents.files import reading_arrays
 from agents.learned.counting import Floats, HandIndex, Integers, line_values
 from agents.learned.kelly import nearest_bets
-from agents.runs.files import reading_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Masks, Observations

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.runs.files import reading_arrays, write_arrays
+from agents.files import reading_arrays, write_arrays
 from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import Layout, Seat, layout_of

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.files import reading_arrays, write_arrays
 from agents.learned.counting import Floats, HandIndex, Integers, line_values, shoe_terms
-from agents.runs.files import reading_arrays, write_arrays
 from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.arrays import Masks, Observations

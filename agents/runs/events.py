@@ -14,7 +14,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from agents.curve import Point
-from agents.runs.files import naming
+from agents.files import naming
 from agents.runs.run import Run, RunConfig
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from agents.runs.files import is_draft, rename, replacing
+from agents.files import is_draft, rename, replacing
 from agents.runs.run import PARTIAL, RUNS, Run, RunConfig, is_run
 from blackjack_env import InputError
 

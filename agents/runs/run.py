@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from agents.curve import CURVE_FILE, read_curve
+from agents.files import damaged, replacing
 from agents.runs.earlier_formats import whole_settings
-from agents.runs.files import damaged, replacing
 from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.interface import AnyEncoding, Interface, UnknownWrapper
@@ -100,8 +100,8 @@ class Run:
             raise InputError(f"Cannot open {path}: {error}") from None
         except ValidationError as error:
             first = error.errors()[0]
-            fault = [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
-            raise damaged(path, ": ".join(fault)) from None
+            cause = [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+            raise damaged(path, ": ".join(cause)) from None
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise damaged(path, error) from None
 
@@ -124,9 +124,9 @@ class Run:
             return all(point["step"] >= self.config.steps for point in read_curve(self.folder)[-1:])
         return True
 
-    def damaged(self, fault: str) -> InputError:
+    def damaged(self, cause: str) -> InputError:
         """The error for a config that reads well but makes no sense."""
-        return damaged(self.folder / CONFIG_FILE, fault)
+        return damaged(self.folder / CONFIG_FILE, cause)
 
     def write_config(self) -> None:
         with replacing(self.folder / CONFIG_FILE) as draft:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from agents.curve import read_curve
-from agents.runs.files import damaged, reading_arrays, write_arrays
+from agents.files import damaged, reading_arrays, write_arrays
 from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks, Observations

@@ -19,7 +19,7 @@ from evaluate.chart.strategy.api import chart_of
 from evaluate.chart.strategy.text import chart_text
 from evaluate.cli import Switch, flag, read_flags, short_errors
 from evaluate.console.tables import show
-from evaluate.matchup_flags import MatchupFlags
+from evaluate.scoring.matchup_flags import MatchupFlags
 
 _MAX_NAME_BYTES = 180
 

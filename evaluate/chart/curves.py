@@ -19,8 +19,8 @@ from evaluate.console.export import as_csv
 from evaluate.console.tables import grid, heading
 from evaluate.leaderboard.candidates import Origin, candidates_from, leave_out, runs_under
 from evaluate.leaderboard.seeds import recipe_names
-from evaluate.metrics import Z_95
-from evaluate.sources import errors_named
+from evaluate.scoring.scorer import Z_95
+from evaluate.scoring.sources import errors_named
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agents.runs.files import replacing
+from agents.files import replacing
 from blackjack_env import InputError
 
 if TYPE_CHECKING:

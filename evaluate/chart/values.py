@@ -16,8 +16,8 @@ from blackjack_env.text import words
 from evaluate.bias import Bias, bias_of
 from evaluate.chart.saving import FilePath, picture_bytes, save_figure
 from evaluate.estimates import estimates_at
-from evaluate.matchup_flags import MatchupFlags
-from evaluate.sources import Source, game_name, percent
+from evaluate.scoring.matchup_flags import MatchupFlags
+from evaluate.scoring.sources import Source, game_name, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ from evaluate.diagnosis.replay import Fit
 from evaluate.diagnosis.report import Report
 from evaluate.diagnosis.states import Floats
 from evaluate.diagnosis.unused_fields import without_unused_fields
-from evaluate.sources import game_name
+from evaluate.scoring.sources import game_name
 
 _FEWEST_STEPS = 200
 

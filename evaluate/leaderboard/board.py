@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Rows = Literal["policies", "groups"]
 """A row for each policy, or for each group of runs that differ only by seed."""
 
-# A table for reading has the main figures only.
+# A table for reading has the main metrics only.
 _NOT_IN_MARKDOWN = {"seat", "exact", "estimate", "unvalued_share", "rounds", "mean_per_unit_bet"}
 _NOT_IN_MARKDOWN |= {"win_rate", "draw_rate", "loss_rate", "bust_rate", "seed_group"}
 _NOT_IN_MARKDOWN |= {"mean_from_values"}
@@ -85,7 +85,7 @@ class Leaderboard:
             | {"seat": ranking.matchup.seat, "rival": ranking.matchup.rival_name}
             | {key: value for key, value in vars(group).items() if key != "beats"}
             | {"seeds": len(group.seeds)}
-            | {f"beats {other}": chance for other, chance in group.beats.items()}
+            | {f"beats {other}": probability for other, probability in group.beats.items()}
             for ranking in self._rankings
             for group in ranking.seed_groups
         ]

@@ -10,7 +10,7 @@ from agents.loading import SCRIPTED
 from agents.runs.run import is_run, run_folders
 from blackjack_env import InputError
 from evaluate.leaderboard.submissions import defines_policy, files_of, is_visible
-from evaluate.sources import Source, is_name
+from evaluate.scoring.sources import Source, is_name
 
 MAX_POLICIES = 10_000
 _PICTURES = (".png", ".svg")  # charts and curves, saved beside what they show

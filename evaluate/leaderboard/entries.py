@@ -1,4 +1,4 @@
-"""Loads each candidate, works out its exact figures, and puts it with the others in its game."""
+"""Loads each candidate, works out its exact metrics, and puts it with the others in its game."""
 
 import sys
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.submissions import Submission
-from evaluate.matchup_flags import check_rival
-from evaluate.sources import errors_named
+from evaluate.scoring.matchup_flags import check_rival
+from evaluate.scoring.sources import errors_named
 
 _TRIAL_ROUNDS = 100
 _SEVERAL_ENVS = UnknownWrapper("These runs were trained in different envs")
@@ -31,7 +31,7 @@ class Entry:
     candidate: Candidate
     run: Run | None
     policy: AdaptedPolicy
-    exact_figures: dict[str, float]
+    exact_metrics: dict[str, float]
     """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
     notes: Sequence[str]
 
@@ -86,11 +86,11 @@ class Contest:
         notes: Sequence[str] = (),
     ) -> Entry:
         """Also tries the policy, so that a bad one is known before any long work starts."""
-        if figures := self._exact_figures(policy):
+        if metrics := self._exact_metrics(policy):
             policy = replace(policy, repeatable=True)
         else:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
-        return Entry(candidate, run, policy, figures, notes)
+        return Entry(candidate, run, policy, metrics, notes)
 
     def _submit(self, candidate: Candidate) -> None:
         try:
@@ -103,21 +103,21 @@ class Contest:
         except (InputError, OSError) as error:
             self.errors[candidate.name] = error
 
-    def _exact_figures(self, policy: Any) -> dict[str, float]:
+    def _exact_metrics(self, policy: Any) -> dict[str, float]:
         if self.best is None:
             return {}
         try:
             assessment = self.best.assess(policy)
         except NoExactValue:
             return {}
-        figures = {name: getattr(assessment, name) for name in _ASSESSED}
+        metrics = {name: getattr(assessment, name) for name in _ASSESSED}
         rules, policy = self.matchup.rules, replace(policy, repeatable=True)
         if why_no_equilibrium(rules) is None:
-            figures["exploitability"] = exploitability(rules, **{self.matchup.seat: policy})
+            metrics["exploitability"] = exploitability(rules, **{self.matchup.seat: policy})
         if self.options.worst_dealer and self.has_worst_dealer:
             dealer = solve(rules, seat="dealer", opponent=policy)
-            figures["worst_dealer_return"] = -dealer.expected_return
-        return figures
+            metrics["worst_dealer_return"] = -dealer.expected_return
+        return metrics
 
 
 def open_contests(candidates: list[Candidate], options: Options) -> list[Contest]:

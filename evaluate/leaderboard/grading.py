@@ -13,7 +13,7 @@ from evaluate.leaderboard.entries import Contest
 from evaluate.leaderboard.isolation import RemotePolicy, isolated
 from evaluate.leaderboard.results import PolicyResult, agent_result, error_result
 from evaluate.leaderboard.simulations import Played, SimulationTask
-from evaluate.sources import faults_unannounced
+from evaluate.scoring.sources import without_policy_warnings
 from evaluate.workers.cluster import worker_count
 from evaluate.workers.process import Subprocess
 
@@ -24,7 +24,7 @@ def grade(contest: Contest) -> list[PolicyResult]:
     print("This runs the submitted code with your rights. It is no sandbox.", file=sys.stderr)
     rows = []
     with (
-        faults_unannounced(),
+        without_policy_warnings(),
         progress_bar("Grading", len(contest.programs)) as show,
         ExitStack() as on_exit,
         ThreadPool(worker_count(contest.options.workers)) as pool,

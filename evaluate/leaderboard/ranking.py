@@ -23,7 +23,7 @@ from evaluate.leaderboard.results import PolicyResult, agent_result, error_resul
 from evaluate.leaderboard.seeds import seed_groups
 from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
 from evaluate.leaderboard.text import Ranking
-from evaluate.sources import Source, faults_unannounced, source_name
+from evaluate.scoring.sources import Source, source_name, without_policy_warnings
 from evaluate.workers.cluster import connect, worker_count
 
 _ERRORS_OF_A_REAL_LEAD = 5
@@ -47,7 +47,7 @@ def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
     options.check()
     local = nullcontext(worker_count(options.workers))
     with local if options.scheduler is None else connect(options.scheduler) as workers:
-        with faults_unannounced():
+        with without_policy_warnings():
             contests = open_contests(candidates_from(named), options)
         if options.worst_dealer and not any(contest.has_worst_dealer for contest in contests):
             raise InputError(
@@ -138,10 +138,10 @@ def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
 
 def _with_seed_groups(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
     runs = [entry.run for entry in contest.entries]
-    figure = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
+    metric = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
     self_play = all(len(run.config.seats) > 1 for run in runs if run)
     if self_play and all(row.exploitability is not None for row in rows):
-        figure = "exploitability"
+        metric = "exploitability"
     at_their_end = [run if run and earlier_step(run) is None else None for run in runs]
-    groups = seed_groups(at_their_end, figure, [getattr(row, figure) for row in rows])
+    groups = seed_groups(at_their_end, metric, [getattr(row, metric) for row in rows])
     return [replace(row, seed_group=group) for row, group in zip(rows, groups, strict=True)]

@@ -10,8 +10,8 @@ from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
 from evaluate.leaderboard.seeds import SeedGroup
 from evaluate.leaderboard.simulations import Played
-from evaluate.metrics import simulated_figures
-from evaluate.sources import caveat
+from evaluate.scoring.scorer import simulated_metrics
+from evaluate.scoring.sources import caveat
 
 FEWEST_ROUNDS_FOR_AN_INTERVAL = 30
 _LONGEST_ERROR = 400
@@ -19,7 +19,7 @@ _LONGEST_ERROR = 400
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyResult:
-    """One policy in one game. Figures are for each round, and None where there is none."""
+    """One policy in one game. Metrics are for each round, and None where there is none."""
 
     policy: str
     note: str | None = None
@@ -72,43 +72,43 @@ class PolicyResult:
     simulation: Simulation | None = field(default=None, repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:
-        figures = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "simulation"}
-        return figures | {"seed_group": self.seed_group and vars(self.seed_group)}
+        metrics = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "simulation"}
+        return metrics | {"seed_group": self.seed_group and vars(self.seed_group)}
 
 
 def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult:
     matchup, (simulation, shoe) = contest.matchup, played
-    figures: dict[str, Any] = simulated_figures(simulation, betting=not matchup.rules.solvable)
-    figures |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
-    figures |= {it: getattr(entry.policy, it, None) for it in ("unreadable_share", "move_share")}
+    metrics: dict[str, Any] = simulated_metrics(simulation, betting=not matchup.rules.solvable)
+    metrics |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
+    metrics |= {it: getattr(entry.policy, it, None) for it in ("unreadable_share", "move_share")}
     if shoe:
-        figures |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
-        figures["regret_standard_error"] = shoe.standard_error
-        figures["unvalued_share"] = shoe.left_out_share
+        metrics |= {name: getattr(shoe, name) for name in ("regret", "bet_regret", "play_regret")}
+        metrics["regret_standard_error"] = shoe.standard_error
+        metrics["unvalued_share"] = shoe.left_out_share
     if shoe and entry.solves_each_move and shoe.return_standard_error < simulation.standard_error:
-        figures |= {"mean": shoe.expected_return, "standard_error": shoe.return_standard_error}
-        figures |= {"deviation": shoe.deviation, "mean_from_values": True}
+        metrics |= {"mean": shoe.expected_return, "standard_error": shoe.return_standard_error}
+        metrics |= {"deviation": shoe.deviation, "mean_from_values": True}
     if not matchup.rules.solvable:
-        of_a_round = (figures[name] for name in ("mean", "deviation", "mean_bet"))
-        figures |= _betting_figures(*of_a_round, bankroll=contest.options.bankroll)
-    figures |= entry.exact_figures | {"exact": bool(entry.exact_figures)}
-    figures |= {"rounds": simulation.rounds, "simulation": simulation}
+        of_a_round = (metrics[name] for name in ("mean", "deviation", "mean_bet"))
+        metrics |= _betting_metrics(*of_a_round, bankroll=contest.options.bankroll)
+    metrics |= entry.exact_metrics | {"exact": bool(entry.exact_metrics)}
+    metrics |= {"rounds": simulation.rounds, "simulation": simulation}
     note = ", ".join(_notes(entry, matchup, simulation)) or None
-    return _result(entry.candidate.name, matchup, note=note, **figures)
+    return _result(entry.candidate.name, matchup, note=note, **metrics)
 
 
 def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyResult:
-    figures = {
+    metrics = {
         it.name: vars(record)[it.name] for it in fields(PolicyResult) if it.name in vars(record)
     }
     if contest.best:
-        figures["expected_return"] = contest.best.expected_return - record.regret
+        metrics["expected_return"] = contest.best.expected_return - record.regret
     if contest.matchup.rules.penetration:
-        figures["unvalued_share"] = record.fresh_shoe_rounds / record.rounds
+        metrics["unvalued_share"] = record.fresh_shoe_rounds / record.rounds
     for error in ("standard_error", "regret_standard_error"):
-        if record.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL or not figures[error]:
-            del figures[error]
-    return _result(name, contest.matchup, note="estimate", estimate=True, **figures)
+        if record.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL or not metrics[error]:
+            del metrics[error]
+    return _result(name, contest.matchup, note="estimate", estimate=True, **metrics)
 
 
 def error_result(matchup: Matchup, name: str, error: Exception) -> PolicyResult:
@@ -118,7 +118,7 @@ def error_result(matchup: Matchup, name: str, error: Exception) -> PolicyResult:
     return _result(name, matchup, error=printable or type(error).__name__)
 
 
-def _betting_figures(
+def _betting_metrics(
     mean: float, deviation: float, mean_bet: float, *, bankroll: int
 ) -> dict[str, float]:
     """The risk of ruin takes the winnings as a Brownian motion."""
@@ -132,15 +132,15 @@ def _betting_figures(
     }
 
 
-def _result(name: str, matchup: Matchup, **figures: Any) -> PolicyResult:
-    known = {k: v for k, v in figures.items() if not isinstance(v, float) or isfinite(v)}
+def _result(name: str, matchup: Matchup, **metrics: Any) -> PolicyResult:
+    known = {k: v for k, v in metrics.items() if not isinstance(v, float) or isfinite(v)}
     rules, seat, rival = str(matchup.rules), matchup.seat, matchup.rival_name
     return PolicyResult(policy=name, rules=rules, seat=seat, rival=rival, **known)
 
 
 def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
     remembers = entry.policy.has_memory
-    samples = simulation.sampled or (matchup.exact and not entry.exact_figures and not remembers)
+    samples = simulation.sampled or (matchup.exact and not entry.exact_metrics and not remembers)
     varies = "samples or remembers" if entry.policy.plays_in_order else "samples"
     notes = [
         *entry.notes,

@@ -19,11 +19,12 @@ _PLACES = 12  # values that agree to so many tie
 
 @dataclass(frozen=True)
 class SeedGroup:
-    """One figure over the seeds: the regret, the exploitability, the SCORE or the mean."""
+    """One metric over the seeds: the regret, the exploitability, the SCORE or the mean."""
 
     name: str
     seeds: list[int]
     figure: str
+    """The metric's name."""
     mean: float
     deviation: float
     best: float
@@ -42,7 +43,7 @@ class SeedGroup:
 
 
 def seed_groups(
-    runs: Sequence[Run | None], figure: str, values: Sequence[float]
+    runs: Sequence[Run | None], metric: str, values: Sequence[float]
 ) -> list[SeedGroup | None]:
     """For each run its group, if it is finished and has one. A repeated seed counts once."""
     finished = {at: run for at, run in enumerate(runs) if run and run.finished}
@@ -51,7 +52,7 @@ def seed_groups(
     for at, run in finished.items():
         by_seed[names[at]][run.config.seed] = values[at]
     several = {name: seeds for name, seeds in by_seed.items() if len(seeds) > 1}
-    groups = {name: _group(name, figure, several) for name in several}
+    groups = {name: _group(name, metric, several) for name in several}
     return [groups.get(names.get(at, "")) for at in range(len(runs))]
 
 
@@ -102,17 +103,17 @@ def probability_of_improvement(some: Floats, others: Floats) -> float:
     )
 
 
-def _sign(figure: str) -> int:
+def _sign(metric: str) -> int:
     """-1 if less is better."""
-    return -1 if figure in ("regret", "exploitability") else 1
+    return -1 if metric in ("regret", "exploitability") else 1
 
 
-def _group(name: str, figure: str, groups: dict[str, dict[int, float]]) -> SeedGroup:
-    sign = _sign(figure)
+def _group(name: str, metric: str, groups: dict[str, dict[int, float]]) -> SeedGroup:
+    sign = _sign(metric)
     merits = {each: sign * np.array([*seeds.values()]) for each, seeds in groups.items()}
     best, *_, worst = values = sorted(groups[name].values(), reverse=sign > 0)
     beats = {
         it: probability_of_improvement(merits[name], merits[it]) for it in groups if it != name
     }
-    figures = fmean(values), stdev(values), best, worst, *interquartile_mean(values)
-    return SeedGroup(name, sorted(groups[name]), figure, *figures, beats)
+    summary = fmean(values), stdev(values), best, worst, *interquartile_mean(values)
+    return SeedGroup(name, sorted(groups[name]), metric, *summary, beats)

@@ -13,7 +13,7 @@ from blackjack_env.policies import AdaptedPolicy
 from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.leaderboard.entries import Contest, Entry
-from evaluate.sources import errors_named, faults_unannounced
+from evaluate.scoring.sources import errors_named, without_policy_warnings
 from evaluate.workers.cluster import Cluster
 
 _ROUNDS_IN_A_PART = 10**6  # at least
@@ -43,13 +43,13 @@ class SimulationTask(NamedTuple):
         return cls(entry.candidate.name, matchup, entry.policy, *lengths, options.seed)
 
     def simulate(self, **how: Any) -> Simulation:
-        with errors_named(self.name), faults_unannounced():
+        with errors_named(self.name), without_policy_warnings():
             return simulate(self.matchup, self.policy, self.rounds, self.seed, **how)
 
     def measure_regret(self, **how: Any) -> ShoeRegret | None:
         if not self.regret_rounds:
             return None
-        with errors_named(self.name), faults_unannounced():
+        with errors_named(self.name), without_policy_warnings():
             return shoe_regret(self.matchup, self.policy, self.regret_rounds, self.seed, **how)
 
 

@@ -11,8 +11,8 @@ from evaluate.console.tables import grid, heading, paragraph
 from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
 from evaluate.leaderboard.seeds import FEWEST_SEEDS_FOR_AN_INTERVAL, SeedGroup
-from evaluate.metrics import Z_95
-from evaluate.sources import game_name, percent, with_note
+from evaluate.scoring.scorer import Z_95
+from evaluate.scoring.sources import game_name, percent, with_note
 
 Writer = Callable[[PolicyResult], str]
 Columns = list[tuple[str, Writer]]
@@ -38,7 +38,7 @@ class Ranking:
         yield heading(game_name(self.matchup))
         if self.best_return is None:
             over = " Intervals are over whole shoes." if self.matchup.rules.penetration else ""
-            yield paragraph(f"No exact value exists here: every figure is simulated.{over}")
+            yield paragraph(f"No exact value exists here: every metric is simulated.{over}")
         elif scored:
             yield from _exact(scored, self.best_return)
         if agents and not self.matchup.rules.solvable:
@@ -46,7 +46,9 @@ class Ranking:
         if self.best_return is None:
             yield from _shoe_regret([row for row in scored if row.regret is not None])
         yield from _simulated(scored)
-        yield from _faults([row for row in agents if row.illegal_share or row.missing_share])
+        yield from _illegal_and_missing(
+            [row for row in agents if row.illegal_share or row.missing_share]
+        )
         yield from _replies([row for row in agents if row.unreadable_share is not None])
         yield from (_person(row) for row in scored if row.estimate)
         yield from _seeds(self.seed_groups)
@@ -64,14 +66,14 @@ def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableT
         )
     yield paragraph(words)
     columns = [
-        ("return", _figure("expected_return", "+z.6f")),
-        ("regret", _figure("regret", "z.6f")),
-        ("+/-", _figure("regret_standard_error", ".6f", Z_95)),
-        ("best moves", _figure("best_share", ".2%")),
+        ("return", _number("expected_return", "+z.6f")),
+        ("regret", _number("regret", "z.6f")),
+        ("+/-", _number("regret_standard_error", ".6f", Z_95)),
+        ("best moves", _number("best_share", ".2%")),
     ]
     against_the_worst = [
-        ("exploitability", _figure("exploitability", "z.6f")),
-        ("worst dealer", _figure("worst_dealer_return", "+.6f")),
+        ("exploitability", _number("exploitability", "z.6f")),
+        ("worst dealer", _number("worst_dealer_return", "+.6f")),
     ]
     if any(row.worst_dealer_return is not None for row in rows):
         yield from (_grid(rows, columns), _grid(rows, against_the_worst))
@@ -85,13 +87,13 @@ def _betting(rows: list[PolicyResult], bankroll: int) -> Iterator[RenderableType
         f"one deviation. Ruin is the risk of ever losing {bankroll:,} units."
     )
     columns = [
-        ("SCORE", _figure("score", ",.1f")),
+        ("SCORE", _number("score", ",.1f")),
         ("+/-", _score_interval),
-        ("N0", _figure("n0", ",.0f")),
-        ("bet", _figure("mean_bet", ".2f")),
-        ("win/bet", _figure("mean_per_unit_bet", "+.2%")),
-        ("sd", _figure("deviation", ".2f")),
-        ("ruin", _figure("risk_of_ruin", ".1%")),
+        ("N0", _number("n0", ",.0f")),
+        ("bet", _number("mean_bet", ".2f")),
+        ("win/bet", _number("mean_per_unit_bet", "+.2%")),
+        ("sd", _number("deviation", ".2f")),
+        ("ruin", _number("risk_of_ruin", ".1%")),
     ]
     yield _grid(rows, columns)
 
@@ -108,10 +110,10 @@ def _shoe_regret(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         words += f" Up to {percent(unvalued)} of rounds had too few cards left to be valued."
     yield paragraph(words)
     columns = [
-        ("regret", _figure("regret", "z.5f")),
-        ("+/-", _figure("regret_standard_error", ".5f", Z_95)),
-        ("of bets", _figure("bet_regret", "z.5f")),
-        ("of play", _figure("play_regret", "z.5f")),
+        ("regret", _number("regret", "z.5f")),
+        ("+/-", _number("regret_standard_error", ".5f", Z_95)),
+        ("of bets", _number("bet_regret", "z.5f")),
+        ("of play", _number("play_regret", "z.5f")),
     ]
     yield _grid(rows, columns)
 
@@ -139,7 +141,7 @@ def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         yield _grid(rows, columns)
 
 
-def _faults(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+def _illegal_and_missing(rows: list[PolicyResult]) -> Iterator[RenderableType]:
     if not rows:
         return
     yield paragraph(
@@ -159,7 +161,7 @@ def _replies(rows: list[PolicyResult]) -> Iterator[RenderableType]:
             "Language models: the share of replies that name no move, which are played as action "
             "0, and the mean probability that a reply names one."
         )
-        unreadable, on_a_move = (_figure(it, ".2%") for it in ("unreadable_share", "move_share"))
+        unreadable, on_a_move = (_number(it, ".2%") for it in ("unreadable_share", "move_share"))
         yield _grid(rows, [("unreadable", unreadable), ("on a move", on_a_move)])
 
 
@@ -180,14 +182,14 @@ def _person(row: PolicyResult) -> RenderableType:
 def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
     if not groups:
         return
-    figure = groups[0].figure
+    metric = groups[0].figure
 
     def written(*values: float | None) -> list[str]:
-        form = ",.1f" if figure == "score" else "z.6f"
+        form = ",.1f" if metric == "score" else "z.6f"
         return ["" if value is None else format(value, form) for value in values]
 
     words = (
-        f"Runs that differ only by seed: their {figure.replace('score', 'SCORE')}. IQM is the mean "
+        f"Runs that differ only by seed: their {metric.replace('score', 'SCORE')}. IQM is the mean "
         f"of the middle half. From {FEWEST_SEEDS_FOR_AN_INTERVAL} seeds on, it has a 95% interval."
     )
     if groups[1:]:
@@ -195,8 +197,8 @@ def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
     yield paragraph(words)
     beats_next = [f"{group.beats[below.name]:.0%}" for group, below in pairwise(groups)]
     lines = [
-        [group.name, *written(group.iqm, group.iqm_low, group.iqm_high), chance]
-        for group, chance in zip(groups, [*beats_next, ""], strict=True)
+        [group.name, *written(group.iqm, group.iqm_low, group.iqm_high), probability]
+        for group, probability in zip(groups, [*beats_next, ""], strict=True)
     ]
     ends = ["from", "to"] if any(group.iqm_low is not None for group in groups) else ["", ""]
     yield grid(["runs", "IQM", *ends, "beats next" if groups[1:] else ""], lines)
@@ -210,24 +212,24 @@ def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
 
 
 def _grid(rows: list[PolicyResult], columns: Columns) -> RenderableType:
-    """Columns that no row has a figure for are left out."""
+    """Columns that no row has a metric for are left out."""
     used = [(title, write) for title, write in columns if any(map(write, rows))]
     lines = [[with_note(row.policy, row.note), *(write(row) for _, write in used)] for row in rows]
     return grid(["policy", *(title for title, _ in used)], lines)
 
 
-def _figure(name: str, form: str, scale: float = 1) -> Writer:
+def _number(name: str, form: str, scale: float = 1) -> Writer:
     return lambda row: "" if (value := getattr(row, name)) is None else format(value * scale, form)
 
 
 def _with_interval(name: str, error: str) -> Writer:
-    value, reach = _figure(name, "+.4f"), _figure(error, ".4f", Z_95)
+    value, reach = _number(name, "+.4f"), _number(error, ".4f", Z_95)
     return lambda row: value(row) and f"{value(row)} {reach(row) or '?':>6}"
 
 
 def _rates(row: PolicyResult) -> str:
     rates = ("win_rate", "draw_rate", "loss_rate", "bust_rate")
-    return " ".join(_figure(rate, "z4.1f", 100)(row) for rate in rates)
+    return " ".join(_number(rate, "z4.1f", 100)(row) for rate in rates)
 
 
 def _score_interval(row: PolicyResult) -> str:

@@ -20,7 +20,7 @@ from evaluate.round_robin.tournament import built_in, env_of, round_robin
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags:
+class RoundRobinFlags:
     """Play every player against every dealer of a twist game, exactly, and draw a heat map."""
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
@@ -32,7 +32,7 @@ class Flags:
     out: Annotated[Path | None, flag("FILE")] = None
     """The .png, .svg, .pdf or .csv to write: else round-robin-RULES.png, or none with --json."""
     json: Switch = False
-    """Print the figures for a script."""
+    """Print the returns for a script."""
     rules: RuleFlags = field(default_factory=RuleFlags)
 
     def extras(self, seat: Seat) -> list[str]:
@@ -45,7 +45,7 @@ class Flags:
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m evaluate.round_robin", arguments)
+    flags = read_flags(RoundRobinFlags, "python -m evaluate.round_robin", arguments)
     if flags.out:
         file_format(flags.out, FORMATS)
     players, dealers = flags.extras("player"), flags.extras("dealer")

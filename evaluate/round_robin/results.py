@@ -23,7 +23,7 @@ FORMATS = (*PICTURES, ".csv")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RoundRobin:
-    """Every figure is the player's exact return in a round."""
+    """Every number is the player's exact return in a round."""
 
     rules: Rules
     players: tuple[str, ...]

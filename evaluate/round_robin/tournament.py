@@ -14,7 +14,7 @@ from blackjack_env.policies import TablePolicy, adapt, tabulate
 from blackjack_env.solver import expected_return, why_no_equilibrium
 from blackjack_env.solver.minimax.equilibrium import worst_return
 from evaluate.round_robin.results import BEST_REPLY, RoundRobin
-from evaluate.sources import Source, errors_named, is_name, source_name
+from evaluate.scoring.sources import Source, errors_named, is_name, source_name
 
 MAX_ENTRANTS = 50  # in each seat
 
@@ -112,10 +112,10 @@ def _seated(
             answers = tabulate(adapt(policy, interface), observations, masks)
         table = TablePolicy(interface.layout, observations, answers.probabilities)
         tables[label] = adapt(table, interface.native)
-        faults = {"tries an illegal move": answers.illegal, "has no entry": answers.missing}
+        lapses = {"tries an illegal move": answers.illegal, "has no entry": answers.missing}
         notes += [
-            f"The {seat} {label} {fault} at {count:,} of {len(masks):,} observations."
-            for fault, found in faults.items()
+            f"The {seat} {label} {lapse} at {count:,} of {len(masks):,} observations."
+            for lapse, found in lapses.items()
             if (count := np.count_nonzero(found))
         ]
     return tables

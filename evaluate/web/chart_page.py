@@ -20,7 +20,7 @@ from evaluate.game.judge import Judge
 from evaluate.game.machine import Advice
 from evaluate.game.record import Observation
 from evaluate.game.round import InformationState, worded
-from evaluate.matchup_flags import MatchupFlags
+from evaluate.scoring.matchup_flags import MatchupFlags
 
 _MISTAKES_LISTED = 6
 _CURVE_INCHES = 4.8, 3.4  # small, so that its text stays readable beside the chart

@@ -15,7 +15,7 @@ from evaluate.game.money import dollars
 from evaluate.game.questions import ANOTHER_ROUND
 from evaluate.game.record import played_rules
 from evaluate.game.setup import env_of, open_game
-from evaluate.matchup_flags import MatchupFlags
+from evaluate.scoring.matchup_flags import MatchupFlags
 from evaluate.web.chart_page import ChartPage
 from evaluate.web.menu import PLACES, RUNS_OWN_RULES, Menu, pick, rule_flags
 from evaluate.web.sitting import Sitting

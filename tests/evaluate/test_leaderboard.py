@@ -14,7 +14,7 @@ from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 from evaluate.leaderboard import leaderboard
-from evaluate.metrics import Z_95
+from evaluate.scoring.scorer import Z_95
 
 BEST, STICK_ON_17, ALWAYS_STICK = 0.0553204665, -0.0233895603, -0.0433172150
 SHOE = ["--rules", "vegas-shoe", "--max-hands", "1"]  # quick to solve
@@ -190,7 +190,7 @@ def test_a_shoe_is_simulated_and_says_so(scores, command):
     assert counter["rank"] == flat["mean_bet"] == flat["risk_of_ruin"] == 1
     assert flat["score"] < 0
     text = " ".join(command(*flags).out.split())
-    assert "every figure is simulated. Intervals are over whole shoes." in text
+    assert "every metric is simulated. Intervals are over whole shoes." in text
     assert "SCORE" in text
 
 

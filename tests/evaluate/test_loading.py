@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from agents.files import replacing
 from agents.loading import find_run, load_policy, matchup_of, named_matchup
-from agents.runs.files import replacing
 from agents.runs.run import Run, run_folders
 from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return

@@ -11,7 +11,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.solver import expected_return
 from evaluate.callback import ExactScoreCallback
 from evaluate.leaderboard import leaderboard
-from evaluate.metrics import Scorer
+from evaluate.scoring.scorer import Scorer
 
 
 def as_it_predicts(model):

@@ -17,7 +17,7 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((0.1, 0.1))
     )
-    monkeypatch.setattr("evaluate.metrics._ROUNDS_BESIDE_EXACT", 2000)
+    monkeypatch.setattr("evaluate.scoring.scorer._ROUNDS_BESIDE_EXACT", 2000)
 
 
 @pytest.fixture

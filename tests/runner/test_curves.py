@@ -14,7 +14,7 @@ from blackjack_env.policies import PolicyWarning
 from blackjack_env.regret import ShoeRegret
 from blackjack_env.solver import expected_return
 from evaluate.callback import ExactScoreCallback
-from evaluate.metrics import Scorer
+from evaluate.scoring.scorer import Scorer
 
 SHOE = "--rules classroom --decks 2 --penetration 0.3 --bets 1,4"
 
@@ -37,8 +37,8 @@ def test_regret_on_a_shoe_takes_a_small_share_of_the_time(monkeypatch):
         measured.append(clock[0])
         return ShoeRegret(*[0] * len(ShoeRegret.__dataclass_fields__))
 
-    monkeypatch.setattr("evaluate.metrics.monotonic", lambda: clock[0])
-    monkeypatch.setattr("evaluate.metrics.shoe_regret", slow_regret)
+    monkeypatch.setattr("evaluate.scoring.scorer.monotonic", lambda: clock[0])
+    monkeypatch.setattr("evaluate.scoring.scorer.shoe_regret", slow_regret)
     rules = Rules.preset("vegas-shoe")
     scorer, policy = Scorer(Matchup(rules), rounds=1), load_policy("always-stick", rules)
     for _ in range(60):

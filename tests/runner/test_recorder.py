@@ -76,7 +76,7 @@ def test_illegal_moves_and_missing_states_are_still_reported_after_loading():
     ids=["turns", "bets", "shoe"],
 )
 def test_the_saved_policy_plays_as_the_users_did(rules, random_policy, monkeypatch):
-    monkeypatch.setattr("evaluate.metrics.Scorer.measure", lambda *_, **__: {})
+    monkeypatch.setattr("evaluate.scoring.scorer.Scorer.measure", lambda *_, **__: {})
     random = random_policy(0)
 
     def policy(observations, masks):

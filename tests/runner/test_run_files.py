@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from agents.files import reading_arrays, replacing, write_arrays
 from agents.loading import find_run
 from agents.runs import folders
-from agents.runs.files import reading_arrays, replacing, write_arrays
 from agents.runs.run import run_folders
 from blackjack_env import InputError
 from train.__main__ import main as blackjack_train

@@ -86,7 +86,7 @@ def test_a_policy_with_no_exact_value_is_simulated(kind):
         "memory": (Remembering(), STICK_ON_17),
         "sampling": (lambda seen, masks: rng.integers(2, size=len(seen)), RANDOM),
     }[kind]
-    with pytest.warns(PolicyWarning, match="only simulated figures"):
+    with pytest.warns(PolicyWarning, match="only simulated metrics"):
         point = last_point(Fixed(policy))
     assert "exact/regret" not in point and point["train/own"] == 10
     assert abs(point["simulated/mean"] - value) < 4 * point["simulated/standard_error"]

@@ -16,7 +16,7 @@ from stable_baselines3.common.utils import ConstantSchedule, update_learning_rat
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
 from agents.curve import Point
-from agents.runs.files import replacing
+from agents.files import replacing
 from agents.sb3.files import (
     MODEL_FILE,
     model_class,

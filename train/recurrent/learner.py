@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from agents.curve import Point
+from agents.files import reading_arrays, write_arrays
 from agents.learned.counting import Floats, Integers
 from agents.learned.kelly import best_bankroll, typical
 from agents.learned.recurrent import (
@@ -18,7 +19,6 @@ from agents.learned.recurrent import (
     require_revealed_shoe,
 )
 from agents.learned.torch_lines import LineValues
-from agents.runs.files import reading_arrays, write_arrays
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup

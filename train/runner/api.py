@@ -12,7 +12,7 @@ from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from evaluate.sources import Source
+from evaluate.scoring.sources import Source
 from train.learner import Algorithm
 from train.runner.log import Result
 from train.runner.loop import OnScore, Training

@@ -3,7 +3,7 @@
 from agents.curve import Point
 from agents.runs.run import Run
 from evaluate.cli import command_line, plain_console
-from evaluate.metrics import Z_95
+from evaluate.scoring.scorer import Z_95
 
 
 def announce(run: Run, first_step: int) -> None:

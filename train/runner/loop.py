@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.curve import Point
 from blackjack_env.progress import progress_bar
-from evaluate.metrics import Scorer
+from evaluate.scoring.scorer import Scorer
 from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
 from train.runner.display import headline
 from train.runner.log import Result, RunLog

@@ -15,7 +15,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, PolicyWarning
-from evaluate.metrics import Scorer
+from evaluate.scoring.scorer import Scorer
 from train.runner.fingerprints import calling_code_digest, plain_settings
 from train.runner.log import Result, RunLog
 from train.runner.spec import MAX_POINTS, RunSpec

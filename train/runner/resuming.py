@@ -5,7 +5,7 @@ from agents.runs.run import FORMAT, Run
 from agents.runs.snapshot import Snapshot, load_rival
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
-from evaluate.matchup_flags import require_same_rival
+from evaluate.scoring.matchup_flags import require_same_rival
 from train.learner import Algorithm, flag_name
 from train.runner.flags import RunFlags
 from train.runner.spec import (

@@ -18,7 +18,7 @@ from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, seat_and_rival
 from blackjack_env.rules import as_rules
-from evaluate.sources import Source, errors_named, is_name
+from evaluate.scoring.sources import Source, errors_named, is_name
 from train.learner import Algorithm
 
 MAX_POINTS = 10_000

@@ -20,8 +20,8 @@ from blackjack_env import InputError
 from blackjack_env.progress import progress_bar
 from evaluate.cli import OptionalCount, command_line, flag, short_errors
 from evaluate.console.tables import show
-from evaluate.leaderboard import rank
 from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.ranking import rank
 from evaluate.workers.cluster import Cluster, connect, worker_count
 from train.runner.api import algorithm_named
 from train.runner.display import headline

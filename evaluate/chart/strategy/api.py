@@ -20,8 +20,8 @@ from evaluate.chart.strategy.text import chart_text
 from evaluate.cli import RuleFlags
 from evaluate.console.tables import as_text
 from evaluate.game.record import human_policy, played_rules
-from evaluate.matchup_flags import MatchupFlags, check_rival
-from evaluate.sources import Source, caveat, errors_named, source_name, with_note
+from evaluate.scoring.matchup_flags import MatchupFlags, check_rival
+from evaluate.scoring.sources import Source, caveat, errors_named, source_name, with_note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

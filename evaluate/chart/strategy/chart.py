@@ -12,7 +12,7 @@ from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 from evaluate.chart.strategy.counts import assess_at_zero, count_panels, one_round
 from evaluate.chart.strategy.panels import Cell, Panel, PanelBuilder
 from evaluate.chart.strategy.positions import ILLEGAL, MISSING, Symbol, column_meaning, moves_of
-from evaluate.sources import faults_unannounced, game_name, percent
+from evaluate.scoring.sources import game_name, percent, without_policy_warnings
 
 _NO_COST = 1e-13
 
@@ -44,7 +44,7 @@ class Chart:
         if policy.has_memory:
             raise NoExactValue("A policy with memory has no chart. The leaderboard scores it.")
         rules = matchup.shown_to(policy).rules
-        with faults_unannounced():
+        with without_policy_warnings():
             if rules.solvable:
                 solvable = rules if matchup.exact else rules.replace(decks=None)
                 solution = solve(solved := replace(matchup.native, rules=solvable))

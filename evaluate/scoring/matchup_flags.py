@@ -24,7 +24,7 @@ from blackjack_env.matchup import Matchup, as_matchup, seat_and_rival
 from blackjack_env.policies import AdaptedPolicy
 from blackjack_env.solver import solve
 from evaluate.cli import RuleFlags, flag
-from evaluate.sources import Source, errors_named, is_name, source_name
+from evaluate.scoring.sources import Source, errors_named, is_name, source_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ class MatchupFlags:
 
 
 def check_rival(matchup: Matchup) -> None:
-    """Ask the rival now, so that his faults are named as his."""
+    """Ask the rival now, so that his errors are named as his."""
     if matchup.rival_name:
         with errors_named(matchup.rival_name):
             _ = matchup.rival_table

@@ -42,7 +42,7 @@ def errors_named(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def faults_unannounced() -> Iterator[None]:
+def without_policy_warnings() -> Iterator[None]:
     """For reports that show the shares of illegal moves and missing entries, and `caveat`."""
     with warnings.catch_warnings():
         warnings.filterwarnings(

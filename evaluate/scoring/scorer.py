@@ -55,7 +55,7 @@ class Scorer:
         policy = self._matchup.adapt(policy)
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are metrics
             played = simulate(self._game, policy, self._rounds, _SEED)
-        metrics = simulated_figures(played, betting=not self._game.rules.solvable)
+        metrics = simulated_metrics(played, betting=not self._game.rules.solvable)
         metrics |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
         return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
 
@@ -88,7 +88,7 @@ class Scorer:
                 assessment = best.assess(policy)
         except NoExactValue as reason:
             if not self._has_warned:
-                message = f"The curve has only simulated figures. {reason}"
+                message = f"The curve has only simulated metrics. {reason}"
                 warnings.warn(message, PolicyWarning, stacklevel=4)
             self._has_warned = True
             return {}
@@ -125,7 +125,7 @@ def _tagged(group: str, metrics: Point) -> Point:
     return {f"{group}/{name}": float(metric) for name, metric in metrics.items()}
 
 
-def simulated_figures(played: Simulation, betting: bool) -> dict[str, float]:
+def simulated_metrics(played: Simulation, betting: bool) -> dict[str, float]:
     """What play shows of a policy; with `betting`, also what a card counter asks for."""
     names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
     if not betting:

@@ -90,6 +90,6 @@ def reading_arrays(path: Path) -> Iterator[dict[str, NDArray[Any]]]:
         raise damaged(path, error) from None
 
 
-def damaged(path: Path, fault: Exception | str) -> InputError:
-    reason = f"it has no {fault}" if isinstance(fault, KeyError) else str(fault).partition("\n")[0]
+def damaged(path: Path, cause: Exception | str) -> InputError:
+    reason = f"it has no {cause}" if isinstance(cause, KeyError) else str(cause).partition("\n")[0]
     return InputError(f"{path} is damaged ({reason}). Restore it, or train again.")
