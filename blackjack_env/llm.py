@@ -33,7 +33,7 @@ def questions(
     """
     count = whole_number("count", count, 1, MAX_QUESTIONS)
     rng = np.random.default_rng(whole_number("seed", seed, 0, 2**128))
-    games = rules if isinstance(rules, list | tuple) else [rules]
+    games: Any = rules if isinstance(rules, list | tuple) else [rules]
     if not games:
         raise InputError("Give at least one rule set, as in questions(['vegas'], 1000).")
     rows: list[Row] = []
@@ -56,7 +56,9 @@ def exact_reward(
     earned = []
     for completion, asked, by_action in zip(completions, question, rewards, strict=True):
         action = read_move(completion, action_names(asked, Rules()))
-        earned.append(float(by_action[action if action in range(len(by_action) - 1) else -1]))
+        if action is None or action >= len(by_action):
+            action = -1
+        earned.append(float(by_action[action]))
     return earned
 
 

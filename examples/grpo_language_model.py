@@ -46,7 +46,7 @@ def main(
         max_completion_length=4,  # room for a move, and none to reason
         learning_rate=2e-5,
         bf16=torch.cuda.is_available(),
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         logging_steps=1,
         save_strategy="no",
         report_to="none",

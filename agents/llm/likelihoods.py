@@ -70,7 +70,8 @@ class Network:
         paths = [(prompts[it], opening) for it in batch for opening in openings[it]]
         following = self._next_token(paths)
         for question in batch:
-            prompt, own = prompts[question], {}
+            prompt = prompts[question]
+            own: dict[Tokens, float] = {}
             for opening in sorted(openings[question], key=len, reverse=True):
                 steps = (following[prompt, opening[:at]][token] for at, token in enumerate(opening))
                 # "bet 1" must not count what goes on to "bet 12".

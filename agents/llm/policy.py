@@ -53,18 +53,12 @@ class ModelPolicy:
         """The mean probability that it puts on naming a move, over its replies so far."""
         return float(np.mean(list(self._on_a_move.values()) or 1))
 
-    @property
-    def remark(self) -> str:
-        if self.unreadable_share:
-            return f"{self.unreadable_share:.1%} of its replies name no move."
-        return f"It puts {self.move_share:.0%} of its probability on naming a move."
-
     def __call__(self, observations: Observations, masks: Masks) -> Floats:
         return as_played(self._named(observations, masks))
 
     def lacks(self, observations: Observations) -> Masks:
         masks = masks_of(self._text.rules, observations, self._text.seat)
-        return ~self._named(observations, masks).any(axis=1)
+        return self._named(observations, masks).sum(axis=1) == 0
 
     def _named(self, observations: Observations, masks: Masks) -> Floats:
         named, questions = masks.astype(float), self._questions(observations, masks)
