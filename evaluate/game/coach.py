@@ -37,7 +37,7 @@ def remark(judge: Judge, move: Move, rival: Agent | None) -> Advice:
     cost, opinion = values.cost(action), None
     text = f"Coach: that gave away {cost:.3f}." if cost else "Coach: that was best."
     if rival and rival.policy.repeatable:
-        opinion = rival.probabilities(situation).tolist()
+        opinion = rival.ask(situation).probabilities[0].tolist()
         how_often = "" if max(opinion) > 0.995 else f" {max(opinion):.0%} of the time"
         text += f" {rival.name} would {situation.name_of(opinion.index(max(opinion)))}{how_often}."
     return _with_values(text, judge, situation, action, opinion)

@@ -186,7 +186,10 @@ class Game(StateMachine):
         count = coach.count(now.table) if coached and self.coached else []
         if isinstance(asked, Agent):
             self._events += count
-            return asked.choose(now)
+            action, is_by_default = asked.choose(now)
+            if is_by_default:
+                self._say(f"{asked.name} names no legal move, so it gets the default.", "aside")
+            return action
         assert isinstance(asked, Person)
         now.offered = asked.affordable(now)
         if len(now.offered) == 1:

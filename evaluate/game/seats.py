@@ -6,9 +6,9 @@ from decimal import Decimal
 import numpy as np
 
 from blackjack_env import InputError
-from blackjack_env.arrays import Floats
 from blackjack_env.layout import DEALER
 from blackjack_env.policies import AdaptedPolicy, Player, PolicyError
+from blackjack_env.policies.answers import Answers
 from evaluate.game import money
 from evaluate.game.round import Situation
 from evaluate.game.scores import ScoreRecord
@@ -85,21 +85,24 @@ class Agent(Participant):
         self._player = Player(self.policy)
         self._starts = True
 
-    def choose(self, situation: Situation) -> int:
-        return int(self.generator.choice(len(situation.mask), p=self.probabilities(situation)))
+    def choose(self, situation: Situation) -> tuple[int, bool]:
+        """The action that is played, and whether the policy had no legal answer of its own."""
+        [probabilities], [illegal], [missing] = self.ask(situation)
+        action = int(self.generator.choice(len(probabilities), p=probabilities))
+        return action, situation.is_decision and bool(missing or illegal == 1)
 
     def start_episode(self, so_far: list[Situation]) -> None:
         """`so_far` is what a policy with memory is to remember of it."""
         self._starts = True
         for situation in so_far if self.policy.has_memory else ():
-            self.probabilities(situation)
+            self.ask(situation)
 
-    def probabilities(self, situation: Situation) -> Floats:
+    def ask(self, situation: Situation) -> Answers:
         # A policy such as `perfect` has a `counting` of its own, whatever the rules show.
         counting = situation.matchup.shown_to(self.policy).rules.counting
         observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False
         try:
-            return self._player.ask(observation[None], mask[None], starts).probabilities[0]
+            return self._player.ask(observation[None], mask[None], starts)
         except PolicyError as error:
             raise InputError(f"{self.name}: {error}") from None

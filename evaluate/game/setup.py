@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,7 +47,7 @@ def open_game(flags: PlayFlags) -> Game:
 
         run = _run(policy, seat)
         loaded = load_policy(policy, env, seat=seat, allow_code=flags.run_code_from_zip)
-        names.append(name := run.folder.resolve().name if run else policy.strip())
+        names.append(name := run.folder.resolve().name if run else _short_name(policy))
         if (namesakes := names.count(name)) > 1 and seat == "player":
             name = f"{name} {namesakes}"
         return Agent(name, loaded, np.random.default_rng([seed, len(names)]))
@@ -110,6 +111,13 @@ def _people(flags: PlayFlags, env: Matchup, scores: ScoreFile) -> list[Person]:
         Person(f"Player {number}", ScoreRecord(scores, env.rules, dealer, number))
         for number in range(1, flags.players + 1)
     ]
+
+
+def _short_name(policy: str) -> str:
+    """A language model goes without its publisher and its settings."""
+    from agents.llm.policy import names_model
+
+    return (Path(policy.partition(",")[0]).name if names_model(policy) else policy).strip()
 
 
 def _recorded_name(policy: str, seat: Seat) -> str:

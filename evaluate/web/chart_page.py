@@ -60,7 +60,7 @@ class ChartPage:
         cells = [
             (at, panel.describe(key), panel.cells[key]) for at, (panel, key) in self.cells.items()
         ]
-        wrong = (found for found in cells if found[2].best and found[2].cost > 0)
+        wrong = (found for found in cells if found[2].wrong or found[2].partly_wrong)
         return sorted(wrong, key=lambda found: -found[2].cost)[:_MISTAKES_LISTED]
 
     def details(self, address: str) -> CellDetails:

@@ -18,6 +18,9 @@ from blackjack_env import InputError, Rules, simulate
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import solve
 from evaluate.__main__ import main
+from evaluate.game.flags import PlayFlags
+from evaluate.game.machine import Sentence
+from evaluate.game.setup import open_game
 
 SMALL = Rules.preset("console", max_twists=2)
 SMALL_FLAGS = ["--rules", "console", "--max-twists", "2"]
@@ -85,6 +88,19 @@ def test_unreadable_replies_are_played_as_sticks_and_counted(server, capsys, unr
         assert np.array_equal(assess().missing, sixteens)
     main(["openai:test", *SMALL_FLAGS, "--rounds", "100"])
     assert f"{sixteens.sum() / choices():.2%}" in capsys.readouterr().out
+
+
+def test_the_game_says_when_a_reply_names_no_move(server, tmp_path):
+    def watch():
+        flags = PlayFlags(watch="openai:maker/test,parallel=1", seed=0, scores=tmp_path / "scores")
+        events = open_game(flags).start()
+        return " ".join(event.text for event in events if isinstance(event, Sentence))
+
+    assert "watching test." in watch() and "no legal move" not in watch()
+    for file in tmp_path.rglob("*.jsonl"):
+        file.unlink()
+    server.reply = lambda _: {"content": "Hmm."}
+    assert "test names no legal move, so it gets the default. test sticks" in watch()
 
 
 def test_a_refusal_is_short_keeps_the_replies_and_never_the_key(
