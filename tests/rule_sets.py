@@ -39,6 +39,8 @@ KINDS = {
     },
     "casino": CASINO | {"dealer_takes_turns": [False], "naturals": ["both"]},
 }
+KINDS["no peek"] = KINDS["casino"] | {"peek": [False], "naturals": ["bonus", "none", "player"]}
+KINDS["bets"] = KINDS["no peek"] | {"bets": [(0, 2), (1, 3)]}
 KINDS["insured"] = KINDS["casino"] | {"insurance": [True], "dealer_shows": ["first"]}
 KINDS["shoe"] = KINDS["insured"] | {
     "decks": [1, 2, 8],
@@ -47,7 +49,7 @@ KINDS["shoe"] = KINDS["insured"] | {
     "bets": [None, (1, 3), (0, 2), (1, 2, 3, 4, 5, 6, 7)],
     "counting": ["hi-lo", "unseen", "revealed"],
 }
-ONE_ROUND = ("turns", "pub", "casino", "insured")
+ONE_ROUND = ("turns", "pub", "casino", "insured", "no peek")
 
 
 @st.composite
