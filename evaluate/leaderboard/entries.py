@@ -16,12 +16,12 @@ from blackjack_env.solver import Solution, exploitability, solve, why_no_equilib
 from blackjack_env.solver.shoe.perfect import PerfectCounter
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
-from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.options import ROUNDS_ONE_BY_ONE, Options
 from evaluate.leaderboard.submissions import Submission
 from evaluate.scoring.matchup_flags import check_rival
 from evaluate.scoring.sources import errors_named
 
-_TRIAL_ROUNDS = 100
+_TRIAL_ROUNDS, _TRIAL_ROUNDS_IN_ORDER = 100, 5000
 _SEVERAL_ENVS = UnknownWrapper("These runs were trained in different envs")
 _ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missing_share")
 
@@ -34,6 +34,8 @@ class Entry:
     exact_metrics: dict[str, float]
     """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
     notes: Sequence[str]
+    rounds: int
+    """To simulate."""
 
     @property
     def solves_each_move(self) -> bool:
@@ -86,11 +88,19 @@ class Contest:
         notes: Sequence[str] = (),
     ) -> Entry:
         """Also tries the policy, so that a bad one is known before any long work starts."""
+        rounds = self.options.rounds_for(self.matchup, isinstance(policy.source, PerfectCounter))
         if metrics := self._exact_metrics(policy):
             policy = replace(policy, repeatable=True)
+        elif candidate in self.programs and policy.plays_in_order and not self.options.rounds:
+            rounds = ROUNDS_ONE_BY_ONE if self._is_asked_every_time(policy) else rounds
         else:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
-        return Entry(candidate, run, policy, metrics, notes)
+        return Entry(candidate, run, policy, metrics, notes, rounds)
+
+    def _is_asked_every_time(self, policy: AdaptedPolicy) -> bool:
+        if self.best or not self.matchup.shown_to(policy).layout.tabulable:
+            return True
+        return simulate(self.matchup.native, policy, _TRIAL_ROUNDS_IN_ORDER, 0).sampled
 
     def _submit(self, candidate: Candidate) -> None:
         try:

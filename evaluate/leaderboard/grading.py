@@ -21,7 +21,10 @@ from evaluate.workers.process import Subprocess
 def grade(contest: Contest) -> list[PolicyResult]:
     if not contest.programs:
         return []
-    print("This runs the submitted code with your rights. It is no sandbox.", file=sys.stderr)
+    print(
+        "Each submission's code runs in a copy of its own, with your rights. It is no sandbox.",
+        file=sys.stderr,
+    )
     rows = []
     with (
         without_policy_warnings(),

@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from agents.loading import load_policy
@@ -24,9 +23,10 @@ from blackjack_env.interface import Interface
 from blackjack_env.policies import AdaptedPolicy, adapt
 from blackjack_env.policies.forms import shown_to
 from evaluate.leaderboard.submissions import Submission
+from evaluate.workers.cluster import pickled_with_code
 from evaluate.workers.process import Subprocess
 
-_NEEDED_TO_START = ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "NUMBA_CACHE_DIR")
+_NEEDED_TO_START = ("LD_LIBRARY_PATH", "SYSTEMROOT")
 _OWN_FOLDERS = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 
 
@@ -38,10 +38,13 @@ def isolated(
     with TemporaryDirectory(prefix="blackjack-", ignore_cleanup_errors=True) as scratch:
         main = submission.copy_to(Path(scratch, "submission"))
         environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
-        environment |= dict.fromkeys(_OWN_FOLDERS, scratch) | {"PYTHONHASHSEED": "0"}
+        environment |= dict.fromkeys(_OWN_FOLDERS, scratch) | {
+            "PYTHONHASHSEED": "0",
+            "PATH": os.defpath,
+        }
         libraries = _libraries(submission.main)
         with Subprocess(
-            cloudpickle.dumps(_Answerer(main, interface, allow_code, libraries)),
+            pickled_with_code(_Answerer(main, interface, allow_code, libraries)),
             Path(scratch),
             environment,
             module_path=libraries,
@@ -107,7 +110,8 @@ class _Answerer:
         """With the rows that it has no entry for."""
         policy, memory = self._policy, self._memory if remembers else None
         answer, self._memory = policy.answer(observations, masks, memory, starts)
-        if not (policy.translation or hasattr(policy.function, "lacks")):
+        is_plain = answer.dtype.kind in "biuf" and not policy.translation
+        if is_plain and not hasattr(policy.function, "lacks"):
             return answer.tolist(), []
         answers = policy.read(answer, observations, masks)
         return as_asked(answers, masks).tolist(), np.flatnonzero(answers.missing).tolist()
@@ -120,6 +124,7 @@ class _Answerer:
             if package in own:
                 del sys.modules[package]
         sys.path[:] = self.libraries
+        os.environ.pop("LD_LIBRARY_PATH", None)  # it has been read, and is the teacher's
 
 
 def _libraries(main: Path) -> list[str]:

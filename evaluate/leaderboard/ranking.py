@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from math import hypot, inf, isnan, nan
 from typing import Any
@@ -90,15 +91,16 @@ def _ranking(contest: Contest, played: list[Played]) -> Ranking:
 
 def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
     """With no exact regret, it is what a policy wins less than best play on the same deals."""
-    if not contest.best or all(row.exact or not row.simulation for row in rows):
+    if not (solution := contest.best):
         return rows
-    game, options = contest.matchup.native, contest.options
-    best = simulate(game, contest.best.policy, options.rounds_for(game), options.seed)
+    best = cache(
+        partial(simulate, contest.matchup.native, solution.policy, seed=contest.options.seed)
+    )
 
     def paired(row: PolicyResult) -> PolicyResult:
         if row.exact or not row.simulation:
             return row
-        gap, error = best.difference(row.simulation)
+        gap, error = best(row.rounds).difference(row.simulation)
         return replace(row, regret=gap, regret_standard_error=None if isnan(error) else error)
 
     return list(map(paired, rows))
@@ -113,7 +115,8 @@ def _merit(row: PolicyResult, rows: list[PolicyResult], best_return: float | Non
     if best_return is None or row.regret is None:
         return row.score if row.score and row.score > 0 else row.mean
     for twin in rows:
-        if twin.exact and twin.simulation and twin.simulation.difference(row.simulation) == (0, 0):
+        paired = twin.simulation if twin.exact and twin.rounds == row.rounds else None
+        if paired and paired.difference(row.simulation) == (0, 0):
             return _merit(twin, rows, best_return)
     # Memory can beat best play from the observation, with finite decks. Luck must not seem to.
     is_luck = row.regret > -_ERRORS_OF_A_REAL_LEAD * (row.regret_standard_error or inf)

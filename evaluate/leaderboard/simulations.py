@@ -36,10 +36,7 @@ class SimulationTask(NamedTuple):
     @classmethod
     def of(cls, contest: Contest, entry: Entry) -> "SimulationTask":
         matchup, options = contest.matchup.native, contest.options
-        lengths = (
-            options.rounds_for(matchup, entry.solves_each_move),
-            options.regret_rounds_for(matchup),
-        )
+        lengths = entry.rounds, options.regret_rounds_for(matchup)
         return cls(entry.candidate.name, matchup, entry.policy, *lengths, options.seed)
 
     def simulate(self, **how: Any) -> Simulation:

@@ -11,6 +11,9 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, TypeVar
 
+import cloudpickle
+
+from agents.user_code import OUR_PACKAGES
 from blackjack_env import InputError
 from blackjack_env.compiled.threads import MAX_THREADS, available_cores
 from blackjack_env.errors import whole_number
@@ -35,16 +38,7 @@ class Cluster:
 
     def send(self, thing: object) -> Any:
         """Uploads once what many tasks need. They receive bytes for `pickle.loads`."""
-        import cloudpickle
-
-        with ExitStack() as stack:
-            for module in _uninstalled_modules():
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-            try:
-                pickled = cloudpickle.dumps(thing)
-            except Exception as error:
-                raise InputError(f"It cannot be sent to a worker: {error}.") from error
+        pickled = pickled_with_code(thing)
         # A task's result outlives its worker, as Dask can make it again. Scattered data does not.
         return self._client.submit(bytes, pickled, pure=False)
 
@@ -95,8 +89,19 @@ def connect(address: str) -> Iterator[Cluster]:
             ) from None
 
 
+def pickled_with_code(thing: object) -> bytes:
+    """For a process that cannot import the user's own modules."""
+    with ExitStack() as stack:
+        for module in _uninstalled_modules():
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return cloudpickle.dumps(thing)
+        except Exception as error:
+            raise InputError(f"It cannot be sent to a worker: {error}.") from error
+
+
 def _uninstalled_modules() -> list[ModuleType]:
-    """The user's own, which a worker cannot be expected to import."""
     return [
         module
         for name, module in sys.modules.copy().items()
@@ -108,4 +113,4 @@ def _uninstalled_modules() -> list[ModuleType]:
 
 @cache
 def _installed() -> set[str]:
-    return {*packages_distributions(), *sys.stdlib_module_names}
+    return {*packages_distributions(), *sys.stdlib_module_names, *OUR_PACKAGES}

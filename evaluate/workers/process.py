@@ -135,7 +135,7 @@ def serve(scratch: str) -> None:
         except BaseException as raised:
             is_ours = isinstance(raised, InputError)
             error = str(raised) if is_ours else f"{type(raised).__name__}: {raised}"
-        print(json.dumps([result, error, monotonic() - start], default=str), file=replies)
+        replies.write(json.dumps([result, error, monotonic() - start]) + "\n")
         replies.flush()
 
 

@@ -138,7 +138,7 @@ def test_faults_on_a_worker_name_the_policy(cluster, refusal, own_policy):
         return masks[:, 1]
     """)
     message = refusal(name, "--scheduler", cluster.address)
-    assert message == f"error: {name}: The policy raised AssertionError: far from home"
+    assert message.startswith(f"error: {name}: The policy raised AssertionError: far from home")
     lock = threading.Lock()
     locked = {"locked": lambda observations, masks: masks[:, int(lock.locked())]}
     with pytest.raises(InputError, match="locked: It cannot be sent"):

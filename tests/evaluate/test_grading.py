@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import psutil
 import pytest
@@ -48,7 +49,8 @@ def marks(rules="Blackjack-v1", *others, **options):
 
 
 def test_a_submission_meets_neither_a_classmates_files_nor_the_teachers(monkeypatch):
-    monkeypatch.setenv("TEACHERS_KEY", "sk-123")
+    for variable in ("TEACHERS_KEY", "PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "HOME"):
+        monkeypatch.setenv(variable, f"{os.getenv(variable)}{os.pathsep}sk-123")
     monkeypatch.syspath_prepend("class")
     monkeypatch.syspath_prepend(Path.cwd())
     Path("answers.py").write_text(GOOD)
@@ -59,7 +61,7 @@ def test_a_submission_meets_neither_a_classmates_files_nor_the_teachers(monkeypa
             "bo.py": CACHING.format(0) + PATCHING,
             "copies.py": "try: from ann import policy\n"
             "except ImportError: from answers import policy",
-            "tells.py": "import os\ndef policy(seen): raise ValueError(os.getenv('TEACHERS_KEY'))",
+            "tells.py": "import os\ndef policy(_): raise ValueError('sk-123' in str(os.environ))",
         }
     )
     rows = marks()
@@ -67,7 +69,7 @@ def test_a_submission_meets_neither_a_classmates_files_nor_the_teachers(monkeypa
     assert rows["bo.py"].expected_return == pytest.approx(ALWAYS_STICK, abs=1e-6)
     assert (rows["ann.py"].note, rows["bo.py"].note) == (None, "imports the solver")
     assert "No module named 'answers'" in rows["copies.py"].error
-    assert rows["tells.py"].error == "The policy raised ValueError: None"
+    assert rows["tells.py"].error.startswith("The policy raised ValueError: False")
     assert Path("results.csv").read_text() == "the teacher's"
     assert {path.name for path in Path("class").iterdir()} == rows.keys()
 
@@ -85,7 +87,7 @@ def test_a_submission_that_fails_gets_an_error_row(command):
     )
     out, err = command("class", "--rules", "Blackjack-v1", "--json", "--time-limit", "2")
     rows = {Path(row["policy"]).name: row for row in json.loads(out)}
-    assert {name: row["error"] for name, row in rows.items()} == {
+    assert {name: row["error"].partition(". It is given")[0] for name, row in rows.items()} == {
         "exits.py": "It ended its process, with status 0.",
         "hangs.py": "It took over 2 s. See --time-limit.",
         "slow.py": "It took over 2 s. See --time-limit.",
@@ -182,3 +184,27 @@ def test_a_submission_gets_the_row_that_it_would_if_named(rules, programs):
     for number in range(len(programs)):
         submitted, named = rows[f"{number}.py"], rows[f"named/{number}.py"]
         assert submitted.as_json() | {"policy": named.policy} == named.as_json()
+
+
+def test_a_submission_that_is_asked_move_by_move_plays_fewer_rounds(monkeypatch):
+    monkeypatch.setattr("evaluate.leaderboard.entries.ROUNDS_ONE_BY_ONE", 2000)
+    hand_in({"coin.py": "import random; random.seed(0)\npolicy = lambda _: random.randrange(2)"})
+    rows = marks("Blackjack-v1", "random", rounds=None)
+    coin, exact = rows["coin.py"], rows["random"]
+    assert (coin.rounds, exact.rounds) == (2000, 10**6)
+    assert abs(coin.regret - exact.regret) < 4 * coin.regret_standard_error
+
+
+class TotalOnly(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.observation_space = env.observation_space[0]
+
+    def observation(self, observation):
+        return observation[0]
+
+
+def test_a_class_is_marked_in_the_teachers_own_wrapper():
+    hand_in({"ann.py": "def policy(total): return total < 17"})
+    row = marks(TotalOnly(gymnasium.make("Blackjack-v1")))["ann.py"]
+    assert (row.error, row.expected_return) == (None, pytest.approx(STICK_ON_17))
