@@ -4,8 +4,9 @@ import json
 import os
 import time
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.custom_scalar import layout_pb2, metadata
@@ -16,9 +17,6 @@ from tensorboard.util.tensor_util import make_tensor_proto
 from agents.curve import Point
 from agents.files import naming
 from agents.runs.run import Run, RunConfig
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Curves that share a chart in the Custom Scalars tab.
 _CHARTS = {
@@ -44,15 +42,13 @@ class EventFile:
     def add_point(self, point: Point) -> None:
         step = int(point["step"])
         # The run's length is a metric: HParams would keep showing a setting's first value.
-        figures = point | {"time/total_timesteps": step}
-        del figures["step"]
-        self._add([Summary.Value(tag=tag, simple_value=figures[tag]) for tag in figures], step)
+        metrics = point | {"time/total_timesteps": step}
+        del metrics["step"]
+        self._add([Summary.Value(tag=tag, simple_value=metrics[tag]) for tag in metrics], step)
 
-    def add_chart(self, figure: "Figure", step: int) -> None:
-        picture = BytesIO()
-        figure.savefig(picture, format="png")
-        width, height = map(int, figure.bbox.size)
-        image = Summary.Image(width=width, height=height, encoded_image_string=picture.getvalue())
+    def add_chart(self, png: bytes, step: int) -> None:
+        width, height = Image.open(BytesIO(png)).size
+        image = Summary.Image(width=width, height=height, encoded_image_string=png)
         self._add([Summary.Value(tag="strategy/chart", image=image)], step)
 
     def _add(self, values: list[Any], step: int) -> None:

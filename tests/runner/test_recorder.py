@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from agents.curve import read_curve
@@ -151,9 +152,17 @@ def test_the_stored_sample_of_format_3_opens_whole():
     """Sticking on 17 in Blackjack-v1 at step 100, and then a policy that samples."""
     sample = str(Path(__file__).with_name("samples") / "format-3")
     run = Run.open(sample)
-    assert json.loads(Path(sample, "config.json").read_text()).items() <= (
-        run.config.model_dump(mode="json").items()
-    )
+    stored = json.loads(Path(sample, "config.json").read_text())
+    assert run.config.model_dump(mode="json", exclude_unset=True) == stored
     assert (run.config.format, run.interface.encoding, run.finished) == (3, "blackjack-v1", True)
     row = leaderboard([sample], rounds=10)[sample]
     assert (row.expected_return, row.note) == (pytest.approx(STICK_ON_17), "at step 100")
+
+
+def test_a_name_that_the_font_lacks_gets_one_plain_line(monkeypatch, capsys, recwarn):
+    figure = Figure((1, 1))
+    figure.suptitle("二十一点")
+    monkeypatch.setattr("evaluate.chart.strategy.picture.strategy_figure", lambda *_: figure)
+    with Recorder("二十一点", "Blackjack-v1") as run:
+        run.record(1, table(17))
+    assert (len(capsys.readouterr().err.splitlines()), recwarn.list) == (1, [])

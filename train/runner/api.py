@@ -14,8 +14,8 @@ from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from evaluate.scoring.sources import Source
 from train.learner import Algorithm
-from train.runner.log import Result
 from train.runner.loop import OnScore, Training
+from train.runner.result import Result
 from train.runner.spec import (
     chosen_seats,
     matchup_against,

@@ -12,11 +12,13 @@ from pkgutil import resolve_name
 import numpy as np
 
 from agents.curve import Point
+from agents.runs.log import RunLog
+from agents.runs.run import Run
 from blackjack_env.progress import progress_bar
 from evaluate.scoring.scorer import Scorer
 from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
 from train.runner.display import headline
-from train.runner.log import Result, RunLog
+from train.runner.result import Result, chart_png
 from train.runner.spec import RunSpec
 
 POINTS = 25  # evenly spaced on the curve of a whole run, unless it asks for another number
@@ -40,7 +42,8 @@ class Training:
 
     def run(self, folder: Path, on_score: OnScore | None = None) -> Result:
         """Learn until the run's last step or Ctrl+C."""
-        learner, log = self.learner, RunLog(self._spec, folder, self.learner.steps)
+        learner, run = self.learner, Run(folder, self._spec.config)
+        log = RunLog(run, self._spec.rival, learner.steps)
         seeds = np.random.SeedSequence([self._spec.config.seed, learner.steps])
         learner.reset(int(seeds.generate_state(1)[0]))
         metrics: Point = {}
@@ -56,17 +59,17 @@ class Training:
                     log.add_point(learner.steps, metrics, self._score, learner.save)
                     metrics, shown = {}, shown | log.curve[-1]
                     if on_score:
-                        on_score(log.result)
+                        on_score(Result(folder, log.curve.copy()))
                     if log.chart_is_due and not stopping:
-                        log.add_chart(learner.policy())
+                        log.add_chart(chart_png(run, self._matchup, learner.policy()))
                 show(learner.steps, headline(shown))
                 if stopping:
                     break
                 # Not the run's own points: their number must not change what is learned.
                 metrics |= learner.learn(self._next_mark(learner.steps, POINTS))
             log.write_config()
-            log.add_chart(learner.policy())
-        return log.result
+            log.add_chart(chart_png(run, self._matchup, learner.policy()))
+        return Result(folder, log.curve)
 
     def _score(self) -> Point:
         learner = self.learner

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from agents.curve import Point
 from agents.runs.folders import new_run
+from agents.runs.log import RunLog
 from agents.runs.run import MAX_STEPS, TRAINERS
 from agents.runs.snapshot import POLICY_FILE, Snapshot
 from blackjack_env import InputError, Rules
@@ -17,7 +18,7 @@ from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from evaluate.scoring.scorer import Scorer
 from train.runner.fingerprints import calling_code_digest, plain_settings
-from train.runner.log import Result, RunLog
+from train.runner.result import Result, chart_png
 from train.runner.spec import MAX_POINTS, RunSpec
 
 _SCORES = ("exact/", "simulated/", "shoe/")
@@ -65,7 +66,7 @@ class Recorder:
     def result(self) -> Result:
         if not self._log.curve:
             raise InputError("Nothing has been recorded. Call record(steps, policy) as it learns.")
-        return self._log.result
+        return Result(self.folder, self._log.curve.copy())
 
     def record(self, steps: int, policy: Any, figures: Mapping[str, float] | None = None) -> Result:
         """Score and save the policy, in any form, as it is after `steps` decisions in all.
@@ -85,8 +86,8 @@ class Recorder:
         )
         self._policy = snapshot or policy
         if self._log.chart_is_due:
-            self._log.add_chart(self._policy)
-        return self._log.result
+            self._add_chart()
+        return self.result
 
     def close(self) -> None:
         """Mark the run as finished, and draw its chart. Leaving the `with` block does this."""
@@ -100,11 +101,12 @@ class Recorder:
 
     def _open(self, spec: RunSpec, matchup: Matchup, out: str | os.PathLike[str] | None) -> None:
         self.matchup, self.seed = matchup, spec.config.seed
-        self._scorer = Scorer(spec.matchup, steps=10**7)
+        self._game = spec.matchup  # with the rival as he was
+        self._scorer = Scorer(self._game, steps=10**7)
         self._lock = ExitStack()
         run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
         self.folder = run.folder
-        self._log, self._is_open = RunLog(spec, run.folder), True
+        self._log, self._is_open = RunLog(run, spec.rival), True
         self._policy = None
 
     def _close(self, finished: bool) -> None:
@@ -112,7 +114,10 @@ class Recorder:
         with self._lock:
             if was_open and finished:
                 self._log.finish(self.result.steps)
-                self._log.add_chart(self._policy)
+                self._add_chart()
+
+    def _add_chart(self) -> None:
+        self._log.add_chart(chart_png(self._log.run, self._game, self._policy))
 
     def _next_step(self, steps: int) -> int:
         steps, curve = whole_number("steps", steps, 0, MAX_STEPS), self._log.curve
