@@ -41,7 +41,8 @@ def main(
     settings = GRPOConfig(
         out,
         max_steps=steps,
-        per_device_train_batch_size=16,
+        per_device_train_batch_size=4,
+        gradient_accumulation_steps=2,  # a step is one question, in two halves to spare memory
         num_generations=8,
         max_completion_length=4,  # room for a move, and none to reason
         learning_rate=2e-5,
