@@ -47,6 +47,7 @@ class ChartPage:
                 figure = learning_curves(run.folder)
                 figure.set_size_inches(_CURVE_INCHES)
                 figure.axes[0].set_title("", loc="left")
+                figure.axes[0].locator_params(axis="x", nbins=4)
                 self.curve = b64encode(picture_bytes(figure)).decode()
         self.cells: dict[str, tuple[Panel, CellKey]] = {
             f"{number}.{key[0].order}.{key[1].order}": (panel, key)
