@@ -28,8 +28,8 @@ SETTINGS = (
 
 @dataclass(frozen=True)
 class Options:
-    seeds: tuple[int, ...] = (10, 11, 12)
-    dqn_seeds: tuple[int, ...] = (10, 11)
+    seeds: tuple[int, ...] = (21, 22, 23)
+    dqn_seeds: tuple[int, ...] = (21, 22)
     episodes: int = 100_000
 
 
@@ -55,13 +55,17 @@ def accuracy(options: Options) -> None:
     seconds = []
     for learner, student in cases(options):
         env, q = learner(student)
-        started = process_time()
-        report = diagnose(env, q)
-        seconds.append(process_time() - started)
-        is_right = report.bugs[:1] == ((student.bug,) if student.bug else ())
-        right[learner.__name__, bool(student.bug)].append(is_right)
-        if not is_right:
-            print(learner.__name__, student, report.bugs, report.notes, report.regret, flush=True)
+        given = {learner.__name__: None}
+        if learner is dqn:
+            given["dqn, with its buffer"] = q.stored
+        for name, transitions in given.items():
+            started = process_time()
+            report = diagnose(env, q, transitions=transitions)
+            seconds.append(process_time() - started)
+            is_right = report.bugs[:1] == ((student.bug,) if student.bug else ())
+            right[name, bool(student.bug)].append(is_right)
+            if not is_right:
+                print(name, student, report.bugs, report.notes, report.regret, flush=True)
     print("| learner | planted bug named first | sound learners accused |\n|---|---|---|")
     for name in dict.fromkeys(name for name, _ in right):
         named, cleared = right[name, True], right[name, False]
@@ -73,8 +77,8 @@ def accuracy(options: Options) -> None:
 def loop_seconds(env: Any, steps: int) -> float:
     """Of a bare loop, whose actions are drawn beforehand."""
     tables = getattr(env, "num_envs", None)
-    actions = np.random.default_rng(0).integers(2, size=(steps, tables or 1))
-    actions = list(actions) if tables else actions.ravel().tolist()
+    drawn = np.random.default_rng(0).integers(2, size=(steps, tables or 1))
+    actions: list[Any] = list(drawn) if tables else drawn.ravel().tolist()
     env.reset(seed=0)
     started = process_time()
     for action in actions:
@@ -85,7 +89,8 @@ def loop_seconds(env: Any, steps: int) -> float:
 
 
 def overhead() -> None:
-    envs = {"Gymnasium's Blackjack-v1": (gymnasium.make("Blackjack-v1"), 2000)}
+    envs: dict[str, tuple[Any, int]] = {}
+    envs["Gymnasium's Blackjack-v1"] = gymnasium.make("Blackjack-v1"), 2000
     envs["twist"] = gymnasium.make(IDS["twist"]), 20_000
     for tables in (8, 64, 512, 4096):
         envs[f"twist, {tables} tables"] = gymnasium.make_vec(IDS["twist"], tables), 500

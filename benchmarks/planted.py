@@ -127,7 +127,7 @@ def vector_q_learning(student: Student) -> tuple[Any, Any]:
 
 
 def dqn(student: Student) -> tuple[Any, Any]:
-    """A small network with a replay buffer and a target network, on a vector env."""
+    """A small network with a replay buffer and a target network. Its `stored` is the buffer."""
     from copy import deepcopy
 
     import torch
@@ -143,7 +143,8 @@ def dqn(student: Student) -> tuple[Any, Any]:
     network = nn.Sequential(OneHot(), nn.Linear(32 * fields, 64), nn.ReLU(), nn.Linear(64, 2))
     rate = 0.1 if student.bug == "step_size" else 0.001
     optimiser, target = torch.optim.Adam(network.parameters(), rate), deepcopy(network)
-    buffer, stored = torch.zeros(100_000, 2 * fields + 3), 0
+    widths = [fields, 1, 1, fields, 1]
+    buffer, stored = torch.zeros(100_000, sum(widths)), 0
 
     def choose(states: Any) -> Any:
         with torch.no_grad():
@@ -157,7 +158,7 @@ def dqn(student: Student) -> tuple[Any, Any]:
         if step % 4:
             continue
         sample = buffer[torch.randint(min(stored, len(buffer)), (128,))]
-        states, actions, rewards, afters, dones = sample.split([fields, 1, 1, fields, 1], dim=1)
+        states, actions, rewards, afters, dones = sample.split(widths, dim=1)
         with torch.no_grad():
             targets = rewards + student.discount * (1 - dones) * target(afters).amax(1, True)
         optimiser.zero_grad()
@@ -165,6 +166,7 @@ def dqn(student: Student) -> tuple[Any, Any]:
         optimiser.step()
         if step % 200 == 0:
             target.load_state_dict(network.state_dict())
+    vars(network)["stored"] = buffer[:stored].split(widths, dim=1)
     return env, network
 
 

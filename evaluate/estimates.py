@@ -29,7 +29,8 @@ def estimates_at(
     elif callable(estimates):
         found = _stacked(list(map(estimates, interface.unbatch(shown))), actions)
     elif isinstance(estimates, Mapping) or np.ndim(as_array(estimates)):
-        found = Lookup(estimates, interface, sizes)(shown)
+        table = _by_observation(estimates, sizes or interface.sizes or ())
+        found = Lookup(table, interface, sizes)(shown)
     else:
         raise InputError(
             f"A {type(estimates).__name__} holds no values that can be read. Pass a dict, an "
@@ -40,8 +41,23 @@ def estimates_at(
     return (found if found.shape[1:] == (actions,) else found.ravel()).astype(float)
 
 
+def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
+    """Keys such as `(*observation, action)` become pairs, and an array loses its spare room."""
+    if len(sizes) < 2:
+        return table
+    if isinstance(table, Mapping):
+        are_flat = all(
+            isinstance(key, tuple) and len(key) == len(sizes) + 1 and np.isscalar(value)
+            for key, value in table.items()
+        )
+        return {(key[:-1], key[-1]): it for key, it in table.items()} if are_flat else table
+    array = as_array(table)
+    kept = array[tuple(map(slice, sizes[: array.ndim]))]
+    return kept if kept.shape[1 : len(sizes)] == sizes[1:] else array
+
+
 def _stacked(entries: list[Any], actions: int) -> NDArray[np.float64]:
-    rows = {}
+    rows: dict[int, Any] = {}
     for place, entry in enumerate(entries):
         if isinstance(entry, Mapping):
             entry = [entry.get(action, np.nan) for action in range(actions)]

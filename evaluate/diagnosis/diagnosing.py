@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
 from blackjack_env.text.words import counted
 from evaluate.diagnosis import limits, notes, updates
 from evaluate.diagnosis.evidence import Evidence
@@ -12,9 +13,7 @@ from evaluate.diagnosis.pictures import Pictures
 from evaluate.diagnosis.reading import read
 from evaluate.diagnosis.replay import Fit
 from evaluate.diagnosis.report import Report
-from evaluate.diagnosis.states import Floats
 from evaluate.diagnosis.unused_fields import without_unused_fields
-from evaluate.scoring.sources import game_name
 
 _FEWEST_STEPS = 200
 
@@ -50,7 +49,6 @@ def diagnose(env: Any, q: Any, *, transitions: Any = None) -> Report:
         bugs, remarks = limits.check(values, fit, evidence, data_regret)
     remarks += notes.notes(values, None if lag else fit, evidence, is_sound=not bugs)
     return Report(
-        game=game_name(states.matchup),
         bug_findings=list({bug.name: bug for bug in bugs}.values()),
         note_findings=remarks,
         caveats=[*evidence.caveats, *_caveats(reading.values, evidence)],
@@ -59,6 +57,8 @@ def diagnose(env: Any, q: Any, *, transitions: Any = None) -> Report:
         episodes=evidence.episodes,
         regret=regret,
         data_regret=data_regret,
+        is_whole=evidence.is_whole,
+        costliest_mistake=states.costliest_mistake(played_by) if regret else "",
         pictures=Pictures(states, played_by, best_use, evidence.counts),
     )
 
@@ -69,8 +69,9 @@ def _caveats(q: Floats, evidence: Evidence) -> list[str]:
     if lost.any():
         caveats.append(
             f"Q is missing or not finite in {counted(lost.sum(), 'place')}, such as "
-            f"{states.move(*np.argwhere(lost)[0])}. If it overflowed, look for a step size that is "
-            "far too large, or a value added on an episode's last step."
+            f"{states.move(*np.argwhere(lost)[0])}. A hand with no values is scored as a stick. If "
+            "Q overflowed, look for a step size that is far too large, or a value added on an "
+            "episode's last step."
         )
     if not steps:
         caveats.append(

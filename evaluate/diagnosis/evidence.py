@@ -29,16 +29,15 @@ class Evidence:
         self.episodes = int(self.played.dones.sum())
         self.counts = self.played.totals(self.states.masks.shape)
         self.weights = self.counts / (self.counts + _TRIES_FOR_HALF_WEIGHT)
-        ends, won = (
-            self.played.totals(self.counts.shape, it)
-            for it in (self.played.dones, self.played.rewards)
-        )
+        ends = self.played.totals(self.counts.shape, self.played.dones)
+        won = self.played.totals(self.counts.shape, self.played.rewards)
         self.mean_rewards = won / np.maximum(self.counts, 1)
         self.always_ends = (ends == self.counts) & self.states.masks
         """An action that always ends the episode is worth its mean reward, to any learner."""
 
     def _take_watched(self, env: Any) -> None:
         recordings = recordings_in(env)
+        self.is_whole = all(recording.is_whole for recording in recordings)
         self.with_resets, resets = experience.watched(recordings, self.states)
         self.played = self.with_resets.only(~resets)
         if self._referee.impossible(self.played):
@@ -47,7 +46,7 @@ class Evidence:
                 "The hands were changed behind watch, so what it saw is not used. For exploring "
                 'starts, call `reset(options={"observation": ...})`.'
             )
-        elif not all(recording.is_whole for recording in recordings):
+        elif not self.is_whole:
             self.caveats.append(
                 f"The run was longer than watch keeps. This rests on {len(resets):,} of its steps, "
                 "from its start and its end."
@@ -55,7 +54,7 @@ class Evidence:
 
     def _take_stored(self, given: Any) -> None:
         stored = experience.stored(given, self.states)
-        if stored is None or 4 * self.states.masks[stored.states].any(1).sum() < len(stored.states):
+        if stored is None or 4 * self.states.decides[stored.states].sum() < len(stored.states):
             self.caveats.append(
                 "The stored transitions were not checked, as their states are not this env's "
                 f"observations, which are {self.states.interface}."

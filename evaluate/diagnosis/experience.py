@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env import InputError
+from blackjack_env.arrays import Booleans, Floats, Integers
 from blackjack_env.policies.answers import as_array
 from evaluate.diagnosis.recording import RESET, Recording
-from evaluate.diagnosis.states import Booleans, Floats, Integers, States, distinct_rows
+from evaluate.diagnosis.states import States, distinct_rows
 
 NONE = -1  # in place of the transition that follows
 
@@ -101,7 +102,7 @@ def _from_replay_buffer(buffer: Any) -> list[NDArray[Any]]:
 
 def _in_order(*columns: NDArray[Any]) -> Transitions:
     """From arrays with a row for each step and a column for each table."""
-    kinds = int, int, float, int, bool
+    kinds: list[Any] = [int, int, float, int, bool]
     states, actions, rewards, next_states, dones = (
         column.astype(kind).ravel() for column, kind in zip(columns, kinds, strict=True)
     )

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Booleans, Integers
 from blackjack_env.layout import PLAY, STICK, TWIST
 from blackjack_env.solver.transitions import model_of
 from evaluate.diagnosis.experience import Transitions
 from evaluate.diagnosis.findings import Finding
-from evaluate.diagnosis.states import Booleans, Integers, States, distinct_rows
+from evaluate.diagnosis.states import States, distinct_rows
 
 _FEWEST_ALIKE = 3  # transitions, to name a bug
 
@@ -58,7 +59,7 @@ class Referee:
     def _accounts(self, stored: Transitions) -> dict[str, tuple[str, Booleans]]:
         """For each bug, its mark and the transitions that bear it. The first wins a tie."""
         states, actions, rewards, next_states, dones, _ = stored
-        is_opening = self._states.masks.any(axis=1) & (self._states.field("twist_count") == 0)
+        is_opening = self._states.decides & (self._states.field("twist_count") == 0)
         swapped = np.where(actions <= TWIST, TWIST - actions, actions)
         other_reward = [
             self._allows(stored._replace(rewards=np.full_like(rewards, it))) for it in (-1, 0, 1)
@@ -90,18 +91,14 @@ class Referee:
     def _broken_rules(self, stored: Transitions) -> Iterator[tuple[str, Booleans]]:
         before, actions, rewards, after, dones, _ = stored
         field, masks, rules = self._states.field, self._states.masks, self._states.matchup.rules
-        yield "nobody decides at that state", ~masks.any(axis=1)[before]
-        yield "a bust ends the hand", ~dones & ~masks.any(axis=1)[after]
+        yield "nobody decides at that state", ~self._states.decides[before]
+        yield "a bust ends the hand", ~dones & ~self._states.decides[after]
         yield "the reward is not a number", ~np.isfinite(rewards)
         if rules.penetration or not field("hand_value").any():
             return
-        upcard, twists, playing = (
-            field("dealer_upcard"),
-            field("twist_count"),
-            field("question") == PLAY,
-        )
+        upcard, twists = field("dealer_upcard"), field("twist_count")
         moves = np.where(masks[before, actions], actions, STICK)
-        goes_on = ~dones & playing[before]
+        goes_on = ~dones & (field("question")[before] == PLAY)
         is_same_hand = (rules.max_hands == 1) | (twists[after] > 0)
         yield "the upcard stays the same all round", goes_on & (upcard[before] != upcard[after])
         yield "only a round's last step pays", ~dones & (rewards != 0)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import SPLIT
 from evaluate.bias import bias_of
 from evaluate.diagnosis.evidence import Evidence
 from evaluate.diagnosis.findings import Finding
 from evaluate.diagnosis.replay import Fit
-from evaluate.diagnosis.states import Floats
+from evaluate.diagnosis.states import cell_of_largest
 
 _STANDARD_ERRORS = 4
 _CLOSE_FIT = 0.002  # a mean square
@@ -19,7 +20,13 @@ _ON_POLICY = {"expected": "expected SARSA", "sarsa": "SARSA", "monte_carlo": "Mo
 
 def notes(q: Floats, fit: Fit | None, evidence: Evidence, is_sound: bool) -> Iterator[Finding]:
     states = evidence.states
-    if is_sound:
+    if fit and fit.scale != 1:
+        yield Finding(
+            "scaled",
+            f"The values are about {fit.scale:.2g} times what the rewards give, as when rewards "
+            "are scaled or two tables are added. That changes no choice.",
+        )
+    elif is_sound:
         yield from _out_of_range(q, fit, evidence)
     if is_sound and fit:
         yield from _unexplained(q, fit, evidence)
@@ -41,8 +48,8 @@ def _out_of_range(q: Floats, fit: Fit | None, evidence: Evidence) -> Iterator[Fi
     states, rules = evidence.states, evidence.states.matchup.rules
     most = max(rules.natural_pays, 2 * rules.max_hands if rules.has_casino_moves else 1)
     sizes = np.where(states.masks & np.isfinite(q), abs(q), 0)
-    if states.solution and sizes.max() > 1.25 * max(most, abs(fit.settings.start) if fit else 0):
-        cell = np.unravel_index(sizes.argmax(), q.shape)
+    if states.solution and sizes.max() > 2 * max(most, abs(fit.settings.start) if fit else 0):
+        cell = cell_of_largest(sizes)
         yield Finding(
             "out_of_range",
             f"The value of {states.move(*cell)} is {q[cell]:+.3g}, but no round wins or loses more "
@@ -52,17 +59,15 @@ def _out_of_range(q: Floats, fit: Fit | None, evidence: Evidence) -> Iterator[Fi
 
 
 def _unexplained(q: Floats, fit: Fit, evidence: Evidence) -> Iterator[Finding]:
-    states, scale = evidence.states, fit.settings.reward_scale
-    errors = q - fit.learner.replay(fit.settings._replace(reward_scale=1))
+    states = evidence.states
+    errors = (q - fit.learner.replay(fit.settings._replace(reward_scale=fit.scale))) / fit.scale
     bias = bias_of(errors, evidence.weights * states.masks, states.native, states.matchup.layout)
     if bias.rms > max(_VISIBLE_BIAS, bias.noise / 2):
-        hint = "A network that is too small or not yet trained does that too."
-        if abs(np.log(scale)) > 0.2 and fit.error < bias.rms**2 / 4:
-            hint = f"They are about {scale:.2g} times what the rewards give, which harms no choice."
         yield Finding(
             "unexplained",
             f"The values are biased by about {bias.rms:.2g}, beside those of the nearest sound "
-            f"table on the same rounds: {'; '.join(bias.largest)}. {hint}",
+            f"table on the same rounds: {'; '.join(bias.largest)}. A network that is small or "
+            "not yet trained does that too, with no bug.",
         )
 
 
@@ -87,7 +92,7 @@ def _choices(fit: Fit) -> Iterator[Finding]:
             "on_policy",
             "The values are those of the exploring policy and not of best play, as "
             f"{max(clarity, key=clarity.__getitem__)} learns them. They include the cost of its "
-            "random moves, which goes as epsilon falls.",
+            "random moves, which shrinks as epsilon falls.",
         )
 
 

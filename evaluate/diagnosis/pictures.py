@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import ACTION_NAMES, PLAY
-from evaluate.diagnosis.states import Floats, States
+from evaluate.diagnosis.states import States
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats
 from blackjack_env.layout import ACTION_NAMES
 from blackjack_env.text.words import listed
 from evaluate.diagnosis.evidence import Evidence
 from evaluate.diagnosis.findings import Finding
-from evaluate.diagnosis.states import Floats, States
+from evaluate.diagnosis.states import States
 from evaluate.estimates import estimates_at
 
 Order = tuple[int, ...]
@@ -55,10 +56,8 @@ def read(q: Any, evidence: Evidence) -> Reading:
         changes.append(f"Q has the values of {listed(moved)}.")
     if not changes:
         return Reading(values, values, fields)
-    evidence = (
-        f"{' '.join(changes)} Read so, its correlation with the true values is {agreement:.2f}."
-    )
-    swap = Finding("swapped_actions", evidence, None if given is None else states.regret(values))
+    told = f"{' '.join(changes)} Read so, its correlation with the true values is {agreement:.2f}."
+    swap = Finding("swapped_actions", told, None if given is None else states.regret(values))
     return Reading(values, values if given is None else given, fields, swap)
 
 

@@ -7,10 +7,11 @@ left between the two is neither noise nor lag.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from blackjack_env.arrays import Booleans, Floats, Integers
 from blackjack_env.compiled.jit import kernel
 from evaluate.diagnosis.experience import NONE, Transitions
-from evaluate.diagnosis.states import Booleans, Floats, Integers
 
 
 class Settings(NamedTuple):
@@ -31,9 +32,9 @@ class Settings(NamedTuple):
     monte_carlo: float = 0.0
     """How far the target is the return."""
 
-    def step_sizes(self, updates: Floats) -> Floats:
+    def step_sizes(self, updates: ArrayLike) -> Floats:
         """At the start of the run."""
-        return np.exp(self.log_rate) / updates**self.decay
+        return np.exp(self.log_rate) / np.power(updates, self.decay)
 
 
 # A fit converges slowly to a bound, so the bounds lie a little beyond the usual settings.
@@ -56,19 +57,10 @@ class Learner(NamedTuple):
 
     def replay(self, settings: Settings) -> Floats:
         """The Q with which it ends."""
-        q, count = (
-            np.full(self.maxed_over.shape, float(settings.start)),
-            len(self.transitions.states),
-        )
+        q = np.full(self.maxed_over.shape, float(settings.start))
+        returns, updates = np.zeros(len(self.transitions.states) + 1), np.zeros(q.shape, int)
         step_sizes = settings.step_sizes(np.arange(1.0, _MOST_UPDATES))
-        _replay(
-            *self,
-            step_sizes,
-            np.array(settings, float),
-            np.zeros(count + 1),
-            np.zeros(q.shape, int),
-            q,
-        )
+        _replay(*self, step_sizes, np.array(settings, float), returns, updates, q)
         return q[self.rows]
 
 
@@ -79,6 +71,8 @@ class Fit(NamedTuple):
     values: Floats
     error: float
     """The weighted mean square of its distance from the student's Q."""
+    scale: float
+    """By how much the student scales the rewards; 1 unless that is clear."""
 
 
 class Fitter:
@@ -115,14 +109,11 @@ class Fitter:
         )
         settings, error = Settings(*(guess + found.x - 1).tolist()), 2 * found.cost
         curvature = found.jac.T @ found.jac + 1e-10 * np.eye(len(guess))
-        variances = (
-            abs(np.diag(np.linalg.inv(curvature)))
-            * (error + 1e-6)
-            / max(self.cells - len(guess), 1)
-        )
-        return Fit(
-            learner, settings, Settings(*np.sqrt(variances)), learner.replay(settings), error
-        )
+        noise = (error + 1e-6) / max(self.cells - len(guess), 1)
+        variances = noise * abs(np.diag(np.linalg.inv(curvature)))
+        is_scaled = abs(np.log(settings.reward_scale)) > 0.4 and error < 0.05 * self.variance
+        errors, scale = Settings(*np.sqrt(variances)), settings.reward_scale if is_scaled else 1
+        return Fit(learner, settings, errors, learner.replay(settings), error, scale)
 
     def _residuals(self, settings: Settings, learner: Learner) -> Floats:
         values = np.nan_to_num(learner.replay(settings)[self._cells], nan=np.inf)

@@ -24,7 +24,6 @@ Section = tuple[str, list[str]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    game: str
     bug_findings: list[Finding]
     note_findings: list[Finding]
     caveats: list[str]
@@ -38,6 +37,9 @@ class Report:
     """Of Q's best legal action, where the rules have a model."""
     data_regret: float | None
     """What value iteration on the same episodes would give."""
+    is_whole: bool
+    """Whether those are all the episodes that were watched."""
+    costliest_mistake: str
     pictures: Pictures
 
     @property
@@ -76,22 +78,28 @@ class Report:
             )
         ]
         if not sections:
-            puzzling = "unexplained" in self.notes or self.impossible
-            verdict = "Something is off, but no known cause fits." if puzzling else "No bug found."
-            if not self.replayed and not puzzling:
-                verdict = "No bug found, by the few checks that could be made."
-            sections.append((verdict, []))
+            sections.append((self._verdict(), []))
         broken = [
             f"{len(it.places):,}, as {it.reason}. Number {it.places[0]:,} is {it.example}."
             for it in self.impossible
         ]
         others = {
             "Stored transitions that cannot have happened": broken,
-            f"Regret on {self.game}": self._regret(),
+            "Regret": self._regret(),
             "Notes": [f"{note.name}: {note.evidence}" for note in self.note_findings],
             "Limits of this diagnosis": self.caveats,
         }
         return sections + [(title, lines) for title, lines in others.items() if lines]
+
+    def _verdict(self) -> str:
+        """Where no bug has a name."""
+        if self.impossible:
+            return "Some stored transitions are wrong, and no known cause fits."
+        if "unexplained" in self.notes:
+            return "Some values are biased, and no known cause fits."
+        if not self.replayed:
+            return "No bug found, by the few checks that could be made."
+        return "No bug found."
 
     def _case(self, bug: Finding) -> list[str]:
         cost, without = [], bug.regret_without
@@ -110,15 +118,17 @@ class Report:
                 verdict = "So the rounds themselves lack what the learner needs."
             elif self.regret > SEVERAL * self.data_regret + 0.001:
                 verdict = "So a lack of data does not explain the regret."
+            elif not self.is_whole:
+                verdict = "The whole run would allow less."
             elif self.bugs:
                 verdict = "So the regret alone would pass as normal."
             else:
                 verdict = "So the regret is normal for this much data."
-            lines.append(
-                f"Used as well as possible, the same {counted(self.episodes, 'round')} would give "
-                f"{self.data_regret:z.4f}. {verdict}"
-            )
-        return lines
+            rounds = counted(self.episodes, "round")
+            rounds = f"same {rounds}" if self.is_whole else f"{rounds} kept"
+            allowed = f"Used as well as possible, the {rounds} would give {self.data_regret:z.4f}."
+            lines.append(f"{allowed} {verdict}")
+        return lines + [self.costliest_mistake] * (self.regret > 0.001)
 
 
 def _with_code(text: str) -> str:

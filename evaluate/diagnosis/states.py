@@ -5,16 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Booleans, Floats, Integers
 from blackjack_env.interface import keys_of
 from blackjack_env.layout import ACTION_NAMES
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import Assessment, solve
 from blackjack_env.table.masks import masks_of
 from blackjack_env.text import words
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Booleans = NDArray[np.bool_]
 
 
 class States:
@@ -40,6 +37,11 @@ class States:
 
     def __len__(self) -> int:
         return len(self.observations)
+
+    @property
+    def decides(self) -> Booleans:
+        """Whether there is an action to take."""
+        return np.logical_or.reduce(self.masks, axis=1)
 
     def numbers_of(self, observations: NDArray[Any]) -> Integers:
         """The state of each observation. Those not met before get new numbers."""
@@ -76,6 +78,19 @@ class States:
         scores = np.nan_to_num(values[: len(masks)], nan=-1e300, neginf=-1e300)
         return self.solution.assess(np.where(masks, scores, -np.inf).argmax(axis=1))
 
+    def costliest_mistake(self, values: Floats) -> str:
+        assert self.solution
+        played = self.assess(values)
+        state = int(played.costs.argmax())
+        best = int(self.solution.action_values(self.observations[state]).argmax())
+        wrong = words.action(
+            self.field("question")[state], played.chances[state].argmax(), self.matchup.rules
+        )
+        return (
+            f"The costliest mistake is to {wrong} where best play is to {self.move(state, best)}: "
+            f"{played.costs[state]:.4f} a round."
+        )
+
     def regret(self, values: Floats) -> float | None:
         return self.assess(values).regret if self.solution else None
 
@@ -89,6 +104,11 @@ class States:
             masks &= masks_of(self.matchup.rules, native, self.matchup.seat) & (native[:, :1] <= 21)
         self.observations = np.concatenate([self.observations, shown])
         self.native, self.masks = np.vstack([self.native, native]), np.vstack([self.masks, masks])
+
+
+def cell_of_largest(scores: Floats) -> tuple[int, int]:
+    """Its state and its action."""
+    return divmod(int(np.nanargmax(scores)), scores.shape[1])
 
 
 def distinct_rows(rows: NDArray[Any]) -> tuple[Integers, Integers]:

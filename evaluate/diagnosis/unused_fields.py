@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.solver import Solution
 from blackjack_env.text.words import listed
 from evaluate.diagnosis.evidence import Evidence
 from evaluate.diagnosis.findings import Finding
 from evaluate.diagnosis.reading import Reading
-from evaluate.diagnosis.states import Floats, Integers, States, distinct_rows
+from evaluate.diagnosis.states import States, distinct_rows
 
 _HARMLESS_REGRET = 0.001
 _FEWEST_PAIRS = 10
@@ -21,7 +22,7 @@ def without_unused_fields(
     A field is unused if Q is not indexed by it, or if a `search` finds that it changes no value.
     """
     states, values = evidence.states, reading.values
-    decides = states.masks.any(axis=1) & (states.field("hand_value") > 0)
+    decides = states.decides & (states.field("hand_value") > 0)
     met = decides & (evidence.counts.any(axis=1) | (not evidence.counts.any()))
     fields, unused, rows = states.interface.fields, list[str](), np.arange(len(states))
     for place, name in enumerate(fields):

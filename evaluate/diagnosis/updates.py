@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import STICK
 from blackjack_env.text.words import counted
 from evaluate.diagnosis.evidence import Evidence
@@ -12,7 +13,7 @@ from evaluate.diagnosis.experience import NONE, Transitions
 from evaluate.diagnosis.findings import Finding
 from evaluate.diagnosis.reading import correlation
 from evaluate.diagnosis.replay import Fit, Fitter, Learner
-from evaluate.diagnosis.states import Floats, Integers
+from evaluate.diagnosis.states import cell_of_largest
 
 _OFTEN = 30  # visits to a state and action
 _SUSPECTS_FITTED = 2
@@ -23,9 +24,7 @@ _LEAST_CHI_SQUARED = 50
 def lagging_reward(q: Floats, evidence: Evidence, data_regret: float | None) -> Finding | None:
     """Whichever step's reward is stored, the value of sticking no longer follows the hand."""
     counts, untried = evidence.counts[:, STICK], q[(evidence.counts == 0) & np.isfinite(q)]
-    enough = (
-        _OFTEN if (untried == untried[:1]).all() else 5 * _OFTEN
-    )  # a random start hides a trend
+    enough = _OFTEN * (1 if (untried == untried[:1]).all() else 5)  # a random start hides a trend
     hands = np.flatnonzero((evidence.always_ends & np.isfinite(q))[:, STICK] & (counts >= enough))
     values, rewards, counts = q[hands, STICK], evidence.mean_rewards[hands, STICK], counts[hands]
     if len(hands) < 30 or rewards.std() < 0.25:
@@ -34,7 +33,11 @@ def lagging_reward(q: Floats, evidence: Evidence, data_regret: float | None) -> 
     follows = max(
         correlation(values, it, np.ones(len(hands))) for it in (rewards, rewards * counts)
     )
-    if abs(np.polyfit(rewards, values, 1)[0]) > 0.2 or follows > 0.7 or abs(values.mean()) > 0.4:
+    # Values that are only misplaced still differ from total to total.
+    totals = evidence.states.field("hand_value")[hands]
+    by_total = (np.bincount(totals, values) / np.maximum(np.bincount(totals), 10))[totals]
+    is_flat = by_total.std() < 0.2 and abs(values.mean()) < 0.4
+    if abs(np.polyfit(rewards, values, 1)[0]) > 0.2 or follows > 0.7 or not is_flat:
         return None
     best, worst = (
         f"{evidence.states.move(hands[at], STICK)} won {rewards[at]:+.2f} on average and has the "
@@ -52,7 +55,7 @@ def check(q: Floats, rows: Integers, evidence: Evidence) -> tuple[list[Finding],
     # An illegal action that is tried is played as stick, and rightly gets that value.
     ignores_masks = evidence.counts[~masks].any()
     sound = Learner(
-        evidence.played, masks | ~masks.any(axis=1, keepdims=True) | ignores_masks, rows
+        evidence.played, masks | ~evidence.states.decides[:, None] | ignores_masks, rows
     )
     fitter = Fitter(q, evidence.weights * np.isfinite(q), np.median(untried) if len(untried) else 0)
     bugs, fit = _nearest_learner(fitter, sound, evidence.with_resets)
@@ -88,19 +91,15 @@ def _nearest_learner(
 def _finding(name: str, q: Floats, fit: Fit, sound: Learner, evidence: Evidence) -> Finding:
     """Shows the value on which the bug has left its clearest mark."""
     mended, counts, states = sound.replay(fit.settings), evidence.counts, evidence.states
-    clarity = abs(np.arcsinh(q) - np.arcsinh(mended)) - 2 * abs(
-        np.arcsinh(q) - np.arcsinh(fit.values)
-    )
-    cell = np.unravel_index(
-        np.nanargmax(clarity * states.masks * counts / (counts + _OFTEN)), q.shape
-    )
+    from_sound, from_bug = (abs(np.arcsinh(q) - np.arcsinh(it)) for it in (mended, fit.values))
+    cell = cell_of_largest((from_sound - 2 * from_bug) * states.masks * counts / (counts + _OFTEN))
     told = (
         f"Your value of {states.move(*cell)}, played {counted(int(counts[cell]), 'time')}, is "
         f"{q[cell]:+.2f}. On the same rounds a sound learner gets {mended[cell]:+.2f}, and one "
         f"with this bug {fit.values[cell]:+.2f}."
     )
-    marked = (fit.learner.transitions.totals(q.shape) > 0) & ~states.masks.any(axis=1)[:, None]
-    if hands := np.sum(marked.any(axis=1) & (abs(q - fit.values) < abs(q - mended)).any(axis=1)):
+    marked = (fit.learner.transitions.totals(q.shape) > 0) & (from_bug < from_sound)
+    if hands := np.sum(marked.any(axis=1) & ~states.decides):
         told += f" Q has also learned values for {hands} finished hands, where nobody decides."
     return Finding(name, told, states.regret(mended))
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from blackjack_env.matchup import as_matchup
 from evaluate.diagnosis.recording import RESET, Recording
@@ -11,7 +11,7 @@ from evaluate.diagnosis.recording import RESET, Recording
 class WatchedVecEnv(VecEnvWrapper):
     only_watches = True
 
-    def __init__(self, venv: VecEnv) -> None:
+    def __init__(self, venv: Any) -> None:
         super().__init__(venv)
         self.recording = Recording(as_matchup(venv), (venv.num_envs,), spends_a_step=False)
 

@@ -74,7 +74,9 @@ def test_every_form_of_q_is_read_alike():
     env, q = trained(bug="reset_step")
     table = {state: q[state] for state in np.ndindex(q.shape[:-1])}
     pairs = {(state, action): row[action] for state, row in table.items() for action in (0, 1)}
-    reports = [diagnose(env, it) for it in (q, q[:22], table, pairs, lambda seen: q[tuple(seen)])]
+    arrays = q, q[:22], np.pad(q, [(0, 1)] * 4 + [(0, 0)])
+    forms = *arrays, table, pairs, dict(np.ndenumerate(q)), lambda seen: q[tuple(seen)]
+    reports = [diagnose(env, it) for it in forms]
     assert {(report.bugs, report.regret) for report in reports} == {
         (("reset_step",), reports[0].regret)
     }
@@ -108,7 +110,24 @@ def test_a_bias_with_no_known_cause_is_shown():
     assert (report.bugs, report.notes) == ((), ("unexplained",))
     assert "no known cause fits" in words(report)
     assert "hard 13 (stick) is" in words(report)
-    assert "about 2 times" in words(diagnose(env, 2 * q))
+
+
+def test_scaled_values_are_only_a_note():
+    env, q = trained()
+    report = diagnose(env, 10 * q)
+    assert (report.bugs, report.notes) == ((), ("scaled",))
+    assert "about 10 times" in words(report)
+
+
+def test_a_table_with_shifted_totals_is_not_blamed_on_its_rewards():
+    env, q = trained()
+    report = diagnose(env, q[4:])
+    assert (report.bugs, "unexplained" in report.notes) == ((), True)
+
+
+def test_a_usual_epsilon_is_no_bug_even_where_it_costs():
+    report = diagnose(*trained(epsilon=0.1, step_size=0.0001, start=(0.0, 0.5), episodes=10_000))
+    assert (report.bugs, report.notes[0]) == ((), "exploration")
 
 
 def test_what_cannot_be_checked_is_said():
