@@ -35,12 +35,9 @@ class Candidate(NamedTuple):
 
 def candidates_from(named: list[tuple[str, Source]]) -> list[Candidate]:
     """A folder stands for the runs under it, and for its other files and subfolders."""
-    found = [
-        candidate
-        for name, source in named
-        for candidate in (_is_folder(source) and _contents(Path(source)))
-        or [Candidate(name, source)]
-    ]
+    found = []
+    for name, source in named:
+        found += _contents(Path(source)) if _is_folder(source) else [Candidate(name, source)]
     if len(found) > MAX_POLICIES:
         raise InputError(f"That is over {MAX_POLICIES:,} policies. Score them in batches.")
     return found
@@ -66,9 +63,12 @@ def _is_folder(source: Source) -> bool:
 def _contents(folder: Path) -> list[Candidate]:
     runs = runs_under(folder, Origin.RUN_IN_FOLDER)
     with_runs = {folder / run.source.relative_to(folder).parts[0] for run in runs}
-    return runs + [
+    found = runs + [
         Candidate(str(path), path, Origin.SUBMITTED)
         for path in sorted(filter(is_visible, folder.iterdir()))
         if path.suffix.lower() not in _PICTURES
         and (path not in with_runs or any(map(defines_policy, files_of(path))))
     ]
+    if not found:
+        raise InputError(f"{folder} is not a run folder, and holds no runs or submissions.")
+    return found

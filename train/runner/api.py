@@ -1,7 +1,6 @@
 """Training from Python."""
 
 import os
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,14 @@ from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
-from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.matchup import MatchupLike
+from evaluate.cli import RuleFlags
+from evaluate.scoring.matchup_flags import MatchupFlags
 from evaluate.scoring.sources import Source
 from train.learner import Algorithm
 from train.runner.loop import OnScore, Training
 from train.runner.result import Result
-from train.runner.spec import (
-    chosen_seats,
-    matchup_against,
-    rules_of_rival,
-    trainer_spec,
-    with_usual_counting,
-)
+from train.runner.spec import trainer_spec, training_matchup, with_usual_counting
 
 
 def train(
@@ -44,12 +39,9 @@ def train(
     there with the run saved, and the exception is passed on. So is Ctrl+C.
     """
     trainer = algorithm_named(algorithm)
-    seat, rival = chosen_seats(seat, opponent, dealer)
-    game = as_matchup(rules or rules_of_rival(rival) or trainer.rules)
-    if rival is None and seat == "player":  # an env brings its own seat and rival
-        matchup = game
-    else:
-        matchup = replace(matchup_against(game.rules, seat, rival), encoding=game.encoding)
+    game = RuleFlags(rules=rules or "")  # type: ignore[call-arg]
+    asked = MatchupFlags(seat=seat, opponent=opponent, dealer=dealer, rules=game)
+    matchup = training_matchup(asked, trainer.rules)
     if isinstance(rules, str):
         matchup = with_usual_counting(trainer, matchup)
     spec = trainer_spec(trainer, matchup, seed, settings).with_points(points)

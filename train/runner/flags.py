@@ -1,7 +1,7 @@
 """The flags of every training command, and the run that they ask for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,17 +9,11 @@ import tyro
 
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules import RulesLike, as_rules
+from blackjack_env.rules import RulesLike
 from evaluate.cli import OptionalCount, RuleFlags, read_flags
+from evaluate.scoring.matchup_flags import MatchupFlags
 from train.learner import Algorithm, Settings
-from train.runner.spec import (
-    RunSpec,
-    chosen_seats,
-    matchup_against,
-    rules_of_rival,
-    trainer_spec,
-    with_usual_counting,
-)
+from train.runner.spec import RunSpec, trainer_spec, training_matchup, with_usual_counting
 
 # Settings read the text themselves, so that a flag and a keyword accept and refuse the same.
 _TRUE_OR_FALSE: Any = tyro.constructors.PrimitiveConstructorSpec(
@@ -66,9 +60,8 @@ class RunFlags:
         return {name: value for name, value in vars(self.settings).items() if value is not None}
 
     def matchup(self, usual_rules: RulesLike) -> Matchup:
-        seat, rival = chosen_seats(self.seat, self.opponent or None, self.dealer or None)
-        env = self.rules.env(Matchup(rules_of_rival(rival) or as_rules(usual_rules)))
-        return replace(matchup_against(env.rules, seat, rival), encoding=env.encoding)
+        asked = {name: vars(self)[name] for name in ("seat", "opponent", "dealer", "rules")}
+        return training_matchup(MatchupFlags(**asked), usual_rules)
 
 
 def read_training_flags(algorithm: Algorithm, arguments: Sequence[str] | None) -> RunFlags:

@@ -1,20 +1,15 @@
 """What may change when a run is resumed: its length, and nothing else."""
 
-from agents.loading import find_run, matchup_of, stored_rival
+from agents.loading import find_run, matchup_of, named_matchup, stored_rival
 from agents.runs.run import FORMAT, Run
 from agents.runs.snapshot import Snapshot, load_rival
 from blackjack_env import InputError
-from blackjack_env.matchup import Matchup
+from blackjack_env.layout import other_seat
+from blackjack_env.matchup import Matchup, seat_and_rival
 from evaluate.scoring.matchup_flags import require_same_rival
 from train.learner import Algorithm, flag_name
 from train.runner.flags import RunFlags
-from train.runner.spec import (
-    RunSpec,
-    chosen_seats,
-    matchup_against,
-    snapshot_of_rival,
-    with_usual_counting,
-)
+from train.runner.spec import RunSpec, lasting_name, snapshot_of_rival, with_usual_counting
 
 _NO_CHANGE = "Resume it without that change, or start a new run."
 
@@ -55,7 +50,8 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
                 f"{run.folder} was trained with {flag_name(name)} {value}, not {asked[name]}. "
                 + _NO_CHANGE
             )
-    rival = _same_rival(run, chosen_seats(config.seat, flags.opponent, flags.dealer)[1])
+    _, named = seat_and_rival(config.seat, flags.opponent, flags.dealer)
+    rival = _same_rival(run, lasting_name(named, other_seat(config.seat)))
     digest = rival.digest if rival else None
     spec = RunSpec(config, rival).with_points(flags.points)
     return spec.with_config(format=FORMAT, steps=steps, rival_digest=digest)
@@ -66,7 +62,7 @@ def _same_rival(run: Run, named: str | None) -> Snapshot | None:
     flag = "--opponent" if config.seat == "dealer" else "--dealer"
     if config.rival_digest:
         rival = load_rival(run)
-        today = named and snapshot_of_rival(matchup_against(config.rules, config.seat, named))
+        today = named and snapshot_of_rival(named_matchup(config.rules, config.seat, named))
         if named and not (today and today.digest == rival.digest):
             raise InputError(
                 f"{named} does not play as the rival of {run.folder} did. "

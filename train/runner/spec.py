@@ -15,9 +15,10 @@ from agents.runs.snapshot import Snapshot
 from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
-from blackjack_env.layout import Seat, other_seat
-from blackjack_env.matchup import Matchup, seat_and_rival
-from blackjack_env.rules import as_rules
+from blackjack_env.layout import Seat
+from blackjack_env.matchup import Matchup
+from blackjack_env.rules import RulesLike, as_rules
+from evaluate.scoring.matchup_flags import MatchupFlags
 from evaluate.scoring.sources import Source, errors_named, is_name
 from train.learner import Algorithm
 
@@ -90,30 +91,21 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
     return replace(matchup, rules=matchup.rules.replace(counting=usual))
 
 
-def chosen_seats(seat: Seat | None, opponent: Source, dealer: Source) -> tuple[Seat, Source]:
-    """The learner's seat, and his rival or None. A run is named by a path that works anywhere."""
-    seat, rival = seat_and_rival(seat, opponent, dealer)
-    seat = seat or "player"
+def training_matchup(asked: MatchupFlags, usual_rules: RulesLike) -> Matchup:
+    """As for scoring. A rival's run supplies the rules, if none are asked for, but not its env."""
+    opponent, dealer = lasting_name(asked.opponent, "player"), lasting_name(asked.dealer, "dealer")
+    matchup = replace(asked, opponent=opponent, dealer=dealer).matchup(None, as_rules(usual_rules))
+    return matchup if asked.rules.rules else matchup.native
+
+
+def lasting_name(rival: Source, seat: Seat) -> Source:
+    """A run is named by a path that works from any folder."""
     if not is_name(rival):
-        return seat, rival
+        return rival
     if (name := os.fspath(rival)).lower().endswith(".zip"):
         raise InputError(f"To train against {name}, name its run folder or a package.module:name.")
-    run = find_run(rival, other_seat(seat))
-    return seat, str(run.folder.resolve()) if run else name
-
-
-def rules_of_rival(rival: Source | None) -> Rules | None:
-    """A run that is named as the rival supplies the rules, unless others are asked for."""
-    run = find_run(rival) if isinstance(rival, str) else None
-    return run.config.rules if run else None
-
-
-def matchup_against(rules: Rules, seat: Seat, rival: Source | None) -> Matchup:
-    if rival is None and seat == "dealer":
-        return named_matchup(rules, seat, "optimal")
-    if isinstance(rival, str):
-        return named_matchup(rules, seat, rival)
-    return Matchup(rules, seat, rival)
+    run = find_run(rival, seat)
+    return str(run.folder.resolve()) if run else name or None
 
 
 def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
