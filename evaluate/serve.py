@@ -1,15 +1,11 @@
 """`python -m evaluate.serve`: the OpenEnv environment, on this machine."""
 
-import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from evaluate.cli import RuleFlags, flag, read_flags, short_errors
-
-_HOST = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -27,16 +23,14 @@ class Flags:
 def main(arguments: Sequence[str] | None = None) -> None:
     flags = read_flags(Flags, "python -m evaluate.serve", arguments)
     port, rules = whole_number("--port", flags.port, 0, 2**16 - 1), flags.rules.resolve()
-    from blackjack_env.openenv import create_app  # late, so that a missing extra is a short error
-
-    app = create_app(rules, flags.reward)
+    # Late, so that a missing extra is a short error, and the other commands start without these.
     import uvicorn
 
-    try:
-        listener = socket.create_server((_HOST, port))
-    except OSError as error:
-        raise InputError(f"Cannot listen: {error.strerror}. Choose another --port.") from None
-    print(f"Serving {rules} at http://{_HOST}:{listener.getsockname()[1]}", flush=True)
+    from blackjack_env.openenv import create_app
+    from evaluate.web.server import HOST, listen
+
+    listener, app = listen(port), create_app(rules, flags.reward)
+    print(f"Serving {rules} at http://{HOST}:{listener.getsockname()[1]}", flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from rich import box
 from rich.columns import Columns
-from rich.console import Console, Group
+from rich.console import Console, Group, JustifyMethod
 from rich.panel import Panel
 from rich.rule import Rule
 from rich.table import Table
@@ -143,8 +143,9 @@ class Terminal:
 
 def with_notice(step: Callable[[], Result]) -> Result:
     """Explain a long wait, as when the coach's solver is compiled."""
-    notice = "Working... Code that is used for the first time compiles, which can take a minute."
-    timer = threading.Timer(_PATIENCE, print, [notice], {"file": sys.stderr})
+    notice = "Working... Loading and compiling can take a minute the first time."
+    # A progress bar replaces sys.stderr while it shows, so that is looked up late.
+    timer = threading.Timer(_PATIENCE, lambda: print(notice, file=sys.stderr))
     timer.start()
     try:
         return step()
@@ -168,7 +169,9 @@ def _table(sheet: Sheet) -> Table:
     table = Table(box=box.ROUNDED, border_style="dim")
     for place, heading in enumerate(headings):
         is_text = place < sheet.text_columns
-        table.add_column(heading, justify="left" if is_text else "right", overflow="fold")
+        fits = all(len(row.get(heading, "")) <= _WIDTH // 3 for row in sheet.rows)
+        justify: JustifyMethod = "left" if is_text else "right"
+        table.add_column(heading, justify=justify, overflow="fold", no_wrap=is_text and fits)
     for row in sheet.rows:
         table.add_row(*(row.get(heading, "") for heading in headings))
     return table

@@ -7,6 +7,7 @@ from itertools import pairwise
 from rich.console import RenderableType
 
 from blackjack_env.matchup import Matchup
+from blackjack_env.text.words import counted
 from evaluate.console.tables import grid, heading, paragraph
 from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
@@ -166,7 +167,7 @@ def _replies(rows: list[PolicyResult]) -> Iterator[RenderableType]:
 
 
 def _person(row: PolicyResult) -> RenderableType:
-    words = f"{row.policy} is an estimate from {row.rounds:,} rounds on record."
+    words = f"{row.policy} is an estimate from {counted(row.rounds, 'round')} on record."
     if row.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL:
         words += f" An interval needs {FEWEST_ROUNDS_FOR_AN_INTERVAL} or more."
     if row.play_regret is not None and row.regret_standard_error is None:
