@@ -11,7 +11,7 @@ from agents.curve import read_curve
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.game_graph.observations import duel_observations
-from blackjack_env.solver import exploitability, problem
+from blackjack_env.solver import decision_process, exploitability
 from train import selfplay, sweep
 from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings
 
@@ -34,7 +34,7 @@ def trained(rules, steps, seed=0):
 @pytest.mark.parametrize(("rules", "bound"), [("twist", 0.004), ("twist-classic", 0.003)])
 def test_it_nears_the_equilibrium_without_the_solvers_values(rules, bound, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(problem.Problem, "__init__", None)
+        patch.setattr(decision_process.DecisionProcess, "__init__", None)
         learner = trained(rules, 5_000_000)
     found = exploitability(rules, learner.player.average_policy(), learner.dealer.average_policy())
     assert 0 < found < bound
