@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_BANKROLLS = np.geomspace(1e4, 1, 300)  # in largest bets; the largest first, to win ties
+from blackjack_env.arrays import Integers
+
+_BANKROLLS = np.geomspace(1, 1e4, 300)  # in largest bets
 _QUANTILES = np.linspace(0.001, 0.999, 500)
 
 
-def nearest_bets(amounts: NDArray[Any], bets: NDArray[Any]) -> NDArray[np.int64]:
+def nearest_bets(amounts: NDArray[Any], bets: NDArray[Any]) -> Integers:
     """The index of the bet on offer that is nearest to each amount."""
     return np.searchsorted((bets[:-1] + bets[1:]) / 2, amounts)
 
@@ -24,7 +26,10 @@ def best_bankroll(
     bankrolls, shares = bets[-1] * _BANKROLLS, np.ones(len(edges)) * rounds
     made = bets[nearest_bets(bankrolls[:, None] * edges / variances, bets)]
     deviations = np.sqrt(made**2 @ (shares * variances)).clip(min=1e-9)  # 0 if it never plays
-    return float(bankrolls[(made @ (shares * edges) / deviations).round(9).argmax()])
+    ratios = (made @ (shares * edges) / deviations).round(9)
+    # With few counts, a range of bankrolls makes the same bets. At its ends two bets are tied.
+    best = bankrolls[ratios == ratios.max()]
+    return float(best[len(best) // 2])
 
 
 def typical(edges: NDArray[Any]) -> NDArray[Any]:

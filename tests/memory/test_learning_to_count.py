@@ -87,3 +87,10 @@ def test_bets_are_sized_for_score(bets, edges, made):
     bets, edges = np.array(bets), np.array(edges)
     bankroll = best_bankroll(edges.repeat(1000), bets)
     assert bets[nearest_bets(bankroll * edges, bets)].tolist() == made
+
+
+def test_the_bankroll_leaves_no_count_on_the_brink_of_another_bet():
+    bets, edges = np.array([1, 2, 4, 8, 12]), np.array([-0.008, 0.005, 0.01, 0.015, 0.025])
+    bankroll = best_bankroll(edges, bets, rounds=np.array([0.73, 0.115, 0.065, 0.04, 0.05]))
+    for error in (0.95, 1, 1.05):
+        assert bets[nearest_bets(bankroll * error * edges, bets)].tolist() == [1, 4, 8, 12, 12]
