@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 import numpy as np
 import tyro
-from numpy.typing import NDArray
 
 from agents.loading import find_run, load_policy
+from blackjack_env.arrays import Floats
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.progress import progress_bar
 from blackjack_env.regret import ShoeRegret, shoe_regret
@@ -91,7 +91,7 @@ class _Score:
         rounds, *totals = result.by_shoe
         wins, squares = ((it - rounds * it.sum() / rounds.sum()) / rounds.sum() for it in totals)
         slope = 2e6 * abs(result.expected_return) / variance
-        self.errors: NDArray[np.float64] = slope * wins - self.value / variance * squares
+        self.errors: Floats = slope * wins - self.value / variance * squares
         # The rest of the win's error is from sampling exact edges, and belongs to no shoe.
         self.unpaired_variance = slope**2 * max(result.return_standard_error**2 - wins @ wins, 0)
 

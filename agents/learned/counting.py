@@ -5,19 +5,14 @@ surplus, which is how many more of it than usual an unseen deck holds. So common
 the rare ones.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.arrays import Observations
+from blackjack_env.arrays import Integers, Observations, Reals
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.layout import MAX_TRUE_COUNT, TEN, Layout
 from blackjack_env.spaces import one_hot
-
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.int64]
 
 
 class HandIndex(ObservationIndex):
@@ -49,13 +44,13 @@ class HandIndex(ObservationIndex):
         return self._encoded
 
 
-def shoe_terms(observations: Observations, shoe_fields: Integers, out: Floats) -> Floats:
+def shoe_terms(observations: Observations, shoe_fields: Integers, out: Reals) -> Reals:
     """Fills a row of `out` for each observation, as `write_terms` does."""
     _write_all_terms(np.ascontiguousarray(observations), shoe_fields, out)
     return out
 
 
-def line_values(lines: Floats, rows: Integers, terms: Floats) -> Floats:
+def line_values(lines: Reals, rows: Integers, terms: Reals) -> Reals:
     """`(lines[rows] @ terms).T`, by output and sample, with no copy of the lines for each."""
     values = np.empty((lines.shape[1], len(rows)), lines.dtype)
     _evaluate(lines, rows, terms, values)
@@ -63,7 +58,7 @@ def line_values(lines: Floats, rows: Integers, terms: Floats) -> Floats:
 
 
 @inlined
-def write_terms(observation: Integers, shoe_fields: Integers, terms: Floats) -> None:
+def write_terms(observation: Integers, shoe_fields: Integers, terms: Reals) -> None:
     """A 1; then the true count, or each rank's surplus."""
     terms[0] = 1
     if len(shoe_fields) == 1:
@@ -78,13 +73,13 @@ def write_terms(observation: Integers, shoe_fields: Integers, terms: Floats) -> 
 
 
 @kernel
-def _write_all_terms(observations: Observations, shoe_fields: Integers, terms: Floats) -> None:
+def _write_all_terms(observations: Observations, shoe_fields: Integers, terms: Reals) -> None:
     for sample in range(len(terms)):
         write_terms(observations[sample], shoe_fields, terms[sample])
 
 
 @kernel
-def _evaluate(lines: Floats, rows: Integers, terms: Floats, values: Floats) -> None:
+def _evaluate(lines: Reals, rows: Integers, terms: Reals, values: Reals) -> None:
     for sample, row in enumerate(rows):
         for output in range(len(values)):
             total = lines[row, output, 0] * terms[sample, 0]

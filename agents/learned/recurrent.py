@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from agents.files import reading_arrays
-from agents.learned.counting import Floats, HandIndex, Integers, line_values
+from agents.learned.counting import HandIndex, line_values
 from agents.learned.kelly import nearest_bets
 from agents.runs.run import Run
 from blackjack_env import InputError, Rules
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, CARD_VALUES, Layout, Seat, layout_of
 
 NETWORK_FILE = "network.npz"
@@ -100,10 +100,10 @@ class RecurrentNetwork(nn.Module):
         self.edge_weights = _zeroed(nn.Linear(2 * RANKS, 1))
         self.register_buffer("bankroll", torch.tensor(0.0))
 
-    def revealed(self, observations: Observations) -> Floats:
+    def revealed(self, observations: Observations) -> Reals:
         return observations[:, self.hands.index.shoe_fields[0] :][:, :RANKS].astype(np.float32)
 
-    def edge(self, terms: Floats) -> Tensor:
+    def edge(self, terms: Reals) -> Tensor:
         """What a round is expected to win, for each unit bet."""
         forecasts = terms[:, 1:]
         inputs = torch.from_numpy(np.hstack([forecasts, forecasts * forecasts / RANKS]))
@@ -127,11 +127,11 @@ class RecurrentNetwork(nn.Module):
 class Outlook(NamedTuple):
     """What the network makes of one step at each table."""
 
-    terms: Floats
+    terms: Reals
     """A 1, and then the forecast."""
     hands: Integers
     """Rows of the index of hands."""
-    values: Floats
+    values: Reals
     """By action and table, in opening bets."""
 
 

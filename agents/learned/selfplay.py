@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from agents.files import reading_arrays, write_arrays
 from agents.runs.run import MAX_STEPS, Run
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.policies import TablePolicy
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 STRATEGIES_FILE = "strategies.npz"
 FORMAT = 1

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.files import reading_arrays, write_arrays
-from agents.learned.counting import Floats, HandIndex, Integers, line_values, shoe_terms
+from agents.learned.counting import HandIndex, line_values, shoe_terms
 from agents.runs.run import Run
 from blackjack_env import InputError
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, Layout, Seat, layout_of
 
 TABLE_FILE = "table.npz"
@@ -30,9 +30,9 @@ class ValueTable:
 
     layout: Layout
     hands: Observations
-    weights: Floats
+    weights: Reals
     """By hand, action and term."""
-    tags: Floats
+    tags: Reals
     """What each term adds to the count."""
     ramp: Integers
     """The bet's action, for each count from -MAX_COUNT up."""
@@ -41,7 +41,7 @@ class ValueTable:
 
     repeatable = True
 
-    def __call__(self, observations: Observations, masks: Masks) -> Integers | Floats:
+    def __call__(self, observations: Observations, masks: Masks) -> Integers | Reals:
         values, count = self._values(observations)
         moves = np.where(masks, values, -np.inf).argmax(axis=1)
         level = np.rint(count).clip(-MAX_COUNT, MAX_COUNT).astype(int)
@@ -50,26 +50,26 @@ class ValueTable:
         actions = np.where(betting, bets, moves)
         return self._probabilities(actions, masks, ~betting) if self.epsilon else actions
 
-    def state_values(self, observations: Observations, masks: Masks) -> Floats:
+    def state_values(self, observations: Observations, masks: Masks) -> Reals:
         """What the table expects its own moves to win."""
         values, _ = self._values(observations)
         moves = np.where(masks, values, -np.inf).argmax(axis=1)
         return (self._probabilities(moves, masks, np.ones(len(moves), bool)) * values).sum(axis=1)
 
-    def _values(self, observations: Observations) -> tuple[Floats, Floats]:
+    def _values(self, observations: Observations) -> tuple[Reals, Reals]:
         """Each action's value, and the count."""
         index, weights = self._lookup
         terms = np.empty((len(observations), len(self.tags)))
         shoe_terms(observations, index.shoe_fields, terms)
         return line_values(weights, index.rows(observations), terms).T, terms @ self.tags
 
-    def _probabilities(self, actions: Integers, masks: Masks, explores: Masks) -> Floats:
+    def _probabilities(self, actions: Integers, masks: Masks, explores: Masks) -> Reals:
         epsilon = self.epsilon * explores[:, None]
         at_random = masks / masks.sum(axis=1, keepdims=True)
         return (1 - epsilon) * np.eye(self.layout.actions)[actions] + epsilon * at_random
 
     @cached_property
-    def _lookup(self) -> tuple[HandIndex, Floats]:
+    def _lookup(self) -> tuple[HandIndex, Reals]:
         index = HandIndex(self.layout)
         rows = index.add(self.hands)
         weights = np.zeros((len(index) + 1, *self.weights.shape[1:]))  # the last serves MISSING

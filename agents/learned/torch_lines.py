@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agents.learned.counting import Floats, Integers, line_values
+from agents.learned.counting import line_values
+from blackjack_env.arrays import Integers, Reals
 from blackjack_env.compiled.jit import kernel
 
 
 class LineValues(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, lines: Tensor, rows: Integers, terms: Floats) -> Tensor:
+    def forward(context: Any, lines: Tensor, rows: Integers, terms: Reals) -> Tensor:
         context.inputs = lines.shape, rows, terms
         return torch.from_numpy(line_values(lines.detach().numpy(), rows, terms))
 
@@ -25,7 +26,7 @@ class LineValues(torch.autograd.Function):
 
 
 @kernel
-def _accumulate(sums: Floats, rows: Integers, terms: Floats, gradients: Floats) -> None:
+def _accumulate(sums: Reals, rows: Integers, terms: Reals, gradients: Reals) -> None:
     for sample, row in enumerate(rows):
         for output in range(len(gradients)):
             gradient = gradients[output, sample]

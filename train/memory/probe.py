@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blackjack_env import InputError
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Player
@@ -17,9 +17,9 @@ SHOES = 2000
 class Bets(NamedTuple):
     """A row for each round, in the order of play."""
 
-    shoes: NDArray[np.int64]
-    unseen: NDArray[np.int64]
-    sizes: NDArray[np.int64]
+    shoes: Integers
+    unseen: Integers
+    sizes: Integers
 
 
 def played_bets(matchup: Matchup, policy: Any, seed: int) -> Bets:
@@ -42,7 +42,7 @@ def played_bets(matchup: Matchup, policy: Any, seed: int) -> Bets:
     return Bets(*map(np.concatenate, zip(*steps, strict=True)))
 
 
-def rank_effects(bets: Bets) -> tuple[NDArray[np.float64], float]:
+def rank_effects(bets: Bets) -> tuple[Floats, float]:
     """How far one card seen of each rank moves the mean bet, by least squares; and its R²."""
     usual, cards = cards_by_value(1) / 52, bets.unseen.sum(axis=1, keepdims=True)
     terms = np.column_stack([usual - bets.unseen / cards, np.ones(len(cards))])

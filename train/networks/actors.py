@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import Layout
 from train.networks.cache import OutputCache
-from train.networks.rollout import Floats, Integers, Minibatch
+from train.networks.rollout import Minibatch
 
 Network = Callable[[Observations, Masks], tuple[torch.Tensor, torch.Tensor]]
 """From observations and masks to values (n,) and log-probabilities (actions, n)."""
@@ -24,9 +24,7 @@ class Actor:
     def start_rollout(self) -> None:
         self._steps: list[tuple[np.ndarray, ...]] = []
 
-    def act(
-        self, observations: Observations, masks: Masks, draws: Floats
-    ) -> tuple[Integers, Floats]:
+    def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
         """An action for each table, from its uniform draw, and the value of its observation."""
         values, log_probs, thresholds = self._outputs(observations, masks)
         rows = np.arange(len(observations))
@@ -34,7 +32,7 @@ class Actor:
         self._steps.append((observations, masks, actions, log_probs[rows, actions], values))
         return actions, values
 
-    def greedy_ratios(self) -> Floats:
+    def greedy_ratios(self) -> Reals:
         """How many times likelier greedy play was to take each of the latest actions."""
         log_probs, rows, actions = self._latest
         chosen = log_probs[rows, actions]
@@ -51,16 +49,14 @@ class Actor:
         weights = np.full(count, 1 / count, np.float32)
         return Minibatch._make((observations, masks, np.arange(count), *by_sample, weights))
 
-    def _drawn(
-        self, log_probs: Floats, thresholds: Floats, rows: Integers, draws: Floats
-    ) -> Integers:
+    def _drawn(self, log_probs: Reals, thresholds: Reals, rows: Integers, draws: Reals) -> Integers:
         actions = np.empty(len(rows), np.int64)
         _draw(thresholds, rows, draws, actions)
         self._latest = log_probs, rows, actions
         return actions
 
     @torch.no_grad()
-    def _outputs(self, observations: Observations, masks: Masks) -> tuple[Floats, ...]:
+    def _outputs(self, observations: Observations, masks: Masks) -> tuple[Reals, ...]:
         """Values, log-probabilities and cumulative probabilities, a row for each observation."""
         values, log_probs = self._network(observations, masks)
         sums = log_probs.exp().cumsum(dim=0)
@@ -82,9 +78,7 @@ class MergingActor(Actor):
         super().start_rollout()
         self._cache.refresh()
 
-    def act(
-        self, observations: Observations, masks: Masks, draws: Floats
-    ) -> tuple[Integers, Floats]:
+    def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
         rows = self._cache.rows(observations, masks)
         values, log_probs, thresholds = self._cache.outputs
         actions = self._drawn(log_probs, thresholds, rows, draws)
@@ -105,7 +99,7 @@ class MergingActor(Actor):
 
 
 @kernel
-def _draw(thresholds: Floats, rows: Integers, draws: Floats, actions: Integers) -> None:
+def _draw(thresholds: Reals, rows: Integers, draws: Reals, actions: Integers) -> None:
     for at, row in enumerate(rows):
         passed = 0
         for action in range(thresholds.shape[1]):
@@ -115,7 +109,7 @@ def _draw(thresholds: Floats, rows: Integers, draws: Floats, actions: Integers) 
 
 @kernel
 def _add_up(
-    totals: np.ndarray, rows: Integers, actions: Integers, advantages: Floats, returns: Floats
+    totals: np.ndarray, rows: Integers, actions: Integers, advantages: Reals, returns: Reals
 ) -> None:
     for at, row in enumerate(rows):
         action, sign = actions[at], int(advantages[at] > 0)

@@ -8,11 +8,10 @@ much as the edge is worth, so rounds may be weighted to give the edge of greedy 
 import numpy as np
 
 from agents.learned.kelly import best_bankroll, typical
-from blackjack_env.arrays import Observations
+from blackjack_env.arrays import Booleans, Integers, Observations, Reals
 from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
 from train.networks.on_policy_settings import Objective
-from train.networks.rollout import Booleans, Floats, Integers
 
 # An untrained player's edge is far worse, and would rule out every larger bet for good.
 _WORST_EDGE = -0.03
@@ -32,18 +31,18 @@ class BetCredit:
         self._unit = bets[-1] / _LARGEST_BET
         self._bets = bets / self._unit
         self._stakes = np.ones(tables, np.float32)
-        self._steps: list[tuple[Booleans, Floats, Floats]] = []
+        self._steps: list[tuple[Booleans, Reals, Reals]] = []
 
     def per_unit(
-        self, observations: Observations, actions: Integers, rewards: Floats, ratios: Floats
-    ) -> Floats:
+        self, observations: Observations, actions: Integers, rewards: Reals, ratios: Reals
+    ) -> Reals:
         """Notes one step's bets and importance ratios. Returns its rewards per unit bet."""
         betting = self._layout.column(observations, "question") == BET
         self._stakes = np.where(betting, self._bet_of_action.take(actions), self._stakes)
         self._steps.append((betting, self._stakes, ratios))
         return np.divide(rewards, np.maximum(self._stakes, 1))  # a bet of 0 wins nothing
 
-    def credit(self, advantages: Floats, values: Floats, returns: Floats) -> None:
+    def credit(self, advantages: Reals, values: Reals, returns: Reals) -> None:
         """Replaces the advantages of the bets noted: a bet's utility, less that of the best bet."""
         betting, stakes, ratios = map(np.stack, zip(*self._steps, strict=True))
         self._steps = []

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Integers, Masks, Observations
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import Layout
-from train.networks.rollout import Integers
 
 Outputs = tuple[np.ndarray, ...]
 

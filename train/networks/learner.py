@@ -27,6 +27,7 @@ from agents.sb3.files import (
 )
 from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import Policy
+from blackjack_env.arrays import Booleans
 from blackjack_env.matchup import Matchup
 from train.learner import Values, episode_metrics
 from train.networks.settings import NetworkSettings, scheduled
@@ -129,7 +130,7 @@ class NetworkLearner(ABC):
     @abstractmethod
     def _fast_update(self) -> Point: ...
 
-    def _play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def _play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], Booleans]:
         """Steps every table. Returns the rewards, and where a return ends."""
         self._observations, rewards, ended, _, info = self._tables.step(actions)
         self.model.num_timesteps += len(actions)
@@ -171,7 +172,7 @@ class RecentEpisodes:
         self._rewards, self._steps = np.zeros(tables), np.zeros(tables, np.int32)
         self._totals = np.zeros(3)
 
-    def add(self, rewards: NDArray[Any], ended: NDArray[np.bool_]) -> None:
+    def add(self, rewards: NDArray[Any], ended: Booleans) -> None:
         self._rewards += rewards
         self._steps += 1
         won, steps = self._rewards * ended, self._steps * ended

@@ -9,14 +9,13 @@ from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
 from agents.curve import Point
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.matchup import Matchup
 from blackjack_env.spaces import one_hot
 from train.learner import Critic
 from train.networks.cache import OutputCache, Outputs
 from train.networks.learner import NetworkLearner
 from train.networks.off_policy_settings import DQNSettings
-from train.networks.rollout import Floats, Integers
 
 
 class Transitions(NamedTuple):
@@ -24,9 +23,9 @@ class Transitions(NamedTuple):
 
     states: Integers
     actions: Integers
-    rewards: Floats
+    rewards: Reals
     next_states: Integers
-    discounts: Floats
+    discounts: Reals
     """Of the next state's value: 0 where the return has ended."""
 
 
@@ -50,7 +49,7 @@ class DQNLearner(NetworkLearner):
 
     def critic(self) -> Critic:
         @torch.no_grad()
-        def values(observations: Observations, masks: Masks) -> Floats:
+        def values(observations: Observations, masks: Masks) -> Reals:
             scaled = self._action_values(self.model.q_net, observations).numpy()
             return scaled.max(axis=1, where=masks, initial=-np.inf) / self._settings.reward_scale
 
@@ -135,7 +134,7 @@ class DQNLearner(NetworkLearner):
         return network.q_net(torch.from_numpy(one_hot(observations, self._layout)))
 
 
-def multi_step(steps: list[Transitions], costs: list[Floats]) -> list[Transitions]:
+def multi_step(steps: list[Transitions], costs: list[Reals]) -> list[Transitions]:
     """Runs each transition on to the end of its return, or of these steps.
 
     An observation does not show the other hands of a split, so a one-step target loses their worth.

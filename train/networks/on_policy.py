@@ -13,7 +13,7 @@ from torch import Tensor
 
 from agents.curve import Point
 from agents.learned.sb3.lines import FastLines
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Masks, Observations, Reals
 from blackjack_env.matchup import Matchup
 from blackjack_env.spaces import one_hot
 from train.learner import Critic, Values
@@ -21,7 +21,7 @@ from train.networks.actors import Actor, MergingActor
 from train.networks.bets import BetCredit
 from train.networks.learner import NetworkLearner
 from train.networks.on_policy_settings import ActorCriticSettings, PPOSettings
-from train.networks.rollout import Floats, Minibatch, estimate_advantages
+from train.networks.rollout import Minibatch, estimate_advantages
 from train.networks.settings import scheduled
 
 _ILLEGAL = -1e8  # the logit that MaskablePPO gives an illegal action
@@ -45,7 +45,7 @@ class ActorCriticLearner(NetworkLearner):
 
     def critic(self) -> Critic:
         @torch.no_grad()
-        def values(observations: Observations, masks: Masks) -> Floats:
+        def values(observations: Observations, masks: Masks) -> Reals:
             return self._outputs(observations)[0].numpy()
 
         return Critic(values, self.sampling_policy())
@@ -98,7 +98,7 @@ class ActorCriticLearner(NetworkLearner):
         metrics |= {"entropy_loss": entropy_loss.item(), "loss": actor_loss.item()}
         return actor_loss + self._settings.vf_coef * value_loss, metrics
 
-    def _roll_out(self) -> tuple[Floats, Floats, Floats]:
+    def _roll_out(self) -> tuple[Reals, Reals, Reals]:
         """Plays a rollout. Returns its advantages, values and returns, by step and table."""
         settings = self._settings
         length = min(settings.n_steps, ceil((settings.steps - self.steps) / settings.num_envs))
@@ -120,7 +120,7 @@ class ActorCriticLearner(NetworkLearner):
             self._bets.credit(advantages, values, returns)
         return advantages, values, returns
 
-    def _act(self) -> tuple[np.ndarray, Floats]:
+    def _act(self) -> tuple[np.ndarray, Reals]:
         draws = self._rng.random(len(self._observations), np.float32)
         return self._actor.act(self._observations, self._tables.action_masks(), draws)
 

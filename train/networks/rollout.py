@@ -3,14 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from blackjack_env.arrays import Masks, Observations
+from blackjack_env.arrays import Booleans, Integers, Masks, Observations, Reals
 from blackjack_env.compiled.jit import kernel
-
-Floats = NDArray[np.float32]
-Integers = NDArray[np.int64]
-Booleans = NDArray[np.bool_]
 
 
 class Minibatch(NamedTuple):
@@ -20,18 +15,18 @@ class Minibatch(NamedTuple):
     masks: Masks
     rows: Integers
     actions: Integers
-    log_probs: Floats
-    values: Floats
+    log_probs: Reals
+    values: Reals
     """Like `log_probs`, as they were when the samples were played."""
-    advantages: Floats
-    returns: Floats
-    weights: Floats
+    advantages: Reals
+    returns: Reals
+    weights: Reals
     """These add up to 1."""
 
 
 def estimate_advantages(
-    rewards: Floats, ends: Booleans, values: Floats, gamma: float, gae_lambda: float
-) -> Floats:
+    rewards: Reals, ends: Booleans, values: Reals, gamma: float, gae_lambda: float
+) -> Reals:
     """Generalised advantage estimates, by step and table.
 
     `values` has one step more than the others: that of the observations which come next.
@@ -44,7 +39,7 @@ def estimate_advantages(
 
 @kernel
 def _fill_advantages(
-    rewards: Floats, ends: Booleans, values: Floats, gamma: Any, decay: Any, ahead: Any, out: Floats
+    rewards: Reals, ends: Booleans, values: Reals, gamma: Any, decay: Any, ahead: Any, out: Reals
 ) -> None:
     for step in range(len(rewards) - 1, -1, -1):
         for table in range(len(ahead)):

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from agents.curve import Point
 from agents.files import reading_arrays, write_arrays
-from agents.learned.counting import Floats, Integers
 from agents.learned.kelly import best_bankroll, typical
 from agents.learned.recurrent import (
     NETWORK_FILE,
@@ -20,6 +19,7 @@ from agents.learned.recurrent import (
 )
 from agents.learned.torch_lines import LineValues
 from blackjack_env import InputError
+from blackjack_env.arrays import Integers, Reals
 from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.vector import BlackjackVectorEnv
@@ -91,7 +91,7 @@ class RecurrentLearner:
                     for key, like in shapes.items()
                 }
 
-    def _update(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Point:
+    def _update(self, shoes: Rollout, returns: Reals, drawn: Reals) -> Point:
         few = max(round(_FORECAST_SHARE * returns.shape[1]), 1)
         losses = {
             "train/forecast_loss": self._forecast_loss(torch.from_numpy(shoes.revealed[:, :few])),
@@ -115,7 +115,7 @@ class RecurrentLearner:
         loss: Tensor = (cards * (forecasts - surpluses).square()).mean() / cards.mean()
         return loss
 
-    def _value_loss(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Tensor:
+    def _value_loss(self, shoes: Rollout, returns: Reals, drawn: Reals) -> Tensor:
         played, lines = shoes.playing, self._network.hands()
         cells = shoes.hands[played] * lines.shape[1] + shoes.actions[played]
         lines = lines.flatten(0, 1)[:, None]
@@ -123,13 +123,13 @@ class RecurrentLearner:
         errors = torch.from_numpy(returns[played]) - values
         return self._line_loss(errors, lines[..., 1:], cells, drawn[played])
 
-    def _edge_loss(self, shoes: Rollout, returns: Floats, drawn: Floats) -> Tensor:
+    def _edge_loss(self, shoes: Rollout, returns: Reals, drawn: Reals) -> Tensor:
         betting = shoes.betting
         errors = torch.from_numpy(returns[betting]) - self._network.edge(shoes.terms[betting])
         slopes = self._network.edge_slopes[None, None]
         return self._line_loss(errors, slopes, np.zeros(len(errors), int), drawn[betting])
 
-    def _line_loss(self, errors: Tensor, slopes: Tensor, cells: Integers, drawn: Floats) -> Tensor:
+    def _line_loss(self, errors: Tensor, slopes: Tensor, cells: Integers, drawn: Reals) -> Tensor:
         """The squared errors of some values and, but for a constant, of their slopes.
 
         A slope shows faintly in how the winnings vary with the shoe, and ten times as clearly in

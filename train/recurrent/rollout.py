@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agents.learned.counting import Floats, Integers
 from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork
-from blackjack_env.arrays import Masks
+from blackjack_env.arrays import Booleans, Integers, Masks, Reals
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import BET
 from blackjack_env.vector import BlackjackVectorEnv
@@ -16,19 +14,19 @@ from blackjack_env.vector import BlackjackVectorEnv
 class Rollout(NamedTuple):
     """Arrays of shape (steps, shoes, ...). Past its end, a shoe neither bets nor plays."""
 
-    revealed: Floats
+    revealed: Reals
     """The cards that each step's action brought to light."""
-    terms: Floats
+    terms: Reals
     hands: Integers
-    betting: NDArray[np.bool_]
-    playing: NDArray[np.bool_]
+    betting: Booleans
+    playing: Booleans
     actions: Integers
-    exploring_costs: Floats
+    exploring_costs: Reals
     """How much worse than the best action the network thought the one that it tried."""
-    rewards: Floats
+    rewards: Reals
     """For each unit bet."""
 
-    def returns(self) -> Floats:
+    def returns(self) -> Reals:
         """What each step's round won, plus what exploring later in the round is thought to cost.
 
         An observation does not show the other hands of a split, so a target that rested on the
@@ -36,11 +34,11 @@ class Rollout(NamedTuple):
         """
         return self._to_rounds_end(self.rewards + self.exploring_costs) - self.exploring_costs
 
-    def cards_drawn(self) -> Floats:
+    def cards_drawn(self) -> Reals:
         """The cards that each step's round went on to show."""
         return self._to_rounds_end(self.revealed.copy())
 
-    def _to_rounds_end(self, amounts: Floats) -> Floats:
+    def _to_rounds_end(self, amounts: Reals) -> Reals:
         for step in reversed(range(1, len(amounts))):
             amounts[step - 1].T[:] += self.playing[step] * amounts[step].T
         return amounts
@@ -70,7 +68,7 @@ def play_shoes(
 
 @kernel
 def _explore(
-    values: Floats, noise: Floats, masks: Masks, playing: Masks, actions: Integers, costs: Floats
+    values: Reals, noise: Reals, masks: Masks, playing: Masks, actions: Integers, costs: Reals
 ) -> None:
     """Takes the best action once noise is added, and notes how far its value falls short."""
     for table in range(len(playing)):

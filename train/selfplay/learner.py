@@ -18,8 +18,9 @@ import numpy as np
 from pydantic import Field
 
 from agents.curve import Point
-from agents.learned.selfplay import Floats, Strategy, read_strategies, write_strategies
+from agents.learned.selfplay import Strategy, read_strategies, write_strategies
 from blackjack_env import InputError, Rules
+from blackjack_env.arrays import Floats
 from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.layout import Seat, layout_of

@@ -1,7 +1,7 @@
 """Self-play's kernel: one seat plays rounds, and notes what each of its decisions led to."""
 
-from agents.learned.selfplay import Floats, Integers
 from blackjack_env import learning
+from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.hashing import find_row
 from blackjack_env.compiled.jit import Kernel, rules_in
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from agents.learned.counting import Floats, Integers
 from agents.learned.kelly import best_bankroll, nearest_bets
+from blackjack_env.arrays import Integers, Reals
 
 # A count met this often has its own edge trusted as much as the trend across all counts.
 _ROUNDS_TO_TRUST = 200_000
 
 
-def best_ramp(results: Floats, bets: tuple[int, ...]) -> Integers:
+def best_ramp(results: Reals, bets: tuple[int, ...]) -> Integers:
     """The bet's action at each count, from its rounds, winnings and squared winnings per unit."""
     rounds, sizes = results[:, 0], np.array(bets)
     if not rounds.any():
@@ -19,7 +19,7 @@ def best_ramp(results: Floats, bets: tuple[int, ...]) -> Integers:
     return nearest_bets(bankroll * edges / squares, sizes)
 
 
-def _steadied(rounds: Floats, totals: Floats, degree: int) -> Floats:
+def _steadied(rounds: Reals, totals: Reals, degree: int) -> Reals:
     """The mean at each count, drawn towards a level or a line where the rounds are few."""
     powers = np.vander(np.arange(len(rounds)) - len(rounds) // 2, degree + 1)
     trend = powers @ np.linalg.lstsq(powers.T * rounds @ powers, powers.T @ totals)[0]

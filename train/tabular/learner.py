@@ -11,9 +11,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from agents.learned.counting import Floats, HandIndex, Integers
+from agents.learned.counting import HandIndex
 from agents.learned.tabular import MAX_COUNT, ValueTable, read_table, write_table
 from blackjack_env import InputError
+from blackjack_env.arrays import Integers, Reals
 from blackjack_env.layout import BET
 from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
@@ -73,7 +74,7 @@ class TabularLearner:
         width = 1 + len(self._index.shoe_fields)
         self._sums = np.zeros((0, self._game.layout.actions, width, width + 1))
         self._results = np.zeros((2 * MAX_COUNT + 1, 3))
-        self._weights: Floats = np.zeros(self._sums.shape[:-1])
+        self._weights: Reals = np.zeros(self._sums.shape[:-1])
 
     def reset(self, seed: int) -> None:
         self._table = open_table(self._game, seed)
@@ -149,7 +150,7 @@ class TabularLearner:
         self._weights = fitted[..., 0].astype(float)
 
     @property
-    def _tags(self) -> Floats:
+    def _tags(self) -> Reals:
         """The count that sets the bet: the true count, or each rank's effect on the edge."""
         betting = self._game.layout.column(self._index.observations, "question") == BET
         effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_OF_A_POINT
@@ -168,7 +169,7 @@ def make_learner(matchup: Matchup, settings: TabularSettings, seed: int) -> Tabu
     return kind(matchup, settings, seed)
 
 
-def _with_rows(array: Floats, more: int) -> Floats:
+def _with_rows(array: Reals, more: int) -> Reals:
     return np.concatenate([array, np.zeros((more, *array.shape[1:]))])
 
 

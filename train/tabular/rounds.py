@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.learned.counting import Floats, Integers, write_terms
+from agents.learned.counting import write_terms
 from blackjack_env import learning
+from blackjack_env.arrays import Integers, Reals
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.compiled.records import Record, Records, record
@@ -41,9 +42,9 @@ class QTable(NamedTuple):
     slots: Integers
     strides: Integers
     shoe_fields: Integers
-    weights: Floats
-    noise: Floats  # by row and action: how far exploring may move a value
-    tags: Floats
+    weights: Reals
+    noise: Reals  # by row and action: how far exploring may move a value
+    tags: Reals
     bet: int  # the action that makes the smallest real bet
 
 
@@ -58,10 +59,10 @@ class Update(NamedTuple):
 class Statistics(NamedTuple):
     """The sums that the table is fitted to."""
 
-    sums: Floats  # by row and action: each term times itself, later ones and the target
-    results: Floats  # by count: rounds, their winnings for each unit bet, and the squares of those
+    sums: Reals  # by row and action: each term times itself, later ones and the target
+    results: Reals  # by count: rounds, their winnings for each unit bet, and the squares of those
     new_hands: Integers  # observations that had no row; a later one may replace an earlier
-    episodes: Floats  # how many began, and what was won
+    episodes: Reals  # how many began, and what was won
 
 
 @kernel
@@ -205,7 +206,7 @@ def _learn_from(decision: Record, q: QTable, statistics: Statistics, update: Upd
 
 
 @inlined
-def _add(sums: Floats, terms: Floats, target: float) -> None:
+def _add(sums: Reals, terms: Reals, target: float) -> None:
     width = len(sums)
     for first in range(width):
         term = terms[first]
@@ -215,7 +216,7 @@ def _add(sums: Floats, terms: Floats, target: float) -> None:
 
 
 @inlined
-def _tally(results: Floats, tags: Floats, first: Record, won: float) -> None:
+def _tally(results: Reals, tags: Reals, first: Record, won: float) -> None:
     most = len(results) // 2
     count = min(max(round(_dot(tags, first.terms)), -most), most)
     for power, term in enumerate((1.0, won, won * won)):
@@ -223,7 +224,7 @@ def _tally(results: Floats, tags: Floats, first: Record, won: float) -> None:
 
 
 @inlined
-def _dot(weights: Floats, terms: Floats) -> float:
+def _dot(weights: Reals, terms: Reals) -> float:
     total = 0.0
     for at in range(len(weights)):
         total += weights[at] * terms[at]

@@ -8,9 +8,9 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
 from torch import Tensor, nn
 
-from agents.learned.counting import Floats, HandIndex, Integers, shoe_terms
+from agents.learned.counting import HandIndex, shoe_terms
 from agents.learned.torch_lines import LineValues
-from blackjack_env.arrays import Observations
+from blackjack_env.arrays import Integers, Observations, Reals
 from blackjack_env.layout import TEN, Layout
 
 _TERM_SCALE = 0.1  # a card moves a value by about 1%, so the slopes should learn gently
@@ -93,7 +93,7 @@ def _by_term(head: nn.Linear, hidden: Tensor) -> Tensor:
     return weights.view(len(hidden), *biases.shape) + biases
 
 
-def _terms(observations: Observations, shoe_fields: Integers) -> Floats:
+def _terms(observations: Observations, shoe_fields: Integers) -> Reals:
     terms = np.empty((len(observations), 1 + len(shoe_fields)), np.float32)
     shoe_terms(observations, shoe_fields, terms)[:, 1:] *= _TERM_SCALE
     return terms
