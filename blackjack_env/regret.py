@@ -49,7 +49,7 @@ class ShoeRegret:
     by_shoe: Floats = field(repr=False, compare=False)
     """Three rows: each shoe's rounds, expected winnings and squared winnings. They pair players."""
     left_out_share: float
-    """Of the rounds: those that began with too few cards to be valued. They are in no figure."""
+    """Of the rounds: those that began with too few cards to be valued. They are in no metric."""
 
 
 class _Steps(NamedTuple):

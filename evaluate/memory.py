@@ -127,7 +127,7 @@ class LevelFlags:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(LevelFlags):
+class BenchmarkFlags(LevelFlags):
     """Give any policy its row of the memory benchmark. The defaults are the published tables'."""
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ("latest",)
@@ -142,7 +142,7 @@ class Flags(LevelFlags):
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m evaluate.memory", arguments)
+    flags = read_flags(BenchmarkFlags, "python -m evaluate.memory", arguments)
     with redirect_stdout(sys.stderr):  # a user's policy may print
         level, players = flags.load(*flags.policies, flags.baseline)
         rows = memory_benchmark(players, level, flags.baseline, flags.rounds, flags.seed)

@@ -5,14 +5,13 @@ revealed cards -> memory -> forecast of the cards to come -> edge -> bet
 """
 
 from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from agents.files import reading_arrays
+from agents.learned.checkpoints import Checkpoint, reading_checkpoint
 from agents.learned.counting import HandIndex, line_values
 from agents.learned.kelly import nearest_bets
 from agents.runs.run import Run
@@ -21,7 +20,6 @@ from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, CARD_VALUES, Layout, Seat, layout_of
 
 NETWORK_FILE = "network.npz"
-FORMAT = 1
 RANKS = len(CARD_VALUES)
 MAX_WIDTH = 512
 
@@ -113,18 +111,12 @@ class RecurrentNetwork(nn.Module):
     def edge_slopes(self) -> Tensor:
         return _EDGE_SCALE * self.edge_weights.weight[0, :RANKS]
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
-        return weights | {"format": np.array(FORMAT)}
-
-    def load_arrays(self, arrays: dict[str, NDArray[Any]]) -> None:
-        if arrays["format"] != FORMAT:
-            raise ValueError(f"it has format {arrays['format']}, and this release reads {FORMAT}")
+    def restore(self, saved: Checkpoint) -> None:
         for name, tensor in self.state_dict().items():
-            tensor.copy_(checked_tensor(arrays, name, tensor))
+            tensor.copy_(torch.from_numpy(saved.reals(name, tensor.shape)))
 
 
-class Outlook(NamedTuple):
+class Estimates(NamedTuple):
     """What the network makes of one step at each table."""
 
     terms: Reals
@@ -156,7 +148,7 @@ class MemoryPolicy:
         return np.where(betting, nearest_bets(amounts.numpy(), network.bets), moves), state
 
     @torch.no_grad()
-    def look(self, observations: Observations, memory: Tensor | None) -> tuple[Outlook, Tensor]:
+    def look(self, observations: Observations, memory: Tensor | None) -> tuple[Estimates, Tensor]:
         """Takes in the cards revealed. Returns the new memory too."""
         network, index = self.network, self.network.hands.index
         revealed = torch.from_numpy(network.revealed(observations))
@@ -164,7 +156,7 @@ class MemoryPolicy:
         terms, rows = nn.functional.pad(forecasts, (1, 0), value=1).numpy(), index.add(observations)
         if len(self._lines) < len(index):
             self._lines = np.concatenate([self._lines, network.hands(len(self._lines)).numpy()])
-        return Outlook(terms, rows, line_values(self._lines, rows, terms)), state
+        return Estimates(terms, rows, line_values(self._lines, rows, terms)), state
 
 
 def load_recurrent(run: Run, seat: Seat, stochastic: bool) -> MemoryPolicy:
@@ -173,13 +165,13 @@ def load_recurrent(run: Run, seat: Seat, stochastic: bool) -> MemoryPolicy:
         raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
     require_revealed_shoe(run.config.rules)
     remembers = run.config.settings.get("memory") != "none"
-    with reading_arrays(run.folder / NETWORK_FILE) as arrays:
-        sizes = len(arrays["memory.write.weight"]), len(arrays["hands.layers.0.weight"])
+    with reading_checkpoint(run.folder / NETWORK_FILE) as saved:
+        sizes = len(saved["memory.write.weight"]), len(saved["hands.layers.0.weight"])
         if max(sizes) > MAX_WIDTH:
             raise ValueError(f"a layer has over {MAX_WIDTH} units")
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream
             network = RecurrentNetwork(run.config.rules, *sizes, remembers)
-        network.load_arrays(arrays)
+        network.restore(saved)
     return MemoryPolicy(network)
 
 
@@ -194,13 +186,6 @@ def require_revealed_shoe(rules: Rules) -> None:
             f"--counting {rules.counting} leaves nothing to remember. Use --counting revealed, "
             "or train.tabular or train.ppo."
         )
-
-
-def checked_tensor(arrays: dict[str, NDArray[Any]], name: str, like: Tensor) -> Tensor:
-    tensor = torch.tensor(arrays[name], dtype=like.dtype)
-    if tensor.shape != like.shape or not tensor.isfinite().all():
-        raise ValueError(f"{name} is not {tuple(like.shape)} finite numbers")
-    return tensor
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:

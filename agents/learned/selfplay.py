@@ -1,20 +1,18 @@
 """What `train.selfplay` learns: a mixed policy for each seat, and the file that holds both."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agents.files import reading_arrays, write_arrays
-from agents.runs.run import MAX_STEPS, Run
-from blackjack_env import InputError, Rules
+from agents.learned.checkpoints import Checkpoint, reading_checkpoint, write_checkpoint
+from agents.runs.run import Run
+from blackjack_env import Rules
 from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.policies import TablePolicy
 
 STRATEGIES_FILE = "strategies.npz"
-FORMAT = 1
 
 
 class Strategy(NamedTuple):
@@ -42,35 +40,22 @@ def write_strategies(folder: Path, steps: int, player: Strategy, dealer: Strateg
         for seat, strategy in {"player": player, "dealer": dealer}.items()
         for name, array in strategy._asdict().items()
     }
-    write_arrays(folder / STRATEGIES_FILE, format=FORMAT, steps=steps, **arrays)
+    write_checkpoint(folder / STRATEGIES_FILE, steps=steps, **arrays)
 
 
 def read_strategies(folder: Path, rules: Rules) -> tuple[int, dict[Seat, Strategy]]:
     """The steps made, and each seat's tables, checked against the rules."""
-    path = folder / STRATEGIES_FILE
-    with reading_arrays(path) as arrays:
-        if (version := int(arrays["format"])) > FORMAT:
-            raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")
-        if not 0 <= (steps := int(arrays["steps"])) <= MAX_STEPS:
-            raise ValueError("steps is out of range")
-        seats: tuple[Seat, ...] = ("player", "dealer")
-        return steps, {seat: _checked(arrays, seat, layout_of(rules, seat)) for seat in seats}
+    seats: tuple[Seat, ...] = ("player", "dealer")
+    with reading_checkpoint(folder / STRATEGIES_FILE) as saved:
+        return saved.steps, {seat: _strategy(saved, seat, layout_of(rules, seat)) for seat in seats}
 
 
-def _checked(arrays: dict[str, NDArray[Any]], seat: Seat, layout: Layout) -> Strategy:
-    rows, huge = len(arrays[f"{seat}_observations"]), np.finfo(float).max
-    expected: dict[str, tuple[tuple[int, ...], type, Any, Any]] = {
-        "observations": ((rows, len(layout.fields)), np.int64, 0, np.array(layout.sizes) - 1),
-        "average": ((rows,), np.float64, 0, 1),
-        "current": ((rows,), np.float64, 0, 1),
-        "advantages": ((rows,), np.float64, -huge, huge),
-        "action_values": ((rows, layout.actions), np.float64, -huge, huge),
-    }
-    tables: dict[str, Any] = {}
-    for name, (shape, dtype, lowest, highest) in expected.items():
-        table = tables[name] = arrays[f"{seat}_{name}"].astype(dtype, casting="safe")
-        if table.shape != shape:
-            raise ValueError(f"{seat}_{name} has shape {table.shape}; these rules need {shape}")
-        if not np.all((lowest <= table) & (table <= highest)):
-            raise ValueError(f"{seat}_{name} has a value out of range")
-    return Strategy(**tables)
+def _strategy(saved: Checkpoint, seat: Seat, layout: Layout) -> Strategy:
+    rows = len(saved[f"{seat}_observations"])
+    return Strategy(
+        saved.indices(f"{seat}_observations", (rows, len(layout.fields)), layout.sizes),
+        saved.reals(f"{seat}_average", (rows,), 0, 1),
+        saved.reals(f"{seat}_current", (rows,), 0, 1),
+        saved.reals(f"{seat}_advantages", (rows,)),
+        saved.reals(f"{seat}_action_values", (rows, layout.actions)),
+    )

@@ -4,15 +4,12 @@ The table has a row for each hand and a cell for each action. A cell is the acti
 number, or with a lasting shoe a line.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agents.files import reading_arrays, write_arrays
+from agents.learned.checkpoints import Checkpoint, reading_checkpoint
 from agents.learned.counting import HandIndex, line_values, shoe_terms
 from agents.runs.run import Run
 from blackjack_env import InputError
@@ -20,7 +17,6 @@ from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, Layout, Seat, layout_of
 
 TABLE_FILE = "table.npz"
-FORMAT = 1
 MAX_COUNT = 30  # either way, of the count that sets the bet
 
 
@@ -86,40 +82,18 @@ def load_table(run: Run, seat: Seat, stochastic: bool) -> ValueTable:
             f"{run.folder} gives only its best actions. Load it without stochastic, or train "
             "with --method sarsa."
         )
-    layout = layout_of(run.config.rules, seat)
-    arrays = read_table(run.folder, layout, "hands", "weights", "tags", "ramp")
-    return ValueTable(layout, **arrays, epsilon=(epsilon or 0.0) * stochastic)
+    with reading_checkpoint(run.folder / TABLE_FILE) as saved:
+        table = saved_table(saved, layout_of(run.config.rules, seat))
+    return replace(table, epsilon=(epsilon or 0.0) * stochastic)
 
 
-def write_table(folder: Path, **arrays: Any) -> None:
-    write_arrays(folder / TABLE_FILE, format=FORMAT, **arrays)
-
-
-def read_table(folder: Path, layout: Layout, *names: str) -> dict[str, NDArray[Any]]:
-    """These arrays of a run's table file, checked against its game."""
-    with reading_arrays(path := folder / TABLE_FILE) as saved:
-        if (version := int(saved["format"])) > FORMAT:
-            raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")
-        index, rows = HandIndex(layout), len(saved["hands"])
-        return {name: _checked(name, saved[name], index, rows) for name in names}
-
-
-def _checked(name: str, array: NDArray[Any], index: HandIndex, rows: int) -> NDArray[Any]:
-    layout, width, counts = index.layout, 1 + len(index.shoe_fields), 2 * MAX_COUNT + 1
-    # A shape, and for whole numbers the bound that they stay below.
-    expected: dict[str, tuple[tuple[int, ...], Any]] = {
-        "hands": ((rows, len(layout.fields)), layout.sizes),
-        "weights": ((rows, layout.actions, width), None),
-        "tags": ((width,), None),
-        "ramp": ((counts,), layout.actions),
-        "steps": ((), np.inf),
-        "sums": ((rows, layout.actions, width, width + 1), None),
-        "results": ((counts, 3), None),
-    }
-    shape, bound = expected[name]
-    if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}; this run's rules need {shape}")
-    array = array.astype(np.float64 if bound is None else np.int64, casting="safe")
-    if not np.all(np.isfinite(array) if bound is None else (array >= 0) & (array < bound)):
-        raise ValueError(f"{name} has a value out of range")
-    return array
+def saved_table(saved: Checkpoint, layout: Layout) -> ValueTable:
+    index, rows = HandIndex(layout), len(saved["hands"])
+    width = 1 + len(index.shoe_fields)
+    return ValueTable(
+        layout,
+        saved.indices("hands", (rows, len(layout.fields)), index.layout.sizes),
+        saved.reals("weights", (rows, layout.actions, width)),
+        saved.reals("tags", (width,)),
+        saved.indices("ramp", (2 * MAX_COUNT + 1,), layout.actions),
+    )

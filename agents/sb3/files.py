@@ -21,6 +21,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 
+from agents.files import damaged
 from agents.learned.sb3.lines import FastLines, SurplusLines, lines_options
 from agents.runs.run import Run
 from blackjack_env import InputError
@@ -106,8 +107,8 @@ def opened_model(path: Path) -> Iterator[ZipFile]:
                 raise ValueError(f"it unpacks to over {MAX_MODEL_BYTES:,} bytes")
             yield archive
     except Exception as error:
-        fault = str(error).partition("\n")[0].partition(". ")[0].rstrip(".: ")
-        raise InputError(f"{path} is damaged ({fault}). Restore it, or train again.") from None
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".: ")
+        raise damaged(path, reason) from None
 
 
 def read_tensors(archive: ZipFile, name: str) -> dict[str, Any]:

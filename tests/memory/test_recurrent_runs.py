@@ -26,7 +26,7 @@ def learner(seed=0, **changes):
 
 
 def weights(trained):
-    return np.concatenate([array.ravel() for array in trained.policy().network.arrays().values()])
+    return np.concatenate([it.ravel() for it in trained.policy().network.state_dict().values()])
 
 
 def refusal(main, *flags):

@@ -96,5 +96,5 @@ def test_curves(command):
     assert Path("curves.csv").is_file()
 
 
-def test_the_memory_command_wants_a_recurrent_run(command):
-    assert "not a recurrent run" in command("train.memory latest")[1]
+def test_the_memory_command_wants_a_run_with_bets(command):
+    assert "no bets on a lasting shoe" in command("train.memory latest")[1]

@@ -104,7 +104,8 @@ def test_a_stored_run_has_every_setting_and_in_format_2_todays_defaults(folder, 
     config, kind = Run.open(folder).config, algorithm_named(saved["algorithm"]).settings
     new = kind.for_run(Matchup(config.rules), saved["settings"]).model_dump(exclude={"steps"})
     assert new.keys() == config.settings.keys()
-    assert new == config.settings or saved["format"] == 1
+    retuned = {"edge_of": "sampling"} if config.rules.bets and "edge_of" in new else {}
+    assert new | retuned == config.settings or saved["format"] == 1
 
 
 def test_a_run_of_format_1_resumes_with_the_schedules_that_it_began_with():

@@ -24,7 +24,7 @@ HI_LO_TAGS = HI_LO_TAG[ACE:]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(LevelFlags):
+class PictureFlags(LevelFlags):
     """Draw how each rank moves a policy's bet, and its bets through one shoe."""
 
     policy: Annotated[tyro.conf.Positional[str], flag("POLICY")] = "latest"
@@ -35,7 +35,7 @@ class Flags(LevelFlags):
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m train.memory", arguments)
+    flags = read_flags(PictureFlags, "python -m train.memory", arguments)
     from train.memory.picture import RANK_NAMES, memory_figure  # late, for matplotlib
 
     file_format(flags.out, PICTURES)

@@ -8,19 +8,17 @@ import torch
 from torch import Tensor
 
 from agents.curve import Point
-from agents.files import reading_arrays, write_arrays
+from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.kelly import best_bankroll, typical
 from agents.learned.recurrent import (
     NETWORK_FILE,
     MemoryPolicy,
     RecurrentNetwork,
-    checked_tensor,
     require_revealed_shoe,
 )
 from agents.learned.torch_lines import LineValues
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
-from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.vector import BlackjackVectorEnv
 from train.learner import episode_metrics
@@ -74,21 +72,22 @@ class RecurrentLearner:
 
     def save(self, folder: Path) -> None:
         adam = {
-            f"adam.{name}.{key}": tensor.numpy()
+            f"adam.{name}.{key}": tensor
             for name, weights in self._network.named_parameters()
             for key, tensor in self._adam.state.get(weights, {}).items()
         }
-        write_arrays(folder / NETWORK_FILE, **self._network.arrays(), **adam, steps=self.steps)
+        weights = self._network.state_dict()
+        write_checkpoint(folder / NETWORK_FILE, steps=self.steps, **weights, **adam)
 
     def restore(self, folder: Path) -> None:
-        with reading_arrays(folder / NETWORK_FILE) as arrays:
-            self._network.load_arrays(arrays)
-            self.steps = whole_number("steps", arrays["steps"].item(), 0, 2**63)
+        with reading_checkpoint(folder / NETWORK_FILE) as saved:
+            self._network.restore(saved)
+            self.steps = saved.steps
             for name, weights in self._network.named_parameters() if self.steps else ():
-                shapes = {"step": torch.zeros(()), "exp_avg": weights, "exp_avg_sq": weights}
+                shapes = {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}
                 self._adam.state[weights] = {
-                    key: checked_tensor(arrays, f"adam.{name}.{key}", like)
-                    for key, like in shapes.items()
+                    key: torch.from_numpy(saved.reals(f"adam.{name}.{key}", shape)).float()
+                    for key, shape in shapes.items()
                 }
 
     def _update(self, shoes: Rollout, returns: Reals, drawn: Reals) -> Point:

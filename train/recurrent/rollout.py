@@ -77,7 +77,7 @@ def _explore(
             for action in range(len(values)):
                 if masks[table, action]:
                     best = max(best, values[action, table])
-                    shaken = values[action, table] + noise[action, table]
-                    if shaken > highest:
-                        highest, actions[table] = shaken, action
+                    noisy = values[action, table] + noise[action, table]
+                    if noisy > highest:
+                        highest, actions[table] = noisy, action
             costs[table] = best - values[actions[table], table]

@@ -68,8 +68,8 @@ class SeatLearner:
         """Play against the rival's current policy, for new action values."""
         tables, compiled_rules, rival_probabilities = self._table
         rival_probabilities[self._rival._keys] = self._rival._current
-        curious = self._softmax(temperature + EXPLORING_TEMPERATURE)
-        behaviour = curious + settings.exploration * (0.5 * self._has_choice - curious)
+        softer = self._softmax(temperature + EXPLORING_TEMPERATURE)
+        behaviour = softer + settings.exploration * (0.5 * self._has_choice - softer)
         values = self._action_values
         state_values = values[:, 0] + self._current * (values[:, 1] - values[:, 0])
         targets, counts = np.zeros(values.shape), np.zeros(values.shape, np.int64)

@@ -11,8 +11,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.counting import HandIndex
-from agents.learned.tabular import MAX_COUNT, ValueTable, read_table, write_table
+from agents.learned.tabular import MAX_COUNT, TABLE_FILE, ValueTable, saved_table
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.layout import BET
@@ -72,8 +73,8 @@ class TabularLearner:
         self._smallest_bet = int(0 in (matchup.rules.bets or ()))  # a bet of 0 teaches nothing
         self._index = HandIndex(matchup.layout)
         width = 1 + len(self._index.shoe_fields)
-        self._sums = np.zeros((0, self._game.layout.actions, width, width + 1))
-        self._results = np.zeros((2 * MAX_COUNT + 1, 3))
+        self._sums: Reals = np.zeros((0, self._game.layout.actions, width, width + 1))
+        self._results: Reals = np.zeros((2 * MAX_COUNT + 1, 3))
         self._weights: Reals = np.zeros(self._sums.shape[:-1])
 
     def reset(self, seed: int) -> None:
@@ -98,15 +99,16 @@ class TabularLearner:
     def save(self, folder: Path) -> None:
         table = self.policy()
         played = {name: getattr(table, name) for name in ("hands", "weights", "tags", "ramp")}
-        write_table(folder, **played, steps=self.steps, sums=self._sums, results=self._results)
+        statistics = {"sums": self._sums, "results": self._results}
+        write_checkpoint(folder / TABLE_FILE, steps=self.steps, **played, **statistics)
 
     def restore(self, folder: Path) -> None:
-        saved = read_table(
-            folder, self._game.layout, "hands", "weights", "steps", "sums", "results"
-        )
-        rows = self._add_rows(saved["hands"])
-        self._sums[rows], self._weights[rows] = saved["sums"], saved["weights"]
-        self.steps, self._results = int(saved["steps"]), saved["results"]
+        with reading_checkpoint(folder / TABLE_FILE) as saved:
+            table = saved_table(saved, self._game.layout)
+            rows = self._add_rows(table.hands)
+            self._weights[rows] = table.weights
+            self._sums[rows] = saved.reals("sums", self._sums[rows].shape)
+            self.steps, self._results = saved.steps, saved.reals("results", self._results.shape)
         self._fit()
 
     def _play(self, steps: int) -> Statistics:

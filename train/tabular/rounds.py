@@ -129,16 +129,16 @@ def _look(
 def _choose_by_noise(
     table: Opaque, q: QTable, exploring: bool, legal: int, decision: Record
 ) -> None:
-    """Take the action that is best once each value is shaken by its noise."""
+    """Take the action that is best once noise is added to each value."""
     decision.state_value = highest = -np.inf
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
             value = _dot(q.weights[decision.row, action], decision.terms)
             noise = q.noise[decision.row, action] * exploring
-            shaken = value + noise * (2 * learning.uniform(table) - 1)
+            noisy = value + noise * (2 * learning.uniform(table) - 1)
             decision.state_value = max(decision.state_value, value)
-            if shaken > highest:
-                highest, decision.action, decision.value = shaken, action, value
+            if noisy > highest:
+                highest, decision.action, decision.value = noisy, action, value
 
 
 @inlined
@@ -153,9 +153,9 @@ def _choose_by_epsilon(
         if legal >> action & 1:
             value = _dot(q.weights[decision.row, action], decision.terms)
             best, total, count = max(best, value), total + value, count + 1
-            liking = learning.uniform(table) if exploring else value
-            if liking > highest:
-                highest, decision.action, decision.value = liking, action, value
+            preference = learning.uniform(table) if exploring else value
+            if preference > highest:
+                highest, decision.action, decision.value = preference, action, value
     mean = (1 - update.epsilon) * best + update.epsilon * total / count
     decision.state_value = mean if update.expected else decision.value
 

@@ -1,0 +1,53 @@
+"""The .npz file in which each of our own learners saves itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agents.files import reading_arrays, write_arrays
+from agents.runs.run import MAX_STEPS
+from blackjack_env import InputError
+
+FORMAT = 1
+
+
+class Checkpoint(dict[str, NDArray[Any]]):
+    """A file's arrays, and ways to take them that refuse a damaged one."""
+
+    @property
+    def steps(self) -> int:
+        return int(self.indices("steps", (), MAX_STEPS * 2))  # a last batch may overshoot
+
+    def reals(
+        self, name: str, shape: tuple[int, ...], low: float = -np.inf, high: float = np.inf
+    ) -> NDArray[Any]:
+        return self._checked(name, shape, np.float64, low, high)
+
+    def indices(self, name: str, shape: tuple[int, ...], sizes: ArrayLike) -> NDArray[Any]:
+        return self._checked(name, shape, np.int64, 0, np.subtract(sizes, 1))
+
+    def _checked(
+        self, name: str, shape: tuple[int, ...], dtype: type, low: Any, high: Any
+    ) -> NDArray[Any]:
+        array: NDArray[Any] = self[name].astype(dtype, casting="safe")
+        if array.shape != shape:
+            raise ValueError(f"{name} has shape {array.shape}; this run needs {tuple(shape)}")
+        if not np.all(np.isfinite(array) & (low <= array) & (array <= high)):
+            raise ValueError(f"{name} has a value out of range")
+        return array
+
+
+def write_checkpoint(path: Path, **arrays: ArrayLike) -> None:
+    write_arrays(path, format=FORMAT, **arrays)
+
+
+@contextmanager
+def reading_checkpoint(path: Path) -> Iterator[Checkpoint]:
+    with reading_arrays(path) as arrays:
+        if (version := int(arrays["format"])) > FORMAT:
+            raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")
+        yield Checkpoint(arrays)
