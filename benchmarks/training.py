@@ -1,4 +1,4 @@
-"""Default training runs over several seeds, beside stock Stable-Baselines3 or another checkout.
+"""Default training runs over several seeds, beside another checkout.
 
     python -m benchmarks.training --seeds 10 --beside ../release
     python -m benchmarks.training --command "dqn --rules vegas"
@@ -13,23 +13,15 @@ import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import process_time
 from typing import NamedTuple
 
-import gymnasium
-import torch
 import tyro
-from stable_baselines3 import PPO
 
 from agents.curve import read_curve
-
-STOCK_ROLLOUT = 2048
-STOCK_STEPS = 2 * STOCK_ROLLOUT
 
 
 class Outcome(NamedTuple):
     regret: float
-    steps: float
     seconds: float
 
 
@@ -45,22 +37,12 @@ def train(checkout: Path, command: list[str], *flags: str) -> Outcome:
             check=True,
         )
         last = read_curve(out)[-1]
-    return Outcome(last["exact/regret"], last["step"], children_seconds() - started)
+    return Outcome(last["exact/regret"], children_seconds() - started)
 
 
 def children_seconds() -> float:
     times = os.times()
     return times.children_user + times.children_system
-
-
-def stock_speed() -> float:
-    """Steps a CPU second of stock PPO, with its defaults, on one `twist` env."""
-    torch.set_num_threads(1)
-    model = PPO("MlpPolicy", gymnasium.make("blackjack_env/Twist-v0"), seed=0, device="cpu")
-    model.learn(STOCK_ROLLOUT)  # to warm up
-    started = process_time()
-    model.learn(STOCK_STEPS)
-    return STOCK_STEPS / (process_time() - started)
 
 
 def main(
@@ -83,13 +65,10 @@ def main(
         for checkout in (checkout for checkout in counts if seed < counts[checkout]):
             outcomes[checkout].append(last := train(checkout, words, "--seed", str(seed)))
             print(f"{checkout}, seed {seed}: {last.regret:.6f} in {last.seconds:.0f} s", flush=True)
-    stock = stock_speed()
-    print(f"stock PPO on one env: {stock:,.0f} steps/s")
     for checkout, runs in outcomes.items():
         regrets, seconds = [run.regret for run in runs], median(run.seconds for run in runs)
         print(
-            f"{checkout}: median regret {median(regrets):.6f}, worst {max(regrets):.6f}; "
-            f"{seconds:.0f} s, {runs[0].steps / seconds / stock:,.0f} times stock PPO's steps/s"
+            f"{checkout}: median {median(regrets):.6f}, worst {max(regrets):.6f}; {seconds:.0f} s"
         )
 
 
