@@ -99,7 +99,8 @@ class TextEncoding:
     def _text(self, observation: NDArray[np.int64], mask: NDArray[np.bool_]) -> str:
         seen = self._fields(observation)
         table, question = " ".join(self._table(seen)), seen.get("question", PLAY)
-        moves = ", ".join(words.action(question, at, self.rules) for at in mask.nonzero()[0])
+        legal = np.flatnonzero(mask).tolist()
+        moves = ", ".join(words.action(question, action, self.rules) for action in legal)
         return f"Rules: {self._rules}\nTable: {table}\nAnswer with one of: {moves}."
 
     def _table(self, seen: Fields) -> Iterator[str]:
