@@ -51,7 +51,7 @@ def batched(envs: Any, policy: Policy, resets_take_a_step: bool) -> Work:
         for _ in range(STEPS_AT_ONCE):
             actions = policy(observations, info.get("action_mask"))
             observations, _, over, _, info = envs.step(actions)
-            decisions += len(over) - (np.count_nonzero(over) if resets_take_a_step else 0)
+            decisions += len(over) - (int(np.count_nonzero(over)) if resets_take_a_step else 0)
         return decisions
 
     return work

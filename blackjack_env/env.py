@@ -16,7 +16,7 @@ from blackjack_env.env_base import BaseEnv
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
-from blackjack_env.solver.transitions import Model, State, Transitions, model_of
+from blackjack_env.solver.transitions import Model, State, TransitionTable, model_of
 from blackjack_env.table import rendering, starts
 
 _RESET, _LOOK = -1, -2  # in place of an action
@@ -96,7 +96,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return self._rendered(self._table[0])
 
     @property
-    def P(self) -> Transitions:
+    def P(self) -> TransitionTable:
         """`P[observation][action]` lists `(probability, next observation, reward, terminated)`."""
         return self._model().transitions
 

@@ -14,7 +14,7 @@ from blackjack_env.env_base import fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import ACE, DEALER, TEN
 from blackjack_env.recognition import blackjack_v1_rules
-from blackjack_env.solver.transitions import State, Transitions, blackjack_v1_model
+from blackjack_env.solver.transitions import State, TransitionTable, blackjack_v1_model
 from blackjack_env.table.replay import replayable
 
 Observation = tuple[int, int, int]
@@ -119,7 +119,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         self._np_random, self._np_random_seed = generator, -1
 
     @property
-    def P(self) -> Transitions:
+    def P(self) -> TransitionTable:
         """As `BlackjackEnv.P`. Where naturals count, a drawn soft 21 is `(11, upcard, 1)`."""
         return blackjack_v1_model(self.rules).transitions
 

@@ -36,7 +36,7 @@ class Shape(NamedTuple):
     draws: Records
 
 
-class States:
+class TreeArrays:
     """A game tree as arrays. A state is known by its place in `listed`."""
 
     def __init__(self, tree: GameTree) -> None:

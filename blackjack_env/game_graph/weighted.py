@@ -9,7 +9,7 @@ from blackjack_env.game_graph import cards
 from blackjack_env.game_graph.cards import NO_CARD, Packed
 from blackjack_env.game_graph.dealer_walk import DealerWalk, Workspace
 from blackjack_env.game_graph.payoffs import NodeBlocks, expected_payoffs
-from blackjack_env.game_graph.shape import Records, States
+from blackjack_env.game_graph.shape import Records, TreeArrays
 from blackjack_env.game_graph.tree.game_tree import GameTree
 from blackjack_env.game_graph.tree.scripted_round import Decision, ScriptedRound
 from blackjack_env.layout import CARD_VALUES, cards_by_value
@@ -24,7 +24,7 @@ class Graph:
     """
 
     def __init__(self, tree: GameTree, shoe: Integers | None = None) -> None:
-        states, decks = States(tree), tree.rules.decks
+        states, decks = TreeArrays(tree), tree.rules.decks
         self.tree, self.states = tree, states.listed
         self._shoe = cards_by_value(decks) if decks and shoe is None else shoe
         self._shape = states.unfold(np.array([states.number[state] for state in tree.starts]))

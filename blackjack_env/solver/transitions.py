@@ -13,11 +13,11 @@ from blackjack_env.rules import Rules
 
 State = tuple[int, ...]
 Transition = tuple[float, State, float, bool]
-Transitions = dict[State, dict[int, list[Transition]]]
+TransitionTable = dict[State, dict[int, list[Transition]]]
 
 
 class Model(NamedTuple):
-    transitions: Transitions
+    transitions: TransitionTable
     starts: dict[State, float]
 
 
@@ -33,7 +33,7 @@ def model_of(rules: Rules) -> Model:
         for first in tree[start]
         for second in tree[first.to]
     ]
-    table: Transitions = {}
+    table: TransitionTable = {}
     starts: dict[State, float] = defaultdict(float)
     for view in range(len(game.views)):
         seen = _OneView(game, view, decisions)
@@ -65,7 +65,7 @@ def blackjack_v1_model(rules: Rules) -> Model:
         return 11 if drawn_soft_21 else total, upcard, usable_ace
 
     full, starts = model_of(rules)
-    table: Transitions = {}
+    table: TransitionTable = {}
     for state in sorted(full):  # the fewest twists first, far from the limit on them
         rows = full[state].items()
         table.setdefault(

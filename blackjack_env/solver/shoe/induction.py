@@ -11,7 +11,7 @@ from blackjack_env.compiled.threads import available_cores, run_in_shares
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.dealer_walk import DealerWalk, Workspace
 from blackjack_env.game_graph.payoffs import NodeBlocks, best_values
-from blackjack_env.game_graph.shape import Records, States
+from blackjack_env.game_graph.shape import Records, TreeArrays
 from blackjack_env.game_graph.tree.dealer_odds import DealerView
 from blackjack_env.game_graph.tree.scripted_round import Decision, ScriptedRound
 from blackjack_env.layout import layout_of
@@ -35,7 +35,7 @@ class ShoeSolver:
     def __init__(self, rules: Rules, ends_at_deal: bool) -> None:
         self.rules, self.layout = rules, layout_of(rules)
         self._tree = ScriptedRound(rules, ends_at_deal)
-        self._states = States(self._tree)
+        self._states = TreeArrays(self._tree)
         self._subgraph = cache(self._unfold)
         self._walk = cache(lambda view: DealerWalk.of(self._tree.odds, view))
         self._decision = cache(self._find_decision)
