@@ -44,8 +44,9 @@ def main(
         per_device_train_batch_size=4,
         gradient_accumulation_steps=2,  # a step is one question, in two halves to spare memory
         num_generations=8,
-        max_completion_length=4,  # room for a move, and none to reason
-        learning_rate=2e-5,
+        max_completion_length=2,  # given more room, a small model never stops at one move
+        scale_rewards="none",  # so that a costly mistake weighs more than a close call
+        learning_rate=1e-5,
         bf16=torch.cuda.is_available(),
         activation_checkpointing=False,
         logging_steps=1,
