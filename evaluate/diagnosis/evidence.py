@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from blackjack_env.matchup import as_matchup
 from evaluate.diagnosis import experience
 from evaluate.diagnosis.findings import Finding
 from evaluate.diagnosis.impossible import Impossible, Referee
+from evaluate.diagnosis.recording import matchup_of
 from evaluate.diagnosis.states import States
 from evaluate.diagnosis.watching import recordings_in
 
@@ -18,7 +18,7 @@ class Evidence:
     """`played` is what `watch` saw, or else what was stored, if all that can have happened."""
 
     def __init__(self, env: Any, stored: Any) -> None:
-        self.states = States(as_matchup(env))
+        self.states = States(matchup_of(env))
         self.caveats: list[str] = []
         self.impossible: list[Impossible] = []
         self.bugs: list[Finding] = []

@@ -16,7 +16,7 @@ NONE = -1  # in place of the transition that follows
 
 _FORMS = (
     "transitions= takes (states, actions, rewards, next_states, dones), each with a row for each "
-    "transition, or a Stable-Baselines3 replay buffer."
+    "transition, or a Stable-Baselines3 replay buffer. For a list of transitions, pass zip(*list)."
 )
 
 

@@ -62,6 +62,6 @@ BUGS = {
     "step_size": Bug(
         "steps are so large that even often-visited values stay noisy",
         "Look for `alpha` in `q[state][action] += alpha * (target - q[state][action])`. Try 0.01, "
-        "or 1 / (the visits to that state and action).",
+        "or 1/n for the n-th visit to that state and action.",
     ),
 }

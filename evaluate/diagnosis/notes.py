@@ -15,6 +15,7 @@ from evaluate.diagnosis.states import cell_of_largest
 _STANDARD_ERRORS = 4
 _CLOSE_FIT = 0.002  # a mean square
 _VISIBLE_BIAS = 0.09
+_RUNAWAY = 1000  # such values get the note `out_of_range`
 _ON_POLICY = {"expected": "expected SARSA", "sarsa": "SARSA", "monte_carlo": "Monte Carlo"}
 
 
@@ -53,14 +54,16 @@ def _out_of_range(q: Floats, fit: Fit | None, evidence: Evidence) -> Iterator[Fi
         yield Finding(
             "out_of_range",
             f"The value of {states.move(*cell)} is {q[cell]:+.3g}, but no round wins or loses more "
-            f"than {most:g}. Unless Q started there or the rewards are scaled, look for a value "
-            "that is added on an episode's last step.",
+            f"than {most:g}. Unless Q started there or the rewards are scaled, check the signs "
+            "in `q += alpha * (target - q)`, that alpha is at most 1, and that an episode's last "
+            "target is its reward alone.",
         )
 
 
 def _unexplained(q: Floats, fit: Fit, evidence: Evidence) -> Iterator[Finding]:
     states = evidence.states
     errors = (q - fit.learner.replay(fit.settings._replace(reward_scale=fit.scale))) / fit.scale
+    errors[abs(errors) > _RUNAWAY] = np.nan
     bias = bias_of(errors, evidence.weights * states.masks, states.native, states.matchup.layout)
     if bias.rms > max(_VISIBLE_BIAS, bias.noise / 2):
         yield Finding(

@@ -125,7 +125,9 @@ def _values(q: Any, states: States, fields: Order | None, chosen: Any) -> Floats
     except InputError:
         raise
     except (LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"Q fails on an observation of this env, with {error!r}.") from error
+        raise InputError(
+            f"Q fails with {error!r}. Let it return None where it has no values."
+        ) from error
     if np.isnan(values).all():
         return np.full((len(shown), interface.layout.actions), np.nan)
     if values.ndim == 1:

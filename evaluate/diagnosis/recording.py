@@ -7,7 +7,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from blackjack_env import InputError
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import Matchup, as_matchup
 
 RESET = -1  # in place of an action
 
@@ -86,6 +86,19 @@ class Recording:
         self._rewards[row] = reward
         self._terminated[row] = terminated
         self._truncated[row] = truncated
+
+
+def matchup_of(env: Any) -> Matchup:
+    try:
+        return as_matchup(env)
+    except InputError as error:
+        if isinstance(env, str):
+            raise
+        raise InputError(
+            f"The game of this {type(env).__name__} is not known. Watch one of this package's envs "
+            "or Gymnasium's Blackjack-v1, in this process. Put any wrapper that changes the game "
+            "around the watched env, and call `diagnose(watched, q)`."
+        ) from error
 
 
 def _storage(space: spaces.Space[Any]) -> tuple[tuple[int, ...], np.dtype[Any]]:

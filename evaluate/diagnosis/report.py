@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WIDTH = 96
+_SLIGHT_REGRET = 0.001
 
 Section = tuple[str, list[str]]
 
@@ -70,6 +71,12 @@ class Report:
         parts.append(f'<img alt="Q beside the true values" src="data:image/png;base64,{picture}">')
         return "".join(parts)
 
+    @property
+    def _is_regret_high(self) -> bool:
+        if self.regret is None or self.data_regret is None:
+            return False
+        return self.regret > SEVERAL * self.data_regret + _SLIGHT_REGRET
+
     def _sections(self) -> list[Section]:
         sections = [
             (f"{rank}, {bug.name}: {BUGS[bug.name].summary}.", self._case(bug))
@@ -95,8 +102,12 @@ class Report:
         """Where no bug has a name."""
         if self.impossible:
             return "Some stored transitions are wrong, and no known cause fits."
+        if "out_of_range" in self.notes:
+            return "Some values are too large, and no known cause fits."
         if "unexplained" in self.notes:
             return "Some values are biased, and no known cause fits."
+        if self._is_regret_high and not self.notes:
+            return "The regret is high for this much data, and no known cause fits."
         if not self.replayed:
             return "No bug found, by the few checks that could be made."
         return "No bug found."
@@ -106,7 +117,7 @@ class Report:
         if without is not None and self.regret is not None:
             cost = ["It hardly shows in the regret, but the values are wrong."]
             if without < 0.8 * self.regret:
-                cost = [f"Without it the regret would be {without:.4f}, not {self.regret:.4f}."]
+                cost = [f"Without it the regret of {self.regret:.4f} would be about {without:.4f}."]
         return [bug.evidence, *cost, BUGS[bug.name].look_for]
 
     def _regret(self) -> list[str]:
@@ -116,7 +127,7 @@ class Report:
         if self.data_regret is not None:
             if "exploration" in self.bugs:
                 verdict = "So the rounds themselves lack what the learner needs."
-            elif self.regret > SEVERAL * self.data_regret + 0.001:
+            elif self._is_regret_high:
                 verdict = "So a lack of data does not explain the regret."
             elif not self.is_whole:
                 verdict = "The whole run would allow less."
@@ -128,7 +139,7 @@ class Report:
             rounds = f"same {rounds}" if self.is_whole else f"{rounds} kept"
             allowed = f"Used as well as possible, the {rounds} would give {self.data_regret:z.4f}."
             lines.append(f"{allowed} {verdict}")
-        return lines + [self.costliest_mistake] * (self.regret > 0.001)
+        return lines + [self.costliest_mistake] * (self.regret > _SLIGHT_REGRET)
 
 
 def _with_code(text: str) -> str:

@@ -82,13 +82,11 @@ class States:
         assert self.solution
         played = self.assess(values)
         state = int(played.costs.argmax())
-        best = int(self.solution.action_values(self.observations[state]).argmax())
-        wrong = words.action(
-            self.field("question")[state], played.chances[state].argmax(), self.matchup.rules
-        )
+        action = int(self.solution.action_values(self.observations[state]).argmax())
+        best = words.action(self.field("question")[state], action, self.matchup.rules)
         return (
-            f"The costliest mistake is to {wrong} where best play is to {self.move(state, best)}: "
-            f"{played.costs[state]:.4f} a round."
+            f"The costliest mistake is to {self.move(state, played.chances[state].argmax())}, "
+            f"where best play is to {best}. It loses {played.costs[state]:.4f} a round."
         )
 
     def regret(self, values: Floats) -> float | None:

@@ -90,7 +90,8 @@ def _nearest_learner(
 
 def _finding(name: str, q: Floats, fit: Fit, sound: Learner, evidence: Evidence) -> Finding:
     """Shows the value on which the bug has left its clearest mark."""
-    mended, counts, states = sound.replay(fit.settings), evidence.counts, evidence.states
+    counts, states = evidence.counts, evidence.states
+    mended = sound.replay(fit.settings._replace(reward_scale=1))
     from_sound, from_bug = (abs(np.arcsinh(q) - np.arcsinh(it)) for it in (mended, fit.values))
     cell = cell_of_largest((from_sound - 2 * from_bug) * states.masks * counts / (counts + _OFTEN))
     told = (

@@ -9,8 +9,7 @@ from gymnasium.spaces import Tuple
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
 from blackjack_env import InputError
-from blackjack_env.matchup import as_matchup
-from evaluate.diagnosis.recording import RESET, Recording, Steps
+from evaluate.diagnosis.recording import RESET, Recording, Steps, matchup_of
 
 _MOST_WAITING = 40_000
 
@@ -54,7 +53,7 @@ class WatchedEnv(_Watcher, gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         super().__init__(env)
-        matchup, space = as_matchup(env), env.observation_space
+        matchup, space = matchup_of(env), env.observation_space
         self._copy: Any = tuple if isinstance(space, Tuple) else np.array
         if space.shape and not matchup.wrappers:  # then it surely has the space's dtype
             self._copy = np.ndarray.tobytes
@@ -97,7 +96,7 @@ class WatchedVectorEnv(_Watcher, VectorWrapper):
     def __init__(self, env: VectorEnv) -> None:
         super().__init__(env)
         spends_a_step = AutoresetMode(env.metadata["autoreset_mode"]) is AutoresetMode.NEXT_STEP
-        self.recording = Recording(as_matchup(env), (env.num_envs,), spends_a_step)
+        self.recording = Recording(matchup_of(env), (env.num_envs,), spends_a_step)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> Any:
         result = self.env.reset(seed=seed, options=options)

@@ -4,8 +4,7 @@ from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from blackjack_env.matchup import as_matchup
-from evaluate.diagnosis.recording import RESET, Recording
+from evaluate.diagnosis.recording import RESET, Recording, matchup_of
 
 
 class WatchedVecEnv(VecEnvWrapper):
@@ -13,7 +12,7 @@ class WatchedVecEnv(VecEnvWrapper):
 
     def __init__(self, venv: Any) -> None:
         super().__init__(venv)
-        self.recording = Recording(as_matchup(venv), (venv.num_envs,), spends_a_step=False)
+        self.recording = Recording(matchup_of(venv), (venv.num_envs,), spends_a_step=False)
 
     def reset(self) -> Any:
         observations = self.venv.reset()

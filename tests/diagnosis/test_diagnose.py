@@ -112,6 +112,13 @@ def test_a_bias_with_no_known_cause_is_shown():
     assert "hard 13 (stick) is" in words(report)
 
 
+@pytest.mark.filterwarnings("error")
+def test_values_that_ran_away_are_not_passed_as_sound():
+    env, q = trained()
+    report = diagnose(env, np.random.default_rng(0).normal(0, 1e300, q.shape))
+    assert words(report).startswith("Some values are too large, and no known cause fits.")
+
+
 def test_scaled_values_are_only_a_note():
     env, q = trained()
     report = diagnose(env, 10 * q)

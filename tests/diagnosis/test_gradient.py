@@ -86,5 +86,6 @@ def test_the_class_notebook_runs():
     ]
     assert "<table" in board._repr_html_()
     assert "<img" in planted[0]._repr_html_()
-    assert scope["variances"]["V"] < 0.95 * scope["variances"]["none"]
+    variances = scope["variances"]
+    assert variances["V"] / 0.95 < variances["none"] < variances["-2"] / 2
     assert min(scope["cosines"].values()) > 0.95

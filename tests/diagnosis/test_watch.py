@@ -46,6 +46,13 @@ def test_a_long_run_keeps_its_start_and_its_end(monkeypatch):
     assert "longer than watch keeps" in str(diagnose(env, {}))
 
 
+def test_a_wrapper_that_changes_the_game_is_told_where_to_go():
+    scaled = gymnasium.wrappers.TransformReward(watch(gymnasium.make(TWIST)), lambda it: 2 * it)
+    for refused in watch, lambda env: diagnose(env, {}):
+        with pytest.raises(InputError, match=r"TransformReward.*diagnose\(watched, q\)"):
+            refused(scaled)
+
+
 @pytest.mark.parametrize("env", ["Blackjack-v1", gymnasium.make(TWIST, encoding="text")])
 def test_what_cannot_be_watched_is_refused(env):
     with pytest.raises(InputError, match="watch"):
