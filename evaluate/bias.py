@@ -54,7 +54,7 @@ def bias_of(errors: Floats, weights: Floats, native: NDArray[np.int64], layout: 
 
     scale = total(weight) / np.maximum(over_pairs(weight), 1e-300) * (over_pairs(weight) > 1e-15)
     shared = scale * over_pairs(weight * error)
-    by_chance = np.sqrt(max(2 * scale**2 @ over_pairs((weight * error) ** 2), 0))
+    by_chance = np.sqrt(abs(2 * scale**2 @ over_pairs((weight * error) ** 2)))
     mean_square = float(weight @ error**2)
     if shared.sum() <= _STANDARD_ERRORS * by_chance:
         return Bias(0.0, mean_square**0.5, ())

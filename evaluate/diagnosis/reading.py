@@ -77,7 +77,7 @@ def _best_order(
     cells, count = weights[compared] > 0, weights.shape[1]
 
     def agreement(values: Floats) -> float:
-        known = np.nan_to_num(values[cells], posinf=0, neginf=0).clip(-1e9, 1e9)
+        known = np.nan_to_num(values[cells], posinf=0, neginf=0)
         return correlation(known, exact[cells], weights[compared][cells])
 
     plain = 0.0 if given is None else max(agreement(given[compared]), 0)
@@ -94,6 +94,7 @@ def _best_order(
 
 def correlation(first: Floats, second: Floats, weights: Floats) -> float:
     """0 if either is constant."""
+    first = first.clip(-1e9, 1e9)  # as Q may have run away
     if len(first) < _FEWEST_VALUES or np.ptp(first) == 0 or np.ptp(second) == 0:
         return 0.0
     (own, shared), (_, other) = np.cov(first, second, aweights=weights)
