@@ -7,7 +7,7 @@ import torch
 from agents.learned.kelly import best_bankroll
 from agents.sb3 import as_policy
 from blackjack_env import Rules
-from blackjack_env.layout import BET
+from blackjack_env.layout import BET, INSURE
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import expected_return
 from tests.train import learners
@@ -90,6 +90,22 @@ def test_the_critic_learns_the_edge_of_greedy_play():
     edges = returns[np.array([seen[:, -1] == BET for seen, _, _ in steps[:12]])]
     always_stick = expected_return("vegas", lambda seen, masks: np.zeros(len(seen), int))
     assert abs(edges.mean() - always_stick) < 4 * edges.std() / np.sqrt(len(edges)) < 0.07
+
+
+def test_the_default_rollouts_are_long_enough_to_show_that_insurance_loses():
+    learning, won = learners.learner("ppo", Rules.preset("vegas-shoe")), ([], [])
+    steps = record_play(learning)
+    with torch.no_grad():
+        learning.model.policy.action_net.bias[2:] = -20  # no doubles or splits, for less noise
+    while learning.steps < 8_000_000:
+        returns = learning._roll_out()[2]
+        for (seen, _, actions), step_returns in zip(steps, returns, strict=False):
+            for insures in (0, 1):
+                won[insures].append(step_returns[(seen[:, -1] == INSURE) & (actions == insures)])
+        steps.clear()
+    declined, insured = map(np.concatenate, won)
+    error = np.sqrt(declined.var() / len(declined) + insured.var() / len(insured))
+    assert abs(insured.mean() - declined.mean() - (3 * 96 / 311 - 1) / 2) < 3 * error < 0.015
 
 
 def test_a_round_that_is_sat_out_tells_the_critic_nothing():

@@ -152,7 +152,12 @@ class PPOSettings(ActorCriticSettings):
         if rules.solvable:
             steps = 60_000_000 if rules.has_casino_moves else 50_000_000
             return tuned | {"steps": steps, "n_steps": 16, "batch_size": 65_536}
-        if matchup.layout.tabulable or tuned.get("network") == "lines":
+        if tuned.get("network") == "lines":
+            # A round that a rollout cuts short is not charged for lost insurance, which then seems
+            # a good bet. In long rollouts few are.
+            long = {"steps": 200_000_000, "num_envs": 4096, "n_steps": 128}
+            return tuned | long | {"batch_size": 65_536}
+        if matchup.layout.tabulable:
             return tuned | {"n_steps": 16, "batch_size": 65_536}
         return tuned | _ON_EVERY_SAMPLE | {"batch_size": 8192}
 
