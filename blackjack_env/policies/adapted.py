@@ -74,6 +74,12 @@ class AdaptedPolicy:
         missing = np.zeros(len(own), bool)
         if hasattr(self.function, "lacks"):
             missing = self.function.lacks(self.interface.encode(own))
+        if answer.dtype.kind not in "biuf" or answer.shape not in (masks.shape, masks.shape[:1]):
+            raise PolicyError(
+                f"The policy must return an action's number, or {masks.shape[1]} probabilities, "
+                f"for each observation. For {len(own)} it returned {answer.dtype} of shape "
+                f"{answer.shape}. {self._how_it_is_called()}"
+            )
         answers = read_answers(answer, self.interface.shown_fields(own), masks, missing)
         if self.translation:
             return answers._replace(
@@ -137,7 +143,7 @@ class AdaptedPolicy:
     def _how_it_is_called(self) -> str:
         if self.takes_one_observation:
             return f"It is given one observation: {self.interface}."
-        return "It is given a batch of observations, and their masks."
+        return "It is given a batch and its masks: wrap a function of one in per_observation."
 
 
 def _game(interface: Interface) -> str:

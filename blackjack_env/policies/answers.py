@@ -27,12 +27,6 @@ class Answers(NamedTuple):
 def read_answers(
     answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Booleans
 ) -> Answers:
-    if answer.dtype.kind not in "biuf" or answer.shape not in (masks.shape, masks.shape[:1]):
-        raise PolicyError(
-            f"The policy must return actions of shape {masks.shape[:1]} or probabilities of shape "
-            f"{masks.shape}; it returned {answer.dtype} of shape {answer.shape}. It is given a "
-            "batch: wrap a function of one observation in per_observation."
-        )
     actions = masks.shape[1]
     if answer.ndim == 1:
         valid = (answer >= 0) & (answer < actions) & (answer == answer // 1)

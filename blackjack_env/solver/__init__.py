@@ -5,9 +5,7 @@ This is a second opinion on the engine. It reads the same `Rules` and shares no 
 
 from blackjack_env.solver.assessment import Assessment
 from blackjack_env.solver.minimax.equilibrium import Equilibrium, equilibrium, exploitability
-from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.shoe.edge import betting_correlation, effects_of_removal
-from blackjack_env.solver.shoe.unseen import TooFewCards
 from blackjack_env.solver.shoe.values import perfect_action_values, perfect_return
 from blackjack_env.solver.solution import Solution, expected_return, solve
 
@@ -15,7 +13,6 @@ __all__ = [
     "Assessment",
     "Equilibrium",
     "Solution",
-    "TooFewCards",
     "betting_correlation",
     "effects_of_removal",
     "equilibrium",
@@ -24,5 +21,4 @@ __all__ = [
     "perfect_action_values",
     "perfect_return",
     "solve",
-    "why_no_equilibrium",
 ]

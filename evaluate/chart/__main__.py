@@ -1,3 +1,3 @@
-from evaluate.chart import main
+from evaluate.chart.command import main
 
 main()

@@ -74,7 +74,8 @@ class Judge:
 
     def _round_return(self, unseen: tuple[int, ...] | None) -> float | None:
         """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
-        from blackjack_env.solver import TooFewCards, perfect_return
+        from blackjack_env.solver import perfect_return
+        from blackjack_env.solver.shoe.unseen import TooFewCards
 
         if unseen is None:
             return self.fresh_shoe.expected_return
@@ -84,7 +85,8 @@ class Judge:
             return None
 
     def _find_values(self, state: InformationState) -> tuple[list[float], str | None]:
-        from blackjack_env.solver import TooFewCards, perfect_action_values
+        from blackjack_env.solver import perfect_action_values
+        from blackjack_env.solver.shoe.unseen import TooFewCards
 
         observation, unseen, hands, waiting = state
         stand_in = "fresh-shoe" if self.rules.penetration else self.stand_in

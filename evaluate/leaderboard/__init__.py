@@ -1,6 +1,6 @@
 """The leaderboard of `python -m evaluate`."""
 
 from evaluate.leaderboard.board import Leaderboard
-from evaluate.leaderboard.ranking import leaderboard, rank
+from evaluate.leaderboard.ranking import leaderboard
 
-__all__ = ["Leaderboard", "leaderboard", "rank"]
+__all__ = ["Leaderboard", "leaderboard"]

@@ -12,7 +12,8 @@ from blackjack_env import InputError, simulate
 from blackjack_env.interface import UnknownWrapper
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
-from blackjack_env.solver import Solution, exploitability, solve, why_no_equilibrium
+from blackjack_env.solver import Solution, exploitability, solve
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.shoe.perfect import PerfectCounter
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under

@@ -11,8 +11,9 @@ from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, require_turns
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import TablePolicy, adapt, tabulate
-from blackjack_env.solver import expected_return, why_no_equilibrium
+from blackjack_env.solver import expected_return
 from blackjack_env.solver.minimax.equilibrium import worst_return
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from evaluate.round_robin.results import BEST_REPLY, RoundRobin
 from evaluate.scoring.sources import Source, errors_named, is_name, source_name
 

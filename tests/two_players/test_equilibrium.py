@@ -17,8 +17,9 @@ from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.game_graph.tree.duel import Duel, Payout
 from blackjack_env.layout import layout_of, other_seat
 from blackjack_env.policies import NoExactValue, PolicyWarning
-from blackjack_env.solver import equilibrium, exploitability, solve, why_no_equilibrium
+from blackjack_env.solver import equilibrium, exploitability, solve
 from blackjack_env.solver.minimax import subgames
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from evaluate.chart import strategy_chart
 
 VALUE = -0.0025290691

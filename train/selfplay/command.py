@@ -2,7 +2,8 @@
 
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
-from blackjack_env.solver import equilibrium, expected_return, exploitability, why_no_equilibrium
+from blackjack_env.solver import equilibrium, expected_return, exploitability
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from train.learner import Algorithm
 from train.runner.command import command
 from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings
