@@ -110,7 +110,7 @@ def _score(change: str, played: NDArray[np.int64], best: NDArray[np.int64]) -> P
 
 
 @dataclass(frozen=True)
-class Flags:
+class PairsFlags:
     """Ask about one hand under two rule sets, where one rule changes the best move."""
 
     policy: Annotated[tyro.conf.Positional[str], flag("POLICY")]
@@ -121,7 +121,7 @@ class Flags:
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m evaluate.pairs", arguments)
+    flags = read_flags(PairsFlags, "python -m evaluate.pairs", arguments)
     with redirect_stdout(sys.stderr):  # a user's policy may print
         scores = score_pairs(flags.policy)
     if flags.json:

@@ -9,7 +9,7 @@ from evaluate.cli import RuleFlags, flag, read_flags, short_errors
 
 
 @dataclass(frozen=True)
-class Flags:
+class ServeFlags:
     """Serve the game to OpenEnv's clients, for training language models."""
 
     reward: Annotated[Literal["winnings", "exact"], flag("winnings|exact")] = "winnings"
@@ -21,7 +21,7 @@ class Flags:
 
 @short_errors()
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = read_flags(Flags, "python -m evaluate.serve", arguments)
+    flags = read_flags(ServeFlags, "python -m evaluate.serve", arguments)
     port, rules = whole_number("--port", flags.port, 0, 2**16 - 1), flags.rules.resolve()
     # Late, so that a missing extra is a short error, and the other commands start without these.
     import uvicorn

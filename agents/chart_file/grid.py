@@ -28,14 +28,14 @@ _ROLES = {  # of a data frame's column, by its name
 _YES, _NO = {"true", "yes", "y", "1", "1.0"}, {"false", "no", "n", "0", "0.0"}
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     place: str  # such as "line 3"
     heading: Section
     label: str
     cells: list[tuple[int, str]]  # the text under each upcard
 
 
-def read_rows(text: str) -> Iterator[Row]:
+def read_rows(text: str) -> Iterator[GridRow]:
     lines = normalize("NFKC", unescape(text)).lower().translate(_TYPOGRAPHY).splitlines()
     separator = max(",;\t| ", key=lambda separator: _fit(lines, separator))
     grid = _split(lines, separator)
@@ -92,7 +92,7 @@ def _header_error(cells: Line) -> str | None:
     return None
 
 
-def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[Row]:
+def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[GridRow]:
     """Titles, keys and prose are skipped. Without `aligned`, an empty cell has left no trace."""
     heading, header, corner = Section.HARD, dict[int, set[int]](), list[str]()
     for number, cells in enumerate(grid, 1):
@@ -119,7 +119,7 @@ def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[Row]:
             raise InputError(f"{place}: {label} has {len(rest)} cells under a header of {width}.")
         heading = read_heading(first) or heading  # a merged cell stands once
         label, rest = label or first, rest + [""] * width
-        yield Row(place, heading, label, [(up, rest[at]) for at in header for up in header[at]])
+        yield GridRow(place, heading, label, [(up, rest[at]) for at in header for up in header[at]])
     if not header:
         raise InputError("No line names the dealer's upcards. Save it as CSV, headed hand,2,...,A.")
 
@@ -139,7 +139,7 @@ def _label_and_rest(cells: Line, corner: Line, width: int) -> tuple[str, Line]:
     return "", []
 
 
-def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[Row]:
+def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[GridRow]:
     """A column of truth values, such as usable_ace, stands for a word of the label."""
     names, dealer, action = grid[top], roles.index("dealer"), roles.index("action")
     below = enumerate(grid[top + 1 :], top + 2)
@@ -156,4 +156,6 @@ def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[Row]:
     for number, cells in lines.items():
         label = " ".join(words[at].get(cells[at], cells[at]) for at in words)
         upcards = read_upcards(cells[dealer])
-        yield Row(f"line {number}", Section.HARD, label, [(up, cells[action]) for up in upcards])
+        yield GridRow(
+            f"line {number}", Section.HARD, label, [(up, cells[action]) for up in upcards]
+        )

@@ -19,7 +19,7 @@ class Section(StrEnum):
     INSURANCE = "insurance"
 
 
-class Hand(NamedTuple):
+class ChartHand(NamedTuple):
     section: Section
     value: int  # the total; or for a pair, the value of one card
     conditions: tuple[tuple[str, range], ...] = ()  # on other fields of the observation
@@ -81,14 +81,16 @@ def read_heading(text: str) -> Section | None:
     return named.pop() if is_heading and not read_label(text) else None
 
 
-def read_label(text: str, section: Section = Section.HARD) -> list[Hand]:
+def read_label(text: str, section: Section = Section.HARD) -> list[ChartHand]:
     """The hands of a row, or none if it is no label. `section` says what a bare number is."""
     text, _, rest = text.partition(" if ")
     found = [_CONDITION.fullmatch(word) for word in rest.split()]
     conditions = tuple((it[1], range(int(it[2]), int(it[3] or it[2]) + 1)) for it in found if it)
     if "new ace" in text:
         text, section = text.replace("new ace", ""), Section.NEW_ACE
-    hands = [Hand(Section.INSURANCE, 0)] if _words(text) == ["insurance"] else _span(text, section)
+    hands = (
+        [ChartHand(Section.INSURANCE, 0)] if _words(text) == ["insurance"] else _span(text, section)
+    )
     known = all(found) and all(hand.value in VALUES[hand.section] for hand in hands)
     return [hand._replace(conditions=conditions) for hand in hands if known]
 
@@ -102,7 +104,7 @@ def _words(text: str) -> list[str]:
     return " ".join(_SYNONYMS.get(word, word) for word in words).split()
 
 
-def _span(text: str, section: Section) -> list[Hand]:
+def _span(text: str, section: Section) -> list[ChartHand]:
     """Hands that may run on without end, as "17+" and "8 or less" do."""
     for (direction, skipped), pattern in _OPEN_ENDS.items():
         if re.search(pattern, text):
@@ -110,11 +112,11 @@ def _span(text: str, section: Section) -> list[Hand]:
             if len(hands) != 1 or (section := hands[0].section) is Section.PAIR:
                 return []
             beyond = (n for n in VALUES[section] if direction * (n - hands[0].value) >= skipped)
-            return [Hand(section, value) for value in beyond]
+            return [ChartHand(section, value) for value in beyond]
     return [] if re.match(r"\W*[-=?]\d", text) else _listed(text, section)  # it may have been ≤
 
 
-def _listed(text: str, section: Section) -> list[Hand]:
+def _listed(text: str, section: Section) -> list[ChartHand]:
     """Hands given by their totals, by their cards, or by both if those agree."""
     words = _words(text)
     order = Section.SURRENDER, Section.PAIR, Section.SOFT, Section.HARD
@@ -123,17 +125,20 @@ def _listed(text: str, section: Section) -> list[Hand]:
     terms = "".join(f"{ace if word == 'a' else word} " for word in words if word not in order)
     if _HAND.sub("", terms) or {"hard", "soft"} <= {*words}:
         return []
-    totals: list[Hand] = []
-    cards: list[Hand] = []
+    totals: list[ChartHand] = []
+    cards: list[ChartHand] = []
     found = _HAND.findall(terms)
     bare_pairs = section is Section.PAIR and not any(pair for _, pair, _, _ in found)
     for joint, pair, soft, single in found:
         if soft or (cards and cards[-1].section is Section.SOFT and single in _CARDS):
-            hands, hand = cards, Hand(Section.SOFT, 11 + int((soft or single).strip("a-/ ") or 1))
+            hands, hand = (
+                cards,
+                ChartHand(Section.SOFT, 11 + int((soft or single).strip("a-/ ") or 1)),
+            )
         elif pair or (bare_pairs and single in _CARDS):
-            hands, hand = cards, Hand(Section.PAIR, _CARDS.get(pair or single, 0))
+            hands, hand = cards, ChartHand(Section.PAIR, _CARDS.get(pair or single, 0))
         else:
-            hands, hand = totals, Hand(section, int(single.strip("a") or 0))
+            hands, hand = totals, ChartHand(section, int(single.strip("a") or 0))
         if hands:
             low, high = sorted([hands[-1].value, hand.value])
             if joint == "- " and hands[-1].section is hand.section and low > ACE:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.chart_file.codes import Code
-from agents.chart_file.labels import ANY_UPCARD, Hand, Section
+from agents.chart_file.labels import ANY_UPCARD, ChartHand, Section
 from agents.chart_file.reading import Cells
 from agents.scripted.simple import with_plain_answers
 from blackjack_env import InputError, Rules
@@ -67,7 +67,7 @@ def hands_by_section(layout: game.Layout, observations: Observations) -> dict[Se
     }
 
 
-def _preferences(code: Code, hand: Hand, rules: Rules) -> list[int]:
+def _preferences(code: Code, hand: ChartHand, rules: Rules) -> list[int]:
     actions = list(code.actions)
     if code.needs_double_after_split and not rules.double_after_split:
         actions.remove(game.SPLIT)

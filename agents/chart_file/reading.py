@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from itertools import product, takewhile
 
 from agents.chart_file.codes import EXPECTED, Code, letters, read_code
-from agents.chart_file.grid import Row, read_rows
-from agents.chart_file.labels import ANY_UPCARD, Hand, Section, card_name, read_label
+from agents.chart_file.grid import GridRow, read_rows
+from agents.chart_file.labels import ANY_UPCARD, ChartHand, Section, card_name, read_label
 from blackjack_env import InputError
 from blackjack_env.layout import ACE, CARD_VALUES, SPLIT, STICK, TEN, TWIST
 
-Cells = dict[Hand, dict[int, Code]]
+Cells = dict[ChartHand, dict[int, Code]]
 """For each hand, its code against each upcard."""
 
 _NEVER_SPLIT = {5, TEN}  # many charts leave these pairs out
@@ -42,7 +42,7 @@ def read_chart(text: str) -> Cells:
     return dict(chart)
 
 
-def _without_title(rows: list[Row]) -> list[Row]:
+def _without_title(rows: list[GridRow]) -> list[GridRow]:
     """What stands above the first rows is only a title, unless they fit it as a heading."""
     first = list(takewhile(lambda row: row.heading is rows[0].heading, rows))
     hands = [read_label(row.label, row.heading) for row in first]
@@ -52,7 +52,7 @@ def _without_title(rows: list[Row]) -> list[Row]:
     return [row._replace(heading=Section.HARD) for row in first] + rows[len(first) :]
 
 
-def _require_clear_codes(written: list[tuple[str, Hand, str, Code]]) -> None:
+def _require_clear_codes(written: list[tuple[str, ChartHand, str, Code]]) -> None:
     """Some charts mean another move by a letter. The rest of the chart shows whether it may."""
     played = {action for *_, code in written for action in code.actions}
     sticks = Counter(text for _, _, text, code in written if code.actions == (STICK,))
@@ -80,7 +80,7 @@ def _require_no_holes(chart: Cells) -> None:
             needed = set(range(min(given), max(given) + 1))
         else:
             raise InputError(f"It has no {section} hands. Add rows such as {section} 17.")
-        for hand in (Hand(section, value) for value in sorted(needed)):
+        for hand in (ChartHand(section, value) for value in sorted(needed)):
             if hand not in chart:
                 raise InputError(f"There is no row for {hand}. Add it.")
             if ANY_UPCARD not in chart[hand] and (holes := set(CARD_VALUES) - set(chart[hand])):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.llm.model import Question
+from agents.llm.model import Query
 from agents.llm.policy import as_played, open_model
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks
@@ -26,7 +26,7 @@ def regret_bounds(name: str, rules: MatchupLike, coverage: float = 0.99) -> tupl
     asked = commonest[: covered.searchsorted(coverage * covered[-1]) + 1]
 
     model = open_model(name)
-    questions = Question.each(matchup.text, best.observations[asked], best.masks[asked])
+    questions = Query.each(matchup.text, best.observations[asked], best.masks[asked])
     model.announce(questions)
     table, unasked = optimal.chances.copy(), has_choice.copy()
     table[asked], unasked[asked] = as_played(np.array(model.probabilities(questions))), False

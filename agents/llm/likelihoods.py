@@ -11,7 +11,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache
 from transformers.utils.logging import disable_progress_bar
 
-from agents.llm.model import Question
+from agents.llm.model import Query
 from blackjack_env import InputError
 
 Tokens = tuple[int, ...]
@@ -48,10 +48,10 @@ class Network:
         self._prefix: Tokens = ()
         self._cache: Any = None
 
-    def move_probabilities(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Any]]:
+    def move_probabilities(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         prompts = {question: self._prompt_tokens(question.prompt) for question in questions}
 
-        def shape(question: Question) -> tuple[str, int]:
+        def shape(question: Query) -> tuple[str, int]:
             return question.prompt.partition("\n")[0], len(prompts[question])
 
         # Prompts of one length need no padding.
@@ -63,9 +63,7 @@ class Network:
                 batch = alike[first : first + _BATCH]
                 yield from zip(batch, self._replies(batch, prompts), strict=True)
 
-    def _replies(
-        self, batch: list[Question], prompts: dict[Question, Tokens]
-    ) -> Iterator[list[float]]:
+    def _replies(self, batch: list[Query], prompts: dict[Query, Tokens]) -> Iterator[list[float]]:
         openings = {question: self._openings(question) for question in batch}
         paths = [(prompts[it], opening) for it in batch for opening in openings[it]]
         following = self._next_token(paths)
@@ -82,7 +80,7 @@ class Network:
                 for action in range(len(question.mask))
             ]
 
-    def _openings(self, question: Question) -> Openings:
+    def _openings(self, question: Query) -> Openings:
         """Each name of a legal move, up to the first token that no other move's name has there."""
         space = "" if self._tokenizer.chat_template else " "
         spellings = {

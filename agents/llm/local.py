@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.llm.model import LanguageModel, Question
+from agents.llm.model import LanguageModel, Query
 from blackjack_env.errors import InputError, require_extra
 
 
@@ -31,13 +31,13 @@ class LocalModel(LanguageModel):
             self._source, self._version = model, commit
         super().__init__(name, [self._source, self._version])
 
-    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Any]]:
+    def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         from agents.llm.likelihoods import load_network  # late, as kept replies need no torch
 
         with _errors_explained(self._source):
             yield from load_network(self._source, self._version).move_probabilities(questions)
 
-    def read(self, question: Question, reply: Any) -> NDArray[np.float64]:
+    def read(self, question: Query, reply: Any) -> NDArray[np.float64]:
         return np.array(reply)
 
 

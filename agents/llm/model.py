@@ -24,7 +24,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Query:
     """One decision, as it is put to a model."""
 
     text: TextEncoding
@@ -51,30 +51,30 @@ class LanguageModel(ABC):
         """By prompt."""
 
     @abstractmethod
-    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Any]]:
+    def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         """Each question with its reply, as JSON can hold it, as soon as that is known."""
 
     @abstractmethod
-    def read(self, question: Question, reply: Any) -> NDArray[np.float64]:
+    def read(self, question: Query, reply: Any) -> NDArray[np.float64]:
         """Each action's probability. What is left of 1 is on replies that name no move."""
 
-    def announce(self, questions: Sequence[Question]) -> None:
+    def announce(self, questions: Sequence[Query]) -> None:
         """Say what these questions will cost."""
         new = len(self._new(questions))
         news = f"{self.name}: {'up to ' * (new > 0)}{counted(new, 'question')} to ask"
         kept = len({question.prompt for question in questions}) - new
         print(f"{news}, and {kept:,} already answered in {self.path}", file=sys.stderr)
 
-    def probabilities(self, questions: Sequence[Question]) -> list[NDArray[np.float64]]:
+    def probabilities(self, questions: Sequence[Query]) -> list[NDArray[np.float64]]:
         """As `read`, after asking whatever is new."""
         if new := self._new(questions):
             self._ask_and_keep(new)
         return [self.read(question, self.replies[question.prompt]) for question in questions]
 
-    def _new(self, questions: Sequence[Question]) -> list[Question]:
+    def _new(self, questions: Sequence[Query]) -> list[Query]:
         return list({it.prompt: it for it in questions if it.prompt not in self.replies}.values())
 
-    def _ask_and_keep(self, questions: list[Question]) -> None:
+    def _ask_and_keep(self, questions: list[Query]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with (
             self.path.open("ab", buffering=0) as file,

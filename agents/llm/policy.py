@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.llm.local import LocalModel
-from agents.llm.model import LanguageModel, Question
+from agents.llm.model import LanguageModel, Query
 from agents.llm.served import ServedModel
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks, Observations
@@ -68,9 +68,9 @@ class ModelPolicy:
             self._on_a_move[question.prompt] = row.sum()
         return named
 
-    def _questions(self, observations: Observations, masks: Masks) -> list[Question]:
+    def _questions(self, observations: Observations, masks: Masks) -> list[Query]:
         has_choice = masks.sum(axis=1) > 1
-        return Question.each(self._text, observations[has_choice], masks[has_choice])
+        return Query.each(self._text, observations[has_choice], masks[has_choice])
 
 
 def as_played(named: Floats) -> Floats:

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
-from agents.llm.model import LanguageModel, Question
+from agents.llm.model import LanguageModel, Query
 from blackjack_env.errors import InputError, require_extra
 
 _USUAL_URL = "https://api.openai.com/v1"
 
 
-class Settings(BaseModel):
+class RequestSettings(BaseModel):
     """What may follow the model's name, as in `openai:NAME,max_tokens=200,parallel=2`."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -48,7 +48,7 @@ class ServedModel(LanguageModel):
         self._request = {"model": model} | self._settings.model_dump(exclude_none=True)
         super().__init__(name, [self._url, self._request])
 
-    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Any]]:
+    def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         from openai import OpenAI
 
         key = os.environ.get("OPENAI_API_KEY") or "unset"  # the client insists on one
@@ -63,12 +63,12 @@ class ServedModel(LanguageModel):
             kept = f" The {len(self.replies):,} replies so far are kept." if self.replies else ""
             raise InputError(cause + kept) from None
 
-    def read(self, question: Question, reply: Any) -> NDArray[np.float64]:
+    def read(self, question: Query, reply: Any) -> NDArray[np.float64]:
         cut_off = reply["finish_reason"] == "length"  # its last words may not be its answer
         action = None if cut_off else question.text.read(reply, question.observation)
         return np.array([at == action for at in range(len(question.mask))], float)
 
-    def _reply(self, client: Any, question: Question) -> tuple[Question, Any]:
+    def _reply(self, client: Any, question: Query) -> tuple[Query, Any]:
         messages = [{"role": "user", "content": question.prompt}]
         choice = client.chat.completions.create(messages=messages, **self._request).choices[0]
         message = choice.message.model_dump(include={"content", "tool_calls"}, exclude_none=True)
@@ -98,12 +98,14 @@ class ServedModel(LanguageModel):
         return f"{server} refused with {error.status_code}: {shorten(str(said), 200)!r}. {fix}"
 
 
-def _read_settings(settings: list[str]) -> Settings:
+def _read_settings(settings: list[str]) -> RequestSettings:
     try:
-        return Settings.model_validate(dict(setting.partition("=")[::2] for setting in settings))
+        return RequestSettings.model_validate(
+            dict(setting.partition("=")[::2] for setting in settings)
+        )
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(
             f"The setting {first['loc'][0]!r} is wrong: {first['msg']}. Write "
-            f"openai:NAME,SETTING=VALUE with any of {', '.join(Settings.model_fields)}."
+            f"openai:NAME,SETTING=VALUE with any of {', '.join(RequestSettings.model_fields)}."
         ) from None

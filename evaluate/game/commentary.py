@@ -6,7 +6,7 @@ from blackjack_env.layout import ACE_VALUE, DEALER, DOUBLE, INSURE, PLAY, SPLIT,
 from blackjack_env.matchup import Matchup
 from blackjack_env.table.view import HandView, TableView
 from blackjack_env.text import words
-from evaluate.game.machine import Hand, Scene, Sentence
+from evaluate.game.machine import Scene, Sentence, ShownHand
 from evaluate.game.round import Move, Situation, worded
 from evaluate.game.seats import THE_DEALER, YOU, Agent, Participant
 
@@ -75,7 +75,7 @@ class Commentary:
     def scene(self, now: Situation, of_rival: bool = False) -> Scene:
         seats = [list(self._hands(now, seat)) for seat in range(len(self._players))]
         held, name = now.view.dealer, YOU if self._dealing else "Dealer"
-        dealer = Hand(name, words.total(held), held.cards, in_play=now.seat == DEALER)
+        dealer = ShownHand(name, words.total(held), held.cards, in_play=now.seat == DEALER)
         rules, left, note = self._rules, now.table.cards_left, ""
         all_cards_are_open = rules.dealer_shows == "both" and not rules.dealer_takes_turns
         if left is not None and (all_cards_are_open or rules.penetration):
@@ -83,7 +83,7 @@ class Commentary:
             note = f"{words.counted(left, 'card')} left in the {pack}."
         return Scene(dealer, seats, note, of_rival)
 
-    def _hands(self, now: Situation, seat: int) -> Iterator[Hand]:
+    def _hands(self, now: Situation, seat: int) -> Iterator[ShownHand]:
         held, player = now.view.seats[seat], self._players[seat]
         for place, hand in enumerate(held.hands):
             name = f"{player.name}, hand {place + 1}" if hand.split else player.name
@@ -92,7 +92,7 @@ class Commentary:
             if (won := hand.reward) is not None and held.bet:
                 amount = player.amount(won * held.bet)
                 stake = f"{'won' if won > 0 else 'lost'} {amount}" if won else "drew"
-            yield Hand(name, words.total(hand), hand.cards, in_play, stake)
+            yield ShownHand(name, words.total(hand), hand.cards, in_play, stake)
 
     def _deal(self, view: TableView) -> Iterator[str]:
         for player, seat in zip(self._players, view.seats, strict=True):

@@ -31,7 +31,7 @@ class Sentence(NamedTuple):
     """Whether it is a move of an agent or the dealer, which a view may wait before."""
 
 
-class Hand(NamedTuple):
+class ShownHand(NamedTuple):
     name: str
     total: str
     cards: tuple[Card | None, ...]
@@ -43,8 +43,8 @@ class Hand(NamedTuple):
 class Scene(NamedTuple):
     """The cards that the viewer may see."""
 
-    dealer: Hand
-    seats: list[list[Hand]]
+    dealer: ShownHand
+    seats: list[list[ShownHand]]
     cards_left: str
     of_rival: bool
     """Whether it is the copy of the table that the other side of a match played."""

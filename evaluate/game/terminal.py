@@ -22,13 +22,13 @@ from blackjack_env.table.view import RANKS, SUITS, Card
 from evaluate.game.machine import (
     Advice,
     Event,
-    Hand,
     Heading,
     Question,
     Result,
     Scene,
     Sentence,
     Sheet,
+    ShownHand,
     StateMachine,
     Welcome,
 )
@@ -125,7 +125,7 @@ class Terminal:
         keys = Text("? gives a hint, q quits")
         return Panel(lines, box.DOUBLE, subtitle=keys, border_style="green", padding=(0, 2))
 
-    def _hand(self, hand: Hand) -> Text:
+    def _hand(self, hand: ShownHand) -> Text:
         lines = [Text(f"{hand.name}: {hand.total}" if hand.total else hand.name)]
         for first in range(0, len(hand.cards), _CARDS_IN_A_ROW):
             faces = map(self._face, hand.cards[first : first + _CARDS_IN_A_ROW])
@@ -153,7 +153,7 @@ def with_notice(step: Callable[[], Result]) -> Result:
         timer.cancel()
 
 
-def _hands_to_draw(scene: Scene) -> list[Hand]:
+def _hands_to_draw(scene: Scene) -> list[ShownHand]:
     """The viewer's come first. While a seat is asked, those of the other seats are left out."""
     asked = [seat for seat in scene.seats if any(hand.in_play for hand in seat)]
     hands = [

@@ -12,7 +12,7 @@ from evaluate.game.machine import Advice, Event, Heading, Scene, Sentence, Settl
 _MOST_POINTS = 200  # of a line in the plot
 
 
-class Plot(NamedTuple):
+class LuckPlot(NamedTuple):
     """Winnings and their expected part, as SVG points in a box of 100 by 100."""
 
     won: str
@@ -47,7 +47,7 @@ class Sitting:
         return len(self._totals) - 1
 
     @property
-    def plot(self) -> Plot:
+    def plot(self) -> LuckPlot:
         shown = np.unique(np.linspace(0, self.rounds, _MOST_POINTS).round().astype(int))
         totals = np.array([self._totals[number] for number in shown])
         won, skill, rival = totals[:, 0, 0], totals[:, 1, 0], totals[:, 0, -1]
@@ -66,7 +66,9 @@ class Sitting:
             f"\N{MINUS SIGN}{-low:,.0f}": 100,
         }
         gap = f"{points(won)} {points(skill, -1)}"
-        return Plot(points(won), points(skill), gap, points(rival) * bool(self.game.rival), ticks)
+        return LuckPlot(
+            points(won), points(skill), gap, points(rival) * bool(self.game.rival), ticks
+        )
 
     def _clear_round(self) -> None:
         self.sentences: list[Sentence] = []

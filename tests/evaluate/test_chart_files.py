@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.chart_file.labels import Hand, read_label
+from agents.chart_file.labels import ChartHand, read_label
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.solver import solve
@@ -210,7 +210,7 @@ def test_other_shapes_play_as_basic(shape):
 )
 def test_a_label_is_its_words_and_numbers(labels, section, values):
     for label in labels.lower().split(" | "):
-        assert set(read_label(label)) == {Hand(section, value) for value in values}, label
+        assert set(read_label(label)) == {ChartHand(section, value) for value in values}, label
 
 
 @pytest.mark.parametrize("code", ["Usp", "Rp", "R/P", "SUR/SP", "surrender, otherwise split"])

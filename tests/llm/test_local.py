@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from agents.llm.model import Question
+from agents.llm.model import Query
 from agents.llm.policy import open_model
 from agents.loading import load_policy
 from blackjack_env import InputError
@@ -23,7 +23,7 @@ def first_questions(rules, *deals):
     starts = [env.reset(options={"cards": cards}) for cards in deals]
     observations = np.array([seen for seen, _ in starts])
     masks = np.array([info["action_mask"] for _, info in starts], bool)
-    return Question.each(env.matchup.text, observations, masks)
+    return Query.each(env.matchup.text, observations, masks)
 
 
 def plain_probability(source, prompt):

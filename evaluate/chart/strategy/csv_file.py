@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from agents.chart_file.labels import ANY_UPCARD, Hand, Section, card_name
+from agents.chart_file.labels import ANY_UPCARD, ChartHand, Section, card_name
 from agents.chart_file.policy import ChartPolicy, Integers, hands_by_section
 from agents.chart_file.reading import read_chart
 from blackjack_env import InputError
@@ -57,7 +57,7 @@ class _Writer:
                 lines.append(",".join([f"{hand} if {conditions}", *cells]))
         return "\n".join(lines) + "\n"
 
-    def _hands(self) -> Iterator[tuple[Hand, Integers, Integers]]:
+    def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
         """Each hand, the observations that it covers, and those of them that no pair overrides."""
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
@@ -67,9 +67,9 @@ class _Writer:
             span = range(min(met), max(met) + 1) if met else []
             for value in sorted(span, key=lambda n: n == ACE):
                 covered = np.flatnonzero(values == value)
-                yield Hand(section, value), covered, covered[is_own[covered]]
+                yield ChartHand(section, value), covered, covered[is_own[covered]]
 
-    def _code(self, hand: Hand, rows: Integers) -> str:
+    def _code(self, hand: ChartHand, rows: Integers) -> str:
         """The commonest action where most is allowed, then what is played where it is not."""
         actions: list[int] = []
         while len(rows) and (not actions or actions[-1] in (DOUBLE, SURRENDER)):
@@ -85,7 +85,7 @@ class _Writer:
             return "/".join(self._moves[action].name for action in actions)  # S could mean split
         return "".join(self._letter(hand, action) for action in actions).capitalize()
 
-    def _letter(self, hand: Hand, action: int) -> str:
+    def _letter(self, hand: ChartHand, action: int) -> str:
         return _ANSWERS.get(hand.section, [move.letter for move in self._moves])[action]
 
     def _exceptions(self, rows: Integers, wrong: Integers) -> Iterator[tuple[str, dict[int, int]]]:
