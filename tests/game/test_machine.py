@@ -102,7 +102,7 @@ def test_main_runs_off_the_main_thread(scores, capsys):
 
 def test_slow_work_is_announced_while_it_goes_on(monkeypatch, capsys):
     def until_announced():
-        while "compiles" not in capsys.readouterr().err:
+        while "compiling" not in capsys.readouterr().err:
             time.sleep(0.01)
         return "done"
 
