@@ -65,7 +65,9 @@ def blackjack_v1(space: gymnasium.Space) -> gymnasium.Env:
 
 
 def cell(seconds: tuple[float, ...]) -> str:
-    middle, *each = (f"{it:.2f}" if it < inf else "never" for it in (median(seconds), *seconds))
+    middle, *each = (
+        f"{it:.2f}" if it < inf else "not reached" for it in (median(seconds), *seconds)
+    )
     return f"**{middle}** ({', '.join(each)})"
 
 

@@ -50,7 +50,7 @@ def play(envs: gymnasium.vector.VectorEnv, network: Network, noise: float) -> li
     while np.any(dealing):
         seen, moving = torch.tensor(observations), observations[:, QUESTION] != BET
         (values,), memory = network(seen[None], memory)
-        values[~info["action_mask"]] = -np.inf
+        values[~info["action_mask"]] = -100  # finite, as nothing is legal once a shoe has ended
         actions = (values + noise * torch.randn_like(values)).argmax(1) * torch.tensor(moving)
         cost = values.amax(1) - values[range(len(actions)), actions]
         observations, rewards, ended, _, info = envs.step(actions.numpy())

@@ -1,7 +1,8 @@
 """Stock RecurrentPPO on a level of the memory benchmark.
 
 It needs the one-hot encoding: on a MultiDiscrete space its LSTM fails to build. It takes no action
-masks, so an illegal move is played as stick.
+masks, so an illegal move is played as stick. In these few steps it does not learn basic strategy,
+so its score shows what this many steps can teach, and nothing about memory.
 """
 
 from sb3_contrib import RecurrentPPO

@@ -77,5 +77,5 @@ def test_the_picture_is_drawn_for_any_policy_whose_bets_change(capsys):
 def test_the_plain_gru_learns_to_play():
     from examples import gru
 
-    row, _ = memory_benchmark({"GRU": gru.train(batches=40)}, gru.ENV, "basic", rounds=100)
-    assert row.win > -0.2  # random play at the least bet loses twice as much
+    row, _ = memory_benchmark({"GRU": gru.train(batches=60)}, gru.ENV, "basic", rounds=100)
+    assert row.win > -0.12  # always sticking loses 0.16
