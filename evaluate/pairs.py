@@ -12,7 +12,7 @@ import numpy as np
 import tyro
 from numpy.typing import NDArray
 
-from agents.llm.model import Question
+from agents.llm.model import Query
 from agents.llm.policy import names_model, open_model
 from agents.loading import load_policy
 from blackjack_env import Rules
@@ -40,8 +40,8 @@ class Side(NamedTuple):
         return masks_of(self.matchup.rules, self.observations)
 
     @property
-    def questions(self) -> list[Question]:
-        return Question.each(self.matchup.text, self.observations, self.masks)
+    def questions(self) -> list[Query]:
+        return Query.each(self.matchup.text, self.observations, self.masks)
 
 
 @dataclass(frozen=True)
