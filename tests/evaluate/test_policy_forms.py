@@ -108,7 +108,7 @@ def test_illegal_moves_are_counted_and_not_blamed_on_sticking():
     assert str(board).splitlines()[-1].split() == ["doubles_any_11", f"{row.illegal_share:.2%}"]
     chart = strategy_chart(doubles_any_11, "vegas")
     cells = cells_of(chart)
-    assert [cells[f"hard 11 v 5, {it} twists"].letter for it in ("no", "1+")] == ["D", "X"]
+    assert [cells[f"hard 11 v 5, {it} hits"].letter for it in ("no", "1+")] == ["D", "X"]
     of_11 = {it.correction for it in chart.mistakes(1000) if it.where.startswith("hard 11 v 5")}
     assert of_11 == {"hit, not an illegal move"}
     assert f"{row.illegal_share:.2%} of its decisions are illegal" in str(chart)
@@ -119,7 +119,7 @@ def test_a_shoes_chart_shows_illegal_moves_too():
         return doubles_any_11(observations, masks) * (observations[:, -1] == 0)
 
     chart = strategy_chart(on_a_shoe, "blackjack_env/VegasShoe-v0")
-    assert cells_of(chart)["hard 11 v 5, 1+ twists"].letter == "X"
+    assert cells_of(chart)["hard 11 v 5, 1+ hits"].letter == "X"
 
 
 @pytest.mark.filterwarnings("error")
