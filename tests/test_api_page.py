@@ -33,8 +33,15 @@ ENTRIES = list(entries())
 LISTED = {(module, name) for module, name, _ in ENTRIES}
 
 
+def imported(module):
+    if module == "blackjack_env.openenv":
+        pytest.importorskip("openenv")  # which `make test-all` installs
+    return import_module(module)
+
+
 @pytest.mark.parametrize("module, name, parameters", ENTRIES)
 def test_an_entry_is_in_the_code(module, name, parameters):
+    imported(module)
     owner, _, member = name.rpartition(".")
     if owner and not hasattr(kind := resolve_name(f"{module}:{owner}"), member):
         source = "".join(map(inspect.getsource, kind.__mro__[:-1]))
@@ -58,7 +65,7 @@ def test_an_entry_is_in_the_code(module, name, parameters):
 
 @pytest.mark.parametrize("module", sorted({module for module, _ in LISTED}))
 def test_a_listed_module_exports_nothing_else(module):
-    assert {(module, name) for name in getattr(import_module(module), "__all__", ())} <= LISTED
+    assert {(module, name) for name in getattr(imported(module), "__all__", ())} <= LISTED
 
 
 def programs():

@@ -134,6 +134,8 @@ def test_a_sweep_runs_in_a_checkout_that_is_not_installed():
             (libraries / path.name).symlink_to(path)
     line = "-m train.sweep tabular --seeds 0 --steps 100 --points 1 --rounds 10 --out"
     python, out = Path("bare/bin/python").absolute(), Path("sweep").absolute()
-    checkout = Path(sweep.__file__).parents[2]
+    (checkout := Path("checkout")).mkdir()  # the real one may hold an install's metadata
+    for package in ("agents", "blackjack_env", "evaluate", "train"):
+        (checkout / package).symlink_to(Path(sweep.__file__).parents[2] / package)
     subprocess.run([python, *line.split(), out], cwd=checkout, env={}, check=True)
     assert "blackjack-env" not in json.loads((out / "seed=0/config.json").read_text())["versions"]
