@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
 from rich.console import RenderableType
 
 from blackjack_env import InputError
+from blackjack_env.errors import require_extra
 from evaluate.console.export import as_csv, as_markdown
 from evaluate.console.tables import as_html, as_text
 from evaluate.leaderboard.results import PolicyResult
@@ -66,8 +66,7 @@ class Leaderboard:
         return as_markdown([{k: v for k, v in it.items() if k not in hidden} for it in records])
 
     def to_dataframe(self, rows: Rows = "policies") -> "DataFrame":
-        if not find_spec("pandas"):
-            raise InputError("to_dataframe needs pandas: pip install 'blackjack-env[pandas]'.")
+        require_extra("pandas", "pandas")
         from pandas import DataFrame
 
         return DataFrame(self._records(rows))

@@ -7,7 +7,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.metadata import packages_distributions
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -16,7 +15,7 @@ import cloudpickle
 from agents.user_code import OUR_PACKAGES
 from blackjack_env import InputError
 from blackjack_env.compiled.threads import MAX_THREADS, available_cores
-from blackjack_env.errors import whole_number
+from blackjack_env.errors import require_extra, whole_number
 
 Result = TypeVar("Result")
 
@@ -63,8 +62,7 @@ def connect(address: str) -> Iterator[Cluster]:
         raise InputError(
             f"--scheduler takes an address like tcp://127.0.0.1:8786, not {address!r}."
         )
-    if not find_spec("distributed"):
-        raise InputError("--scheduler needs Dask: pip install 'blackjack-env[dask]'.")
+    require_extra("dask", "distributed")
     from distributed import Client, KilledWorker
 
     try:

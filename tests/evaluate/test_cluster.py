@@ -211,6 +211,6 @@ def test_what_is_no_address_never_reaches_dask(refusal, monkeypatch, address):
 
 
 def test_without_dask_the_extra_is_named(refusal, monkeypatch):
-    monkeypatch.setattr("evaluate.workers.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("blackjack_env.errors.find_spec", lambda name: None)
     monkeypatch.setattr(distributed, "Client", pytest.fail)
     assert "blackjack-env[dask]" in refusal("--scheduler", "127.0.0.1:8786")
