@@ -1,9 +1,9 @@
 """The policies that the user named, with folders opened up."""
 
 import sys
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
 
 from agents.curve import CURVE_FILE
 from agents.loading import SCRIPTED
@@ -23,7 +23,8 @@ class Origin(Enum):
     SUBMITTED = auto()  # any other file or subfolder of a folder: so does this
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True, eq=False)  # a table can be neither hashed nor compared
+class Candidate:
     name: str
     source: Source
     origin: Origin = Origin.NAMED

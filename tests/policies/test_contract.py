@@ -273,7 +273,12 @@ def cells():
                     yield pytest.param(form, env, road, marks=[] if quick else pytest.mark.slow)
 
 
-QUICK_CELLS = {("file", "Blackjack-v1"), ("dict", "integers"), ("memory", "flattened")}
+QUICK_CELLS = {
+    ("file", "Blackjack-v1"),
+    ("dict", "integers"),
+    ("array", "shoe"),
+    ("memory", "flattened"),
+}
 
 
 def refusal(form, env, road):
