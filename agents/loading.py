@@ -1,7 +1,6 @@
 """Turns the name of a policy into the policy. Every command names them this way."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -10,40 +9,32 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from agents.chart_file import CHART_SUFFIXES, load_chart
-from agents.hi_lo import HiLo
 from agents.llm.policy import ModelPolicy, names_model, open_model
-from agents.runs.run import RUNS, Run, run_folders
-from agents.runs.snapshot import load_recorded, load_rival
-from agents.runs.trainers import TRAINERS
-from agents.scripted.basic import BasicStrategy
-from agents.scripted.simple import MimicDealer, StickOn, random_play
 from agents.table_file import TABLE_SUFFIXES, read_table
 from agents.user_code import import_object, names_code
 from blackjack_env import InputError, Rules
+from blackjack_env.baselines.names import BASELINES, baseline, is_baseline
+from blackjack_env.charts.chart_file import CHART_SUFFIXES, load_chart
 from blackjack_env.errors import suggestion
-from blackjack_env.interface import Interface
-from blackjack_env.layout import Seat, least_stake, other_seat
+from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, UnboundPolicy, adapt
 from blackjack_env.policies.forms import require_policy
-from blackjack_env.policies.sb3 import model_policy
-from blackjack_env.solver import equilibrium, solve
-from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
-from blackjack_env.solver.shoe.perfect import PerfectCounter
+from blackjack_env.policies.interface import Interface
+from blackjack_env.runs.result import trained_policy
+from blackjack_env.runs.run import Run, find_run
+from blackjack_env.runs.snapshot import load_recorded, load_rival
+from blackjack_env.sb3.models import model_policy
 
-SCRIPTED = (
-    "random",
-    "always-stick",
-    "stick-on-N",
-    "mimic-dealer",
-    "basic",
-    "hi-lo",
-    "perfect",
-    "optimal",
-    "equilibrium",
-)
-_STICK_ON = re.compile(r"stick-on-(\d{1,3})")
+# For each trainer, the function that makes a policy from its run. Most import torch, which is slow.
+_LOADERS = {
+    "ppo": "agents.learned.sb3.files:load_network",
+    "a2c": "agents.learned.sb3.files:load_network",
+    "dqn": "agents.learned.sb3.files:load_network",
+    "tabular": "agents.learned.tabular:load_table",
+    "recurrent": "agents.learned.recurrent:load_recurrent",
+    "selfplay": "agents.learned.selfplay:load_strategy",
+}
 
 PolicyName = str | os.PathLike[str]
 Maker = Callable[[Interface], Any]
@@ -83,8 +74,8 @@ def named_matchup(
     rules: Rules, seat: Seat = "player", rival: str | None = None, allow_code: bool = False
 ) -> Matchup:
     """The matchup against the policy of this name, loaded when it is needed, or the script."""
-    if rival is None:
-        return Matchup(rules, seat)
+    if rival is None or is_baseline(rival):
+        return Matchup(rules, seat, rival)
     make = partial(_rival, rival, allow_code)
     return Matchup(rules, seat, UnboundPolicy(rival, make, Interface(rules, other_seat(seat))))
 
@@ -99,26 +90,6 @@ def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
     return replace(seated, encoding=shown.encoding, wrappers=shown.wrappers)
 
 
-def is_scripted(policy: object) -> bool:
-    """Whether this is named as one of the package's own policies, which never change."""
-    return isinstance(policy, UnboundPolicy) and _is_scripted_name(policy.name.strip().lower())
-
-
-def find_run(name: PolicyName, seat: Seat | None = None) -> Run | None:
-    """The run that this names, if it names one. `latest` is the newest for the seat, if given."""
-    word = name.strip().lower() if isinstance(name, str) else ""
-    if word == "latest":
-        for folder in reversed(run_folders()):
-            if seat in (None, *(run := Run.open(folder)).config.seats):
-                return run
-        raise InputError(
-            f"There is no latest {seat or 'run'} in {RUNS}/. Train one with python -m train.ppo."
-        )
-    if _is_scripted_name(word):
-        return None
-    return Run.open(name) if Path(name).is_dir() else None
-
-
 def stored_rival(run: Run) -> str | None:
     """Whom a run was trained against. A stranger's config must not choose code to import."""
     rival = run.config.rival
@@ -129,10 +100,6 @@ def stored_rival(run: Run) -> str | None:
             f"add {flag} {rival}."
         )
     return rival
-
-
-def _is_scripted_name(word: str) -> bool:
-    return word in SCRIPTED or bool(_STICK_ON.fullmatch(word))
 
 
 def _rival(name: str, allow_code: bool, interface: Interface) -> Any:
@@ -161,11 +128,11 @@ def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
         with _errors_of(name):
             require_policy(found)
         return partial(_users_own, name, found, home)
-    if _is_scripted_name(word):
-        return partial(_scripted, word)
+    if is_baseline(word):
+        return partial(baseline, word)
     if len(path.parts) > 1:
         raise InputError(f"There is no run folder {name}.")
-    names = [known.replace("-N", "-17") for known in (*SCRIPTED, "latest")]
+    names = [known.replace("-N", "-17") for known in (*BASELINES, "latest")]
     raise InputError(
         f"Unknown policy {name!r}. {suggestion(word, names)} "
         "A run folder, a chart.csv, a table.npy, file.py:name or hf:NAME will also do."
@@ -178,9 +145,8 @@ def _trained(run: Run, seat: Seat, stochastic: bool) -> AdaptedPolicy:
     if run.config.recorded:
         saved = load_recorded(run)
     else:
-        saved = resolve_name(TRAINERS[run.config.algorithm].loader)(run, seat, stochastic)
-    policy = adapt(saved, Interface(run.config.rules, seat))
-    return replace(policy, name=str(run.folder), is_fitted=True)
+        saved = resolve_name(_LOADERS[run.config.algorithm])(run, seat, stochastic)
+    return trained_policy(run, saved, seat)
 
 
 def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:
@@ -191,7 +157,7 @@ def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:
             f"Loading {path} runs code from the file. If you trust it, add --run-code-from-zip "
             "(allow_code=True in Python). A run folder loads without running any."
         )
-    from agents.sb3.files import load_bare_model
+    from agents.learned.sb3.files import load_bare_model
 
     return partial(model_policy, load_bare_model(path), stochastic=stochastic, always_legal=True)
 
@@ -211,38 +177,3 @@ def _errors_of(name: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{name}: {error}") from None
-
-
-def _scripted(word: str, interface: Interface) -> AdaptedPolicy:
-    return replace(adapt(_script(word, interface), interface.native), name=word, repeatable=True)
-
-
-def _script(word: str, interface: Interface) -> Any:
-    rules, seat, layout = interface.rules, interface.seat, interface.layout
-    if word in ("basic", "hi-lo") and (seat == "dealer" or rules.dealer_shows == "none"):
-        raise InputError(f"{word} is for a player who sees the dealer's upcard. Try optimal.")
-    match word:
-        case "random":
-            return random_play
-        case "mimic-dealer":
-            return MimicDealer(layout, rules)
-        case "optimal":
-            return _optimal(rules, seat)
-        case "equilibrium":
-            return getattr(equilibrium(rules), seat)
-        case "basic":
-            return BasicStrategy(layout, least_stake(rules))
-        case "perfect":
-            return PerfectCounter(rules)
-        case "hi-lo":
-            return HiLo(rules)
-    total = 0 if word == "always-stick" else int(word.removeprefix("stick-on-"))
-    return StickOn(layout, total, least_stake(rules))
-
-
-def _optimal(rules: Rules, seat: Seat) -> Any:
-    """The best player against the scripted dealer, or the best dealer against that player."""
-    if seat == "dealer":
-        endless = rules.replace(decks=None)
-        return solve(endless, seat="dealer", opponent=solve(endless).policy).policy
-    return solve(rules).policy if rules.solvable else FreshShoeAdvice(rules)

@@ -12,10 +12,10 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from blackjack_env import InputError
+from blackjack_env.runs.fingerprints import OUR_PACKAGES
 
 _MODULE = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 _FILE = re.compile(r"(.+\.py)(?::([\w.]+))?", re.IGNORECASE)
-OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}  # a checkout may be the folder
 
 
 def names_code(name: str) -> bool:

@@ -15,8 +15,8 @@ import numpy as np
 import tyro
 
 from benchmarks.planted import IDS, Student, dqn, monte_carlo, q_learning, vector_q_learning
-from evaluate.diagnosis import diagnose, watch
-from evaluate.diagnosis.findings import BUGS
+from blackjack_env import diagnose, watch
+from blackjack_env.diagnosis.findings import BUGS
 
 # The seeds take these in turn.
 SETTINGS = (

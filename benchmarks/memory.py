@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from time import process_time
 from typing import Any
 
-from agents.sb3 import as_policy
+from blackjack_env import as_policy
 from evaluate.memory import memory_benchmark
 from examples import gru, recurrent_ppo
 from train.runner import train

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 import blackjack_env  # noqa: F401 - registers the envs
-from evaluate.diagnosis import watch
+from blackjack_env import watch
 
 IDS = {
     "twist": "blackjack_env/Twist-v0",

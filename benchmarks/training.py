@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import tyro
 
-from agents.curve import read_curve
+from blackjack_env import read_curve
 
 
 class Outcome(NamedTuple):

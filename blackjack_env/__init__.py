@@ -1,23 +1,88 @@
-"""Blackjack for reinforcement learning. Importing this registers the Gymnasium ids."""
+"""Blackjack for reinforcement learning: all that you need to train and judge an agent of your own.
 
+Importing this package registers its Gymnasium ids, such as `blackjack_env/Twist-v0`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from blackjack_env.envs import register_envs
 from blackjack_env.episodes import collect_episodes
 from blackjack_env.errors import InputError
+from blackjack_env.llm import text_agent
 from blackjack_env.policies import Policy, per_observation, with_memory
-from blackjack_env.registration import register_envs
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
-from blackjack_env.text_policy import text_agent
+from blackjack_env.solver import expected_return, solve
+
+__version__ = "0.2.0"
 
 __all__ = [
+    "BlackjackVecEnv",
+    "ExactScoreCallback",
     "InputError",
     "Policy",
+    "Recorder",
     "Rules",
     "Simulation",
+    "__version__",
+    "as_policy",
     "collect_episodes",
+    "diagnose",
+    "expected_return",
+    "learning_curves",
     "per_observation",
+    "policy_gradient",
+    "read_curve",
+    "shoe_regret",
     "simulate",
+    "solve",
+    "strategy_chart",
     "text_agent",
+    "value_error",
+    "watch",
     "with_memory",
 ]
+
+# These names are imported on first use (PEP 562), as torch and matplotlib take seconds to load.
+_LAZY_MODULES = {
+    "BlackjackVecEnv": "sb3.vec_env",
+    "ExactScoreCallback": "sb3.callback",
+    "Recorder": "runs.recorder",
+    "as_policy": "sb3.as_policy",
+    "diagnose": "diagnosis.diagnosing",
+    "learning_curves": "runs.learning_curves",
+    "policy_gradient": "diagnosis.gradient",
+    "read_curve": "runs.curve",
+    "shoe_regret": "regret",
+    "strategy_chart": "charts.strategy",
+    "value_error": "diagnosis.value_error",
+    "watch": "diagnosis.watching",
+}
+
+if TYPE_CHECKING:
+    from blackjack_env.charts.strategy import strategy_chart
+    from blackjack_env.diagnosis.diagnosing import diagnose
+    from blackjack_env.diagnosis.gradient import policy_gradient
+    from blackjack_env.diagnosis.value_error import value_error
+    from blackjack_env.diagnosis.watching import watch
+    from blackjack_env.regret import shoe_regret
+    from blackjack_env.runs.curve import read_curve
+    from blackjack_env.runs.learning_curves import learning_curves
+    from blackjack_env.runs.recorder import Recorder
+    from blackjack_env.sb3.as_policy import as_policy
+    from blackjack_env.sb3.callback import ExactScoreCallback
+    from blackjack_env.sb3.vec_env import BlackjackVecEnv
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 register_envs()

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from blackjack_env import spaces
-from blackjack_env.env_base import fixed
+from blackjack_env.engine.table import rendering
+from blackjack_env.engine.table.stepping import Table
+from blackjack_env.env import fixed
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.table import rendering
-from blackjack_env.table.stepping import Table
 from blackjack_env.text.encoding import TextEncoding, played_on
 
 _API_TEST_OPTIONS = {"options": 1}  # PettingZoo's `api_test` resets with these, and must succeed

@@ -71,7 +71,7 @@ def _play(
     matchup: Matchup, player: Player, episodes: int, rng: np.random.Generator, options: Any
 ) -> NDArray[np.void]:
     """A compact record for each decision, table by table."""
-    from blackjack_env.stand_in import in_native_order
+    from blackjack_env.envs.blackjack_v1 import in_native_order
     from blackjack_env.vector import BlackjackVectorEnv  # late: it is slow to import
 
     layout, tables = matchup.layout, min(_TABLES, ceil(episodes / 16))

@@ -8,14 +8,21 @@ from typing import Any
 
 import gymnasium
 
-from blackjack_env import recognition
 from blackjack_env.arrays import Floats, Observations
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.errors import InputError
-from blackjack_env.interface import AnyEncoding, Interface, Wrappers
 from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
-from blackjack_env.policies import AdaptedPolicy, NoExactValue, PolicyWarning, name_of, tabulate
+from blackjack_env.policies import (
+    AdaptedPolicy,
+    NoExactValue,
+    PolicyWarning,
+    env_inspection,
+    name_of,
+    tabulate,
+)
 from blackjack_env.policies.forms import UnboundPolicy, adapt, shown_to
+from blackjack_env.policies.interface import AnyEncoding, Interface, Wrappers
+from blackjack_env.policies.protocols import errors_named
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding
 
@@ -144,7 +151,7 @@ def as_matchup(
     if matchup.rival is not None:
         raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
     _, rival = seat_and_rival(seat, opponent, dealer)
-    if rival is not None and not isinstance(rival, UnboundPolicy):  # a table cannot be hashed
+    if rival is not None and not isinstance(rival, str | UnboundPolicy):  # a table has no hash
         rival = adapt(rival, replace(matchup, seat=seat, rival=rival).rivals_interface)
     return replace(matchup, seat=seat, rival=rival)
 
@@ -169,11 +176,24 @@ def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat 
 def _resolved(given: Any) -> Matchup:
     if isinstance(given, Matchup):
         return given
-    if recognition.is_id(given):
-        given = recognition.env_of_id(given)
+    if env_inspection.is_id(given):
+        given = env_inspection.env_of_id(given)
     if isinstance(given, Rules | str | os.PathLike) or not hasattr(given, "step"):
         return Matchup(as_rules(given))
-    core, *wrappers = recognition.layers_of(given)
-    shown = recognition.interface_of(core, wrappers)
+    core, *wrappers = env_inspection.layers_of(given)
+    shown = env_inspection.interface_of(core, wrappers)
     rival = core.matchup.rival if shown.dealer_is_agent else None
     return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers)
+
+
+def game_name(matchup: Matchup) -> str:
+    return (
+        f"Blackjack-v1, which is {matchup}" if matchup.encoding == "blackjack-v1" else str(matchup)
+    )
+
+
+def check_rival(matchup: Matchup) -> None:
+    """Ask the rival now, so that his errors are named as his."""
+    if matchup.rival_name:
+        with errors_named(matchup.rival_name):
+            _ = matchup.rival_table

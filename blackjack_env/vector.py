@@ -16,12 +16,12 @@ from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.arranging import stack
 from blackjack_env.engine.batches import WAIT, Batch, Observed, StepResults
 from blackjack_env.engine.records import table_seeds
-from blackjack_env.env_base import BaseEnv
+from blackjack_env.engine.table import rendering, starts
+from blackjack_env.env import BaseEnv
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
-from blackjack_env.table import rendering, starts
 from blackjack_env.text.encoding import played_on
 
 MAX_ENVS = 2**20

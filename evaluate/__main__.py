@@ -9,10 +9,9 @@ from typing import Annotated
 import tyro
 
 from blackjack_env import InputError
-from evaluate import memory, pairs, round_robin, serve
-from evaluate.chart import command as chart
+from blackjack_env.output.text_tables import show
+from evaluate import chart, memory, pairs, round_robin, serve
 from evaluate.cli import Switch, flag, read_flags, short_errors
-from evaluate.console.tables import show
 from evaluate.leaderboard.board import Rows
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.ranking import rank

@@ -11,7 +11,6 @@ from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import tyro
-from rich.console import Console
 
 from blackjack_env import InputError, Rules
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
@@ -106,11 +105,6 @@ def command_line(*words: object) -> str:
     """A command to print, quoted for this system's shell."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return join([str(word) for word in words])
-
-
-def plain_console(stderr: bool = False) -> Console:
-    """A console that prints text as it is given: brackets and colons are never markup."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 @contextmanager

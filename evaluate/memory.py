@@ -11,15 +11,17 @@ from typing import Annotated, Any
 import numpy as np
 import tyro
 
-from agents.loading import find_run, load_policy
+from agents.loading import load_policy
 from blackjack_env.arrays import Floats
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.progress import progress_bar
+from blackjack_env.output.progress import progress_bar
+from blackjack_env.output.text_tables import grid, heading, paragraph, show
+from blackjack_env.policies.protocols import errors_named
 from blackjack_env.regret import ShoeRegret, shoe_regret
+from blackjack_env.runs.run import find_run
+from blackjack_env.runs.scorer import Z_95
 from evaluate.cli import Count, Switch, flag, read_flags, short_errors
-from evaluate.console.tables import grid, heading, paragraph, show
-from evaluate.scoring.scorer import Z_95
-from evaluate.scoring.sources import errors_named, is_name
+from evaluate.scoring import is_name
 
 ROUNDS, SEED = 50_000, 1  # the published tables'
 

@@ -17,12 +17,12 @@ from agents.llm.policy import names_model, open_model
 from agents.loading import load_policy
 from blackjack_env import Rules
 from blackjack_env.arrays import Observations
+from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.matchup import Matchup
+from blackjack_env.output.text_tables import grid, heading, paragraph, show
 from blackjack_env.policies import tabulate
-from blackjack_env.table.masks import masks_of
+from blackjack_env.policies.protocols import errors_named
 from evaluate.cli import Switch, flag, read_flags, short_errors
-from evaluate.console.tables import grid, heading, paragraph, show
-from evaluate.scoring.sources import errors_named
 
 VERSION = 1  # a change to any prompt or answer makes a new version
 _UNREADABLE = -1

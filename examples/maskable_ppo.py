@@ -2,8 +2,7 @@
 
 from sb3_contrib import MaskablePPO
 
-from agents.sb3_env import BlackjackVecEnv
-from evaluate.callback import ExactScoreCallback
+from blackjack_env import BlackjackVecEnv, ExactScoreCallback
 
 
 def main(steps: int = 500_000) -> list[dict[str, float]]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 import gymnasium
 import numpy as np
 
-from train.runner import Recorder
+from blackjack_env import Recorder
 
 
 def learn(

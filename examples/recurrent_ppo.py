@@ -7,9 +7,7 @@ so its score shows what this many steps can teach, and nothing about memory.
 
 from sb3_contrib import RecurrentPPO
 
-from agents.sb3 import as_policy
-from agents.sb3_env import BlackjackVecEnv
-from blackjack_env import simulate
+from blackjack_env import BlackjackVecEnv, as_policy, simulate
 
 
 def train(level: str = "memory-easy", steps: int = 500_000, seed: int = 0) -> RecurrentPPO:

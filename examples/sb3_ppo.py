@@ -7,7 +7,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from agents.sb3 import as_policy
+from blackjack_env import as_policy
 from blackjack_env.solver import solve
 
 # The prefix has Gymnasium import the package, which a spawned process has not done yet.

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
+from blackjack_env.runs.run import TRAINERS
 from evaluate.cli import short_errors
 
 COMMANDS = (*TRAINERS, "sweep")

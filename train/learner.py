@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self, runtime
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from agents.curve import Point
-from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError, Policy
 from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import suggestion
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike
+from blackjack_env.runs.curve import Point
+from blackjack_env.runs.run import MAX_STEPS
 
 MAX_BYTES = 4_000_000_000  # of a learner's tables, samples and layers together
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.files import reading_arrays, write_arrays
-from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError
+from blackjack_env.files import reading_arrays, write_arrays
+from blackjack_env.runs.run import MAX_STEPS
 
 FORMAT = 1
 

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from agents.learned.checkpoints import Checkpoint, reading_checkpoint
 from agents.learned.counting import HandIndex, line_values
 from agents.learned.kelly import nearest_bets
-from agents.runs.run import Run
 from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, CARD_VALUES, Layout, Seat, layout_of
+from blackjack_env.runs.run import Run
 
 NETWORK_FILE = "network.npz"
 RANKS = len(CARD_VALUES)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.learned.checkpoints import Checkpoint, reading_checkpoint, write_checkpoint
-from agents.runs.run import Run
 from blackjack_env import Rules
 from blackjack_env.arrays import Floats, Integers
 from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.policies import TablePolicy
+from blackjack_env.runs.run import Run
 
 STRATEGIES_FILE = "strategies.npz"
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from agents.learned.checkpoints import Checkpoint, reading_checkpoint
 from agents.learned.counting import HandIndex, line_values, shoe_terms
-from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, Layout, Seat, layout_of
+from blackjack_env.runs.run import Run
 
 TABLE_FILE = "table.npz"
 MAX_COUNT = 30  # either way, of the count that sets the bet

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from platformdirs import user_data_path
 
 from blackjack_env.arrays import Masks, Observations
-from blackjack_env.progress import progress_bar
+from blackjack_env.output.progress import progress_bar
 from blackjack_env.text.encoding import TextEncoding
 from blackjack_env.text.words import counted
 

@@ -7,9 +7,9 @@ from agents.llm.model import LanguageModel, Query
 from agents.llm.served import ServedModel
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks, Observations
-from blackjack_env.interface import Interface
+from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.layout import STICK
-from blackjack_env.table.masks import masks_of
+from blackjack_env.policies.interface import Interface
 
 _KINDS = {"hf": LocalModel, "openai": ServedModel}
 

@@ -1,1 +1,1 @@
-"""Policies that are written down, and not learned."""
+"""Policies that you write down yourself, rather than train."""

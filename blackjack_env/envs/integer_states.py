@@ -7,8 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from blackjack_env.env import BlackjackEnv
-from blackjack_env.env_base import fixed
+from blackjack_env.env import BlackjackEnv, fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.matchup import MatchupLike
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.arrays import Booleans, Masks, Observations
 from blackjack_env.errors import InputError
-from blackjack_env.interface import Interface
 from blackjack_env.policies.answers import Answers, as_array, read_answers
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.policies.translation import Translation
 

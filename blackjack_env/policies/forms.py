@@ -1,6 +1,7 @@
 """The border: makes an `AdaptedPolicy` of whatever a user brings."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,18 +11,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.arrays import Masks
-from blackjack_env.interface import Interface
-from blackjack_env.policies import networks, sb3
+from blackjack_env.policies import networks
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import as_array
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
+from blackjack_env.sb3 import models as sb3
 
 
 def adapt(policy: Any, interface: Interface) -> AdaptedPolicy:
     """A policy in any form, ready to play in this env. It is taken to be made for it, if unsaid."""
     while isinstance(policy, UnboundPolicy):
         policy = policy.make(interface)
+    if isinstance(policy, str):
+        from blackjack_env.baselines.names import baseline  # late, as "optimal" needs the solver
+
+        policy = baseline(policy, interface)
     interface = shown_to(policy, interface)
     if not isinstance(policy, AdaptedPolicy):
         declared = getattr(policy, "interface", None)
@@ -105,9 +111,9 @@ class WithMemory:
 
 def require_policy(thing: Any) -> None:
     """Refuses what is a policy in no env."""
-    if isinstance(thing, str):
+    if isinstance(thing, str | os.PathLike):
         raise PolicyError(
-            f"Expected a policy, found {thing!r}. agents.loading.load_policy resolves names."
+            f"Expected a policy, found {thing!r}. agents.loading.load_policy opens runs and files."
         )
     if isinstance(thing, type):
         raise PolicyError(f"{thing.__name__} is a class. Pass an instance: {thing.__name__}().")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Masks
-from blackjack_env.interface import Interface
 from blackjack_env.policies.answers import are_probabilities, as_array, greedy
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import PolicyError
 
 _TRIAL_INPUTS = 64

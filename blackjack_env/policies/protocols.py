@@ -1,8 +1,13 @@
 """The type of a policy, and the errors about one."""
 
-from collections.abc import Callable
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Masks, Observations
@@ -32,4 +37,30 @@ class PolicyWarning(UserWarning):
 
 
 def name_of(policy: Any) -> str:
+    if isinstance(policy, str | os.PathLike):
+        return os.fspath(policy)
+    if isinstance(policy, Mapping | np.ndarray):
+        return "table"
     return getattr(policy, "__name__", type(policy).__name__)
+
+
+@contextmanager
+def errors_named(name: str) -> Iterator[None]:
+    """Puts the policy's name in front of an error that does not have it."""
+    try:
+        yield
+    except InputError as error:
+        named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(error))
+        if named and not isinstance(error, PolicyError):
+            raise
+        raise InputError(f"{name}: {error}") from error
+
+
+@contextmanager
+def without_policy_warnings() -> Iterator[None]:
+    """For reports that show the shares of illegal moves and missing entries, and `caveat`."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", ".* (of the policy's decisions|its policy of step)", PolicyWarning
+        )
+        yield

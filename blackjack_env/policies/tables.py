@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.arrays import Booleans, Floats, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
-from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import STICK, Layout
 from blackjack_env.policies.answers import are_probabilities, as_array, greedy
+from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.rules import MAX_BETS
 

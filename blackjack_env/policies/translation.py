@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackjack_env.arrays import Floats, Masks, Observations
-from blackjack_env.interface import Interface
 from blackjack_env.layout import BET, DOUBLE, SPLIT, STICK, SURRENDER, TWIST
+from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
 
 _SHOWN_BY = {DOUBLE: "can_double", SPLIT: "pair", SURRENDER: "can_surrender"}

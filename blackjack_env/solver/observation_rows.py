@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from blackjack_env.arrays import Floats, Integers, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.errors import InputError
-from blackjack_env.interface import Interface, keys_of
+from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.solver.decision_process import DecisionProcess
 
 

@@ -11,11 +11,11 @@ from blackjack_env.arrays import Floats, Masks
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.cards import distinct_pairs
 from blackjack_env.game_graph.observations import ObservedGraph, duel_graph, scripted_graph
-from blackjack_env.interface import Interface, keys_of
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import Answers, Policy, TablePolicy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_replaced_moves
+from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.solver.assessment import Assessment, check_discount
 from blackjack_env.solver.decision_process import TIE, DecisionProcess
 from blackjack_env.solver.observation_rows import ObservationRows

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import (
     ACE_VALUE,
@@ -20,7 +21,6 @@ from blackjack_env.layout import (
     layout_of,
 )
 from blackjack_env.rules import Rules
-from blackjack_env.table.masks import masks_of
 from blackjack_env.text import words
 from blackjack_env.text.replies import Names, Reply, is_reply, read_move, text_of
 from blackjack_env.text.rules import describe, fine_print

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.engine.table.view import Card, HandView
 from blackjack_env.layout import (
     ACE_VALUE,
     ACTION_NAMES,
@@ -19,7 +20,6 @@ from blackjack_env.layout import (
     layout_of,
 )
 from blackjack_env.rules import Rules
-from blackjack_env.table.view import Card, HandView
 
 MOVES = {name: action for action, name in enumerate(ACTION_NAMES)}
 MOVES |= {"stand": STICK, "hit": TWIST, "double down": DOUBLE}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from blackjack_env.table.stepping import Table
+from blackjack_env.engine.table.stepping import Table
 from blackjack_env.text import words
 from evaluate.game.judge import ActionValues, Judge
 from evaluate.game.machine import ActionValue, Advice, Sentence

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from blackjack_env.engine.table.view import HandView, TableView
 from blackjack_env.layout import ACE_VALUE, DEALER, DOUBLE, INSURE, PLAY, SPLIT, STICK, TWIST
 from blackjack_env.matchup import Matchup
-from blackjack_env.table.view import HandView, TableView
 from blackjack_env.text import words
 from evaluate.game.machine import Scene, Sentence, ShownHand
 from evaluate.game.round import Move, Situation, worded

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.table.view import Card
+from blackjack_env.engine.table.view import Card
 
 Tone = Literal["plain", "strong", "win", "loss", "draw", "coach", "aside", "shuffle", "warning"]
 

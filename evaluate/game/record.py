@@ -16,7 +16,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Floats
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import Matchup
-from blackjack_env.progress import progress_bar
+from blackjack_env.output.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS
 from evaluate.game import database
 from evaluate.game.judge import ActionValues, Judge, one_round

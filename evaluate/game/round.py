@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env.engine.table.stepping import Table
 from blackjack_env.layout import BET, DEALER
 from blackjack_env.matchup import Matchup
-from blackjack_env.table.stepping import Table
 from blackjack_env.text import words
 
 

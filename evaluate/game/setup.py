@@ -19,7 +19,7 @@ from evaluate.game.scores import DRILLED_HANDS, ScoreFile, ScoreRecord
 from evaluate.game.seats import YOU, Agent, Participant, Person
 
 if TYPE_CHECKING:
-    from agents.runs.run import Run
+    from blackjack_env.runs.run import Run
 
 _SEEDS = 10**6  # few enough digits to type again
 _USUAL_OPPONENT = "optimal"
@@ -96,7 +96,7 @@ def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) ->
 
 
 def _run(policy: str, seat: Seat) -> "Run | None":
-    from agents.loading import find_run
+    from blackjack_env.runs.run import find_run
 
     if not policy.strip():
         raise InputError("The name of a policy is empty. Try optimal, or a run folder.")

@@ -18,7 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from blackjack_env import InputError
-from blackjack_env.table.view import RANKS, SUITS, Card
+from blackjack_env.engine.table.view import RANKS, SUITS, Card
 from evaluate.game.machine import (
     Advice,
     Event,

@@ -9,8 +9,8 @@ from rich.console import RenderableType
 
 from blackjack_env import InputError
 from blackjack_env.errors import require_extra
-from evaluate.console.export import as_csv, as_markdown
-from evaluate.console.tables import as_html, as_text
+from blackjack_env.output.export import as_csv, as_markdown
+from blackjack_env.output.text_tables import as_html, as_text
 from evaluate.leaderboard.results import PolicyResult
 from evaluate.leaderboard.text import Ranking
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from agents.curve import CURVE_FILE
-from agents.loading import SCRIPTED
-from agents.runs.run import is_run, run_folders
 from blackjack_env import InputError
+from blackjack_env.baselines.names import BASELINES
+from blackjack_env.runs.curve import CURVE_FILE
+from blackjack_env.runs.run import is_run, run_folders
 from evaluate.leaderboard.submissions import defines_policy, files_of, is_visible
-from evaluate.scoring.sources import Source, is_name
+from evaluate.scoring import Source, is_name
 
 MAX_POLICIES = 10_000
 _PICTURES = (".png", ".svg")  # charts and curves, saved beside what they show
@@ -56,7 +56,7 @@ def leave_out(candidate: Candidate, error: InputError) -> None:
 
 
 def _is_folder(source: Source) -> bool:
-    if not is_name(source) or source in ("", "human", "latest", *SCRIPTED):
+    if not is_name(source) or source in ("", "human", "latest", *BASELINES):
         return False
     return Path(source).is_dir() and not (is_run(source) or Path(source, CURVE_FILE).exists())
 

@@ -7,11 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from agents.runs.run import RUNS, Run
 from blackjack_env import InputError, simulate
-from blackjack_env.interface import UnknownWrapper
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import Matchup, check_rival
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
+from blackjack_env.policies.interface import UnknownWrapper
+from blackjack_env.policies.protocols import errors_named
+from blackjack_env.runs.run import RUNS, Run
 from blackjack_env.solver import Solution, exploitability, solve
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.shoe.perfect import PerfectCounter
@@ -19,8 +20,6 @@ from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
 from evaluate.leaderboard.options import ROUNDS_ONE_BY_ONE, Options
 from evaluate.leaderboard.submissions import Submission
-from evaluate.scoring.matchup_flags import check_rival
-from evaluate.scoring.sources import errors_named
 
 _TRIAL_ROUNDS, _TRIAL_ROUNDS_IN_ORDER = 100, 5000
 _SEVERAL_ENVS = UnknownWrapper("These runs were trained in different envs")

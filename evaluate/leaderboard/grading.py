@@ -7,13 +7,13 @@ from multiprocessing.pool import ThreadPool
 from threading import Lock
 from typing import Any
 
-from blackjack_env.progress import progress_bar
+from blackjack_env.output.progress import progress_bar
+from blackjack_env.policies.protocols import without_policy_warnings
 from evaluate.leaderboard.candidates import Candidate
 from evaluate.leaderboard.entries import Contest
 from evaluate.leaderboard.isolation import RemotePolicy, isolated
 from evaluate.leaderboard.results import PolicyResult, agent_result, error_result
 from evaluate.leaderboard.simulations import Played, SimulationTask
-from evaluate.scoring.sources import without_policy_warnings
 from evaluate.workers.cluster import worker_count
 from evaluate.workers.process import Subprocess
 

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from agents.loading import load_policy
-from agents.runs.snapshot import as_asked
-from agents.user_code import OUR_PACKAGES
 from blackjack_env.arrays import Booleans, Masks, Observations
-from blackjack_env.interface import Interface
 from blackjack_env.policies import AdaptedPolicy, adapt
 from blackjack_env.policies.forms import shown_to
+from blackjack_env.policies.interface import Interface
+from blackjack_env.runs.fingerprints import OUR_PACKAGES
+from blackjack_env.runs.snapshot import as_asked
 from evaluate.leaderboard.submissions import Submission
 from evaluate.workers.cluster import pickled_with_code
 from evaluate.workers.process import Subprocess

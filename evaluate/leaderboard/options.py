@@ -9,7 +9,7 @@ from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup
 from blackjack_env.simulation import MAX_ROUNDS
 from evaluate.cli import Count, OptionalCount, Switch, flag
-from evaluate.scoring.matchup_flags import MatchupFlags
+from evaluate.scoring import MatchupFlags
 from evaluate.workers.cluster import worker_count
 
 ROUNDS_BESIDE_EXACT = 10**6

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from agents.runs.snapshot import earlier_step
 from blackjack_env import InputError, simulate
 from blackjack_env.matchup import MatchupLike
+from blackjack_env.policies.protocols import name_of, without_policy_warnings
+from blackjack_env.runs.seeds import seed_groups
+from blackjack_env.runs.snapshot import earlier_step
 from blackjack_env.solver.decision_process import TIE
 from evaluate.cli import RuleFlags
 from evaluate.leaderboard.board import Leaderboard
@@ -21,10 +23,9 @@ from evaluate.leaderboard.entries import Contest, open_contests
 from evaluate.leaderboard.grading import grade
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.results import PolicyResult, agent_result, error_result, person_result
-from evaluate.leaderboard.seeds import seed_groups
 from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
 from evaluate.leaderboard.text import Ranking
-from evaluate.scoring.sources import Source, source_name, without_policy_warnings
+from evaluate.scoring import Source
 from evaluate.workers.cluster import connect, worker_count
 
 _ERRORS_OF_A_REAL_LEAD = 5
@@ -66,7 +67,7 @@ def _named(policies: Any) -> list[tuple[str, Source]]:
         return list(policies.items())
     single = isinstance(policies, str | Mapping) or callable(policies) or hasattr(policies, "shape")
     sources = policies if isinstance(policies, Iterable) and not single else [policies]
-    return [(source_name(source), source) for source in sources]
+    return [(name_of(source), source) for source in sources]
 
 
 def _ranking(contest: Contest, played: list[Played]) -> Ranking:

@@ -6,12 +6,12 @@ from typing import Any
 
 from blackjack_env import Simulation
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.scorer import simulated_metrics
+from blackjack_env.runs.seeds import SeedGroup
 from evaluate.game.record import HumanEstimate
 from evaluate.leaderboard.entries import Contest, Entry
-from evaluate.leaderboard.seeds import SeedGroup
 from evaluate.leaderboard.simulations import Played
-from evaluate.scoring.scorer import simulated_metrics
-from evaluate.scoring.sources import caveat
+from evaluate.scoring import caveat
 
 FEWEST_ROUNDS_FOR_AN_INTERVAL = 30
 _LONGEST_ERROR = 400

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from blackjack_env import InputError, Simulation, simulate
 from blackjack_env.matchup import Matchup
+from blackjack_env.output.progress import progress_bar
 from blackjack_env.policies import AdaptedPolicy
-from blackjack_env.progress import progress_bar
+from blackjack_env.policies.protocols import errors_named, without_policy_warnings
 from blackjack_env.regret import ShoeRegret, shoe_regret
 from evaluate.leaderboard.entries import Contest, Entry
-from evaluate.scoring.sources import errors_named, without_policy_warnings
 from evaluate.workers.cluster import Cluster
 
 _ROUNDS_IN_A_PART = 10**6  # at least

@@ -9,9 +9,9 @@ from pathlib import Path
 from symtable import symtable
 from typing import Any, Self
 
-from agents.chart_file import CHART_SUFFIXES
 from agents.table_file import TABLE_SUFFIXES
 from blackjack_env import InputError
+from blackjack_env.charts.chart_file import CHART_SUFFIXES
 
 MAX_SUBMISSION_BYTES = 1_000_000_000
 _CODE, _DATA = (".py", ".zip"), (*CHART_SUFFIXES, *TABLE_SUFFIXES)

@@ -6,14 +6,13 @@ from itertools import pairwise
 
 from rich.console import RenderableType
 
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import Matchup, game_name
+from blackjack_env.output.text_tables import grid, heading, paragraph, percent, with_note
+from blackjack_env.runs.scorer import Z_95
+from blackjack_env.runs.seeds import FEWEST_SEEDS_FOR_AN_INTERVAL, SeedGroup
 from blackjack_env.text.words import counted
-from evaluate.console.tables import grid, heading, paragraph
 from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
-from evaluate.leaderboard.seeds import FEWEST_SEEDS_FOR_AN_INTERVAL, SeedGroup
-from evaluate.scoring.scorer import Z_95
-from evaluate.scoring.sources import game_name, percent, with_note
 
 Writer = Callable[[PolicyResult], str]
 Columns = list[tuple[str, Writer]]

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import tyro
 
-from agents.loading import find_run
 from blackjack_env import InputError
 from blackjack_env.layout import Seat
-from evaluate.chart.saving import file_format
+from blackjack_env.output.saving import file_format
+from blackjack_env.output.text_tables import show
+from blackjack_env.runs.run import find_run
 from evaluate.cli import RuleFlags, Switch, flag, read_flags, short_errors
-from evaluate.console.tables import show
 from evaluate.round_robin.results import FORMATS
 from evaluate.round_robin.tournament import built_in, env_of, round_robin
 

@@ -9,9 +9,9 @@ from rich.console import RenderableType
 
 from blackjack_env import Rules
 from blackjack_env.arrays import Floats
-from evaluate.chart.saving import PICTURES, FilePath, file_format, save_figure, save_text
-from evaluate.console.export import as_csv
-from evaluate.console.tables import WIDTH, as_text, grid, heading, paragraph
+from blackjack_env.output.export import as_csv
+from blackjack_env.output.saving import PICTURES, FilePath, file_format, save_figure, save_text
+from blackjack_env.output.text_tables import WIDTH, as_text, grid, heading, paragraph
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

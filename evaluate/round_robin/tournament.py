@@ -4,18 +4,20 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from agents.loading import find_run, load_policy
+from agents.loading import load_policy
 from blackjack_env import InputError, Policy, Rules
 from blackjack_env.game_graph.observations import duel_observations
-from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, require_turns
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import TablePolicy, adapt, tabulate
+from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.protocols import errors_named, name_of
+from blackjack_env.runs.run import find_run
 from blackjack_env.solver import expected_return
 from blackjack_env.solver.minimax.equilibrium import worst_return
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from evaluate.round_robin.results import BEST_REPLY, RoundRobin
-from evaluate.scoring.sources import Source, errors_named, is_name, source_name
+from evaluate.scoring import Source, is_name
 
 MAX_ENTRANTS = 50  # in each seat
 
@@ -86,7 +88,7 @@ def _labelled(entrants: Entrants | None) -> dict[str, Source]:
     if isinstance(entrants, Mapping):
         pairs = list(entrants.items())
     else:
-        pairs = [(source_name(source), source) for source in entrants]
+        pairs = [(name_of(source), source) for source in entrants]
     if not 1 <= len(pairs) <= MAX_ENTRANTS:
         raise InputError(f"Give each seat 1 to {MAX_ENTRANTS} policies, not {len(pairs)}.")
     labelled: dict[str, Source] = {}

@@ -6,21 +6,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.loading import find_run
 from blackjack_env import InputError
+from blackjack_env.charts.chart import Chart
+from blackjack_env.charts.panels import Cell, CellKey, Panel
+from blackjack_env.output.saving import picture_bytes
+from blackjack_env.runs.learning_curves import learning_curves
+from blackjack_env.runs.run import find_run
 from blackjack_env.text import words
-from evaluate.chart.curves import learning_curves
-from evaluate.chart.saving import picture_bytes
-from evaluate.chart.strategy.api import chart_of
-from evaluate.chart.strategy.chart import Chart
-from evaluate.chart.strategy.panels import Cell, CellKey, Panel
 from evaluate.game import coach
 from evaluate.game.drills import can_be_dealt
 from evaluate.game.judge import Judge
 from evaluate.game.machine import Advice
 from evaluate.game.record import Observation
 from evaluate.game.round import InformationState, worded
-from evaluate.scoring.matchup_flags import MatchupFlags
+from evaluate.named_chart import chart_of
+from evaluate.scoring import MatchupFlags
 
 _MISTAKES_LISTED = 6
 _CURVE_INCHES = 4.8, 3.4  # small, so that its text stays readable beside the chart

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from agents.runs.run import RUNS, run_folders
 from blackjack_env import InputError
 from blackjack_env.rules.presets import PRESETS
+from blackjack_env.runs.run import RUNS, run_folders
 from evaluate.cli import RuleFlags
 from evaluate.game.flags import PlayFlags
 from evaluate.game.setup import env_of

@@ -8,14 +8,14 @@ from jinja2 import Environment, PackageLoader
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blackjack_env import InputError
-from blackjack_env.table.view import RANKS, Card
+from blackjack_env.engine.table.view import RANKS, Card
 from evaluate.game.drills import HandDrill
 from evaluate.game.flags import PlayFlags
 from evaluate.game.money import dollars
 from evaluate.game.questions import ANOTHER_ROUND
 from evaluate.game.record import played_rules
 from evaluate.game.setup import env_of, open_game
-from evaluate.scoring.matchup_flags import MatchupFlags
+from evaluate.scoring import MatchupFlags
 from evaluate.web.chart_page import ChartPage
 from evaluate.web.menu import PLACES, RUNS_OWN_RULES, Menu, pick, rule_flags
 from evaluate.web.sitting import Sitting

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from agents.user_code import OUR_PACKAGES
 from blackjack_env import InputError
 from blackjack_env.compiled.threads import MAX_THREADS, available_cores
 from blackjack_env.errors import require_extra, whole_number
+from blackjack_env.runs.fingerprints import OUR_PACKAGES
 
 Result = TypeVar("Result")
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks.planted import Student, dqn, monte_carlo, q_learning, vector_q_learning
-from blackjack_env import InputError
+from blackjack_env import InputError, diagnose, watch
 from blackjack_env.solver import solve
-from evaluate.diagnosis import diagnose, watch
 
 TWIST = "blackjack_env/Twist-v0"
 

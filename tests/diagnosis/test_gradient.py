@@ -7,9 +7,8 @@ import torch
 from stable_baselines3 import PPO
 from torch import nn
 
-from blackjack_env import InputError
+from blackjack_env import InputError, policy_gradient
 from blackjack_env.solver import expected_return
-from evaluate.diagnosis import policy_gradient
 
 
 def slope(network, rules, direction, probabilities, step=1e-6):

@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from stable_baselines3 import DQN
 
-from agents.sb3_env import BlackjackVecEnv
-from blackjack_env import InputError
-from evaluate.diagnosis import diagnose, watch
+from blackjack_env import InputError, diagnose, watch
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 
 TWIST, VEGAS = "blackjack_env/Twist-v0", "blackjack_env/Vegas-v0"
 

@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
-from blackjack_env import InputError
+from blackjack_env import InputError, diagnose, watch
 from blackjack_env.solver import solve
 from blackjack_env.vector import BlackjackVectorEnv
-from evaluate.diagnosis import diagnose, watch
 
 TWIST = "blackjack_env/Twist-v0"
 
@@ -35,7 +34,7 @@ def test_every_episode_is_counted_once(mode, encoding):
 
 
 def test_a_long_run_keeps_its_start_and_its_end(monkeypatch):
-    monkeypatch.setattr("evaluate.diagnosis.recording._MOST_STEPS", 400)
+    monkeypatch.setattr("blackjack_env.diagnosis.recording._MOST_STEPS", 400)
     env = watch(BlackjackVectorEnv(4))
     first, _ = env.reset(seed=0)
     for actions in np.random.default_rng(0).integers(2, size=(333, 4)):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from blackjack_env import InputError, Rules, simulate
+from blackjack_env.engine.table.stepping import Table
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET, INSURE, PLAY
-from blackjack_env.table.stepping import Table
 
 RULES = Rules.preset("vegas-shoe", bets=(0, 1, 5), counting="unseen")
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from blackjack_env import Rules
+from blackjack_env.engine.table.stepping import Table
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.rules import as_rules
-from blackjack_env.table.stepping import Table
 from blackjack_env.vector import BlackjackVectorEnv
 
 ACTIONS = {"stick": 0, "twist": 1, "double": 2, "split": 3, "surrender": 4}

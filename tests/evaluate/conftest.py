@@ -23,7 +23,7 @@ RUN_FLAGS = {
 def shorten_training(patch):
     """Training is tested elsewhere, so here it draws a short curve and no picture."""
     patch.setattr("train.runner.loop.POINTS", 3)
-    patch.setattr("evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((1, 1)))
+    patch.setattr("blackjack_env.charts.picture.strategy_figure", lambda *_: Figure((1, 1)))
 
 
 @pytest.fixture(autouse=True)

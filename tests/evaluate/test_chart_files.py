@@ -3,11 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.chart_file.labels import ChartHand, read_label
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules, simulate
+from blackjack_env import InputError, Rules, simulate, strategy_chart
+from blackjack_env.charts.chart_file.labels import ChartHand, read_label
 from blackjack_env.solver import solve
-from evaluate.chart import strategy_chart
 
 SAMPLES = Path(__file__).with_name("charts")
 PLAIN = (SAMPLES / "chart-plain.csv").read_text()

@@ -9,16 +9,15 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
-from agents.curve import read_curve, write_curve
 from agents.loading import load_policy, named_matchup
-from blackjack_env import Rules
+from blackjack_env import Rules, learning_curves, strategy_chart
+from blackjack_env.charts.chart import Chart
+from blackjack_env.charts.picture import strategy_figure
+from blackjack_env.charts.text import chart_text
+from blackjack_env.output.text_tables import as_text
 from blackjack_env.rules.presets import PRESETS
+from blackjack_env.runs.curve import read_curve, write_curve
 from blackjack_env.solver import expected_return, solve
-from evaluate.chart import learning_curves, strategy_chart
-from evaluate.chart.strategy.chart import Chart
-from evaluate.chart.strategy.picture import strategy_figure
-from evaluate.chart.strategy.text import chart_text
-from evaluate.console.tables import as_text
 
 SHOE = Rules.preset("vegas-shoe", max_hands=2)  # quicker to solve than with resplits
 EXACT = [
@@ -142,7 +141,7 @@ def test_the_command_writes_a_png_and_leaves_the_run_alone(command, add_run):
 
 
 def test_each_game_gets_a_file_of_its_own(command, add_run, monkeypatch):
-    monkeypatch.setattr("evaluate.chart.strategy.picture.draw_chart", lambda _: Figure((1, 1)))
+    monkeypatch.setattr("blackjack_env.charts.picture.draw_chart", lambda _: Figure((1, 1)))
     games = "", "--decks 1", "--decks 2", "--dealer random", "--dealer always-stick"
     for policy in ("optimal", add_run()):
         for game in games:

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from blackjack_env import InputError, Rules
-from evaluate.cli import Count, RuleFlags, plain_console, read_flags, short_errors
+from blackjack_env.output.text_tables import plain_console
+from evaluate.cli import Count, RuleFlags, read_flags, short_errors
 
 
 @dataclass

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.curve import read_curve
 from blackjack_env import InputError
+from blackjack_env.runs.curve import read_curve
 from evaluate.leaderboard import leaderboard
 from train import sweep, tabular
 

@@ -10,14 +10,14 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from agents.curve import write_curve
-from evaluate.chart import learning_curves
-from evaluate.leaderboard import leaderboard
-from evaluate.leaderboard.seeds import (
+from blackjack_env import learning_curves
+from blackjack_env.runs.curve import write_curve
+from blackjack_env.runs.seeds import (
     FEWEST_SEEDS_FOR_AN_INTERVAL,
     interquartile_mean,
     probability_of_improvement,
 )
+from evaluate.leaderboard import leaderboard
 
 NAMES = ["=1+1", "@SUM(A1)", "-2", "007", "a;=b", '"q", x', "a|b *c* <d> [e](f) _g_ `h`", "run_1"]
 

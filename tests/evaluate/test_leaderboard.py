@@ -12,9 +12,9 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
+from blackjack_env.runs.scorer import Z_95
 from blackjack_env.solver import expected_return
 from evaluate.leaderboard import leaderboard
-from evaluate.scoring.scorer import Z_95
 
 BEST, STICK_ON_17, ALWAYS_STICK = 0.0553204665, -0.0233895603, -0.0433172150
 SHOE = ["--rules", "vegas-shoe", "--max-hands", "1"]  # quick to solve
@@ -269,7 +269,7 @@ def test_json_is_alone_on_stdout_and_valid_after_one_round(scores, own_policy):
 
 
 def test_long_work_shows_progress_on_stderr(command, monkeypatch):
-    monkeypatch.setattr("blackjack_env.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("blackjack_env.output.progress.SECONDS_BETWEEN_LINES", 0)
     assert command("optimal", "--json").err.splitlines()[-1] == "Simulating: 100%"
 
 

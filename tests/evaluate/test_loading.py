@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from agents.files import replacing
-from agents.loading import find_run, load_policy, matchup_of, named_matchup
-from agents.runs.run import Run, run_folders
+from agents.loading import load_policy, matchup_of, named_matchup
 from blackjack_env import InputError, Rules
+from blackjack_env.files import replacing
+from blackjack_env.runs.run import Run, find_run, run_folders
 from blackjack_env.solver import expected_return
 
 

@@ -6,9 +6,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from blackjack_env import InputError
+from blackjack_env import InputError, strategy_chart
 from blackjack_env.solver import solve
-from evaluate.chart import strategy_chart
 from evaluate.leaderboard import leaderboard
 
 BEST, STICK_ON_17, RANDOM = 0.0553204665, -0.0233895603, -0.218417

@@ -8,10 +8,10 @@ from stable_baselines3.common.logger import configure
 
 from agents.loading import load_policy, named_matchup
 from blackjack_env import InputError, Rules
+from blackjack_env.runs.scorer import Scorer
+from blackjack_env.sb3.callback import ExactScoreCallback
 from blackjack_env.solver import expected_return
-from evaluate.callback import ExactScoreCallback
 from evaluate.leaderboard import leaderboard
-from evaluate.scoring.scorer import Scorer
 
 
 def as_it_predicts(model):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.run import Run
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular
 from train.sweep.job import run_job

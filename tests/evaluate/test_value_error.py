@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from blackjack_env import InputError
+from blackjack_env import InputError, value_error
 from blackjack_env.solver import solve
-from evaluate.chart import value_error
 
 SOFT_13_V_2 = -0.2772042  # sticking on 20: Sutton and Barto's example 5.4 estimates -0.27726
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from blackjack_env.engine.table.view import SUITS
 from blackjack_env.solver import equilibrium, solve
-from blackjack_env.table.view import SUITS
 from evaluate.game.record import played_rules
 
 

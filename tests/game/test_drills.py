@@ -5,7 +5,7 @@ import re
 import pytest
 
 from blackjack_env import InputError, Rules
-from blackjack_env.table.view import SUITS
+from blackjack_env.engine.table.view import SUITS
 from evaluate.game.record import human_estimate, human_policy, played_rules
 
 TWIST = Rules.preset("twist")

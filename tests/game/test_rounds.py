@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from blackjack_env.table.view import RANKS, SUITS
+from blackjack_env.engine.table.view import RANKS, SUITS
 from evaluate.play import main
 
 NAMES = "Ace Two Three Four Five Six Seven Eight Nine Ten Jack Queen King"

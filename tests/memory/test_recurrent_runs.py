@@ -10,9 +10,9 @@ import pytest
 
 from agents.learned.recurrent import NETWORK_FILE
 from agents.loading import load_policy
-from agents.runs.run import Run
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.run import Run
 from train import recurrent
 from train.recurrent.learner import RecurrentLearner
 from train.recurrent.settings import RecurrentSettings
@@ -114,7 +114,7 @@ def test_a_damaged_network_is_refused(counter, damage):
 
 
 def test_stock_recurrent_ppo_builds_and_plays():
-    from agents.sb3 import as_policy
+    from blackjack_env.sb3.as_policy import as_policy
     from examples.recurrent_ppo import train
 
     policy = as_policy(train(steps=0))

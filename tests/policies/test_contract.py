@@ -18,24 +18,24 @@ from stable_baselines3 import DQN
 from agents.loading import load_policy
 from blackjack_env import (
     InputError,
+    Recorder,
     Rules,
     collect_episodes,
     per_observation,
     simulate,
+    strategy_chart,
     text_agent,
     with_memory,
 )
 from blackjack_env.env import BlackjackEnv
-from blackjack_env.interface import keys_of
 from blackjack_env.matchup import as_matchup
+from blackjack_env.policies.interface import keys_of
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
-from evaluate.chart import strategy_chart
 from evaluate.game.game import Game
 from evaluate.game.machine import Settled
 from evaluate.game.seats import Agent
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
 
 pytestmark = pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")
 

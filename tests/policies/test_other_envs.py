@@ -11,12 +11,10 @@ import pytest
 from gymnasium.wrappers import FlattenObservation
 
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules, simulate, text_agent
+from blackjack_env import InputError, Recorder, Rules, simulate, strategy_chart, text_agent
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import expected_return, solve
-from evaluate.chart import strategy_chart
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
 
 # From a separate enumeration of Blackjack-v1.
 MINE, STICK_ON_17 = -0.043949, -0.0758516600

@@ -12,13 +12,11 @@ import pytest
 from agents.hi_lo import HiLo
 from agents.loading import load_policy
 from agents.scripted.counter import CardCounter
-from blackjack_env import InputError, Rules, collect_episodes, simulate
+from blackjack_env import InputError, Recorder, Rules, collect_episodes, simulate, value_error
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, layout_of
 from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import one_hot
-from evaluate.chart import value_error
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
 
 NAMES = {
     "blackjack_env": "InputError Rules collect_episodes per_observation simulate text_agent",
@@ -28,13 +26,13 @@ NAMES = {
         exploitability perfect_action_values perfect_return solve""",
     "blackjack_env.spaces": "one_hot",
     "blackjack_env.regret": "shoe_regret",
-    "agents.curve": "read_curve",
+    "blackjack_env.runs.curve": "read_curve",
     "agents.hi_lo": "HiLo",
     "agents.loading": "load_policy",
     "agents.sb3": "as_policy",
-    "agents.sb3_env": "BlackjackVecEnv",
-    "evaluate.callback": "ExactScoreCallback",
-    "agents.scripted.counter": "CardCounter",
+    "blackjack_env.sb3.vec_env": "BlackjackVecEnv",
+    "blackjack_env.sb3.callback": "ExactScoreCallback",
+    "blackjack_env.baselines.counter": "CardCounter",
     "evaluate.chart": "learning_curves strategy_chart value_error",
     "evaluate.cli": "RuleFlags read_flags short_errors",
     "evaluate.game.record": "human_estimate",

@@ -11,9 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from blackjack_env import Rules, simulate
+from blackjack_env import Rules, read_curve, simulate
 from blackjack_env.solver import exploitability
 from evaluate.game.record import human_estimate
 from evaluate.leaderboard import leaderboard

@@ -8,8 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from agents.sb3_env import BlackjackVecEnv
-from blackjack_env import Rules, collect_episodes, simulate
+from blackjack_env import BlackjackVecEnv, Rules, collect_episodes, simulate
 from blackjack_env.aec import BlackjackAECEnv
 
 PRESETS = (

@@ -15,9 +15,9 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr("train.runner.loop.POINTS", 2)
     monkeypatch.setattr(
-        "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((0.1, 0.1))
+        "blackjack_env.charts.picture.strategy_figure", lambda *_: Figure((0.1, 0.1))
     )
-    monkeypatch.setattr("evaluate.scoring.scorer._ROUNDS_BESIDE_EXACT", 2000)
+    monkeypatch.setattr("blackjack_env.runs.scorer._ROUNDS_BESIDE_EXACT", 2000)
 
 
 @pytest.fixture

@@ -6,15 +6,15 @@ from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.curve import read_curve
 from agents.loading import load_policy
 from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.regret import ShoeRegret
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.scorer import Scorer
+from blackjack_env.sb3.callback import ExactScoreCallback
 from blackjack_env.solver import expected_return
-from evaluate.callback import ExactScoreCallback
-from evaluate.scoring.scorer import Scorer
 
 SHOE = "--rules classroom --decks 2 --penetration 0.3 --bets 1,4"
 
@@ -37,8 +37,8 @@ def test_regret_on_a_shoe_takes_a_small_share_of_the_time(monkeypatch):
         measured.append(clock[0])
         return ShoeRegret(*[0] * len(ShoeRegret.__dataclass_fields__))
 
-    monkeypatch.setattr("evaluate.scoring.scorer.monotonic", lambda: clock[0])
-    monkeypatch.setattr("evaluate.scoring.scorer.shoe_regret", slow_regret)
+    monkeypatch.setattr("blackjack_env.runs.scorer.monotonic", lambda: clock[0])
+    monkeypatch.setattr("blackjack_env.runs.scorer.shoe_regret", slow_regret)
     rules = Rules.preset("vegas-shoe")
     scorer, policy = Scorer(Matchup(rules), rounds=1), load_policy("always-stick", rules)
     for _ in range(60):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from agents.curve import read_curve
-from agents.runs.run import run_folders
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import run_folders
 from examples import own_learner
 
 ALWAYS_STICK = 0.1829247946 - 0.0431131054  # its regret in Blackjack-v1

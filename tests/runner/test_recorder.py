@@ -9,14 +9,13 @@ import pytest
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.run import Run
-from blackjack_env import InputError, Rules, simulate
+from blackjack_env import InputError, Recorder, Rules, simulate
 from blackjack_env.policies import PolicyWarning
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
 from blackjack_env.solver import solve
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
 
 STICK_ON_17, BEST = -0.0758516600, -0.0431131054  # in Blackjack-v1
 
@@ -77,7 +76,7 @@ def test_illegal_moves_and_missing_states_are_still_reported_after_loading():
     ids=["turns", "bets", "shoe"],
 )
 def test_the_saved_policy_plays_as_the_users_did(rules, random_policy, monkeypatch):
-    monkeypatch.setattr("evaluate.scoring.scorer.Scorer.measure", lambda *_, **__: {})
+    monkeypatch.setattr("blackjack_env.runs.scorer.Scorer.measure", lambda *_, **__: {})
     random = random_policy(0)
 
     def policy(observations, masks):
@@ -162,7 +161,7 @@ def test_the_stored_sample_of_format_3_opens_whole():
 def test_a_name_that_the_font_lacks_gets_one_plain_line(monkeypatch, capsys, recwarn):
     figure = Figure((1, 1))
     figure.suptitle("二十一点")
-    monkeypatch.setattr("evaluate.chart.strategy.picture.strategy_figure", lambda *_: figure)
+    monkeypatch.setattr("blackjack_env.charts.picture.strategy_figure", lambda *_: figure)
     with Recorder("二十一点", "Blackjack-v1") as run:
         run.record(1, table(17))
     assert (len(capsys.readouterr().err.splitlines()), recwarn.list) == (1, [])

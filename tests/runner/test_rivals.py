@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.run import Run
-from blackjack_env import InputError
+from blackjack_env import InputError, Recorder
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
 
 
 def make_player(stick_on):

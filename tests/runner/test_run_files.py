@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.files import reading_arrays, replacing, write_arrays
-from agents.loading import find_run
-from agents.runs import folders
-from agents.runs.run import run_folders
 from blackjack_env import InputError
+from blackjack_env.files import reading_arrays, replacing, write_arrays
+from blackjack_env.runs import folders
+from blackjack_env.runs.run import find_run, run_folders
 from train.__main__ import main as blackjack_train
 
 

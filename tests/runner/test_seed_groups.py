@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 from stable_baselines3.common.utils import LinearSchedule
 
-from agents.loading import find_run, load_policy
-from agents.runs.run import Run
+from agents.loading import load_policy
+from blackjack_env import Recorder
+from blackjack_env.runs.fingerprints import plain_settings
+from blackjack_env.runs.run import Run, find_run
 from evaluate.leaderboard import leaderboard
-from train.runner import Recorder
-from train.runner.fingerprints import plain_settings
 
 SCRIPT = """
-from train.runner import Recorder
+from blackjack_env import Recorder
 
 seed = {seed}
 with Recorder("mine", "twist", seed=seed) as run:

@@ -8,11 +8,11 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.runs.run import Run
 from blackjack_env import InputError
 from blackjack_env.policies import PolicyWarning
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
 from blackjack_env.solver import solve
 from train.learner import Critic
 from train.runner import train

@@ -2,10 +2,9 @@
 
 import pytest
 
-from blackjack_env import InputError, Rules
+from blackjack_env import InputError, Rules, strategy_chart
 from blackjack_env.solver import equilibrium, exploitability, perfect_return, solve
 from blackjack_env.text.rules import describe
-from evaluate.chart import strategy_chart
 from evaluate.game.database import rules_key
 
 

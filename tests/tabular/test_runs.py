@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agents.curve import read_curve
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
+from blackjack_env.runs.curve import read_curve
 from blackjack_env.solver import expected_return
 from train.tabular import main
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
-from agents.runs.run import run_folders
+from blackjack_env.runs.run import run_folders
 
 QUICK = {
     "ppo": ["--num-envs", "256", "--n-steps", "4"],
@@ -29,9 +29,7 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr("train.runner.loop.POINTS", 4)
-    monkeypatch.setattr(
-        "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((1, 1))
-    )
+    monkeypatch.setattr("blackjack_env.charts.picture.strategy_figure", lambda *_: Figure((1, 1)))
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from stable_baselines3 import A2C, DQN, PPO
 from torch.nn.utils import parameters_to_vector
 
-from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import Rules
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from tests.train.learners import learner
 
 pytestmark = pytest.mark.filterwarnings(

@@ -14,12 +14,12 @@ import torch
 from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 
-from agents.curve import read_curve
 from agents.loading import load_policy
-from agents.sb3 import as_policy
-from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import layout_of
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.sb3.as_policy import as_policy
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import encode
 from train import ppo

@@ -15,11 +15,11 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.curve import read_curve
-from agents.runs.run import Run
-from agents.sb3.files import read_tensors
+from agents.learned.sb3.files import read_tensors
 from blackjack_env import Rules
-from evaluate.chart.strategy.picture import strategy_figure
+from blackjack_env.charts.picture import strategy_figure
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
 from train import a2c, dqn, ppo
 from train.__main__ import main as blackjack_train
 from train.networks.learner import NetworkLearner
@@ -53,7 +53,7 @@ def test_a_run_records_how_it_was_made_and_says_what_to_try(train, capsys):
 
 
 def test_tensorboard_gets_the_curves_the_settings_and_the_chart(train, monkeypatch):
-    monkeypatch.setattr("evaluate.chart.strategy.picture.strategy_figure", strategy_figure)
+    monkeypatch.setattr("blackjack_env.charts.picture.strategy_figure", strategy_figure)
     folder = train()
     events = board(folder)
     assert {

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from agents.learned.kelly import best_bankroll
-from agents.sb3 import as_policy
 from blackjack_env import Rules
 from blackjack_env.layout import BET, INSURE
 from blackjack_env.matchup import Matchup
+from blackjack_env.sb3.as_policy import as_policy
 from blackjack_env.solver import expected_return
 from tests.train import learners
 from train.networks.actors import MergingActor

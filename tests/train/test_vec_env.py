@@ -9,8 +9,8 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
-from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 
 
 def test_it_steps_as_a_dummy_vec_env_of_the_single_env():

@@ -20,12 +20,12 @@ from stable_baselines3.common.vec_env import (
 )
 
 from agents.loading import load_policy
-from agents.sb3 import as_policy
-from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import InputError, simulate
 from blackjack_env.policies import NoExactValue, Player
+from blackjack_env.sb3.as_policy import as_policy
+from blackjack_env.sb3.callback import ExactScoreCallback
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from blackjack_env.solver import solve
-from evaluate.callback import ExactScoreCallback
 from evaluate.leaderboard import leaderboard
 
 pytestmark = pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")

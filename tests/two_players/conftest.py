@@ -7,6 +7,4 @@ def _own_folder_and_short_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr("train.runner.loop.POINTS", 2)
-    monkeypatch.setattr(
-        "evaluate.chart.strategy.picture.strategy_figure", lambda *_: Figure((1, 1))
-    )
+    monkeypatch.setattr("blackjack_env.charts.picture.strategy_figure", lambda *_: Figure((1, 1)))

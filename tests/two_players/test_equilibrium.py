@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules, simulate
+from blackjack_env import InputError, Rules, simulate, strategy_chart
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
 from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.game_graph.tree.duel import Duel, Payout
@@ -20,7 +20,6 @@ from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.solver import equilibrium, exploitability, solve
 from blackjack_env.solver.minimax import subgames
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
-from evaluate.chart import strategy_chart
 
 VALUE = -0.0025290691
 SHORT_GAME = Rules(max_twists=2)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.curve import read_curve
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.game_graph.observations import duel_observations
+from blackjack_env.runs.curve import read_curve
 from blackjack_env.solver import decision_process, exploitability
 from train import selfplay, sweep
 from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings

@@ -9,14 +9,14 @@ import numpy as np
 import tyro
 from numpy.typing import ArrayLike
 
-from agents.runs.run import MAX_SEED
 from blackjack_env import InputError
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import ACE, HI_LO_TAG
+from blackjack_env.output.saving import PICTURES, file_format, save_figure
+from blackjack_env.output.text_tables import grid, heading, paragraph, show
+from blackjack_env.runs.run import MAX_SEED
 from blackjack_env.solver import betting_correlation, effects_of_removal, perfect_return
-from evaluate.chart.saving import PICTURES, file_format, save_figure
 from evaluate.cli import flag, read_flags, short_errors
-from evaluate.console.tables import grid, heading, paragraph, show
 from evaluate.memory import LevelFlags
 from train.memory.probe import played_bets, rank_effects
 

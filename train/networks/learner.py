@@ -15,9 +15,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
-from agents.curve import Point
-from agents.files import replacing
-from agents.sb3.files import (
+from agents.learned.sb3.files import (
     MODEL_FILE,
     model_class,
     network_options,
@@ -25,10 +23,12 @@ from agents.sb3.files import (
     read_tensors,
     run_policy,
 )
-from agents.sb3_env import BlackjackVecEnv
 from blackjack_env import Policy
 from blackjack_env.arrays import Booleans
+from blackjack_env.files import replacing
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.curve import Point
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from train.learner import Values, episode_metrics
 from train.networks.settings import NetworkSettings, scheduled
 

@@ -8,9 +8,9 @@ import torch
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
-from agents.curve import Point
 from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.curve import Point
 from blackjack_env.spaces import one_hot
 from train.learner import Critic
 from train.networks.cache import OutputCache, Outputs

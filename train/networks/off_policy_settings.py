@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from agents.runs.run import MAX_STEPS
 from blackjack_env import InputError
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.run import MAX_STEPS
 from train.learner import PositiveShare, Share, Steps, Values
 from train.networks.settings import NetworkSettings, Positive, Samples, Tables
 

@@ -11,10 +11,10 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
-from agents.curve import Point
 from agents.learned.sb3.lines import FastLines
 from blackjack_env.arrays import Masks, Observations, Reals
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.curve import Point
 from blackjack_env.spaces import one_hot
 from train.learner import Critic, Values
 from train.networks.actors import Actor, MergingActor

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agents.curve import Point
 from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.kelly import best_bankroll, typical
 from agents.learned.recurrent import (
@@ -20,6 +19,7 @@ from agents.learned.torch_lines import LineValues
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.matchup import Matchup
+from blackjack_env.runs.curve import Point
 from blackjack_env.vector import BlackjackVectorEnv
 from train.learner import episode_metrics
 from train.recurrent.rollout import Rollout, play_shoes

@@ -1,7 +1,6 @@
-"""What turns a learner into a run: `train` for the package's own, and `Recorder` for yours."""
+"""The training loop, the flags and the run folder that all the trainers share."""
 
 from train.runner.api import train
-from train.runner.recorder import Recorder
-from train.runner.result import Result
+from train.runner.loop import Result
 
-__all__ = ["Recorder", "Result", "train"]
+__all__ = ["Result", "train"]

@@ -5,19 +5,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from agents.runs.folders import new_run
-from agents.runs.trainers import TRAINERS
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike
+from blackjack_env.runs.folders import new_run
+from blackjack_env.runs.run import TRAINERS
 from evaluate.cli import RuleFlags
-from evaluate.scoring.matchup_flags import MatchupFlags
-from evaluate.scoring.sources import Source
+from evaluate.scoring import MatchupFlags, Source
 from train.learner import Algorithm
-from train.runner.loop import OnScore, Training
-from train.runner.result import Result
-from train.runner.spec import trainer_spec, training_matchup, with_usual_counting
+from train.runner.loop import OnScore, Result, Training
+from train.runner.new_run import trainer_spec, training_matchup, with_usual_counting
 
 
 def train(

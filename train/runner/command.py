@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from agents.curve import read_curve
-from agents.runs import folders
-from agents.runs.run import Run
 from blackjack_env import InputError
+from blackjack_env.runs import folders
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.run import Run
+from blackjack_env.runs.spec import RunSpec
 from evaluate.cli import short_errors
 from train.learner import Algorithm
 from train.runner import display
 from train.runner.flags import RunFlags, new_spec, read_training_flags
 from train.runner.loop import Training
 from train.runner.resuming import resumed_spec, run_to_resume
-from train.runner.spec import RunSpec
 
 
 def command(algorithm: Algorithm) -> Callable[..., None]:

@@ -1,9 +1,10 @@
 """What a training command prints: what it is about to do, the result, and what to try next."""
 
-from agents.curve import Point
-from agents.runs.run import Run
-from evaluate.cli import command_line, plain_console
-from evaluate.scoring.scorer import Z_95
+from blackjack_env.output.text_tables import plain_console
+from blackjack_env.runs.curve import Point
+from blackjack_env.runs.run import Run
+from blackjack_env.runs.scorer import Z_95
+from evaluate.cli import command_line
 
 
 def announce(run: Run, first_step: int) -> None:

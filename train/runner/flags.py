@@ -10,10 +10,11 @@ import tyro
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike
+from blackjack_env.runs.spec import RunSpec
 from evaluate.cli import OptionalCount, RuleFlags, read_flags
-from evaluate.scoring.matchup_flags import MatchupFlags
+from evaluate.scoring import MatchupFlags
 from train.learner import Algorithm, Settings
-from train.runner.spec import RunSpec, trainer_spec, training_matchup, with_usual_counting
+from train.runner.new_run import trainer_spec, training_matchup, with_usual_counting
 
 # Settings read the text themselves, so that a flag and a keyword accept and refuse the same.
 _TRUE_OR_FALSE: Any = tyro.constructors.PrimitiveConstructorSpec(

@@ -8,21 +8,38 @@ from contextlib import ExitStack, contextmanager
 from math import ceil
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
-from agents.curve import Point
-from agents.runs.log import RunLog
-from agents.runs.run import Run
-from blackjack_env.progress import progress_bar
-from evaluate.scoring.scorer import Scorer
+from agents.loading import load_policy, named_matchup
+from blackjack_env.output.progress import progress_bar
+from blackjack_env.runs.curve import Point
+from blackjack_env.runs.log import RunLog
+from blackjack_env.runs.result import RunResult, chart_png
+from blackjack_env.runs.run import Run
+from blackjack_env.runs.scorer import Scorer
+from blackjack_env.runs.spec import RunSpec
 from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
 from train.runner.display import headline
-from train.runner.result import Result, chart_png
-from train.runner.spec import RunSpec
 
 POINTS = 25  # evenly spaced on the curve of a whole run, unless it asks for another number
 SECONDS_BETWEEN_CHECKPOINTS = 60  # at most
+
+
+class Result(RunResult):
+    """A run of one of the trainers, as far as it has come."""
+
+    @property
+    def exploitability(self) -> float | None:
+        """The exploitability of a self-play run's two policies; None for any other run."""
+        return self.curve[-1].get("exact/exploitability")
+
+    @property
+    def policy(self) -> Any:
+        """The latest policy, loaded from the run's folder."""
+        return load_policy(self.folder)
+
 
 OnScore = Callable[[Result], object]
 
@@ -61,14 +78,14 @@ class Training:
                     if on_score:
                         on_score(Result(folder, log.curve.copy()))
                     if log.chart_is_due and not stopping:
-                        log.add_chart(chart_png(run, self._matchup, learner.policy()))
+                        log.add_chart(self._chart(run))
                 show(learner.steps, headline(shown))
                 if stopping:
                     break
                 # Not the run's own points: their number must not change what is learned.
                 metrics |= learner.learn(self._next_mark(learner.steps, POINTS))
             log.write_config()
-            log.add_chart(chart_png(run, self._matchup, learner.policy()))
+            log.add_chart(self._chart(run))
         return Result(folder, log.curve)
 
     def _score(self) -> Point:
@@ -96,6 +113,12 @@ class Training:
     def _next_mark(self, step: int, points: int) -> int:
         spacing = ceil(self._last_step / points)
         return min((step // spacing + 1) * spacing, self._last_step)
+
+    def _chart(self, run: Run) -> bytes | None:
+        matchup = self._matchup
+        if len(run.config.seats) > 1:  # self-play's player is judged against its own dealer
+            matchup = named_matchup(matchup.rules, "player", str(run.folder))
+        return chart_png(matchup, self.learner.policy())
 
 
 @contextmanager

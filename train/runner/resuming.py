@@ -1,15 +1,16 @@
 """What may change when a run is resumed: its length, and nothing else."""
 
-from agents.loading import find_run, matchup_of, named_matchup, stored_rival
-from agents.runs.run import FORMAT, Run
-from agents.runs.snapshot import Snapshot, load_rival
+from agents.loading import matchup_of, named_matchup, stored_rival
 from blackjack_env import InputError
 from blackjack_env.layout import other_seat
 from blackjack_env.matchup import Matchup, seat_and_rival
-from evaluate.scoring.matchup_flags import require_same_rival
+from blackjack_env.runs.run import FORMAT, Run, find_run
+from blackjack_env.runs.snapshot import Snapshot, load_rival
+from blackjack_env.runs.spec import RunSpec, snapshot_of_rival
+from evaluate.scoring import require_same_rival
 from train.learner import Algorithm, flag_name
 from train.runner.flags import RunFlags
-from train.runner.spec import RunSpec, lasting_name, snapshot_of_rival, with_usual_counting
+from train.runner.new_run import lasting_name, with_usual_counting
 
 _NO_CHANGE = "Resume it without that change, or start a new run."
 

@@ -17,16 +17,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from agents.curve import Point
 from agents.learned.selfplay import Strategy, read_strategies, write_strategies
 from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Floats
 from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.envs.for_kernels import open_table
 from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.layout import Seat, layout_of
-from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import TablePolicy
+from blackjack_env.runs.curve import Point
 from train.learner import Settings, Steps, episode_metrics
 from train.selfplay.rounds import play_rounds
 

@@ -1,16 +1,16 @@
 """Self-play's kernel: one seat plays rounds, and notes what each of its decisions led to."""
 
-from blackjack_env import learning
 from blackjack_env.arrays import Floats, Integers
 from blackjack_env.compiled.hashing import find_row
 from blackjack_env.compiled.jit import Kernel, rules_in
+from blackjack_env.envs import for_kernels
 
 
 @Kernel
 def play_rounds(
     decisions: int,
-    tables: learning.Opaque,
-    compiled_rules: learning.Opaque,
+    tables: for_kernels.Opaque,
+    compiled_rules: for_kernels.Opaque,
     rival: Floats,
     slots: Integers,
     behaviour: Floats,
@@ -27,18 +27,18 @@ def play_rounds(
     table, rules = tables[0], rules_in(compiled_rules)
     winnings, rounds = 0.0, 0
     while decisions > 0:
-        learning.start_round(table, rules, rival)
-        row = find_row(slots, learning.observe(table, rules, observation))
+        for_kernels.start_round(table, rules, rival)
+        row = find_row(slots, for_kernels.observe(table, rules, observation))
         while True:
-            action = int(learning.uniform(table) < behaviour[row])
+            action = int(for_kernels.uniform(table) < behaviour[row])
             counts[row][action] += 1
             decisions -= 1
-            if learning.act(table, rules, rival, action):
+            if for_kernels.act(table, rules, rival, action):
                 break
-            following = find_row(slots, learning.observe(table, rules, observation))
+            following = find_row(slots, for_kernels.observe(table, rules, observation))
             targets[row][action] += state_values[following]
             row = following
-        reward, _ = learning.round_result(table, rules)
+        reward, _ = for_kernels.round_result(table, rules)
         targets[row][action] += reward
         winnings += reward
         rounds += 1

@@ -11,15 +11,15 @@ from typing import Annotated
 
 import tyro
 
-from agents.curve import read_curve
-from agents.runs.folders import unpack
-from agents.runs.run import Run
-from agents.runs.snapshot import has_policy
 from agents.user_code import names_code
 from blackjack_env import InputError
-from blackjack_env.progress import progress_bar
+from blackjack_env.output.progress import progress_bar
+from blackjack_env.output.text_tables import show
+from blackjack_env.runs.curve import read_curve
+from blackjack_env.runs.folders import unpack
+from blackjack_env.runs.run import Run
+from blackjack_env.runs.snapshot import has_policy
 from evaluate.cli import OptionalCount, command_line, flag, short_errors
-from evaluate.console.tables import show
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.ranking import rank
 from evaluate.workers.cluster import Cluster, connect, worker_count

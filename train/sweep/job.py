@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from agents.runs.folders import Files, pack
 from blackjack_env import InputError
+from blackjack_env.runs.folders import Files, pack
 from evaluate.workers.process import Subprocess
 from train.sweep.plan import Job
 

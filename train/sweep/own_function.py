@@ -13,11 +13,11 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from agents.user_code import import_object
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
+from blackjack_env.runs.fingerprints import code_digest
+from blackjack_env.runs.recorder import Recorder, recorded_spec
 from evaluate.cli import RuleFlags, read_flags
 from train.learner import flag_name
-from train.runner.fingerprints import code_digest
 from train.runner.flags import RunFlags
-from train.runner.recorder import Recorder, recorded_spec
 from train.sweep.plan import Job, as_arguments
 
 _GAME_FLAGS = {"seed", "seat", "opponent", "dealer", *vars(RuleFlags())}

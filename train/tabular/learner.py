@@ -16,8 +16,8 @@ from agents.learned.counting import HandIndex
 from agents.learned.tabular import MAX_COUNT, TABLE_FILE, ValueTable, saved_table
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
+from blackjack_env.envs.for_kernels import open_table
 from blackjack_env.layout import BET
-from blackjack_env.learning import open_table
 from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Critic, Settings, Steps, Values, episode_metrics
 from train.runner.command import command

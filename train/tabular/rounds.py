@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.learned.counting import write_terms
-from blackjack_env import learning
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
 from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.envs import for_kernels
+from blackjack_env.envs.for_kernels import Opaque
 from blackjack_env.layout import BET, FIELDS, INSURE, SPLIT, TEN
-from blackjack_env.learning import Opaque
 from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
 
 EXPLORES_ON = 0.3  # the probability that Monte Carlo explores at the next decision of a round too
@@ -71,7 +71,7 @@ def play_rounds(
     until: int,
     tables: Opaque,
     compiled_rules: Opaque,
-    rival: learning.Rival,
+    rival: for_kernels.Rival,
     q: QTable,
     statistics: Statistics,
     update: Update,
@@ -80,27 +80,29 @@ def play_rounds(
     """Make decisions from this step until that one, and play out the round of the last."""
     table, rules, played = tables[0], compiled_rules[0], notes[0]
     while step < until:
-        statistics.episodes[0] += learning.start_round(table, rules, rival)
+        statistics.episodes[0] += for_kernels.start_round(table, rules, rival)
         made, exploring, over = 0, True, False
         while not over:
             decision = played.decisions[made]
             _look(table, rules, q, statistics, played.sees, decision)
             # The size of a bet only scales the round's result, so the smallest teaches them all.
-            legal = 1 << q.bet if decision.question == BET else learning.legal_actions(table, rules)
+            legal = (
+                1 << q.bet if decision.question == BET else for_kernels.legal_actions(table, rules)
+            )
             if update.sarsa:
                 _choose_by_epsilon(table, q, update, legal, decision)
             else:
                 _choose_by_noise(table, q, exploring, legal, decision)
             # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
             # made before the next card, so that a bust is no likelier to count than a win.
-            exploring = update.bootstrap or (exploring and learning.uniform(table) < EXPLORES_ON)
+            exploring = update.bootstrap or (exploring and for_kernels.uniform(table) < EXPLORES_ON)
             decision.counts = update.bootstrap or not exploring
-            over = learning.act(table, rules, rival, decision.action)
+            over = for_kernels.act(table, rules, rival, decision.action)
             made += 1
         won = _credit(table, rules, update.bootstrap, played, made)
         for at in range(made - 1, -1, -1):
             _learn_from(played.decisions[at], q, statistics, update)
-        statistics.episodes[1] += learning.round_result(table, rules)[0]
+        statistics.episodes[1] += for_kernels.round_result(table, rules)[0]
         _tally(statistics.results, q.tags, played.decisions[0], won)
         step += made
 
@@ -114,15 +116,15 @@ def _look(
     sees: Integers,
     decision: Record,
 ) -> None:
-    learning.observe(table, rules, sees)
+    for_kernels.observe(table, rules, sees)
     key = key_of(q.strides, sees)
     decision.row = find_row(q.slots, key)
     if decision.row == MISSING:
         for field in range(len(q.strides)):
             statistics.new_hands[key % len(statistics.new_hands), field] = sees[field]
     write_terms(sees, q.shoe_fields, decision.terms)
-    decision.question = learning.question(table, rules)
-    decision.hand, decision.new_hand = learning.hands_held(table)
+    decision.question = for_kernels.question(table, rules)
+    decision.hand, decision.new_hand = for_kernels.hands_held(table)
 
 
 @inlined
@@ -135,7 +137,7 @@ def _choose_by_noise(
         if legal >> action & 1:
             value = _dot(q.weights[decision.row, action], decision.terms)
             noise = q.noise[decision.row, action] * exploring
-            noisy = value + noise * (2 * learning.uniform(table) - 1)
+            noisy = value + noise * (2 * for_kernels.uniform(table) - 1)
             decision.state_value = max(decision.state_value, value)
             if noisy > highest:
                 highest, decision.action, decision.value = noisy, action, value
@@ -146,14 +148,14 @@ def _choose_by_epsilon(
     table: Opaque, q: QTable, update: Update, legal: int, decision: Record
 ) -> None:
     """Take the best action, or with the probability epsilon any legal one."""
-    exploring = learning.uniform(table) < update.epsilon
+    exploring = for_kernels.uniform(table) < update.epsilon
     best = highest = -np.inf
     total, count = 0.0, 0
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
             value = _dot(q.weights[decision.row, action], decision.terms)
             best, total, count = max(best, value), total + value, count + 1
-            preference = learning.uniform(table) if exploring else value
+            preference = for_kernels.uniform(table) if exploring else value
             if preference > highest:
                 highest, decision.action, decision.value = preference, action, value
     mean = (1 - update.epsilon) * best + update.epsilon * total / count
@@ -167,10 +169,10 @@ def _credit(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made:
     The observation does not show the split hands that wait their turn. Were their results counted
     too, a hand would seem better or worse for what lay beside it.
     """
-    paid, bet = learning.round_result(table, rules)
+    paid, bet = for_kernels.round_result(table, rules)
     won = side_bet = paid / bet
-    for hand in range(learning.hands_held(table)[1]):
-        result = learning.hand_result(table, rules, hand)
+    for hand in range(for_kernels.hands_held(table)[1]):
+        result = for_kernels.hand_result(table, rules, hand)
         played.earned[hand] = played.ahead[hand] = result
         side_bet -= result
     for at in range(made - 1, -1, -1):

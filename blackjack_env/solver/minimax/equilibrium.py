@@ -9,10 +9,10 @@ import numpy as np
 from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.observations import duel_graph, duel_observations
-from blackjack_env.interface import Interface
 from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, Policy, TablePolicy, adapt, tabulate
+from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
 from blackjack_env.solver.minimax.recall import why_no_equilibrium
 from blackjack_env.solver.solution import Solution, expected_return, solve

@@ -1,1 +1,0 @@
-"""Run folders. No other code knows what is in one."""

@@ -1,0 +1,1 @@
+"""Checks a learner against the exact answers: `watch`, `diagnose` and `value_error`."""

@@ -1,0 +1,1 @@
+"""What is shown to people: text tables, progress bars and saved pictures."""

@@ -1,0 +1,170 @@
+"""`Recorder`: a run folder for a learner of your own, in any framework or none."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from blackjack_env.errors import InputError, whole_number
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.policies import NoExactValue, PolicyWarning
+from blackjack_env.rules import Rules
+from blackjack_env.runs.curve import Point
+from blackjack_env.runs.fingerprints import calling_code_digest, plain_settings
+from blackjack_env.runs.folders import new_run
+from blackjack_env.runs.log import RunLog
+from blackjack_env.runs.result import RunResult, chart_png
+from blackjack_env.runs.run import MAX_STEPS, TRAINERS
+from blackjack_env.runs.scorer import Scorer
+from blackjack_env.runs.snapshot import POLICY_FILE, Snapshot
+from blackjack_env.runs.spec import MAX_POINTS, RunSpec
+
+_SCORES = ("exact/", "simulated/", "shoe/")
+
+
+class Recorder:
+    """Gives your learner what the trainers get: exact curves, TensorBoard, a chart and a rank.
+
+        with Recorder("sarsa", env, seed=0, settings={"alpha": 0.1}) as run:
+            ...
+            run.record(steps, q_table)
+
+    `env` is the env that the policy is for, its id, or rules. Runs of one name, code and `settings`
+    are taken as seeds of one method. The folder is `out`, or else a new one under runs/.
+    """
+
+    _policy: Any
+    """The last one recorded, for the chart."""
+
+    def __init__(
+        self,
+        name: str,
+        env: MatchupLike,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        out: str | os.PathLike[str] | None = None,
+    ) -> None:
+        matchup = as_matchup(env)
+        spec = recorded_spec(name, matchup, seed, settings or {}, calling_code_digest())
+        self._open(spec, matchup, out)
+
+    @classmethod
+    def of(cls, spec: RunSpec, out: Path) -> Self:
+        """The recorder for a run that a sweep has planned."""
+        recorder = cls.__new__(cls)
+        recorder._open(spec, spec.matchup, out)
+        return recorder
+
+    @property
+    def rules(self) -> Rules:
+        return self.matchup.rules
+
+    @property
+    def result(self) -> RunResult:
+        if not self._log.curve:
+            raise InputError("Nothing has been recorded. Call record(steps, policy) as it learns.")
+        return RunResult(self.folder, self._log.curve.copy())
+
+    def record(
+        self, steps: int, policy: Any, figures: Mapping[str, float] | None = None
+    ) -> RunResult:
+        """Score and save the policy, in any form, as it is after `steps` decisions in all.
+
+        `figures` are your own, such as a loss, by TensorBoard tag.
+        """
+        steps, own = self._next_step(steps), _checked_metrics(figures or {})
+        policy = self.matchup.adapt(policy)
+        snapshot = self._snapshot(policy)
+        self._log.add_point(
+            steps,
+            own,
+            score=lambda: self._scorer.measure(snapshot or policy, final=True),
+            save=lambda folder: (
+                snapshot.save(folder / POLICY_FILE, step=steps) if snapshot else None
+            ),
+        )
+        self._policy = snapshot or policy
+        if self._log.chart_is_due:
+            self._add_chart()
+        return self.result
+
+    def close(self) -> None:
+        """Mark the run as finished, and draw its chart. Leaving the `with` block does this."""
+        self._close(finished=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._close(finished=error is None)
+
+    def _open(self, spec: RunSpec, matchup: Matchup, out: str | os.PathLike[str] | None) -> None:
+        self.matchup, self.seed = matchup, spec.config.seed
+        self._game = spec.matchup  # with the rival as he was
+        self._scorer = Scorer(self._game, steps=10**7)
+        self._lock = ExitStack()
+        run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
+        self.folder = run.folder
+        self._log, self._is_open = RunLog(run, spec.rival), True
+        self._policy = None
+
+    def _close(self, finished: bool) -> None:
+        was_open, self._is_open = self._is_open, False
+        with self._lock:
+            if was_open and finished:
+                self._log.finish(self.result.steps)
+                self._add_chart()
+
+    def _add_chart(self) -> None:
+        self._log.add_chart(chart_png(self._game, self._policy))
+
+    def _next_step(self, steps: int) -> int:
+        steps, curve = whole_number("steps", steps, 0, MAX_STEPS), self._log.curve
+        if not self._is_open:
+            raise InputError(f"The recorder of {self.folder} is closed. Open a new one.")
+        if curve and steps < curve[-1]["step"]:
+            raise InputError(
+                f"steps is the total so far, so it cannot fall from {curve[-1]['step']:,} to "
+                f"{steps:,}. Give each run a recorder of its own."
+            )
+        if len(curve) >= MAX_POINTS:
+            raise InputError(f"A curve has at most {MAX_POINTS:,} points. Record less often.")
+        return steps
+
+    def _snapshot(self, policy: Any) -> Snapshot | None:
+        try:
+            return Snapshot.of(policy, self.matchup.interface)
+        except NoExactValue as reason:
+            if self._policy is None or isinstance(self._policy, Snapshot):
+                message = f"{self.folder} gets curves, but cannot keep this policy. {reason}"
+                warnings.warn(message, PolicyWarning, stacklevel=3)
+            return None
+
+
+def recorded_spec(
+    name: str, matchup: Matchup, seed: int, settings: Mapping[str, Any], code_digest: str
+) -> RunSpec:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise InputError(f"A recorder's first argument is a name, such as 'sarsa', not {name!r}.")
+    if name in TRAINERS:
+        raise InputError(f"{name} is one of the trainers. Use another name, such as my-{name}.")
+    plain = plain_settings(settings)
+    if plain.pop("seed", seed) != seed:
+        raise InputError(f"settings has a seed, which differs from seed={seed}. Pass it as seed=.")
+    config = {"algorithm": name, "recorded": True, "steps": MAX_STEPS, "settings": plain}
+    return RunSpec.of(matchup, seed, code_digest=code_digest, **config)
+
+
+def _checked_metrics(metrics: Mapping[str, Any]) -> Point:
+    checked = {}
+    for tag, metric in metrics.items():
+        if not isinstance(tag, str) or tag == "step" or tag.startswith(_SCORES):
+            raise InputError(f"{tag!r} cannot be a metric of yours. Use a tag such as train/loss.")
+        try:
+            checked[tag] = float(metric.item() if hasattr(metric, "item") else metric)
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(f"The metric {tag} must be one number, not {metric!r}.") from None
+    return checked

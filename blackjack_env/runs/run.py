@@ -1,0 +1,176 @@
+"""A run folder and its config: what was trained, in which game and with which settings."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from blackjack_env.baselines.names import is_baseline
+from blackjack_env.errors import InputError
+from blackjack_env.files import damaged, replacing
+from blackjack_env.layout import Seat, layout_of, require_turns
+from blackjack_env.policies.env_inspection import has_rules_of_blackjack_v1
+from blackjack_env.policies.interface import AnyEncoding, Interface, UnknownWrapper
+from blackjack_env.rules import Rules
+from blackjack_env.runs.curve import CURVE_FILE, read_curve
+from blackjack_env.runs.earlier_formats import whole_settings
+
+TRAINERS = ("ppo", "a2c", "dqn", "tabular", "recurrent", "selfplay")  # the commands in train/
+SELF_PLAY = "selfplay"  # the trainer that learns both seats at once
+RUNS = Path("runs")
+FORMAT = 3
+CONFIG_FILE = "config.json"
+PARTIAL = ".partial"  # ends the name of a folder that is still being written
+MAX_SEED = 2**32 - 1
+MAX_STEPS = 10**13
+
+
+class RunConfig(BaseModel, frozen=True):
+    format: Annotated[int, Field(ge=1)] = FORMAT
+    algorithm: Annotated[str, Field(min_length=1)]
+    recorded: bool = False  # made by a user's own learner, which `algorithm` then names
+    rules: Rules
+    seat: Seat = "player"
+    encoding: AnyEncoding = "multi-discrete"  # of the env that it was trained in
+    wrappers: tuple[str, ...] = ()  # the names of that env's observation wrappers
+    rival: str | None = None  # the name of the policy in the other seat; None is the script
+    rival_digest: str | None = None  # of his answers, if the folder holds a copy of them
+    seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; the most while being recorded
+    settings: dict[str, Any]
+    points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
+    code_digest: str | None = None  # of the user's own code, with the modules that it imports
+    versions: dict[str, str]
+
+    @property
+    def seats(self) -> tuple[Seat, ...]:
+        """The seats that the run has a policy for."""
+        return ("player", "dealer") if self.algorithm == SELF_PLAY else (self.seat,)
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """What runs of one algorithm share if they differ only by seed."""
+        rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
+        recipe = {
+            "rules": str(self.rules),
+            "rival": rival,
+            "version": self.versions.get("blackjack-env"),
+        }
+        if not self.recorded:
+            return recipe | {"steps": self.steps} | self.settings
+        # Not its steps: a learner may count in episodes, and so end on another for each seed.
+        recipe["env"] = "+".join([self.encoding, *self.wrappers])
+        recipe["code"] = self.code_digest and self.code_digest[:8]
+        own = {f"own {k}" if k in recipe else k: value for k, value in self.settings.items()}
+        return own | recipe
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.recorded == (self.algorithm in TRAINERS):
+            raise ValueError(f"algorithm cannot be {self.algorithm!r}")
+        if self.seat == "dealer" and self.rival is None:
+            raise ValueError("a dealer needs a rival")
+        layout_of(self.rules, self.seat)
+        if self.rival is not None:
+            require_turns(self.rules)
+        return self
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: RunConfig
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> Self:
+        folder = Path(folder)
+        path = folder / CONFIG_FILE
+        if not path.is_file():
+            raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}.")
+        try:
+            saved = json.loads(path.read_bytes())
+            if (version := saved["format"]) > FORMAT:
+                raise InputError(f"it has format {version}, from a newer blackjack-env. Upgrade.")
+            config = RunConfig.model_validate(saved)
+            settings = whole_settings(config.algorithm, config.rules, config.settings)
+            return cls(folder, config.model_copy(update={"settings": settings}))
+        except InputError as error:
+            raise InputError(f"Cannot open {path}: {error}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = [*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")]
+            raise damaged(path, ": ".join(cause)) from None
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise damaged(path, error) from None
+
+    @property
+    def interface(self) -> Interface:
+        """The env that it was trained in, as far as a folder can hold one."""
+        config, unknown = self.config, []
+        if config.wrappers:
+            unknown = [f"{config.algorithm} was recorded in {', '.join(config.wrappers)}"]
+        elif config.format < 3 and config.recorded and has_rules_of_blackjack_v1(config.rules):
+            unknown = [f"{config.algorithm} may or may not have been recorded in Blackjack-v1"]
+        wrappers = tuple(map(UnknownWrapper, unknown))
+        return Interface(config.rules, config.seat, config.encoding, wrappers)
+
+    @property
+    def finished(self) -> bool:
+        if self.config.recorded:
+            return self.config.steps < MAX_STEPS
+        with suppress(InputError):  # a damaged curve does not spoil the policy
+            return all(point["step"] >= self.config.steps for point in read_curve(self.folder)[-1:])
+        return True
+
+    def damaged(self, cause: str) -> InputError:
+        """The error for a config that reads well but makes no sense."""
+        return damaged(self.folder / CONFIG_FILE, cause)
+
+    def write_config(self) -> None:
+        with replacing(self.folder / CONFIG_FILE) as draft:
+            draft.write_text(json.dumps(self.config.model_dump(mode="json"), indent=2) + "\n")
+
+
+def is_run(folder: str | os.PathLike[str]) -> bool:
+    """Whether this holds a run, even a damaged one. Other programs write a config.json too."""
+    path = Path(folder, CONFIG_FILE)
+    if not path.is_file():
+        return False
+    if path.with_name(CURVE_FILE).exists():
+        return True
+    with suppress(OSError, ValueError, RecursionError):
+        saved = json.loads(path.read_bytes())
+        return isinstance(saved, dict) and {"format", "algorithm", "rules"} <= saved.keys()
+    return False
+
+
+def run_folders(root: Path = RUNS) -> list[Path]:
+    """The runs under a folder, at any depth, the last one trained coming last."""
+    folders = (config.parent for config in root.rglob(CONFIG_FILE))
+    whole = (folder for folder in folders if is_run(folder) and folder.suffix != PARTIAL)
+    return sorted(whole, key=lambda folder: (_last_trained(folder), folder))
+
+
+def _last_trained(folder: Path) -> float:
+    """Not the folder's own time, which any file that is saved into it changes."""
+    curve = folder / CURVE_FILE
+    return (curve if curve.exists() else folder / CONFIG_FILE).stat().st_mtime
+
+
+def find_run(name: str | os.PathLike[str], seat: Seat | None = None) -> Run | None:
+    """The run that this names, if it names one. `latest` is the newest for the seat, if given."""
+    word = name.strip().lower() if isinstance(name, str) else ""
+    if word == "latest":
+        for folder in reversed(run_folders()):
+            if seat in (None, *(run := Run.open(folder)).config.seats):
+                return run
+        raise InputError(
+            f"There is no latest {seat or 'run'} in {RUNS}/. Train one with python -m train.ppo."
+        )
+    if is_baseline(word):
+        return None
+    return Run.open(name) if Path(name).is_dir() else None

@@ -1,0 +1,134 @@
+"""The metrics of one point on a learning curve."""
+
+import warnings
+from collections.abc import Callable
+from math import inf, sqrt
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blackjack_env.arrays import Masks, Observations
+from blackjack_env.matchup import Matchup
+from blackjack_env.policies import AdaptedPolicy, NoExactValue, Policy, PolicyWarning
+from blackjack_env.regret import shoe_regret
+from blackjack_env.runs.curve import Point
+from blackjack_env.simulation import Simulation, simulate
+from blackjack_env.solver import solve
+
+Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
+_SEED = 2**64  # far from any seed that a learner is given
+_ROUNDS_BESIDE_EXACT = 100_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
+_STEPS_A_ROUND = 400  # of the whole run, for each round that is simulated at a point
+
+# Regret on a shoe: how many rounds have their moves valued, and how often.
+_FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
+_FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
+
+
+class Scorer:
+    """Measures policies in one matchup, each on the same deals, so that a curve is smooth.
+
+    Where no exact value exists it plays more rounds for a longer run of `steps`, so that scoring
+    stays a small share of the training.
+    """
+
+    def __init__(
+        self, matchup: Matchup, rounds: int | None = None, steps: int | None = None
+    ) -> None:
+        self._matchup, self._game = matchup, matchup.native
+        self._best = solve(self._game) if matchup.exact else None
+        affordable = max(steps // _STEPS_A_ROUND, _FEWEST_ROUNDS) if steps else _MOST_ROUNDS
+        usual = _ROUNDS_BESIDE_EXACT if self._best else min(affordable, _MOST_ROUNDS)
+        self._rounds = usual if rounds is None else rounds
+        self._has_warned = False
+        self._next_shoe_regret = monotonic() + _FEWEST_SECONDS_BETWEEN
+        self._shoe_seconds: list[float] = []
+
+    def measure(self, policy: Any, final: bool = False) -> Point:
+        """Takes a policy in any form. Metrics under `exact/` are there only if they exist.
+
+        Regret on a shoe takes longer, so it is measured only now and then, and if `final`.
+        """
+        policy = self._matchup.adapt(policy)
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are metrics
+            played = simulate(self._game, policy, self._rounds, _SEED)
+        metrics = simulated_metrics(played, betting=not self._game.rules.solvable)
+        metrics |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
+        return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
+
+    def critic_error(
+        self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
+    ) -> Point:
+        """How far estimates are from the policy's exact state values, over the states it meets."""
+        if (best := self._best) is None:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+            truth = best.assess(policy)
+        estimates = np.asarray(values(best.observations, best.masks))
+        errors = estimates - truth.state_values(best.observations)
+        shares = truth.visits / truth.visits.sum()
+        metrics = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
+        return _tagged("exact", metrics)
+
+    def sampling_regret(self, policy: Policy) -> Point:
+        """The exact regret of the probabilities with which a learner explores."""
+        if self._best is None:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+            return {"exact/sampling_regret": self._best.assess(policy).regret}
+
+    def _exact(self, policy: AdaptedPolicy) -> Point:
+        if (best := self._best) is None:
+            return {}
+        try:
+            with warnings.catch_warnings(action="ignore", category=PolicyWarning):
+                assessment = best.assess(policy)
+        except NoExactValue as reason:
+            if not self._has_warned:
+                message = f"The curve has only simulated metrics. {reason}"
+                warnings.warn(message, PolicyWarning, stacklevel=4)
+            self._has_warned = True
+            return {}
+        return {
+            "exact/expected_return": assessment.expected_return,
+            "exact/optimal_return": best.expected_return,
+            "exact/regret": assessment.regret,
+            "exact/best_share": assessment.best_share,
+        }
+
+    def _shoe(self, policy: AdaptedPolicy, final: bool) -> Point:
+        if not self._game.rules.penetration or not (final or monotonic() > self._next_shoe_regret):
+            return {}
+        rounds = max(self._rounds // _ROUNDS_A_VALUED_ROUND, _FEWEST_VALUED)
+        start = monotonic()
+        found = shoe_regret(self._game, policy, rounds if final else _FEWEST_VALUED, _SEED)
+        self._shoe_seconds.append(monotonic() - start)
+        # The first time also builds the solver, so it says little of the next.
+        pause = min(self._shoe_seconds[1:], default=0) / _SHARE_OF_THE_TIME
+        self._next_shoe_regret = monotonic() + max(pause, _FEWEST_SECONDS_BETWEEN)
+        metrics = {
+            "regret": found.regret,
+            "regret_standard_error": found.standard_error,
+            "bet_regret": found.bet_regret,
+            "bet_regret_standard_error": found.bet_standard_error,
+            "play_regret": found.play_regret,
+            "play_regret_standard_error": found.play_standard_error,
+            "left_out_share": found.left_out_share,
+        }
+        return _tagged("shoe", metrics)
+
+
+def _tagged(group: str, metrics: Point) -> Point:
+    return {f"{group}/{name}": float(metric) for name, metric in metrics.items()}
+
+
+def simulated_metrics(played: Simulation, betting: bool) -> dict[str, float]:
+    """What play shows of a policy; with `betting`, also what a card counter asks for."""
+    names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
+    if not betting:
+        return {name: getattr(played, name) for name in names}
+    metrics = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}
+    return metrics | {"mean_per_unit_bet": played.mean / (played.mean_bet or inf)}

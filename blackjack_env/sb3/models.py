@@ -1,0 +1,181 @@
+"""A Stable-Baselines3 model as a policy. Whoever has one has imported it, so this need not."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from blackjack_env.arrays import Booleans, Masks, Observations
+from blackjack_env.layout import STICK
+from blackjack_env.policies import env_inspection
+from blackjack_env.policies.adapted import AdaptedPolicy
+from blackjack_env.policies.interface import Interface, keys_of
+from blackjack_env.policies.protocols import PolicyError, name_of
+from blackjack_env.sb3.wrappers import Preprocessing, hidden_wrapper
+
+_ROWS_AT_ONCE = 16_384
+_LOAD_WITH_ENV = (
+    "Load it with an env that is wrapped as in training, such as "
+    "PPO.load(path, env=VecNormalize.load(statistics, env))."
+)
+
+
+@dataclass
+class NetworkPolicy:
+    """A model's `policy`, on the engine's observations."""
+
+    network: Any
+    preprocessing: Preprocessing | None = None
+    stochastic: bool = False
+    """Give the probabilities that it explores with, in place of its best action."""
+    epsilon: float | None = None
+    """A Q-network's share of random actions. None where the outputs are logits."""
+    masked: bool = False
+    """Choose among the legal actions only, as a maskable network always does."""
+    always_legal: bool = True
+    """Answer 0 for an illegal choice, as the table would play it."""
+
+    @property
+    def repeatable(self) -> bool:
+        """A user's wrapper might add noise."""
+        return not (self.preprocessing and self.preprocessing.has_wrappers)
+
+    def __call__(self, observations: Observations, masks: Masks) -> NDArray[Any]:
+        outputs = np.empty(np.shape(masks), np.float32)
+        with sys.modules["torch"].no_grad():
+            for start in range(0, len(outputs), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                outputs[rows] = self.outputs(observations[rows])
+        return self._choose(outputs, masks)
+
+    def remember(
+        self, observations: Observations, masks: Masks, memory: Any, starts: Booleans
+    ) -> tuple[NDArray[Any], Any]:
+        """Its memory is the stacked frames and the state of the LSTM."""
+        assert self.preprocessing
+        frames, state = memory or (None, None)
+        inputs, frames = self.preprocessing.apply(observations, frames, starts)
+        with sys.modules["torch"].no_grad():
+            outputs, state = self._forward(inputs, state, starts)
+        return self._choose(outputs.cpu().numpy(), masks), (frames, state)
+
+    def outputs(self, observations: Observations) -> NDArray[np.float32]:
+        """Q-values or logits."""
+        inputs = self.preprocessing.apply(observations)[0] if self.preprocessing else observations
+        return self._forward(inputs)[0].cpu().numpy()
+
+    def _forward(self, inputs: Any, state: Any = None, starts: Any = None) -> tuple[Any, Any]:
+        network, torch = self.network, sys.modules["torch"]
+        network.set_training_mode(False)
+        batch = network.obs_to_tensor(inputs)[0]
+        if lstm := getattr(network, "lstm_actor", None):
+            blank = torch.zeros(lstm.num_layers, len(starts), lstm.hidden_size).to(network.device)
+            restarts = torch.tensor(starts).to(blank)
+            distribution, state = network.get_distribution(batch, state or (blank, blank), restarts)
+            return distribution.distribution.logits, state
+        if hasattr(network, "q_net"):
+            return network.q_net(batch), None
+        if hasattr(network, "quantile_net"):
+            return network.quantile_net(batch).mean(dim=1), None
+        if hasattr(network, "get_distribution"):
+            return network.get_distribution(batch).distribution.logits, None
+        return torch.eye(network.action_space.n)[network(batch)], None
+
+    def _choose(self, outputs: NDArray[np.float32], masks: Masks) -> NDArray[Any]:
+        if not np.isfinite(outputs).all():
+            raise PolicyError("The network's outputs are not finite: its training diverged.")
+        masks, actions = np.asarray(masks, bool), outputs.shape[1]
+        if self.masked or _descends_from(self.network, "MaskableActorCriticPolicy"):
+            outputs = np.where(masks, outputs, -np.inf)
+        best = outputs.argmax(axis=1)
+        if not self.stochastic:
+            return np.where(self.always_legal & ~masks[np.arange(len(best)), best], STICK, best)
+        if self.epsilon is None:
+            wanted = sys.modules["torch"].from_numpy(outputs).double().softmax(dim=1).numpy()
+        else:
+            wanted = (1 - self.epsilon) * np.eye(actions)[best] + self.epsilon / actions
+        illegal = wanted * (self.always_legal & ~masks)
+        return wanted - illegal + np.outer(illegal.sum(axis=1), np.eye(actions)[STICK])
+
+
+def is_model(thing: Any) -> bool:
+    return _descends_from(thing, "BaseAlgorithm")
+
+
+def knows_its_env(model: Any) -> bool:
+    """A loaded model has none, and one in another process cannot be looked at."""
+    core = env_inspection.layers_of(model.env)[0]
+    return core is not None and env_inspection.library_class(core) != "SubprocVecEnv"
+
+
+def model_policy(
+    model: Any, used_in: Interface | None, stochastic: bool = False, always_legal: bool = False
+) -> AdaptedPolicy:
+    """The model as it plays in its own env. One with none was made for the env it is `used_in`."""
+    core, *wrappers = env_inspection.layers_of(model.env)
+    if knows_its_env(model):
+        interface = env_inspection.interface_of(core, [])
+    else:
+        assert used_in
+        interface = _fitting(core or model, used_in)
+        if core and not core.closed and (name := hidden_wrapper(core, interface)):
+            raise PolicyError(
+                f"The model's env is wrapped in {name}, in another process. Save the model. "
+                + _LOAD_WITH_ENV
+            )
+        if not wrappers:
+            _require_no_lost_normalisation(vars(model), interface)
+    seen = Preprocessing.of(interface, wrappers)
+    epsilon = getattr(model, "exploration_rate", None)
+    policy = NetworkPolicy(model.policy, seen, stochastic, epsilon, always_legal=always_legal)
+    remembers = seen.has_memory or hasattr(model.policy, "lstm_actor")
+    return AdaptedPolicy(
+        name_of(model),
+        policy,  # and not the model, whose env may not pickle
+        policy.remember if remembers else policy,
+        interface.native,
+        has_memory=remembers,
+        repeatable=policy.repeatable,
+        is_fitted=True,
+    )
+
+
+def _descends_from(thing: Any, name: str) -> bool:
+    return name in map(env_inspection.library_class, type(thing).__mro__)
+
+
+def _fitting(holder: Any, env: Interface) -> Interface:
+    """The env, or else the same game in one of our encodings, if it has the holder's spaces."""
+    own, actions = (holder.observation_space, holder.action_space), env.layout.actions
+    for interface in (env, env.native, replace(env.native, encoding="one-hot")):
+        if own == (interface.space, spaces.Discrete(actions)):
+            return interface
+    raise PolicyError(
+        f"The model observes {own[0]} and acts in {own[1]}; here an observation is a member of "
+        f"{env.space}, with {actions} actions. Give the rules that it was trained on, or if it "
+        "was trained through wrappers, its env."
+    )
+
+
+def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interface) -> None:
+    """`VecNormalize` sets `_last_original_obs`. So does DQN without it: `_last_obs` tells which."""
+    last = saved.get("_last_obs")
+    if last is None or not isinstance(interface.space, spaces.Box):
+        return
+    if not interface.wrappers:
+        is_plain = bool(np.isin(last, (0, 1)).all())
+    elif not (is_plain := saved.get("_last_original_obs") is None) and (
+        listed := interface.every_observation()
+    ):
+        is_plain = set(keys_of(last)) <= set(
+            keys_of(interface.encode(listed[0]).astype(last.dtype))
+        )
+    if not is_plain:
+        raise PolicyError(
+            "The model was trained on observations that VecNormalize or another wrapper had "
+            f"changed, and would be misread without it. {_LOAD_WITH_ENV}"
+        )

@@ -1,3 +1,0 @@
-from evaluate.chart.command import main
-
-main()

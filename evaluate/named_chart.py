@@ -1,0 +1,35 @@
+"""The strategy chart of a policy that is given by name: a run, a file, a model or `human`."""
+
+from pathlib import Path
+
+from blackjack_env import InputError
+from blackjack_env.charts.counts import one_round
+from blackjack_env.charts.strategy import StrategyChart
+from blackjack_env.matchup import Matchup, check_rival
+from blackjack_env.output.saving import (
+    FilePath,
+)
+from blackjack_env.output.text_tables import with_note
+from blackjack_env.policies.protocols import errors_named, name_of
+from evaluate.game.record import human_policy, played_rules
+from evaluate.scoring import MatchupFlags, Source, caveat
+
+
+def chart_of(source: Source, flags: MatchupFlags, scores: FilePath | None = None) -> StrategyChart:
+    if isinstance(source, str) and source.strip().lower() == "human":
+        return _human_chart(flags, Path(scores) if scores else None)
+    run, name = flags.run_of(source), name_of(source)
+    matchup = flags.matchup(run)
+    check_rival(matchup)
+    with errors_named(name):
+        policy = flags.policy(source, matchup)
+        return StrategyChart.of(matchup, policy, with_note(name, caveat(source, run, matchup)))
+
+
+def _human_chart(flags: MatchupFlags, scores: Path | None) -> StrategyChart:
+    asked = flags.matchup(usual_rules=next(iter(played_rules(scores, drills=True)), None))
+    if asked.rival:
+        raise InputError("Your chart is of your play against the scripted dealer. Drop the seats.")
+    matchup = Matchup(one_round(asked.rules))
+    policy = matchup.adapt(human_policy(asked.rules, scores))
+    return StrategyChart.of(matchup, policy, "human", partial=True)
