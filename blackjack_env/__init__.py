@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 from blackjack_env.envs import register_envs
 from blackjack_env.episodes import collect_episodes
 from blackjack_env.errors import InputError
-from blackjack_env.llm import text_agent
 from blackjack_env.policies import Policy, per_observation, with_memory
 from blackjack_env.rules import Rules
 from blackjack_env.simulation import Simulation, simulate
-from blackjack_env.solver import expected_return, solve
 
 __version__ = "0.2.0"
 
@@ -44,18 +42,21 @@ __all__ = [
     "with_memory",
 ]
 
-# These names are imported on first use (PEP 562), as torch and matplotlib take seconds to load.
+# These names are imported on first use (PEP 562), so that making an env stays quick.
 _LAZY_MODULES = {
     "BlackjackVecEnv": "sb3.vec_env",
     "ExactScoreCallback": "sb3.callback",
     "Recorder": "runs.recorder",
     "as_policy": "sb3.as_policy",
     "diagnose": "diagnosis.diagnosing",
+    "expected_return": "solver",
     "learning_curves": "runs.learning_curves",
     "policy_gradient": "diagnosis.gradient",
     "read_curve": "runs.curve",
     "shoe_regret": "regret",
+    "solve": "solver",
     "strategy_chart": "charts.strategy",
+    "text_agent": "llm",
     "value_error": "diagnosis.value_error",
     "watch": "diagnosis.watching",
 }
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
     from blackjack_env.diagnosis.gradient import policy_gradient
     from blackjack_env.diagnosis.value_error import value_error
     from blackjack_env.diagnosis.watching import watch
+    from blackjack_env.llm import text_agent
     from blackjack_env.regret import shoe_regret
     from blackjack_env.runs.curve import read_curve
     from blackjack_env.runs.learning_curves import learning_curves
@@ -73,6 +75,7 @@ if TYPE_CHECKING:
     from blackjack_env.sb3.as_policy import as_policy
     from blackjack_env.sb3.callback import ExactScoreCallback
     from blackjack_env.sb3.vec_env import BlackjackVecEnv
+    from blackjack_env.solver import expected_return, solve
 else:
 
     def __getattr__(name: str) -> Any:

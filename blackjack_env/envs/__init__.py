@@ -4,26 +4,34 @@ The three main envs are in `blackjack_env.env`, `blackjack_env.vector` and `blac
 """
 
 import sys
+from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import gymnasium
 
-from blackjack_env.envs import blackjack_v1
 from blackjack_env.rules.presets import NAMED_RULES
+
+_BLACKJACK_V1 = "blackjack_env.envs.blackjack_v1:BlackjackV1StandIn"
 
 # The env makes these checks itself, at less cost than two wrappers.
 _UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
 
 
+class _StoredEntryPoint(ModuleType):
+    """Opens the Minari datasets of version 0.1, which store this module name for `Blackjack-v1`."""
+
+    NAME = "blackjack_env.stand_in"
+
+    @property
+    def BlackjackV1StandIn(self) -> Any:
+        return resolve_name(_BLACKJACK_V1)
+
+
 def register_envs() -> None:
     """Register `Twist-v0` and `TwistOneHot-v0`, the same two for every preset, and two others."""
-    # A stored Minari dataset names its env by module, and those of version 0.1 have this name.
-    sys.modules["blackjack_env.stand_in"] = blackjack_v1
-    gymnasium.register(
-        "blackjack_env/Blackjack-v1",
-        "blackjack_env.envs.blackjack_v1:BlackjackV1StandIn",
-        **_UNWRAPPED,
-    )
+    sys.modules[_StoredEntryPoint.NAME] = _StoredEntryPoint(_StoredEntryPoint.NAME)
+    gymnasium.register("blackjack_env/Blackjack-v1", _BLACKJACK_V1, **_UNWRAPPED)
     integer_states = "blackjack_env.envs.integer_states:IntegerStatesEnv"
     gymnasium.register("blackjack_env/IntegerStates-v0", integer_states, **_UNWRAPPED)
     for preset in NAMED_RULES:

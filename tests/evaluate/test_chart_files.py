@@ -332,11 +332,9 @@ def test_any_policy_reads_back_as_it_was_written(rules, seat):
         return np.where(masks, np.sin(99 * liking * np.arange(1, masks.shape[1] + 1)), -9).argmax(1)
 
     for policy in ("optimal", erratic, *["always-stick"] * (rules == "vegas")):
-        written = strategy_chart(policy, rules, "x.csv", seat=seat).assessment
-        read_back = solve(strategy_chart("x.csv", rules, seat=seat).matchup).assess(
-            load_policy("x.csv", rules, seat=seat)
-        )
-        assert np.array_equal(read_back.chances, written.chances)
+        written = strategy_chart(policy, rules, "x.csv", seat=seat)
+        read_back = solve(written.matchup).assess(load_policy("x.csv", rules, seat=seat))
+        assert np.array_equal(read_back.chances, written.assessment.chances)
         assert read_back.illegal_share == 0
 
 

@@ -18,6 +18,9 @@ from blackjack_env.output.text_tables import as_text
 from blackjack_env.rules.presets import PRESETS
 from blackjack_env.runs.curve import read_curve, write_curve
 from blackjack_env.solver import expected_return, solve
+from evaluate import named_chart
+from evaluate.cli import RuleFlags
+from evaluate.scoring import MatchupFlags
 
 SHOE = Rules.preset("vegas-shoe", max_hands=2)  # quicker to solve than with resplits
 EXACT = [
@@ -164,7 +167,10 @@ def test_a_file_is_shown_the_observations_of_the_env_that_is_named(command):
     )
     shown = command("chart", "mine.py", "--rules", "Blackjack-v1", "--out", "mine.csv").out
     assert "Exact return -0.043949 a round" in shown
-    for policy in ("mine.py", "mine.csv", load_policy("mine.py", "Blackjack-v1")):
+    for policy in (
+        *map(load_policy, ["mine.py", "mine.csv"]),
+        load_policy("mine.py", "Blackjack-v1"),
+    ):
         chart = strategy_chart(policy, gymnasium.make("Blackjack-v1"))
         assert chart.assessment.expected_return == pytest.approx(-0.043949, abs=1e-6)
 
@@ -187,7 +193,7 @@ def test_a_record_of_play_is_charged_only_for_the_hands_that_it_holds():
 def test_a_person_is_charted_from_the_score_file(command, refusal):
     """It holds a stick on 20, and a twist on 16 against a ten, in twist."""
     scores = shutil.copy(Path(__file__).parents[1] / "released/samples/scores.sqlite", ".")
-    chart = strategy_chart("human", "twist", scores=scores)
+    chart = named_chart.chart_of("human", MatchupFlags(rules=RuleFlags(rules="twist")), scores)
     assert [mistake[:2] for mistake in chart.mistakes(3)] == [("hard 16 v 10", "stick, not twist")]
     assert 0.9 < chart.unmet_share < 1
     shown = command("chart", "human", "--scores", scores).out

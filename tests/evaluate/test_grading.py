@@ -109,7 +109,7 @@ def test_subfolders_tables_and_charts_are_submissions():
             "ann/data/total.txt": "17",
             "ann/check.py": "from blackjack_env.solver import solve\nfrom agent import policy",
             "bo/hw1/mine.py": "from agents import stick as policy",
-            "bo/hw1/agents.py": "from train.runner import Recorder\ndef stick(seen): return 0",
+            "bo/hw1/agents.py": "from train.runner import train\ndef stick(seen): return 0",
             "cy/README.md": "My chart.",
             "cy/chart.csv": CHART,
             "__late.md": "".join(

@@ -157,7 +157,7 @@ def test_an_env_whose_game_is_unknown_is_refused(env, cause):
         ("Blackjack-v1", dict.fromkeys(STATES, "hit"), "action's number"),
         ("Blackjack-v1", lambda o, m: -np.ones(m.shape), "argmax"),
         ("twist", torch.nn.Linear(49, 2), "env that it was trained on"),
-        ("twist", "basic", "load_policy"),
+        ("twist", "runs/mine", "load_policy"),
         ("twist", Generous, "instance"),
         ("twist-classic", load_policy("basic", "vegas"), "observes"),
     ],

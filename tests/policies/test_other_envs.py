@@ -67,7 +67,9 @@ def test_a_run_shows_its_envs_observations_to_the_policies_beside_it():
 def test_a_runs_wrappers_are_not_guessed():
     with Recorder("flat", FlattenObservation(gymnasium.make("Blackjack-v1"))) as run:
         run.record(0, lambda obs: obs[:17].any())
-    assert strategy_chart("latest").assessment.expected_return == pytest.approx(STICK_ON_17)
+    assert strategy_chart(load_policy("latest")).assessment.expected_return == pytest.approx(
+        STICK_ON_17
+    )
     with pytest.raises(InputError, match="recorded in FlattenObservation"):
         leaderboard(["latest", "mine.py"], rounds=100)
 

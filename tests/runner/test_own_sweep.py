@@ -138,4 +138,4 @@ def test_a_sweep_runs_in_a_checkout_that_is_not_installed():
     for package in ("agents", "blackjack_env", "evaluate", "train"):
         (checkout / package).symlink_to(Path(sweep.__file__).parents[2] / package)
     subprocess.run([python, *line.split(), out], cwd=checkout, env={}, check=True)
-    assert "blackjack-env" not in json.loads((out / "seed=0/config.json").read_text())["versions"]
+    assert "blackjack-env" in json.loads((out / "seed=0/config.json").read_text())["versions"]
