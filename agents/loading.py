@@ -28,9 +28,9 @@ from blackjack_env.sb3.models import model_policy
 
 # For each trainer, the function that makes a policy from its run. Most import torch, which is slow.
 _LOADERS = {
-    "ppo": "agents.learned.sb3.files:load_network",
-    "a2c": "agents.learned.sb3.files:load_network",
-    "dqn": "agents.learned.sb3.files:load_network",
+    "ppo": "agents.learned.sb3.models:load_network",
+    "a2c": "agents.learned.sb3.models:load_network",
+    "dqn": "agents.learned.sb3.models:load_network",
     "tabular": "agents.learned.tabular:load_table",
     "recurrent": "agents.learned.recurrent:load_recurrent",
     "selfplay": "agents.learned.selfplay:load_strategy",
@@ -157,7 +157,7 @@ def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:
             f"Loading {path} runs code from the file. If you trust it, add --run-code-from-zip "
             "(allow_code=True in Python). A run folder loads without running any."
         )
-    from agents.learned.sb3.files import load_bare_model
+    from agents.learned.sb3.models import load_bare_model
 
     return partial(model_policy, load_bare_model(path), stochastic=stochastic, always_legal=True)
 

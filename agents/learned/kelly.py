@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.arrays import Integers
+from blackjack_env.arrays import Integers, Reals
 
 _BANKROLLS = np.geomspace(1, 1e4, 300)  # in largest bets
 _QUANTILES = np.linspace(0.001, 0.999, 500)
@@ -35,3 +35,24 @@ def best_bankroll(
 def typical(edges: NDArray[Any]) -> NDArray[Any]:
     """A few edges that stand for many."""
     return np.quantile(edges, _QUANTILES)
+
+
+# A count met this often has its own edge trusted as much as the trend across all counts.
+_ROUNDS_TO_TRUST = 200_000
+
+
+def best_ramp(results: Reals, bets: tuple[int, ...]) -> Integers:
+    """The bet's action at each count, from its rounds, winnings and squared winnings per unit."""
+    rounds, sizes = results[:, 0], np.array(bets)
+    if not rounds.any():
+        return np.zeros(len(results), np.int64)
+    edges, squares = (_steadied(rounds, results[:, power], 2 - power) for power in (1, 2))
+    bankroll = best_bankroll(edges, sizes, rounds / rounds.sum(), squares)
+    return nearest_bets(bankroll * edges / squares, sizes)
+
+
+def _steadied(rounds: Reals, totals: Reals, degree: int) -> Reals:
+    """The mean at each count, drawn towards a level or a line where the rounds are few."""
+    powers = np.vander(np.arange(len(rounds)) - len(rounds) // 2, degree + 1)
+    trend = powers @ np.linalg.lstsq(powers.T * rounds @ powers, powers.T @ totals)[0]
+    return (totals + _ROUNDS_TO_TRUST * trend) / (rounds + _ROUNDS_TO_TRUST)

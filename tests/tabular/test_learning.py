@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from agents.learned.counting import HandIndex, shoe_terms
+from agents.learned.kelly import best_ramp
 from agents.learned.tabular import MAX_COUNT
 from agents.loading import load_policy
 from blackjack_env import Rules, simulate
 from blackjack_env.layout import BET, HI_LO_TAG, INSURE, SPLIT, layout_of
 from blackjack_env.solver import solve
-from train.tabular.bets import best_ramp
 
 SHOE = Rules.preset("vegas-shoe")
 COUNTS = np.arange(-MAX_COUNT, MAX_COUNT + 1)

@@ -15,7 +15,7 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from agents.learned.sb3.files import read_tensors
+from agents.learned.sb3.models import read_tensors
 from blackjack_env import Rules
 from blackjack_env.charts.picture import strategy_figure
 from blackjack_env.runs.curve import read_curve

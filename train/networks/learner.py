@@ -15,7 +15,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
-from agents.learned.sb3.files import (
+from agents.learned.sb3.models import (
     MODEL_FILE,
     model_class,
     network_options,

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.kelly import best_bankroll, typical
+from agents.learned.line_gradients import LineValues
 from agents.learned.recurrent import (
     NETWORK_FILE,
     MemoryPolicy,
     RecurrentNetwork,
     require_revealed_shoe,
 )
-from agents.learned.torch_lines import LineValues
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.matchup import Matchup

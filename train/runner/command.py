@@ -1,19 +1,178 @@
 """The one script behind every training command."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
+import tyro
+
+from agents.loading import matchup_of, named_matchup, stored_rival
 from blackjack_env import InputError
+from blackjack_env.layout import Seat, other_seat
+from blackjack_env.matchup import Matchup, seat_and_rival
+from blackjack_env.rules import RulesLike
 from blackjack_env.runs import folders
 from blackjack_env.runs.curve import read_curve
-from blackjack_env.runs.run import Run
-from blackjack_env.runs.spec import RunSpec
-from evaluate.cli import short_errors
-from train.learner import Algorithm
+from blackjack_env.runs.run import FORMAT, Run, find_run
+from blackjack_env.runs.snapshot import Snapshot, load_rival
+from blackjack_env.runs.spec import RunSpec, snapshot_of_rival
+from evaluate.cli import OptionalCount, RuleFlags, read_flags, short_errors
+from evaluate.scoring import MatchupFlags, require_same_rival
+from train.learner import Algorithm, Settings, flag_name
 from train.runner import display
-from train.runner.flags import RunFlags, new_spec, read_training_flags
+from train.runner.api import lasting_name, trainer_spec, training_matchup, with_usual_counting
 from train.runner.loop import Training
-from train.runner.resuming import resumed_spec, run_to_resume
+
+# Settings read the text themselves, so that a flag and a keyword accept and refuse the same.
+_TRUE_OR_FALSE: Any = tyro.constructors.PrimitiveConstructorSpec(
+    nargs="*",
+    metavar="[true|false]",
+    instance_from_str=lambda words: " ".join(words) or "true",
+    is_instance=lambda value: True,
+    str_from_instance=lambda value: [str(value)],
+)
+_FLAG_TYPES: dict[Any, Any] = {
+    int: OptionalCount,
+    float: Annotated[str | None, tyro.conf.arg(metavar="X")],
+    bool: Annotated[str | None, _TRUE_OR_FALSE],
+}
+
+
+def _flag(default: object = None, **details: Any) -> Any:
+    # A flag that is left out is None, which tells it from one set to its default.
+    hint = "" if default is None else f"(default: {default})"
+    return tyro.conf.arg(help_behavior_hint=hint, prefix_name=False, **details)
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    seed: Annotated[OptionalCount, _flag(0)] = None
+    """The same seed gives the same policy."""
+    out: Annotated[Path | None, _flag("runs/ALGORITHM-RULES-SEED", metavar="DIR")] = None
+    """A new or empty folder for the run."""
+    resume: Annotated[str | None, _flag(metavar="DIR")] = None
+    """A run, or latest, to go on with from its last checkpoint. --steps lengthens it."""
+    points: Annotated[OptionalCount, _flag(25)] = None
+    """Points on the curve, evenly spaced, with at most one for each update."""
+    seat: Annotated[Seat | None, _flag("player", metavar="player|dealer")] = None
+    """The seat to learn. An agent can be the dealer in the twist games."""
+    opponent: Annotated[str | None, _flag("optimal", metavar="POLICY")] = None
+    """The player whom a learning dealer faces."""
+    dealer: Annotated[str | None, _flag(metavar="POLICY")] = None
+    """An agent to play against in place of the scripted dealer."""
+    settings: tyro.conf.Suppress[Any] = None  # each algorithm puts its own here
+    rules: RuleFlags = field(default_factory=RuleFlags)
+
+    @property
+    def chosen_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self.settings).items() if value is not None}
+
+    def matchup(self, usual_rules: RulesLike) -> Matchup:
+        asked = {name: vars(self)[name] for name in ("seat", "opponent", "dealer", "rules")}
+        return training_matchup(MatchupFlags(**asked), usual_rules)
+
+
+def read_training_flags(algorithm: Algorithm, arguments: Sequence[str] | None) -> RunFlags:
+    kind = algorithm.settings
+    settings = make_dataclass(
+        "SettingFlags",
+        [(name, _setting(kind, name), None) for name in kind.model_fields],
+        namespace={"__doc__": f"Defaults are for {algorithm.rules}; other games have their own."},
+        frozen=True,
+    )
+    flags = make_dataclass(
+        "RunFlags",
+        [("settings", settings, settings())],
+        bases=(RunFlags,),
+        namespace={"__doc__": algorithm.description},
+        frozen=True,
+    )
+    return read_flags(flags, f"python -m train.{algorithm.name}", arguments)
+
+
+def new_spec(algorithm: Algorithm, flags: RunFlags) -> RunSpec:
+    counting = vars(flags.rules)["counting"]
+    matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)  # it needs a shoe
+    if not counting:
+        matchup = with_usual_counting(algorithm, matchup)
+    spec = trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings)
+    return spec.with_points(flags.points)
+
+
+def _setting(settings: type[Settings], name: str) -> Any:
+    """Its help sets our default beside the library's."""
+    info = settings.model_fields[name]
+    kind: Any = float if info.default is None else info.annotation
+    defaults = [info.default, settings.library_defaults.get(name, info.default)]
+    shown = (str(value).lower() for value in defaults)
+    flag = _flag("; sb3: ".join(dict.fromkeys(shown)), help=info.description)
+    return Annotated[_FLAG_TYPES.get(kind, kind | None), flag, tyro.conf.DisallowNone]
+
+
+_NO_CHANGE = "Resume it without that change, or start a new run."
+
+
+def run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
+    if not (run := find_run(flags.resume or "")):
+        raise InputError(f"There is no run folder {flags.resume} to resume.")
+    if run.config.recorded:
+        raise InputError(f"{run.folder} was recorded from other code, and cannot be resumed.")
+    if run.config.algorithm != algorithm.name:
+        raise InputError(f"Resume {run.folder} with python -m train.{run.config.algorithm}.")
+    if flags.out and flags.out.resolve() != run.folder.resolve():
+        raise InputError("A resumed run stays in its folder. Drop --out, or resume a copy.")
+    return run
+
+
+def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
+    """The run at any new length. Other flags may only repeat what it has."""
+    config = run.config
+    try:
+        settings = algorithm.settings.checked(config.settings | {"steps": config.steps})
+    except InputError as error:
+        raise run.damaged(str(error).rstrip(".")) from None
+    had = settings.model_dump() | {"seed": config.seed, "seat": config.seat, "rules": config.rules}
+    given = algorithm.settings.checked(flags.chosen_settings)
+    asked = {name: getattr(given, name) for name in flags.chosen_settings}
+    steps = asked.pop("steps", config.steps)
+    if "defaults" in asked:  # which stands for a value of every other setting
+        usual = algorithm.settings.defaults_for(Matchup(config.rules), had | asked)
+        asked = usual | asked | {"steps": config.steps, "loop": asked.get("loop", had["loop"])}
+    asked |= {name: value for name in ("seed", "seat") if (value := vars(flags)[name]) is not None}
+    asked["rules"] = rules = flags.rules.resolve(config.rules)
+    if rules != config.rules and not vars(flags.rules)["counting"]:
+        asked["rules"] = with_usual_counting(algorithm, Matchup(rules)).rules
+    for name, value in had.items():
+        if asked.get(name, value) != value:
+            raise InputError(
+                f"{run.folder} was trained with {flag_name(name)} {value}, not {asked[name]}. "
+                + _NO_CHANGE
+            )
+    _, named = seat_and_rival(config.seat, flags.opponent, flags.dealer)
+    rival = _same_rival(run, lasting_name(named, other_seat(config.seat)))
+    digest = rival.digest if rival else None
+    spec = RunSpec(config, rival).with_points(flags.points)
+    return spec.with_config(format=FORMAT, steps=steps, rival_digest=digest)
+
+
+def _same_rival(run: Run, named: str | None) -> Snapshot | None:
+    config = run.config
+    flag = "--opponent" if config.seat == "dealer" else "--dealer"
+    if config.rival_digest:
+        rival = load_rival(run)
+        today = named and snapshot_of_rival(named_matchup(config.rules, config.seat, named))
+        if named and not (today and today.digest == rival.digest):
+            raise InputError(
+                f"{named} does not play as the rival of {run.folder} did. "
+                f"Drop {flag} to go on against him as he was."
+            )
+        return rival
+    if (named or stored_rival(run)) != config.rival:
+        had = f"{flag} {config.rival}" if config.rival else f"no {flag}"
+        raise InputError(f"{run.folder} was trained with {had}, not {named}. {_NO_CHANGE}")
+    require_same_rival(run)
+    return snapshot_of_rival(matchup_of(run))
 
 
 def command(algorithm: Algorithm) -> Callable[..., None]:

@@ -17,7 +17,7 @@ from blackjack_env.runs.fingerprints import code_digest
 from blackjack_env.runs.recorder import Recorder, recorded_spec
 from evaluate.cli import RuleFlags, read_flags
 from train.learner import flag_name
-from train.runner.flags import RunFlags
+from train.runner.command import RunFlags
 from train.sweep.plan import Job, as_arguments
 
 _GAME_FLAGS = {"seed", "seat", "opponent", "dealer", *vars(RuleFlags())}

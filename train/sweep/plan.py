@@ -12,8 +12,7 @@ from blackjack_env.runs.folders import path_safe, require_empty
 from blackjack_env.runs.run import RUNS, Run, is_run
 from blackjack_env.runs.spec import RunSpec
 from train.runner.api import algorithm_named
-from train.runner.command import start
-from train.runner.flags import new_spec, read_training_flags
+from train.runner.command import new_spec, read_training_flags, start
 
 MAX_RUNS = 1000
 USUAL_SEEDS = ["0", "1", "2"]

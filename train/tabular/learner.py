@@ -13,6 +13,7 @@ from pydantic import Field
 
 from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.counting import HandIndex
+from agents.learned.kelly import best_ramp
 from agents.learned.tabular import MAX_COUNT, TABLE_FILE, ValueTable, saved_table
 from blackjack_env import InputError
 from blackjack_env.arrays import Integers, Reals
@@ -21,7 +22,6 @@ from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
 from train.learner import Algorithm, Critic, Settings, Steps, Values, episode_metrics
 from train.runner.command import command
-from train.tabular.bets import best_ramp
 from train.tabular.rounds import ROUND, QTable, Statistics, Update, play_rounds
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made

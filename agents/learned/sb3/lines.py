@@ -9,7 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_
 from torch import Tensor, nn
 
 from agents.learned.counting import HandIndex, shoe_terms
-from agents.learned.torch_lines import LineValues
+from agents.learned.line_gradients import LineValues
 from blackjack_env.arrays import Integers, Observations, Reals
 from blackjack_env.layout import TEN, Layout
 

@@ -1,3 +1,0 @@
-from evaluate.round_robin import main
-
-main()
