@@ -1,66 +1,27 @@
 """Every Python block of the README and the docs runs, in order within its page, and the figures
-in its comments are checked: `tests/released/pages.py` says how.
-
-Simulations and Stable-Baselines3's training are cut short, and a run that a block names as
-`runs/ALGORITHM-RULES-SEED` is trained for a moment first. A block's first line may hold it back:
-
-    # Needs torchrl.    runs only where that package is installed
-    # Takes minutes.    only its imports are run
+in its comments are checked. `tests/released/pages.py` says how.
 """
 
-import ast
 import re
-from importlib.util import find_spec
 from pathlib import Path
-from textwrap import dedent, indent
 
 import pytest
 
 from blackjack_env.solver import solve
-from tests.released.pages import code_of, run_page
-from train.__main__ import main as train
+from tests.released.pages import run_page
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"(?<=```python\n)( *)(.*?)(?=^ *```$)", re.DOTALL | re.MULTILINE)
-RUN_FOLDER = re.compile(r"runs/([a-z2]+)-([a-z-]+)-(\d+)\b")
-
-# A page whose code is still that of the release is run by tests/released.
-RELEASED = [code_of(page).split() for page in ROOT.glob("tests/released/snippets/*.md")]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-NEW_PAGES = [page for page in PAGES if code_of(page).split() not in [[], *RELEASED]]
-
-
-def runnable(block):
-    """What is to be run of a block, in as many lines."""
-    code, kept = dedent(block[0]), ""
-    needs = re.match(r"# Needs (\w+)", code)
-    if needs and not find_spec(needs[1]):
-        ast.parse(code)
-    elif code.startswith("# Takes minutes"):
-        imports = [n for n in ast.parse(code).body if isinstance(n, ast.Import | ast.ImportFrom)]
-        kept = "; ".join(map(ast.unparse, imports))
-    else:
-        return block[0]
-    return indent(kept, block[1]) + "\n" * code.count("\n")
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-
-    def run_text(text):
-        page = tmp_path / "docs.md"
-        page.write_text(BLOCK.sub(runnable, text), encoding="utf-8")
-        named = set(RUN_FOLDER.findall(code_of(page))) - {("ppo", "twist", "0")}  # a stored sample
-        for algorithm, rules, seed in sorted(named):
-            train([algorithm, "--rules", rules, "--seed", seed, "--steps", "2000"])
-        return run_page(page, monkeypatch)
-
-    return run_text
+    return lambda text: run_page(text, monkeypatch)
 
 
-@pytest.mark.parametrize("page", NEW_PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_runs(page, run):
     run(page.read_text(encoding="utf-8"))
 

@@ -14,7 +14,7 @@ RULES = """--decks 2 --max-twists 3 --twist-on-21 never --declare-aces false --n
     --dealer-hits-soft-17 true --dealer-gambles 0 --dealer-fixes-aces false
     --dealer-takes-turns false --dealer-announces false --double-on any --double-after-split true
     --max-hands 4 --resplit-aces true --hit-split-aces false --surrender late --peek true
-    --insurance true --penetration 0.75 --bets 1,2,4 --counting unseen"""
+    --insurance true --penetration 0.75 --bets 1,2,4 --counting unseen --charlie 6"""
 TRAINING = "--steps 1e6 --seed 1 --out new --seat dealer --opponent optimal"
 TRAINERS = {
     "ppo": "--learning-rate 0.01 --num-envs 8 --gae-lambda 1 --objective mean --network lines",
@@ -25,6 +25,13 @@ TRAINERS = {
 LINES = [
     *(f"train.{name} {own} {TRAINING} {RULES}" for name, own in TRAINERS.items()),
     *(f"train {name} --dealer optimal" for name in TRAINERS),
+    """train.ppo --defaults sb3 --loop sb3 --n-steps 8 --batch-size 64 --n-epochs 2 --gamma 1
+        --ent-coef 0.2 --final-ent-coef 0.05 --depth 1 --lr-schedule constant --points 5
+        --ent-coef-schedule constant --normalize-advantage true --activation tanh
+        --adam-beta2 0.999 --adam-eps 1e-5 --averaged-share 0""",
+    "train.ppo --shuffle true --credit episode --objective rewards --edge-of sampling",
+    "train.dqn --targets one-step --reward-scale 1",
+    "train.recurrent --slope-coef 0 --learning-rate 0.01",
     "train.tabular --method sarsa --epsilon 0.1 --step-size 0.001",
     "train.tabular --method expected-sarsa",
     "train.recurrent --memory none --steps 1e6 --seed 1 --out new",
@@ -41,6 +48,9 @@ LINES = [
     "evaluate optimal --markdown --rows groups",
     "evaluate.round_robin latest --players optimal --dealers optimal --out results.csv",
     "evaluate round-robin",
+    "evaluate.memory hi-lo --baseline optimal",
+    "evaluate memory hi-lo",
+    "evaluate.serve --reward exact --port 8000",
     "evaluate optimal --dealer optimal",
     "evaluate optimal --seat dealer --opponent stick-on-17",
     f"evaluate.chart basic --out chart.svg {RULES}",
@@ -50,6 +60,8 @@ LINES = [
     "evaluate.play --watch latest --dealer optimal --pause 0 --scores scores.sqlite",
     "evaluate.play --seat dealer --opponent equilibrium",
     "evaluate.play --players 2 --with basic hi-lo --bankroll none",
+    "evaluate.play --drill hands",
+    "evaluate.play --drill count",
 ]
 
 
@@ -83,9 +95,18 @@ def test_a_flag_that_does_not_exist_is_refused_before_the_rules(command):
     assert command("evaluate --no-such-flag --rules absent.toml")[0] == 2
 
 
-@pytest.mark.parametrize("module", ["evaluate", "train.sweep"])
-def test_the_scheduler_flag_is_offered(module, command):
-    assert "--scheduler" in command(f"{module} --help")[1]
+@pytest.mark.parametrize(
+    ("module", "flag"),
+    [
+        ("evaluate", "--scheduler"),
+        ("train.sweep", "--scheduler"),
+        ("evaluate.play", "--web"),
+        ("evaluate.play", "--port"),
+        ("evaluate.pairs", "--help"),
+    ],
+)
+def test_a_flag_that_needs_a_server_is_offered(module, flag, command):
+    assert flag in command(f"{module} --help")[1]
 
 
 def test_curves(command):

@@ -1,6 +1,8 @@
 """The names that the released README, docs and examples show, where they showed them."""
 
+import inspect
 import json
+import re
 import tomllib
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,23 +19,9 @@ from blackjack_env.layout import BET, MAX_TRUE_COUNT, layout_of
 from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import one_hot
 from evaluate.leaderboard import leaderboard
+from tests.released.pages import MOVED
 
-NAMES = {
-    "blackjack_env": "InputError Rules collect_episodes per_observation simulate text_agent",
-    "blackjack_env.aec": "BlackjackAECEnv",
-    "blackjack_env.layout": "layout_of",
-    "blackjack_env.solver": """betting_correlation effects_of_removal equilibrium expected_return
-        exploitability perfect_action_values perfect_return solve""",
-    "blackjack_env.spaces": "one_hot",
-    "blackjack_env.regret": "shoe_regret",
-    "agents.hi_lo": "HiLo",
-    "agents.loading": "load_policy",
-    "agents.scripted.counter": "CardCounter",
-    "evaluate.cli": "RuleFlags read_flags short_errors",
-    "evaluate.game.record": "human_estimate",
-    "evaluate.leaderboard": "leaderboard",
-    "train.runner": "Result train",
-}
+NAMES = Path(__file__).with_name("names.txt").read_text().splitlines()
 SCRIPTS = {
     "blackjack": "evaluate.play:main",
     "blackjack-evaluate": "evaluate.__main__:main",
@@ -58,23 +46,41 @@ JSON_KEYS = """policy note rank rules seat rival expected_return regret best_sha
     standard_error rounds difference difference_standard_error win_rate draw_rate loss_rate
     bust_rate seed_group estimate regret_standard_error score mean_bet mean_per_unit_bet deviation
     risk_of_ruin worst_dealer_return exact exploitability illegal_share missing_share n0 bet_regret
-    play_regret unvalued_share mean_from_values error"""
+    play_regret unvalued_share mean_from_values error unreadable_share move_share"""
 
 
 def below_17(observations, masks):
     return observations[:, 0] < 17
 
 
-@pytest.mark.parametrize("module", NAMES)
-def test_imports(module):
-    assert all(callable(resolve_name(f"{module}:{name}")) for name in NAMES[module].split())
+@pytest.mark.parametrize("line", NAMES)
+def test_a_name_is_still_there_with_its_parameters(line):
+    """A line is `module:name`, or `module:Class.member`, with any parameters in brackets."""
+    module, name, parameters = re.fullmatch(r"(.*):([\w.]+)(?:\((.*)\))?", line).groups()
+    if module == "blackjack_env.openenv":
+        pytest.importorskip("openenv")  # which `make test-all` installs
+    module = MOVED.get((module, name.partition(".")[0]), module)
+    owner, _, member = name.rpartition(".")
+    if owner and not hasattr(kind := resolve_name(f"{module}:{owner}"), member):
+        source = "".join(map(inspect.getsource, kind.__mro__[:-1]))
+        assert re.search(rf"^    {member}:|self\.{member}\b.* = ", source, re.MULTILINE)
+        return
+    thing = resolve_name(f"{module}:{name}")
+    if parameters:
+        today = inspect.signature(thing).parameters
+        pinned = [it.partition("=") for it in parameters.split(", ") if not it.startswith("**")]
+        names = [name for name, _, _ in pinned]
+        assert [name for name in today if name in names] == names
+        for name, _, default in pinned:
+            assert not default or repr(today[name].default) == default, name
 
 
 def test_console_scripts_and_extras():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     assert SCRIPTS.items() <= project["scripts"].items()
     assert all(callable(resolve_name(target)) for target in SCRIPTS.values())
-    extras = {"pettingzoo", "dask", "pandas", "examples", "peers", "dev"}
+    extras = {"pettingzoo", "dask", "pandas", "examples", "peers", "dev", "slow-tests"}
+    extras |= {"hf", "openai", "trl", "openenv"}
     assert extras <= {*project["optional-dependencies"]}
 
 
@@ -101,6 +107,7 @@ def test_every_rule_is_a_keyword_and_a_line_of_a_toml_file():
     casino |= {"double_on": "10-11", "double_after_split": False, "max_hands": 3, "peek": False}
     casino |= {"resplit_aces": True, "hit_split_aces": True, "surrender": "early"}
     casino |= {"insurance": True, "penetration": 0.5, "bets": (1, 5), "counting": "revealed"}
+    casino |= {"charlie": 6}
     for preset, changes in [("twist", turns), ("vegas", casino)]:
         rules = Rules.preset(preset, **changes)
         assert {name: getattr(rules, name) for name in changes} == changes

@@ -32,6 +32,10 @@ GAMES = {
     "recurrent": "memory-easy",
     "selfplay": Rules(max_twists=2),
     "recorded": "sutton-barto",
+    "ppo-fast-loop": "twist",
+    "ppo-sb3-loop": "vegas",
+    "recorded-seed-0": "sutton-barto",
+    "recorded-seed-1": "sutton-barto",
 }
 
 
@@ -54,7 +58,7 @@ def dealer_run(samples):
 
 
 def test_the_samples_are_untouched(samples):
-    assert checksums(samples) == RECORDED["checksums"]
+    assert RECORDED["checksums"].items() <= checksums(samples).items()
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -71,10 +75,17 @@ def test_a_curve_reads_whole(name, samples):
 
 def test_runs_are_ranked_as_their_curves_end(samples, dealer_run):
     names = "ppo-twist", "tabular-twist", "tabular-dealer", "ppo-sutton-barto", "recorded"
+    names += "ppo-fast-loop", "ppo-sb3-loop", "recorded-seed-0"
     runs = [str(samples / name) for name in names]
     board = leaderboard(runs, rounds=100)
     for run in runs:
         assert board[run].regret == pytest.approx(read_curve(run)[-1]["exact/regret"], abs=1e-9)
+
+
+def test_the_seeds_of_a_stored_group_stay_pooled(samples):
+    runs = [str(samples / f"recorded-seed-{seed}") for seed in (0, 1)]
+    [group] = json.loads(leaderboard(runs, rounds=100).to_json("groups"))
+    assert (group["name"], group["seeds"]) == ("sarsa", 2)
 
 
 def test_a_selfplay_run_has_both_seats(samples):
@@ -94,6 +105,7 @@ def test_a_run_loads_when_its_rival_is_gone(samples, dealer_run):
     "name",
     [
         *("ppo-twist", "dqn-twist", "tabular-dealer", "ppo-sutton-barto", "selfplay"),
+        *("ppo-fast-loop", "ppo-sb3-loop"),
         *(pytest.param(name, marks=pytest.mark.slow) for name in ("ppo-lines", "recurrent")),
     ],
 )

@@ -103,6 +103,13 @@ def exploring_starts(rules, observation):
         yield *outcome, info["dealer_total"]
 
 
+def integer_states(rules):
+    env = gymnasium.make("blackjack_env/IntegerStates-v0", rules=rules)
+    for seed in range(50):
+        yield (env.reset(seed=seed)[0],)
+        yield env.step(seed % 2)[:3]
+
+
 def episodes(rules):
     data = collect_episodes(rules, any_legal, 200, seed=21)
     yield data.observations, data.masks, data.actions, data.probabilities, data.rewards, data.starts
@@ -130,6 +137,9 @@ GAMES = {
     "single unseen": single(Rules.preset("vegas-shoe", counting="unseen")),
     "single sitting out": single(Rules.preset("vegas-shoe", bets=(0, 1, 5))),
     **{f"text {rules}": texts(rules) for rules in ("twist", "twist-classic", "vegas")},
+    "single charlie": single(Rules.preset("vegas", charlie=5)),
+    "single memory-hard": single("memory-hard"),
+    "integer states": integer_states("twist"),
     "exploring starts": exploring_starts("twist", (13, 1, 2, 0)),
     "exploring starts in vegas": exploring_starts("vegas", (16, 0, 10, 0, 0, 1, 1, 1)),
     "episodes": episodes("vegas"),
