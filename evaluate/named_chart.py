@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from blackjack_env import InputError
-from blackjack_env.charts.counts import one_round
+from blackjack_env.charts.by_count import one_round
 from blackjack_env.charts.strategy import StrategyChart
 from blackjack_env.matchup import Matchup, check_rival
 from blackjack_env.output.saving import (

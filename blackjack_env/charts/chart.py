@@ -5,9 +5,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blackjack_env.charts.counts import assess_at_zero, count_panels, one_round
-from blackjack_env.charts.panels import Cell, Panel, PanelBuilder
-from blackjack_env.charts.positions import ILLEGAL, MISSING, Symbol, column_meaning, moves_of
+from blackjack_env.charts.by_count import assess_at_zero, count_panels, one_round
+from blackjack_env.charts.cells import (
+    ILLEGAL,
+    MISSING,
+    Cell,
+    Panel,
+    PanelBuilder,
+    Symbol,
+    column_meaning,
+    moves_of,
+)
 from blackjack_env.matchup import Matchup, game_name
 from blackjack_env.output.text_tables import percent
 from blackjack_env.policies import AdaptedPolicy, NoExactValue

@@ -7,9 +7,8 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from blackjack_env.charts.cells import ILLEGAL, MISSING, Cell, Panel
 from blackjack_env.charts.chart import Chart
-from blackjack_env.charts.panels import Cell, Panel
-from blackjack_env.charts.positions import ILLEGAL, MISSING
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import Policy
 

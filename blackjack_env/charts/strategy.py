@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from blackjack_env.baselines.names import baseline_note
 from blackjack_env.charts.chart import Chart
-from blackjack_env.charts.csv_file import chart_csv
+from blackjack_env.charts.chart_file.writing import chart_csv
 from blackjack_env.charts.text import chart_text
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, check_rival, seat_and_rival

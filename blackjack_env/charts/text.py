@@ -6,8 +6,8 @@ from itertools import groupby, zip_longest
 from rich.console import RenderableType
 from rich.text import Text
 
+from blackjack_env.charts.cells import Cell, Panel
 from blackjack_env.charts.chart import Chart
-from blackjack_env.charts.panels import Cell, Panel
 from blackjack_env.output.text_tables import WIDTH, grid, heading, paragraph
 
 _COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta"}

@@ -11,9 +11,9 @@ from blackjack_env.engine.table.stepping import Table
 from blackjack_env.layout import DEALER
 from blackjack_env.matchup import Matchup
 from blackjack_env.text.rules import describe
-from evaluate.game import coach, money, old_wins, questions
+from evaluate.game import coach, money, questions, scores
+from evaluate.game.coach import Judge
 from evaluate.game.commentary import Commentary
-from evaluate.game.judge import Judge
 from evaluate.game.machine import Flow, Heading, Settled, Sheet, StateMachine, Welcome
 from evaluate.game.round import Move, SeatResult, Situation, seat_result, worded
 from evaluate.game.scoreboard import Tally, verdict, wins_row
@@ -81,8 +81,8 @@ class Game(StateMachine):
         self._load_records()
         for person in self.people:
             person.has_money = self.bankroll.keeps(person.balance, self.rules)
-        if len(self.people) == 1 and not self.dealer and self.rules == old_wins.RULES:
-            self._events += list(old_wins.carry_over(self.people[0].record))
+        if len(self.people) == 1 and not self.dealer and self.rules == scores.OLD_GAMES_RULES:
+            self._events += list(scores.carry_over_old_wins(self.people[0].record))
         if rows := [wins_row(p, p.record.totals) for p in self.people if p.record.totals.hands]:
             self._say("Welcome back.")
             self._events.append(Sheet(rows))

@@ -9,7 +9,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.layout import ACE_VALUE, INSURE, PLAY, TWIST
 from blackjack_env.text import words
 from evaluate.game import coach, money
-from evaluate.game.judge import Judge
+from evaluate.game.coach import Judge
 from evaluate.game.machine import Advice, Choice, Question
 from evaluate.game.round import Situation
 from evaluate.game.seats import YOU, Person

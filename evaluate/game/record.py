@@ -18,8 +18,8 @@ from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS
-from evaluate.game import database
-from evaluate.game.judge import ActionValues, Judge, one_round
+from evaluate.game import scores
+from evaluate.game.coach import ActionValues, Judge, one_round
 from evaluate.game.round import InformationState
 from evaluate.game.scores import DRILLED_HANDS
 
@@ -98,7 +98,7 @@ def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstima
     What each decision gave away, added up over a round, averages to the regret. It leaves out the
     luck of the cards, so it needs far fewer rounds than the winnings do.
     """
-    path = database.scores_path(scores_path)
+    path = scores.scores_path(scores_path)
     if rules not in played_rules(path):
         raise InputError(f"{path} has no round of {rules}. Play some: python -m evaluate.play.")
     judge = Judge(Matchup(rules))
@@ -125,7 +125,7 @@ def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation
 
     A departure from best play is left out if the count called for it, or a lack of money.
     """
-    path, fresh = database.scores_path(scores_path), one_round(rules)
+    path, fresh = scores.scores_path(scores_path), one_round(rules)
     judges = {one: Judge(Matchup(one)) for one in (rules, fresh)}
     recorded = defaultdict(list)
     if not path.exists():
@@ -145,22 +145,22 @@ def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation
 
 def played_rules(scores_path: Path | None = None, drills: bool = False) -> list[Rules]:
     """The rule sets that `human_estimate` can score, or were drilled too, the last one first."""
-    path = database.scores_path(scores_path)
+    path = scores.scores_path(scores_path)
     if not path.exists():
         return []
     with _reading(path) as connection:
         keys = connection.execute(_PLAYED_RULES, {"also": drills * DRILLED_HANDS})
-        return list(dict.fromkeys(database.rules_of_key(key) for (key,) in keys))
+        return list(dict.fromkeys(scores.rules_of_key(key) for (key,) in keys))
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(database.connect(path)) as connection:
+        with closing(scores.connect(path)) as connection:
             yield connection
-    except database.FILE_ERRORS as error:
+    except scores.FILE_ERRORS as error:
         raise InputError(
-            f"Cannot read the score file {path}: {database.describe_error(error)}. "
+            f"Cannot read the score file {path}: {scores.describe_error(error)}. "
             "Restore it, or name another with --scores."
         ) from None
 
@@ -169,7 +169,7 @@ def _stored_rounds(
     connection: sqlite3.Connection, wanted: Container[Rules], also: int = 0
 ) -> Iterator[tuple[Rules, _StoredRound]]:
     for row in connection.execute(_ROUNDS, {"also": also}).fetchall():
-        if (rules := database.rules_of_key(row["rules"])) in wanted:
+        if (rules := scores.rules_of_key(row["rules"])) in wanted:
             decisions = map(dict, connection.execute(_DECISIONS, [row["id"]]))
             yield rules, _StoredRound.model_validate({**row, "decisions": list(decisions)})
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from blackjack_env.text import words
 from evaluate.game import money
-from evaluate.game.judge import Judge
+from evaluate.game.coach import Judge
 from evaluate.game.machine import Event, Sentence, Sheet
 from evaluate.game.round import Move, SeatResult
 from evaluate.game.scores import Totals

@@ -1,18 +1,131 @@
 """A person's record in the score file: wins, balance and rounds, written as each round ends."""
 
 import json
+import re
 import sqlite3
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field
+from platformdirs import user_data_path
+from pydantic import BaseModel, Field, TypeAdapter
 
 from blackjack_env import Rules
-from evaluate.game import database
+from evaluate.game.machine import Sentence
 from evaluate.game.round import SeatResult
+
+FORMAT = 2
+APPLICATION_ID = int.from_bytes(b"BJ21")
+FILE_ERRORS = (sqlite3.Error, OSError, ValueError)  # all that a bad file or a bad disk can raise
+_SECONDS_TO_WAIT = 30  # for another game that is writing
+
+_FORMAT_1_TABLES = (
+    """CREATE TABLE records (
+        id INTEGER PRIMARY KEY, rules TEXT NOT NULL, dealer TEXT NOT NULL, player INTEGER NOT NULL,
+        wins INTEGER NOT NULL DEFAULT 0, draws INTEGER NOT NULL DEFAULT 0,
+        losses INTEGER NOT NULL DEFAULT 0, balance TEXT NOT NULL DEFAULT '0', carried_from TEXT,
+        UNIQUE (rules, dealer, player))""",
+    """CREATE TABLE rounds (
+        id INTEGER PRIMARY KEY, record INTEGER NOT NULL REFERENCES records,
+        finished TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, bet INTEGER NOT NULL,
+        reward REAL NOT NULL, bust INTEGER NOT NULL, winnings TEXT NOT NULL)""",
+    """CREATE TABLE decisions (
+        round INTEGER NOT NULL REFERENCES rounds, number INTEGER NOT NULL,
+        observation TEXT NOT NULL, offered TEXT NOT NULL, action INTEGER NOT NULL,
+        PRIMARY KEY (round, number)) WITHOUT ROWID""",
+)
+_TO_FORMAT_2 = (
+    "ALTER TABLE rounds ADD shoe INTEGER",
+    "ALTER TABLE decisions ADD unseen TEXT",
+    "ALTER TABLE decisions ADD hands INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE decisions ADD waiting INTEGER NOT NULL DEFAULT 0",
+    "PRAGMA user_version = 2",
+)
+_FIELDS = TypeAdapter(dict[str, Any])
+
+
+def scores_path(given: Path | None) -> Path:
+    return given or user_data_path("blackjack-env", appauthor=False) / "scores.sqlite"
+
+
+def rules_key(rules: Rules) -> str:
+    """Only what differs from the defaults, so that a rule added later changes no key."""
+    return json.dumps(rules.model_dump(exclude_defaults=True), sort_keys=True)
+
+
+@lru_cache
+def rules_of_key(key: str) -> Rules:
+    """Several keys can name equal rules, if they differ in a field that cannot matter."""
+    return Rules(**_FIELDS.validate_json(key))
+
+
+def connect(path: Path, create: bool = False) -> sqlite3.Connection:
+    """Open a sound score file, or raise one of `FILE_ERRORS`."""
+    if create and not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    elif not path.is_file():  # SQLite would leave a journal beside a device
+        raise sqlite3.DatabaseError("it is not an ordinary file")
+    # A plain path, as SQLite refuses the file: address of a Windows network share.
+    # The browser's game moves from thread to thread, though it is never on two at once.
+    connection = sqlite3.connect(
+        path.absolute(), timeout=_SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
+    )
+    connection.row_factory = sqlite3.Row
+    try:
+        if create and not _pragma(connection, "application_id"):
+            _make_tables(connection, path)
+        _require_sound(connection)
+    except FILE_ERRORS:
+        connection.close()
+        raise
+    return connection
+
+
+@contextmanager
+def writing(connection: sqlite3.Connection) -> Iterator[None]:
+    """A transaction that no other game can come between. It first upgrades an older format."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if _pragma(connection, "user_version") == 1:
+            for statement in _TO_FORMAT_2:
+                connection.execute(statement)
+        yield
+
+
+def describe_error(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}"
+    return str(error) if isinstance(error, sqlite3.Error) else "it holds a damaged value"
+
+
+def _make_tables(connection: sqlite3.Connection, path: Path) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if path.stat().st_size:  # another game was quicker, or the file is somebody else's
+            connection.rollback()
+            return
+        for table in _FORMAT_1_TABLES:
+            connection.execute(table)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute("PRAGMA user_version = 1")
+
+
+def _require_sound(connection: sqlite3.Connection) -> None:
+    if _pragma(connection, "application_id") != APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is not a blackjack score file")
+    if _pragma(connection, "user_version") not in range(1, FORMAT + 1):
+        raise sqlite3.DatabaseError("it is from a newer blackjack-env, so upgrade")
+    if _pragma(connection, "quick_check") != "ok":
+        raise sqlite3.DatabaseError("it is damaged")
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> object:
+    return connection.execute(f"PRAGMA {name}").fetchone()[0]
+
 
 _FIND = "SELECT * FROM records WHERE dealer = ? AND player = ? ORDER BY rules != ?, id"
 _START = "INSERT INTO records (rules, dealer, player) VALUES (?, ?, ?)"
@@ -65,12 +178,12 @@ class ScoreFile:
         if self._failed:
             return None
         try:
-            self._connection = self._connection or database.connect(self.path, create=True)
+            self._connection = self._connection or connect(self.path, create=True)
             return work(self._connection)
-        except database.FILE_ERRORS as error:
+        except FILE_ERRORS as error:
             self._failed = True
             self.warn(
-                f"Cannot keep scores in {self.path}: {database.describe_error(error)}.\n"
+                f"Cannot keep scores in {self.path}: {describe_error(error)}.\n"
                 "It is left as it is, and play goes on unsaved. --scores names another file."
             )
             return None
@@ -88,7 +201,7 @@ class ScoreRecord:
 
     def __init__(self, file: ScoreFile, rules: Rules, rival: str, player: int) -> None:
         self.file, self._rules, self._rival, self.player = file, rules, rival, player
-        self._key = database.rules_key(rules)
+        self._key = rules_key(rules)
         self.totals = Totals()
 
     def load(self) -> None:
@@ -117,7 +230,7 @@ class ScoreRecord:
         """The change is made to what the file holds now, which another game may have added to."""
 
         def write(connection: sqlite3.Connection) -> Totals:
-            with database.writing(connection):
+            with writing(connection):
                 if row := self._find(connection):
                     record = row["id"]
                 else:
@@ -136,5 +249,47 @@ class ScoreRecord:
     def _find(self, connection: sqlite3.Connection) -> sqlite3.Row | None:
         """The record of equal rules. If a file holds several, the one spelt alike comes first."""
         rows = connection.execute(_FIND, (self._rival, self.player, self._key)).fetchall()
-        equal = (row for row in rows if database.rules_of_key(row["rules"]) == self._rules)
+        equal = (row for row in rows if rules_of_key(row["rules"]) == self._rules)
         return next(equal, None)
+
+
+OLD_WINS = Path("blackjack-wins.txt")
+OLD_GAMES_RULES = Rules.preset("twist-classic")  # those of the older game
+MAX_BYTES = 1000
+_TWO_NUMBERS = re.compile(r"\s*([0-9]{1,9})\s+([0-9]{1,9})\s*")
+
+
+def carry_over_old_wins(record: ScoreRecord) -> Iterator[Sentence]:
+    """Add them to the record, unless that was done before. The file is only ever read."""
+    if record.totals.carried_from or not OLD_WINS.is_file():
+        return
+    try:
+        wins, losses = _read_wins()
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        yield Sentence(f"No wins were carried over from {OLD_WINS}: {reason}.", "warning")
+        return
+
+    def with_old_wins(totals: Totals) -> Totals:
+        if totals.carried_from:  # by another game, just now
+            return totals
+        return totals.replace(
+            wins=totals.wins + wins,
+            losses=totals.losses + losses,
+            carried_from=OLD_WINS.absolute().as_uri(),
+        )
+
+    record.change(with_old_wins)
+    yield Sentence(f"Carried over from {OLD_WINS}: your {wins} wins and the dealer's {losses}.")
+
+
+def _read_wins() -> tuple[int, int]:
+    if OLD_WINS.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is over {MAX_BYTES:,} bytes, too big for two numbers")
+    found = _TWO_NUMBERS.fullmatch(OLD_WINS.read_text("utf-8-sig", errors="replace"))
+    if not found:
+        raise ValueError(
+            "it is damaged.\nIt should be UTF-8 text with two whole numbers, your wins and the "
+            "dealer's: 12 7"
+        )
+    return int(found[1]), int(found[2])

@@ -10,12 +10,11 @@ import numpy as np
 from blackjack_env import InputError
 from blackjack_env.layout import DEALER, Seat
 from blackjack_env.matchup import Matchup, as_matchup
-from evaluate.game.database import scores_path
+from evaluate.game.coach import one_round
 from evaluate.game.flags import PlayFlags
 from evaluate.game.game import Game
-from evaluate.game.judge import one_round
 from evaluate.game.money import Bankroll
-from evaluate.game.scores import DRILLED_HANDS, ScoreFile, ScoreRecord
+from evaluate.game.scores import DRILLED_HANDS, ScoreFile, ScoreRecord, scores_path
 from evaluate.game.seats import YOU, Agent, Participant, Person
 
 if TYPE_CHECKING:

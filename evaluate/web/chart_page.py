@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blackjack_env import InputError
+from blackjack_env.charts.cells import Cell, CellKey, Panel
 from blackjack_env.charts.chart import Chart
-from blackjack_env.charts.panels import Cell, CellKey, Panel
 from blackjack_env.output.saving import picture_bytes
 from blackjack_env.runs.learning_curves import learning_curves
 from blackjack_env.runs.run import find_run
 from blackjack_env.text import words
 from evaluate.game import coach
+from evaluate.game.coach import Judge
 from evaluate.game.drills import can_be_dealt
-from evaluate.game.judge import Judge
 from evaluate.game.machine import Advice
 from evaluate.game.record import Observation
 from evaluate.game.round import InformationState, worded

@@ -5,7 +5,7 @@ import pytest
 from blackjack_env import InputError, Rules, strategy_chart
 from blackjack_env.solver import equilibrium, exploitability, perfect_return, solve
 from blackjack_env.text.rules import describe
-from evaluate.game.database import rules_key
+from evaluate.game.scores import rules_key
 
 
 @pytest.mark.parametrize(("charlie", "best"), [(6, -0.0440959948), (None, -0.0465559771)])

@@ -3,11 +3,85 @@
 import csv
 from pathlib import Path
 
-from blackjack_env.charts.chart_file.policy import ChartPolicy
-from blackjack_env.charts.chart_file.reading import read_chart
+import numpy as np
+
+from blackjack_env import layout as game
+from blackjack_env.arrays import Integers, Masks, Observations
+from blackjack_env.baselines.simple import with_plain_answers
+from blackjack_env.charts.chart_file.labels import ANY_UPCARD, ChartHand, Code, Section
+from blackjack_env.charts.chart_file.reading import Cells, read_chart
 from blackjack_env.errors import InputError
 from blackjack_env.layout import Seat
 from blackjack_env.rules import Rules
+
+_NO_ACTION = -1
+
+
+class ChartPolicy:
+    """Makes the first legal move of a cell, at the smallest bet."""
+
+    repeatable = True
+
+    def __init__(self, chart: Cells, rules: Rules, seat: game.Seat = "player") -> None:
+        self.layout, self._bet = game.layout_of(rules, seat), game.least_stake(rules)
+        by_upcard = any(ANY_UPCARD not in codes for codes in chart.values())
+        if by_upcard and seat == "player" and rules.dealer_shows == "none":
+            raise InputError(f"It has upcards, and {rules} shows none. Head one column any.")
+        fields = self.layout.fields
+        for field in {field for hand in chart for field, _ in hand.conditions} - set(fields):
+            raise InputError(f"{rules} has no field {field}. Choose from {', '.join(fields)}.")
+        plain = sorted(hand for hand in chart if not hand.conditions)
+        usual = [hand for section in Section for hand in plain if hand.section is section]
+        self._tables: dict[tuple, Integers] = {}  # each overrides those before it
+        for hand in usual + [hand for hand in chart if hand.conditions]:
+            if (key := (hand.section, hand.conditions)) not in self._tables:
+                self._tables[key] = np.full((32, 11, 5), _NO_ACTION)  # by total, upcard, preference
+                if key in [(Section.HARD, ()), (Section.SOFT, ())]:
+                    self._tables[key][: hand.value, :, 0] = game.TWIST
+            for upcard, code in chart[hand].items():
+                actions = _preferences(code, hand, rules)
+                self._tables[key][hand.value, upcard or slice(None), : len(actions)] = actions
+
+    def __call__(self, observations: Observations, masks: Masks) -> Integers:
+        hands = hands_by_section(self.layout, observations)
+        upcards = self.layout.column(observations, "dealer_upcard")
+        legal = np.pad(masks, [(0, 0), (0, 5)])  # _NO_ACTION, and moves that the rules lack
+        actions = with_plain_answers(self.layout, observations, np.array(game.STICK), self._bet)
+        for (section, conditions), table in self._tables.items():
+            rows = np.flatnonzero(hands[section] >= 0)
+            for field, values in conditions:
+                rows = rows[np.isin(self.layout.column(observations[rows], field), values)]
+            for choice in table[hands[section][rows], upcards[rows]].T[::-1]:
+                actions[rows] = np.where(legal[rows, choice], choice, actions[rows])
+        return actions
+
+
+def hands_by_section(layout: game.Layout, observations: Observations) -> dict[Section, Integers]:
+    """The row of each section that covers each observation, or -1 if none does."""
+    fields = "hand_value", "usable_ace", "question", "pair"
+    total, soft, question, pair = (layout.column(observations, field) for field in fields)
+    hard = np.where((question == game.PLAY) & (soft == 0), total, -1)
+    return {
+        Section.HARD: hard,
+        Section.SOFT: np.where((question == game.PLAY) & (soft == 1), total, -1),
+        Section.SURRENDER: hard,
+        Section.PAIR: np.where((question == game.PLAY) & (pair > 0), pair, -1),
+        Section.NEW_ACE: np.where(question == game.ACE_VALUE, total, -1),
+        Section.INSURANCE: np.where(question == game.INSURE, 0, -1),
+    }
+
+
+def _preferences(code: Code, hand: ChartHand, rules: Rules) -> list[int]:
+    actions = list(code.actions)
+    if code.needs_double_after_split and not rules.double_after_split:
+        actions.remove(game.SPLIT)
+    elif code.needs_double_after_split:
+        del actions[actions.index(game.SPLIT) + 1 :]  # with no split left, the total decides
+    sticks_from = {Section.HARD: 17, Section.SOFT: 18}.get(hand.section)
+    if sticks_from and not hand.conditions and actions[-1] in (game.DOUBLE, game.SURRENDER):
+        actions.append(game.TWIST if hand.value < sticks_from else game.STICK)
+    return actions
+
 
 CHART_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".xlsx")  # the last is told to save as CSV
 MAX_BYTES, MAX_LINES = 1_000_000, 10_000

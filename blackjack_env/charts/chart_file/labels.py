@@ -5,7 +5,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from blackjack_env.layout import ACE, CARD_VALUES, TEN
+from blackjack_env.layout import ACE, CARD_VALUES, DOUBLE, SPLIT, STICK, SURRENDER, TEN, TWIST
 
 
 class Section(StrEnum):
@@ -152,3 +152,51 @@ def _listed(text: str, section: Section) -> list[ChartHand]:
     if section is Section.SURRENDER or (totals and {hand.value for hand in totals} != sums):
         return []
     return totals if totals and section is Section.SOFT and sums == {12} else cards
+
+
+class Code(NamedTuple):
+    actions: tuple[int, ...]  # in order of preference: the first legal one is played
+    needs_double_after_split: bool = False  # for its split, as in "Ph"
+
+
+MOVES = {
+    **dict.fromkeys(["stand", "stick", "stay", "std", "st", "s"], STICK),
+    **dict.fromkeys(["hit", "twist", "draw", "h", "t"], TWIST),
+    **dict.fromkeys(["double", "dbl", "dd", "db", "d"], DOUBLE),
+    **dict.fromkeys(["split", "spl", "spt", "sp", "p"], SPLIT),
+    **dict.fromkeys(["surrender", "surr", "sur", "su", "sr", "r", "u"], SURRENDER),
+}
+_MOVE = re.compile("|".join(sorted(MOVES, key=len, reverse=True)))
+_CODE_FILLER = re.compile(r"down|otherwise|or|else|if|allowed|possible|always|[^\w*~†‡?]|_")
+_ANSWER_SYNONYMS = {"yes": "y", "✓": "y", "no": "n", "-": "n", "nosplit": "n", "das": "yn"}
+_ANSWERS = {
+    Section.PAIR: {"y": Code((SPLIT,)), "n": Code(()), "yn": Code((SPLIT,), True)},
+    Section.SURRENDER: {"y": Code((SURRENDER,)), "n": Code(())},
+    Section.NEW_ACE: {"1": Code((0,)), "11": Code((1,))},
+    Section.INSURANCE: {"y": Code((1,)), "n": Code((0,))},
+}
+EXPECTED = dict.fromkeys(Section, "H, S, Dh, Ds, Rh or Rs") | {
+    Section.PAIR: "P, Ph, Rp, H, S, Dh or N",
+    Section.SURRENDER: "R or N",
+    Section.NEW_ACE: "1 or 11",
+    Section.INSURANCE: "Y or N",
+}
+
+
+def letters(text: str) -> str:
+    """Without what decorates it, but for a footnote's mark, as that may change the move."""
+    return _CODE_FILLER.sub("", text) or text
+
+
+def read_code(text: str, section: Section = Section.PAIR) -> Code | None:
+    if answer := _ANSWERS.get(section, {}).get(_ANSWER_SYNONYMS.get(letters(text), letters(text))):
+        return answer
+    words = _CODE_FILLER.sub(" ", text)
+    actions = tuple(MOVES[word] for word in _MOVE.findall(words))
+    unreachable = {STICK, TWIST} & set(actions[:-1]) or len(set(actions)) < len(actions)
+    if not actions or unreachable or _MOVE.sub("", words).strip():
+        return None
+    if section is Section.SURRENDER:
+        return Code((SURRENDER,)) if actions[0] == SURRENDER else None
+    is_total = section in (Section.HARD, Section.SOFT) and SPLIT not in actions
+    return Code(actions, SPLIT in actions[:-1]) if is_total or section is Section.PAIR else None

@@ -7,8 +7,15 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Masks
 from blackjack_env.baselines.counter import HI_LO_TAGS
-from blackjack_env.charts.panels import Cell, Panel, PanelBuilder
-from blackjack_env.charts.positions import AxisLabel, PanelKind, Symbol, twists_in_words
+from blackjack_env.charts.cells import (
+    AxisLabel,
+    Cell,
+    Panel,
+    PanelBuilder,
+    PanelKind,
+    Symbol,
+    twists_in_words,
+)
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.policies import AdaptedPolicy, Answers, tabulate
 from blackjack_env.rules import Rules

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from blackjack_env.charts.cells import moves_of
 from blackjack_env.charts.chart import Chart
+from blackjack_env.charts.chart_file import ChartPolicy, Integers, hands_by_section
 from blackjack_env.charts.chart_file.labels import ANY_UPCARD, ChartHand, Section, card_name
-from blackjack_env.charts.chart_file.policy import ChartPolicy, Integers, hands_by_section
 from blackjack_env.charts.chart_file.reading import read_chart
-from blackjack_env.charts.positions import moves_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TEN, TWIST
 
