@@ -13,13 +13,11 @@ from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.rules import Rules
 from blackjack_env.runs.curve import Point
 from blackjack_env.runs.fingerprints import calling_code_digest, plain_settings
-from blackjack_env.runs.folders import new_run
-from blackjack_env.runs.log import RunLog
 from blackjack_env.runs.result import RunResult, chart_png
 from blackjack_env.runs.run import MAX_STEPS, TRAINERS
 from blackjack_env.runs.scorer import Scorer
 from blackjack_env.runs.snapshot import POLICY_FILE, Snapshot
-from blackjack_env.runs.spec import MAX_POINTS, RunSpec
+from blackjack_env.runs.writing import MAX_POINTS, RunLog, RunSpec, new_run
 
 _SCORES = ("exact/", "simulated/", "shoe/")
 

@@ -17,16 +17,22 @@ from blackjack_env.policies.env_inspection import has_rules_of_blackjack_v1
 from blackjack_env.policies.interface import AnyEncoding, Interface, UnknownWrapper
 from blackjack_env.rules import Rules
 from blackjack_env.runs.curve import CURVE_FILE, read_curve
-from blackjack_env.runs.earlier_formats import whole_settings
 
 TRAINERS = ("ppo", "a2c", "dqn", "tabular", "recurrent", "selfplay")  # the commands in train/
 SELF_PLAY = "selfplay"  # the trainer that learns both seats at once
 RUNS = Path("runs")
-FORMAT = 3
+FORMAT = 4
 CONFIG_FILE = "config.json"
 PARTIAL = ".partial"  # ends the name of a folder that is still being written
 MAX_SEED = 2**32 - 1
 MAX_STEPS = 10**13
+
+
+class Upgrade(BaseModel, frozen=True):
+    """The library versions with which a run was resumed, where they differ from those before."""
+
+    step: int
+    versions: dict[str, str]
 
 
 class RunConfig(BaseModel, frozen=True):
@@ -44,7 +50,13 @@ class RunConfig(BaseModel, frozen=True):
     settings: dict[str, Any]
     points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
     code_digest: str | None = None  # of the user's own code, with the modules that it imports
-    versions: dict[str, str]
+    versions: dict[str, str]  # of Python and the libraries, when the run began
+    upgrades: tuple[Upgrade, ...] = ()
+
+    @property
+    def all_versions(self) -> list[dict[str, str]]:
+        """Each set of library versions that the run was trained with, in order."""
+        return [self.versions, *(upgrade.versions for upgrade in self.upgrades)]
 
     @property
     def seats(self) -> tuple[Seat, ...]:
@@ -174,3 +186,50 @@ def find_run(name: str | os.PathLike[str], seat: Seat | None = None) -> Run | No
     if is_baseline(word):
         return None
     return Run.open(name) if Path(name).is_dir() else None
+
+
+def whole_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict[str, Any]:
+    if algorithm == "tabular":
+        return {"epsilon": 0.1, "step_size": 0.001} | stored
+    if algorithm == "recurrent":
+        return {"slope_coef": 0.0} | stored
+    if algorithm not in ("ppo", "a2c", "dqn") or "loop" in stored:
+        return stored
+    # The format's number does not tell how a run began, as resuming raises it.
+    first = "averaged_share" not in stored
+    implied = {
+        "loop": "fast",
+        "gamma": 1.0,
+        "credit": "round" if rules.penetration and (rules.bets or not first) else "episode",
+        "activation": "relu",
+        "lr_schedule": "linear" if first else "quadratic",
+        "adam_beta1": 0.9,
+        "adam_beta2": 0.999 if first else 0.99,
+        "adam_eps": 1e-5 if first and algorithm != "dqn" else 1e-8,
+        "averaged_share": 0.0,
+    }
+    if algorithm == "dqn":
+        train_freq = stored.get("train_freq", 1)
+        implied |= {
+            "max_grad_norm": 10.0,
+            "shuffle": first,
+            "train_freq": train_freq,
+            "learning_starts": 0,
+            "target_update_interval": stored["num_envs"] * train_freq,
+            "exploration_fraction": 0.5,
+            "exploration_initial_eps": 1.0,
+            "targets": "one-step" if first else "multi-step",
+            "reward_scale": 0.25 / max(rules.bets or [1]),
+        }
+        return implied | stored
+    implied |= {
+        "max_grad_norm": 0.5,
+        "normalize_advantage": False,
+        "ent_coef_schedule": "linear" if first else "cubic",
+        "objective": "rewards" if rules.bets else "mean",
+        "edge_of": "sampling" if rules.bets else "greedy",
+        "network": "mlp",
+    }
+    if algorithm == "a2c":
+        return implied | {"use_rms_prop": False, "rms_prop_eps": 1e-5} | stored
+    return implied | {"shuffle": False, "target_kl": None, "clip_range_vf": None} | stored

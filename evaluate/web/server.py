@@ -1,6 +1,5 @@
 """The server. It listens on 127.0.0.1, and answers only its own page."""
 
-import os
 import socket
 import threading
 import webbrowser
@@ -37,7 +36,7 @@ def listen(port: int) -> socket.socket:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         raise InputError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+            f"Cannot listen on port {port}: {str(error.strerror).partition(' (')[0]}. "
             "Name another with --port, or 0 for any that is free."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms

@@ -11,7 +11,7 @@ import pytest
 
 from blackjack_env import InputError
 from blackjack_env.files import reading_arrays, replacing, write_arrays
-from blackjack_env.runs import folders
+from blackjack_env.runs import writing
 from blackjack_env.runs.run import find_run, run_folders
 from train.__main__ import main as blackjack_train
 
@@ -109,11 +109,11 @@ def test_no_flipped_byte_changes_an_array_unnoticed():
 
 def test_a_run_that_is_half_unpacked_is_no_run_and_is_cleared_away(command):
     command("--steps 10 --out run")
-    files = folders.pack(Path("run"))
+    files = writing.pack(Path("run"))
     Path("runs").mkdir()
     Path("run").rename("runs/.seed=0.partial")
     assert run_folders() == []
-    folders.unpack(files, Path("runs/seed=0"))
+    writing.unpack(files, Path("runs/seed=0"))
     assert list(Path("runs").iterdir()) == run_folders() == [Path("runs/seed=0")]
 
 

@@ -11,11 +11,9 @@ from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, MatchupLike
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.runs.folders import new_run
 from blackjack_env.runs.run import SELF_PLAY, TRAINERS, find_run
-from blackjack_env.runs.spec import RunSpec
-from evaluate.cli import RuleFlags
-from evaluate.scoring import MatchupFlags, Source, is_name
+from blackjack_env.runs.writing import RunSpec, new_run
+from evaluate.scoring import MatchupRequest, Source, is_name
 from train.learner import Algorithm
 from train.runner.loop import OnScore, Result, Training
 
@@ -39,8 +37,7 @@ def train(
     there with the run saved, and the exception is passed on. So is Ctrl+C.
     """
     trainer = algorithm_named(algorithm)
-    game = RuleFlags(rules=rules or "")  # type: ignore[call-arg]
-    asked = MatchupFlags(seat=seat, opponent=opponent, dealer=dealer, rules=game)
+    asked = MatchupRequest(rules=rules, seat=seat, opponent=opponent, dealer=dealer)
     matchup = training_matchup(asked, trainer.rules)
     if isinstance(rules, str):
         matchup = with_usual_counting(trainer, matchup)
@@ -83,11 +80,11 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
     return replace(matchup, rules=matchup.rules.replace(counting=usual))
 
 
-def training_matchup(asked: MatchupFlags, usual_rules: RulesLike) -> Matchup:
+def training_matchup(asked: MatchupRequest, usual_rules: RulesLike) -> Matchup:
     """As for scoring. A rival's run supplies the rules, if none are asked for, but not its env."""
     opponent, dealer = lasting_name(asked.opponent, "player"), lasting_name(asked.dealer, "dealer")
     matchup = replace(asked, opponent=opponent, dealer=dealer).matchup(None, as_rules(usual_rules))
-    return matchup if asked.rules.rules else matchup.native
+    return matchup if asked.names_rules else matchup.native
 
 
 def lasting_name(rival: Source, seat: Seat) -> Source:

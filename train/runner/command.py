@@ -12,11 +12,10 @@ from blackjack_env import InputError
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, seat_and_rival
 from blackjack_env.rules import RulesLike
-from blackjack_env.runs import folders
 from blackjack_env.runs.curve import read_curve
-from blackjack_env.runs.run import FORMAT, Run, find_run
+from blackjack_env.runs.run import Run, find_run, is_run
 from blackjack_env.runs.snapshot import Snapshot, load_rival
-from blackjack_env.runs.spec import RunSpec, snapshot_of_rival
+from blackjack_env.runs.writing import RunSpec, locked, new_run, require_empty, snapshot_of_rival
 from evaluate.cli import OptionalCount, RuleFlags, read_flags, short_errors
 from evaluate.scoring import MatchupFlags, require_same_rival
 from train.learner import Algorithm, Settings, flag_name
@@ -152,8 +151,8 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
     _, named = seat_and_rival(config.seat, flags.opponent, flags.dealer)
     rival = _same_rival(run, lasting_name(named, other_seat(config.seat)))
     digest = rival.digest if rival else None
-    spec = RunSpec(config, rival).with_points(flags.points)
-    return spec.with_config(format=FORMAT, steps=steps, rival_digest=digest)
+    spec = RunSpec.resuming(run, rival).with_points(flags.points)
+    return spec.with_config(steps=steps, rival_digest=digest)
 
 
 def _same_rival(run: Run, named: str | None) -> Snapshot | None:
@@ -191,17 +190,19 @@ def command(algorithm: Algorithm) -> Callable[..., None]:
 
 def start(algorithm: Algorithm, spec: RunSpec, out: Path | None) -> None:
     """Train a new run, in `out` or else under runs/."""
+    if out and is_run(out):
+        raise InputError(f"{out} already holds a run. Go on with --resume, or change --out.")
     if out:
-        folders.require_empty(out)
+        require_empty(out)
     training = Training(algorithm, spec)
-    with folders.new_run(spec.config, out) as run:
+    with new_run(spec.config, out) as run:
         _train(training, run)
 
 
 def _resume(algorithm: Algorithm, flags: RunFlags) -> None:
     run = run_to_resume(algorithm, flags)
     spec = resumed_spec(algorithm, run, flags)
-    with folders.locked(run.folder):
+    with locked(run.folder):
         training = Training(algorithm, spec)
         training.learner.restore(run.folder)
         made, wanted = training.learner.steps, spec.config.steps

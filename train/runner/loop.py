@@ -15,11 +15,10 @@ import numpy as np
 from agents.loading import load_policy, named_matchup
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.runs.curve import Point
-from blackjack_env.runs.log import RunLog
 from blackjack_env.runs.result import RunResult, chart_png
 from blackjack_env.runs.run import Run
 from blackjack_env.runs.scorer import Scorer
-from blackjack_env.runs.spec import RunSpec
+from blackjack_env.runs.writing import RunLog, RunSpec
 from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
 from train.runner.display import headline
 

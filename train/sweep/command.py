@@ -16,9 +16,9 @@ from blackjack_env import InputError
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.output.text_tables import show
 from blackjack_env.runs.curve import read_curve
-from blackjack_env.runs.folders import unpack
 from blackjack_env.runs.run import Run
 from blackjack_env.runs.snapshot import has_policy
+from blackjack_env.runs.writing import unpack
 from evaluate.cli import OptionalCount, command_line, flag, short_errors
 from evaluate.leaderboard.options import Options
 from evaluate.leaderboard.ranking import rank

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from blackjack_env import InputError
-from blackjack_env.runs.folders import Files, pack
+from blackjack_env.runs.writing import Files, pack
 from evaluate.workers.process import Subprocess
 from train.sweep.plan import Job
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from blackjack_env import InputError
-from blackjack_env.runs.folders import path_safe, require_empty
 from blackjack_env.runs.run import RUNS, Run, is_run
-from blackjack_env.runs.spec import RunSpec
+from blackjack_env.runs.writing import RunSpec, path_safe, require_empty
 from train.runner.api import algorithm_named
 from train.runner.command import new_spec, read_training_flags, start
 
