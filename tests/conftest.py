@@ -1,4 +1,9 @@
-"""Settings for every test, and random rule sets and policies."""
+"""Settings for every test, random rule sets and policies, and the package as pip installs it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,3 +43,17 @@ def random_policy():
         return policy
 
     return make
+
+
+@pytest.fixture(scope="session")
+def installed_wheel(tmp_path_factory):
+    """The folder into which pip has built and installed a copy of this checkout."""
+    root, source = Path(__file__).parents[1], tmp_path_factory.mktemp("source")
+    for package in ("blackjack_env", "agents", "evaluate", "train"):
+        shutil.copytree(root / package, source / package, ignore=lambda *_: ["__pycache__"])
+    for file in ("pyproject.toml", "README.md"):
+        shutil.copy(root / file, source)
+    site = tmp_path_factory.mktemp("site")
+    install = "install --quiet --no-deps --no-build-isolation --no-index --no-compile --target"
+    subprocess.run([sys.executable, "-m", "pip", *install.split(), site, source], check=True)
+    return site

@@ -1,7 +1,7 @@
 """A progress bar on standard error, for work that may take long."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from time import monotonic
 from typing import Protocol
 
@@ -43,7 +43,7 @@ def progress_bar(doing: str, total: int, start: int = 0) -> Iterator[ShowProgres
 
     _open_bars.append(bar)
     try:
-        with bar:
+        with nullcontext() if bar.disable else bar:  # rich 13 ends even a hidden bar with a line
             yield show
     finally:
         _open_bars.remove(bar)
