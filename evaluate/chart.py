@@ -31,17 +31,17 @@ class ChartFlags(MatchupFlags):
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
     out: Annotated[Path | None, flag("FILE")] = None
-    """The .png, .svg, .pdf or .csv file: else strategy-POLICY-RULES.png or learning-curves.png."""
+    """A .png, .svg, .pdf or .csv file. Default: strategy-POLICY-RULES.png or learning-curves.png."""
     scores: Annotated[Path | None, flag("PATH")] = None
-    """The game's score file that `human` is read from, if not the usual one."""
+    """The score file to read the policy `human` from. Default: the one in your data folder."""
     curves: Switch = False
-    """Plot learning curves, even of one run. With no run named: of all in runs/."""
+    """Plot learning curves, even for one run. If no run is named, plot all those in runs/."""
     each_seed: Switch = False
     """Draw a curve for each run, in place of the median of its seeds."""
     x_scale: Annotated[Scale | None, flag("linear|log")] = None
-    """The axis of steps: else log if the runs differ much in length."""
+    """The scale of the steps axis. Default: log if the runs differ much in length."""
     y_scale: Annotated[Scale, flag("linear|log")] = "log"
-    """The axis of regret: else log, with a linear stretch around zero."""
+    """The scale of the regret axis. Default: log, with a linear stretch around zero."""
 
 
 @short_errors()
@@ -70,7 +70,7 @@ def _chart_strategy(name: str, flags: ChartFlags) -> Path:
 
 
 def _picture_path(name: str, flags: ChartFlags, matchup: Matchup) -> Path:
-    """It names the game too, unless that is a run's own, so another game gets another file."""
+    """Return a file name that holds the policy and the game, so that charts do not overwrite."""
     run = flags.run_of(name)
     game = "" if run and not (flags.rules.given or flags.given_seat) else matchup
     policy = (run.folder.resolve() if run else Path(name)).name

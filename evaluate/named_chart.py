@@ -6,16 +6,15 @@ from blackjack_env import InputError
 from blackjack_env.charts.by_count import one_round
 from blackjack_env.charts.strategy import StrategyChart
 from blackjack_env.matchup import Matchup, check_rival
-from blackjack_env.output.saving import (
-    FilePath,
-)
+from blackjack_env.output.saving import FilePath
 from blackjack_env.output.text_tables import with_note
 from blackjack_env.policies.protocols import errors_named, name_of
-from evaluate.game.record import human_policy, played_rules
+from evaluate.game.record import played_rules, recorded_actions
 from evaluate.scoring import MatchupFlags, Source, caveat
 
 
 def chart_of(source: Source, flags: MatchupFlags, scores: FilePath | None = None) -> StrategyChart:
+    """Return the chart of a policy, or of the person whose score file is `scores`."""
     if isinstance(source, str) and source.strip().lower() == "human":
         return _human_chart(flags, Path(scores) if scores else None)
     run, name = flags.run_of(source), name_of(source)
@@ -30,6 +29,6 @@ def _human_chart(flags: MatchupFlags, scores: Path | None) -> StrategyChart:
     asked = flags.matchup(usual_rules=next(iter(played_rules(scores, drills=True)), None))
     if asked.rival:
         raise InputError("Your chart is of your play against the scripted dealer. Drop the seats.")
-    matchup = Matchup(one_round(asked.rules))
-    policy = matchup.adapt(human_policy(asked.rules, scores))
-    return StrategyChart.of(matchup, policy, "human", partial=True)
+    if not (record := recorded_actions(asked.rules, scores)):
+        raise InputError(f"You have played no hand of {asked.rules}, so there is no chart yet.")
+    return StrategyChart.of_record(Matchup(one_round(asked.rules)), record, "human")

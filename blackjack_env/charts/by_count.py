@@ -1,4 +1,4 @@
-"""A policy for a lasting shoe, seen at one count at a time."""
+"""The chart of a policy for a lasting shoe, which is asked about one true count at a time."""
 
 from dataclasses import replace
 
@@ -7,15 +7,8 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Masks
 from blackjack_env.baselines.counter import HI_LO_TAGS
-from blackjack_env.charts.cells import (
-    AxisLabel,
-    Cell,
-    Panel,
-    PanelBuilder,
-    PanelKind,
-    Symbol,
-    twists_in_words,
-)
+from blackjack_env.charts.cells import Cell, Panel, PanelBuilder
+from blackjack_env.charts.positions import AxisLabel, PanelKind, bet_symbols, twists_in_words
 from blackjack_env.layout import BET, MAX_TRUE_COUNT, cards_by_value, layout_of
 from blackjack_env.policies import AdaptedPolicy, Answers, tabulate
 from blackjack_env.rules import Rules
@@ -23,28 +16,29 @@ from blackjack_env.solver import Assessment, Solution
 
 COUNTS = range(-8, 9)
 _MOST_CHANGES = 26
-_COUNT_SPREAD = 2.5  # roughly the deviation of the true count in a shoe game
+_COUNT_SPREAD = 2.5  # roughly the standard deviation of the true count in a shoe game
 
 
 def one_round(rules: Rules) -> Rules:
+    """Return the same game as one round from a fresh shoe, whatever was observed of the shoe."""
     return rules.replace(penetration=None, bets=None, counting="hi-lo")
 
 
 def assess_at_zero(rules: Rules, policy: AdaptedPolicy, best: Solution) -> Assessment:
-    """Its play at a count of 0, as a policy for the single rounds that `best` solves."""
+    """Assess the policy's play at a count of 0, in the single round that `best` solves."""
     probabilities, illegal, missing = _moves_at(0, rules, policy, best)
     return replace(best.assess(probabilities), illegal=illegal, missing=missing.astype(float))
 
 
 def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> list[Panel]:
-    """The bet at each count, and the plays that the count changes."""
+    """Return a panel of the bet at each count, and one of the plays that the count changes."""
     counts = COUNTS if _shoe_fields(rules, 0) else [0]
     columns = [AxisLabel(count, f"{count:+}" if count else "0", "") for count in counts]
     bets, offered = {}, rules.bets or ()
     masks = np.ones((1, len(offered)), bool)
     for column in columns if offered else []:
         action = _ask(column.order, rules, policy, {"question": BET}, masks).probabilities.argmax()
-        bets[AxisLabel(0, "", ""), column] = Cell(Symbol(str(offered[action]), "bet"))
+        bets[AxisLabel(0, "", ""), column] = Cell(bet_symbols(rules)[action])
     panels = [
         Panel("Bet", "by true count" if len(counts) > 1 else "", bets),
         _changed_plays(columns, rules, policy, builder),
@@ -55,12 +49,13 @@ def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> 
 def _changed_plays(
     columns: list[AxisLabel], rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder
 ) -> Panel:
-    """The hands whose play is changed most often come first."""
+    """Return a row for each hand whose play depends on the count, the commonest changes first."""
     counts, visits = np.array([column.order for column in columns]), builder.best_visits
     actions = np.array([_moves_at(n, rules, policy, builder.best)[0].argmax(1) for n in counts])
     likelihood = np.exp(-abs(counts) / _COUNT_SPREAD)
     changes = visits * (likelihood @ (actions != actions[likelihood.argmax()]))
-    # A position's commonest observation stands for it. The same play after more twists is no news.
+    # Each position is shown by its commonest observation. A hand that is played in the same way
+    # after more twists gets no second row.
     commonest = {builder.positions[row]: row for row in sorted(builder.positions, key=visits.item)}
     distinct = {
         (position._replace(twists=0), *actions[:, row]): row
@@ -97,13 +92,17 @@ def _ask(
 
 
 def _shoe_fields(rules: Rules, count: int) -> dict[str, int]:
-    """What is observed at this count. Unseen cards are half a shoe, tilted to give it."""
+    """Return what is observed of the shoe at this count.
+
+    A policy that observes the unseen cards is shown half a shoe, with as many more high or low
+    cards as give this count.
+    """
     if not (rules.penetration and rules.decks) or rules.counting == "revealed":
         return {}
     if rules.counting == "hi-lo":
         return {"true_count": count + MAX_TRUE_COUNT}
     half = cards_by_value(rules.decks) / 2
-    # Aim at the middle of the count, as it is rounded down; round so that the total holds.
+    # Add 0.5, as a true count is rounded down. Rounding the running sum keeps the total right.
     tilted = half * (1 - HI_LO_TAGS * (count + 0.5) / 40)
     order = np.argsort(HI_LO_TAGS, kind="stable")
     unseen = np.diff(tilted[order].cumsum().round(), prepend=0)[order.argsort()].astype(np.int64)

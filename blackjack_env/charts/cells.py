@@ -1,196 +1,117 @@
-"""Where each observation belongs on a strategy chart: its panel, row and column."""
+"""The cells of a strategy chart, and the panels that they are arranged in.
+
+A panel is one grid, such as "Hard, 1 twist". A cell is a place in that grid. Several observations
+can fall in one cell, such as soft 18 against a 2 before and after a split. The cell shows the
+likeliest of them, and keeps a list of those that are played or judged differently.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.arrays import Masks
-from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, STICK, TWIST
+from blackjack_env.arrays import Integers, Masks
+from blackjack_env.charts.positions import (
+    ILLEGAL,
+    MISSING,
+    UNMET,
+    AxisLabel,
+    ChartPosition,
+    PanelKind,
+    Symbol,
+    Symbols,
+    full_name,
+    last_twist_group,
+    position_of,
+    twists_in_words,
+)
+from blackjack_env.layout import SPLIT, STICK
 from blackjack_env.matchup import Matchup
-from blackjack_env.rules import Rules
 from blackjack_env.solver import Assessment, Solution
 
-_MOST_TWIST_COLUMNS = 4
-
-
-class Symbol(NamedTuple):
-    """What a cell shows for an action."""
-
-    letter: str
-    name: str
-
-
-Symbols = tuple[Symbol, ...]
-
-TWIST_MOVES = tuple(map(Symbol, "STDPR", ACTION_NAMES))
-CASINO_MOVES = (Symbol("S", "stand"), Symbol("H", "hit"), *TWIST_MOVES[2:])
-ACE_ANSWERS = (Symbol("1", "ace as 1"), Symbol("11", "ace as 11"))
-INSURANCE_ANSWERS = (Symbol("N", "decline"), Symbol("I", "insure"))
-ILLEGAL, MISSING = Symbol("X", "an illegal move"), Symbol("?", "no entry")
-
-
-class PanelKind(Enum):
-    """The kinds of panel, in the order that they are drawn."""
-
-    HARD = "Hard"
-    PAIRS = "Pairs"
-    SOFT = "Soft"
-    ACES = "A new ace"
-    INSURANCE = "Insurance"
-
-    def symbols(self, moves: Symbols) -> Symbols:
-        """For each action. `moves` are those of ordinary play."""
-        answers = {PanelKind.ACES: ACE_ANSWERS, PanelKind.INSURANCE: INSURANCE_ANSWERS}
-        return answers.get(self, moves)
-
-
-class AxisLabel(NamedTuple):
-    """Of a row or a column: its place in the order, its label, and its words in a sentence."""
-
-    order: int
-    label: str
-    words: str
-
-
-class ChartPosition(NamedTuple):
-    kind: PanelKind
-    situation: str  # what else, apart from the twists taken, sets its panel apart
-    twists: int  # `last_twist_group` also stands for any more
-    row: AxisLabel
-    column: AxisLabel
-
-
-def moves_of(matchup: Matchup) -> Symbols:
-    """The letters that this game's players know."""
-    casino = matchup.rules.has_casino_moves or matchup.encoding == "blackjack-v1"
-    return CASINO_MOVES if casino else TWIST_MOVES
-
-
-def position_of(seen: dict[str, int], rules: Rules, moves: Symbols) -> ChartPosition:
-    """The position of one observation, given by the names of its fields."""
-    kind, row = _row(seen)
-    twists = min(seen["twist_count"], last_twist_group(rules))
-    return ChartPosition(kind, _situation(seen), twists, row, _column(seen, rules, moves))
-
-
-def last_twist_group(rules: Rules) -> int:
-    """The twists from which on hands share a panel."""
-    if rules.dealer_shows == "none" and not rules.dealer_announces:
-        return 0  # they are the columns instead
-    return max(3 if rules.max_twists or rules.dealer_takes_turns else 1, _short_of_charlie(rules))
-
-
-def column_meaning(matchup: Matchup) -> str:
-    rules, twists = matchup.rules, f"{moves_of(matchup)[TWIST].name}s"
-    if matchup.seat == "dealer":
-        return "the dealer's own upcard"
-    if rules.dealer_shows != "none":
-        return "the dealer's upcard" if rules.dealer_shows == "first" else "the dealer's total"
-    return "the dealer's twists (s: he has stuck)" if rules.dealer_announces else f"{twists} taken"
-
-
-def twists_in_words(first: int, last: int | None, moves: Symbols) -> str:
-    """Such as "no twists" or "1+ hits". `last` is None where the span has no end."""
-    span = f"{first}+" if last is None else f"{first}-{last}" if first < last else first or "no"
-    return f"{span} {moves[TWIST].name}{'s' * (span != 1)}"
-
-
-def _short_of_charlie(rules: Rules) -> int:
-    """The twists of a hand that needs one more card for a Charlie; 0 where there is none."""
-    return rules.in_force.get("charlie", 3) - 3
-
-
-def _row(seen: dict[str, int]) -> tuple[PanelKind, AxisLabel]:
-    total, question = seen["hand_value"], seen.get("question")
-    if question == INSURE:
-        return PanelKind.INSURANCE, AxisLabel(0, "", "insurance")
-    if question == ACE_VALUE:
-        return PanelKind.ACES, AxisLabel(total, f"{total}/{total + 10}", f"{total} or {total + 10}")
-    if seen.get("pair"):
-        order, card = _card(seen["pair"])
-        return PanelKind.PAIRS, AxisLabel(order, f"{card},{card}", f"{card},{card}")
-    kind = PanelKind.SOFT if seen["usable_ace"] else PanelKind.HARD
-    return kind, AxisLabel(total, str(total), f"{kind.value.lower()} {total}")
-
-
-def _column(seen: dict[str, int], rules: Rules, moves: Symbols) -> AxisLabel:
-    if total := seen.get("dealer_value"):
-        return AxisLabel(total, str(total), f" v {total}")
-    if seen["dealer_upcard"]:
-        order, card = _card(seen["dealer_upcard"])
-        return AxisLabel(order, card, f" {'showing' if 'player_stuck' in seen else 'v'} {card}")
-    if "dealer_twists" in seen:
-        twists, stuck = seen["dealer_twists"], seen["dealer_stuck"]
-        return AxisLabel(2 * twists + stuck, f"{twists}{'s' * stuck}", f", {_play('dealer', seen)}")
-    most = max(_MOST_TWIST_COLUMNS, _short_of_charlie(rules))
-    twists = min(seen["twist_count"], most)
-    last = None if twists == most else twists
-    words = twists_in_words(twists, last, moves)
-    return AxisLabel(twists, f"{twists}{'+' * (last is None)}", f", {words}")
-
-
-def _situation(seen: dict[str, int]) -> str:
-    parts = []
-    if "dealer_value" in seen:
-        parts.append("dealer soft" if seen["dealer_usable_ace"] else "dealer hard")
-    if seen["dealer_upcard"] and seen.get("dealer_stuck"):
-        parts.append("dealer stuck")
-    if "player_stuck" in seen:
-        parts.append(_play("player", seen) if seen["player_stuck"] else "player in")
-    return ", ".join(parts)
-
-
-def _play(who: str, seen: dict[str, int]) -> str:
-    twists = seen[f"{who}_twists"]
-    if seen[f"{who}_stuck"]:
-        return f"{who} stuck after {twists}"
-    return f"dealer in after {twists}" if twists else "dealer yet to move"
-
-
-def _card(value: int) -> tuple[int, str]:
-    return (11, "A") if value == ACE else (value, str(value))
-
-
-_NOTICEABLE = 0.01  # of the decisions in a cell
+_NOTICEABLE = 0.01  # a smaller share of the decisions in a cell gets no mark
 _TIE = 1e-8  # the moves that an equilibrium mixes are equal only to its solver's tolerance
 
 CellKey = tuple[AxisLabel, AxisLabel]
-Rows = dict[CellKey, list[int]]  # which of the solution's observations lie in each cell
+Rows = dict[CellKey, list[int]]  # the indices of the solution's observations that lie in each cell
+Record = Mapping[tuple[int, ...], Sequence[int]]
+"""The actions that a person took at each observation, with the latest last."""
+
+
+@dataclass(frozen=True)
+class Hand:
+    """One observation, which also stands for any others of its cell that are played alike."""
+
+    row: int
+    """Its index in the solution's observations."""
+    name: str
+    """All that the observation holds, in words."""
+    move: Symbol
+    """The policy's likeliest move, or a person's latest."""
+    best: Symbol
+    wrong: bool
+    """True if `move` is worse than `best`."""
+    percent: int | None
+    """How often `move` is played, unless that is always."""
+    wrong_share: float
+    """The probability that a wrong move is played."""
+    illegal_share: float
+    alike: int
+    """How many other observations it stands for."""
+    share: float
+    """The share of the cell's decisions that are made here and at those others."""
+    cost: float
+    """The part of the regret that is due to this observation and those others."""
+
+    @property
+    def correction(self) -> str:
+        """What the policy should do instead, such as "stick, not twist"."""
+        if self.move == MISSING:
+            return f"{self.best.name}; it has no entry"
+        if self.wrong:
+            return f"{self.best.name}, not {self.move.name}"
+        return f"{self.best.name} more often" if self.wrong_share else self.best.name
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One or more observations. Each move here is the commonest of its kind among them."""
+    """What one place in a panel shows. Its move and marks are those of its first hand."""
 
     move: Symbol
-    rows: tuple[int, ...] = ()  # of the solution's observations: costliest, then likeliest first
-    best: Symbol | None = None  # where the policy goes wrong
-    wrong_move: Symbol | None = None
-    wrong_share: float = 0
-    cost: float = 0
-    percent: int | None = None  # the probability of `move`, if the policy mixes its moves
-    illegal_share: float = 0
+    percent: int | None = None
+    hands: tuple[Hand, ...] = ()
+    """Empty in a cell that is not judged, such as the bet at one count."""
 
     @property
     def letter(self) -> str:
+        """The move's letter, in lower case if other moves are played there too."""
         return self.move.letter if self.percent is None else self.move.letter.lower()
 
     @property
+    def best(self) -> Symbol | None:
+        """The best move, if the move shown is wrong."""
+        return self.hands[0].best if self.wrong else None
+
+    @property
     def wrong(self) -> bool:
-        return self.wrong_share >= 0.5
+        return bool(self.hands) and self.hands[0].wrong
 
     @property
     def partly_wrong(self) -> bool:
-        return _NOTICEABLE <= self.wrong_share < 0.5
+        """True if the move shown is right, but a wrong one is sometimes played in this cell."""
+        share = sum(hand.share * hand.wrong_share for hand in self.hands)
+        return not self.wrong and share >= _NOTICEABLE
 
     @property
     def partly_illegal(self) -> bool:
-        return self.illegal_share >= _NOTICEABLE and self.move != ILLEGAL
+        share = sum(hand.share * hand.illegal_share for hand in self.hands)
+        return self.move != ILLEGAL and share >= _NOTICEABLE
+
+    @property
+    def cost(self) -> float:
+        return sum(hand.cost for hand in self.hands)
 
 
 @dataclass(frozen=True)
@@ -198,7 +119,7 @@ class Panel:
     name: str
     setting: str  # such as "1 twist"
     cells: dict[CellKey, Cell]
-    symbols: Symbols = ()  # for each action
+    symbols: Symbols = ()  # one for each action
 
     @property
     def title(self) -> str:
@@ -213,36 +134,62 @@ class Panel:
         return sorted({column for _, column in self.cells})
 
     def describe(self, key: CellKey) -> str:
-        """Such as "hard 16 v 10, 1 twist"."""
+        """Return a cell's place in words, such as "hard 16 v 10, 1 twist"."""
         return f"{key[0].words}{key[1].words}{self.setting and ', '}{self.setting}"
 
 
+def met_without_a_split(solution: Solution) -> Masks:
+    """Return, for each of the solution's observations, whether it can occur before any split."""
+    unsplit = solution.masks & (np.arange(solution.masks.shape[1]) != SPLIT)
+    if not solution.masks[:, SPLIT : SPLIT + 1].any():
+        return np.ones(len(unsplit), bool)
+    return solution.assess(unsplit / unsplit.sum(axis=1, keepdims=True)).visits > 0
+
+
 class PanelBuilder:
-    """Compares a policy with best play at each observation, and groups these into panels."""
+    """Compares a policy with best play at each observation, and groups the results into panels.
+
+    `latest` is given for a person: the last action taken at each observation, or -1 if none was.
+    """
 
     def __init__(
-        self, matchup: Matchup, best: Solution, assessment: Assessment, moves: Symbols, unmet: Masks
+        self,
+        matchup: Matchup,
+        best: Solution,
+        assessment: Assessment,
+        moves: Symbols,
+        latest: Integers | None = None,
     ) -> None:
-        self._rules, self._assessment, self._unmet = matchup.rules, assessment, unmet
+        self._matchup, self._assessment = matchup, assessment
         self.moves, self.best, self.best_visits = moves, best, best.assess(best.policy).visits
+        self._after_split = ~met_without_a_split(best)
         values = best.action_values(best.observations)
-        self._best_actions = values.argmax(axis=1)
-        # Two more columns hold what is played as a stick without having been chosen as one.
+        every_row, actions = np.arange(len(values)), values.shape[1]
+
+        # An illegal move and a missing entry are played as a stick, but get columns of their own.
         missing = assessment.missing * (1 - assessment.illegal)
         chosen = assessment.chances * (1 - assessment.missing[:, None])
         chosen[:, STICK] -= assessment.illegal * (1 - assessment.missing)
-        self._probabilities = np.column_stack([chosen, assessment.illegal, missing])
+        probabilities = np.column_stack([chosen, assessment.illegal, missing])
+        self._other_symbols = {actions: ILLEGAL, actions + 1: MISSING, -1: UNMET}
         is_wrong = values < values.max(axis=1, keepdims=True) - _TIE
-        played_wrongly = assessment.chances * is_wrong
-        is_wrong = np.column_stack([is_wrong, is_wrong[:, STICK], played_wrongly.any(axis=1)])
-        self._wrong = self._probabilities * is_wrong
-        # Where the policy never goes, observations weigh as they do under best play, or alike.
+        default_is_wrong = (assessment.chances * is_wrong).any(axis=1)
+        is_wrong = np.column_stack([is_wrong, is_wrong[:, STICK], default_is_wrong])
+
+        self._shown = probabilities.round(9).argmax(axis=1) if latest is None else latest
+        self._met = self._shown >= 0
+        self._probability = np.where(self._met, probabilities[every_row, self._shown], 1)
+        self._wrong = self._met & is_wrong[every_row, self._shown]
+        self._wrong_share = (probabilities * is_wrong).sum(axis=1).round(9)
+        ties_for_best = self._met & (self._shown < actions) & ~self._wrong
+        self._best_action = np.where(ties_for_best, self._shown, values.argmax(axis=1))
+        # Observations that the policy never reaches are ordered by how often best play does.
         self._weights = assessment.visits + 1e-9 * self.best_visits + 1e-30
-        fields = matchup.layout.fields
-        self.positions = {
-            row: position_of(dict(zip(fields, seen, strict=True)), matchup.rules, moves)
-            for row, seen in enumerate(best.observations.tolist())
-            if best.masks[row].sum() > 1
+        if latest is not None:
+            self._weights = np.where(self._met, 1, 1e-9) + 1e-9 * self._weights
+        self.positions: dict[int, ChartPosition] = {
+            row: position_of(self._fields(row), matchup.rules, moves)
+            for row in np.flatnonzero(best.masks.sum(axis=1) > 1).tolist()
         }
 
     def panels(self) -> list[Panel]:
@@ -260,50 +207,60 @@ class PanelBuilder:
     def _by_twists(
         self, kind: PanelKind, situation: str, groups: dict[int, Rows]
     ) -> Iterator[Panel]:
-        """A panel for each twist count, but one for neighbours that are played and marked alike."""
+        """Yield a panel for each twist count. Neighbouring counts that look the same share one."""
+        symbols = kind.symbols(self.moves)
         spans: list[tuple[int, int, Rows]] = []
         for twists, rows in groups.items():
-            if spans and self._agree(kind, spans[-1][2], rows):
+            if spans and self._look_the_same(symbols, spans[-1][2], rows):
                 first, _, earlier = spans.pop()
                 joined = {key: earlier.get(key, []) + rows.get(key, []) for key in earlier | rows}
                 spans.append((first, twists, joined))
             else:
                 spans.append((twists, twists, rows))
         for first, last, rows in spans:
-            end = None if last == last_twist_group(self._rules) else last
+            end = None if last == last_twist_group(self._matchup.rules) else last
             span = twists_in_words(first, end, self.moves)
             setting = ", ".join(filter(None, [span if len(spans) > 1 else "", situation]))
-            cells = {key: self._cell(kind, rows[key]) for key in rows}
-            yield Panel(kind.value, setting, cells, kind.symbols(self.moves))
+            cells = {key: self.cell(symbols, rows[key]) for key in rows}
+            yield Panel(kind.value, setting, cells, symbols)
 
-    def _agree(self, kind: PanelKind, some: Rows, others: Rows) -> bool:
+    def _look_the_same(self, symbols: Symbols, some: Rows, others: Rows) -> bool:
         for key in some.keys() & others.keys():
-            met = (rows for rows in (some[key], others[key]) if not self._unmet[rows].all())
-            cells = (self._cell(kind, rows) for rows in met)
-            if len({(it.move, it.wrong and it.best, it.percent) for it in cells}) > 1:
+            cells = (self.cell(symbols, rows) for rows in (some[key], others[key]))
+            if len({(it.move, it.best, it.percent) for it in cells if it.move != UNMET}) > 1:
                 return False
         return True
 
-    def _cell(self, kind: PanelKind, every_row: list[int]) -> Cell:
-        costs = self._assessment.costs
-        order = sorted(every_row, key=lambda row: (-costs[row].round(12), -self._weights[row]))
-        if not (rows := [row for row in every_row if not self._unmet[row]]):
-            return Cell(MISSING, tuple(order))
-        symbols = dict(enumerate(kind.symbols(self.moves)))
-        actions = self._assessment.chances.shape[1]
-        symbols |= {actions: ILLEGAL, actions + 1: MISSING}
-        shares = self._weights[rows] / self._weights[rows].sum()
-        probabilities = shares @ self._probabilities[rows]
-        wrong = shares[:, None] * self._wrong[rows]
-        best = np.bincount(self._best_actions[rows], wrong.sum(axis=1)).argmax()
-        mixes = shares @ self._probabilities[rows].max(axis=1) < 1 - _NOTICEABLE
-        return Cell(
-            move=symbols[int(probabilities.round(9).argmax())],
-            rows=tuple(order),
-            best=symbols[int(best)] if wrong.any() else None,
-            wrong_move=symbols[int(wrong.sum(axis=0).argmax())] if wrong.any() else None,
-            wrong_share=round(float(wrong.sum()), 9),
-            cost=float(costs[every_row].sum()),
-            percent=round(100 * probabilities.max()) if mixes else None,
-            illegal_share=float(probabilities[actions]),
+    def cell(self, symbols: Symbols, rows: list[int]) -> Cell:
+        """Return the cell that holds these observations. `symbols` has one for each action."""
+        alike: dict[tuple[int, int, bool], list[int]] = defaultdict(list)
+        for row in rows:
+            is_ever_wrong = self._wrong_share[row] >= _NOTICEABLE
+            alike[self._shown[row], self._best_action[row], is_ever_wrong].append(row)
+        weight = self._weights[rows].sum()
+        hands = [self._hand(symbols, group, weight) for group in alike.values()]
+        hands.sort(key=lambda hand: -hand.share)
+        return Cell(hands[0].move, hands[0].percent, tuple(hands))
+
+    def _hand(self, symbols: Symbols, rows: list[int], cell_weight: float) -> Hand:
+        row = rows[self._weights[rows].argmax()]
+        symbol_of, probability = dict(enumerate(symbols)) | self._other_symbols, self._probability
+        is_mixed = probability[row] < 1 - _NOTICEABLE
+        rules, after_split = self._matchup.rules, self._after_split[row]
+        return Hand(
+            row,
+            full_name(self._fields(row), rules, self.moves, after_split),
+            move=symbol_of[self._shown[row]],
+            best=symbol_of[self._best_action[row]],
+            wrong=bool(self._wrong[row]),
+            percent=max(round(100 * probability[row]), 1) if is_mixed else None,
+            wrong_share=float(self._wrong_share[row]),
+            illegal_share=float(self._assessment.illegal[row]),
+            alike=len(rows) - 1,
+            share=float(self._weights[rows].sum() / cell_weight),
+            cost=float(self._assessment.costs[rows].sum()),
         )
+
+    def _fields(self, row: int) -> dict[str, int]:
+        fields = self._matchup.layout.fields
+        return dict(zip(fields, self.best.observations[row].tolist(), strict=True))

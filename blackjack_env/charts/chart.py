@@ -1,35 +1,39 @@
 """A policy beside best play, as data. The text, the picture and the browser are views of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from blackjack_env.charts.by_count import assess_at_zero, count_panels, one_round
-from blackjack_env.charts.cells import (
+from blackjack_env.charts.cells import Cell, CellKey, Hand, Panel, PanelBuilder, Record
+from blackjack_env.charts.positions import (
     ILLEGAL,
     MISSING,
-    Cell,
-    Panel,
-    PanelBuilder,
+    UNMET,
     Symbol,
     column_meaning,
     moves_of,
 )
 from blackjack_env.matchup import Matchup, game_name
-from blackjack_env.output.text_tables import percent
+from blackjack_env.output.text_tables import percent, two_digits
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.policies.protocols import without_policy_warnings
 from blackjack_env.solver import Assessment, Solution, solve
 from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
 
 _NO_COST = 1e-13
+_SMALL_REGRET = 1e-4
 
 
-class CellCost(NamedTuple):
+class Mistake(NamedTuple):
+    """A hand that costs something, and the cell that it is in."""
+
     where: str
-    correction: str
-    cost: float  # in a round
+    hand: Hand
+    panel: Panel
+    key: CellKey
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,19 +41,17 @@ class Chart:
     name: str
     matchup: Matchup
     solved: Matchup
-    """The nearest game that has an exact value. `solution` and `assessment` are of that."""
+    """The nearest game that has an exact value. `solution` and `assessment` are for that game."""
     solution: Solution
     assessment: Assessment
     hands: list[Panel]
     by_count: list[Panel]
-    unmet_share: float
-    """Of a record of play: the share of decisions that it lacks, and is taken to make best."""
+    unmet_share: float = 0
+    """In a person's chart, the share of decisions that are at hands which they have not met."""
 
     @classmethod
-    def of(
-        cls, matchup: Matchup, policy: AdaptedPolicy, name: str = "Strategy", partial: bool = False
-    ) -> Self:
-        """With `partial` the policy is a record of play, taken as best where it has no entry."""
+    def of(cls, matchup: Matchup, policy: AdaptedPolicy, name: str = "Strategy") -> Self:
+        """Return the chart of a policy in this game."""
         if policy.has_memory:
             raise NoExactValue("A policy with memory has no chart. The leaderboard scores it.")
         rules = matchup.shown_to(policy).rules
@@ -62,27 +64,42 @@ class Chart:
                 solved = Matchup(one_round(rules))
                 solution = FreshShoeAdvice(solved.rules).solution
                 assessment = assess_at_zero(rules, policy, solution)
-        unmet = (assessment.missing > 0) & partial
-        if partial:
-            best = solution.assess(solution.policy).chances
-            assessment = solution.assess(np.where(unmet[:, None], best, assessment.chances))
-        builder = PanelBuilder(solved, solution, assessment, moves_of(matchup), unmet)
+        builder = PanelBuilder(solved, solution, assessment, moves_of(matchup))
         by_count = [] if rules.solvable else count_panels(rules, policy, builder)
-        share = float(np.average(unmet, weights=assessment.visits))
-        return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count, share)
+        return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count)
+
+    @classmethod
+    def of_record(cls, matchup: Matchup, record: Record, name: str) -> Self:
+        """Return the chart of a person's play. Hands that were not met count as played best."""
+        solution = solve(matchup)
+        probabilities = solution.assess(solution.policy).chances.copy()
+        latest = np.full(len(probabilities), -1)
+        for row, observation in enumerate(solution.observations.tolist()):
+            if actions := record.get(tuple(observation)):
+                counts = np.bincount(actions, minlength=probabilities.shape[1])
+                probabilities[row], latest[row] = counts / len(actions), actions[-1]
+        assessment = solution.assess(probabilities)
+        panels = PanelBuilder(matchup, solution, assessment, moves_of(matchup), latest).panels()
+        decisions = assessment.visits * (solution.masks.sum(axis=1) > 1)
+        unmet_share = float(np.average(latest < 0, weights=decisions))
+        return cls(name, matchup, matchup, solution, assessment, panels, [], unmet_share)
 
     @property
     def regret(self) -> float:
+        """The expected return of best play, less that of the policy."""
         return self.assessment.regret
 
     @property
     def title(self) -> str:
+        """The names of the policy and of the game."""
         return f"{self.name} on {game_name(self.matchup)}"
 
     @property
     def summary(self) -> list[str]:
-        """A few sentences."""
-        regret, _ = self.cost_and_share(self.regret)
+        """Sentences that give the policy's return and regret, and any warnings."""
+        regret = f"{self.regret:z.6f}"
+        if _NO_COST < abs(self.regret) < _SMALL_REGRET:
+            regret = two_digits(self.regret)
         values = f"return {self.assessment.expected_return:+.6f} a round, regret {regret}"
         if self.unmet_share:
             lines = [f"If the hands not met are played best: {values}."]
@@ -106,46 +123,61 @@ class Chart:
 
     @property
     def axes(self) -> str:
+        """A sentence that says what the rows and the columns are."""
         return f"Rows: the hand. Columns: {column_meaning(self.matchup)}."
 
     @property
+    def panels(self) -> list[Panel]:
+        """Every grid of the chart."""
+        return self.hands + self.by_count
+
+    @property
     def cells(self) -> list[Cell]:
-        return [cell for panel in self.hands + self.by_count for cell in panel.cells.values()]
+        """Every cell of every grid."""
+        return [cell for panel in self.panels for cell in panel.cells.values()]
 
     @property
     def moves(self) -> list[Symbol]:
-        """Those that a key must explain."""
+        """The symbols that appear in the chart, for its key."""
         used = {move for cell in self.cells for move in (cell.move, cell.best)}
-        every = [move for panel in self.hands for move in panel.symbols] + [ILLEGAL, MISSING]
-        return [move for move in dict.fromkeys(every) if move in used]
+        every = [move for panel in self.hands for move in panel.symbols]
+        return [move for move in dict.fromkeys([*every, ILLEGAL, MISSING, UNMET]) if move in used]
 
-    def mistakes(self, most: int) -> list[CellCost]:
-        """The costliest cells, then all the others as one. The costs add up to the regret."""
-        found = [
-            CellCost(panel.describe(key), _correction(cell), cell.cost)
-            for panel in self.hands
-            for key, cell in panel.cells.items()
-            if abs(cell.cost) > _NO_COST
-        ]
-        found.sort(key=lambda mistake: -mistake.cost)
-        if len(rest := found[most:]) < 2:
-            return found
-        others = CellCost(f"{len(rest)} other cells", "", sum(mistake.cost for mistake in rest))
-        return [*found[:most], others]
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        """The hands that cost something, the costliest first. The costs add up to the regret."""
+        found = []
+        for panel in self.panels:
+            for key, cell in panel.cells.items():
+                for hand in (hand for hand in cell.hands if abs(hand.cost) > _NO_COST):
+                    where = hand.name + f", and {hand.alike:,} like it" * bool(hand.alike)
+                    is_whole_cell = len(cell.hands) == 1 and hand.alike
+                    found.append(
+                        Mistake(panel.describe(key) if is_whole_cell else where, hand, panel, key)
+                    )
+        return sorted(found, key=lambda mistake: -mistake.hand.cost)
 
-    def cost_and_share(self, cost: float) -> tuple[str, str]:
-        """A small regret gets more decimals, to tell its parts apart."""
-        decimals = 9 if _NO_COST < abs(self.regret) < 1e-4 else 6
-        return f"{cost:z.{decimals}f}", f"{cost / self.regret:.1%}" if self.regret else ""
+    @cached_property
+    def shade_limits(self) -> list[float]:
+        """The three costs from which a wrong cell gets a light, a medium and a dark shade."""
+        costliest = max(_SMALL_REGRET, *(cell.cost for cell in self.cells))
+        return [float(f"{costliest / times:.1g}") for times in (20, 6, 2)]
 
 
-def _correction(cell: Cell) -> str:
-    if cell.best is None:  # a tie under best play, which its other moves have broken
-        return cell.move.name
-    if cell.wrong_move == MISSING:
-        return f"{cell.best.name}; it has no entry"
-    if cell.wrong_move == ILLEGAL:
-        return f"{cell.best.name}, not {ILLEGAL.name}"
-    if cell.wrong and cell.move != cell.best:
-        return f"{cell.best.name}, not {cell.move.name}"
-    return f"{cell.best.name} more often"
+def shade(chart: Chart, cell: Cell) -> int:
+    """Return how dark a cell is drawn: from 0 for a cheap mistake to 3 for the costliest."""
+    return sum(cell.cost >= limit for limit in chart.shade_limits)
+
+
+def cost_and_share(chart: Chart, cost: float) -> tuple[str, str]:
+    """Return a cost, and its share of the regret, as text."""
+    share = cost / chart.regret if chart.regret else 0
+    return two_digits(cost), "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def mistake_lines(chart: Chart, most: int) -> list[tuple[str, str, float]]:
+    """Return the place, correction and cost of the costliest mistakes, then the rest as one."""
+    lines = [(where, hand.correction, hand.cost) for where, hand, *_ in chart.mistakes]
+    if len(rest := lines[most:]) < 2:
+        return lines
+    return [*lines[:most], (f"{len(rest):,} others", "", sum(cost for *_, cost in rest))]

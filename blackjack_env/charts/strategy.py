@@ -27,14 +27,30 @@ if TYPE_CHECKING:
 
 
 class StrategyChart(Chart):
+    """A policy's move in every hand, compared with best play.
+
+    Print it to see it as text. A notebook shows it as a picture.
+
+    Attributes:
+        name: The policy's name.
+        regret: The expected return of best play, less that of the policy.
+        assessment: The policy's exact values, as `Solution.assess` gives them.
+        solution: Best play in the game that is charted.
+    """
+
     def save(self, path: FilePath) -> None:
-        """As a PNG, SVG or PDF picture, or as a CSV file that `load_policy` reads back."""
+        """Save the chart as a picture, or as a CSV file that `load_policy` reads back.
+
+        Args:
+            path: A file name that ends in `.png`, `.svg`, `.pdf` or `.csv`.
+        """
         if file_format(path, (*PICTURES, ".csv")) == ".csv":
             save_text(chart_csv(self), path)
         else:
             save_figure(self.figure(), path)
 
     def figure(self) -> "Figure":
+        """Draw the chart as a matplotlib figure."""
         from blackjack_env.charts import picture  # late, as matplotlib is slow to import
 
         return picture.draw_chart(self)
@@ -55,9 +71,27 @@ def strategy_chart(
     opponent: Any = None,
     dealer: Any = None,
 ) -> StrategyChart:
-    """The chart and regret of a policy in any form, also saved to `out` if given.
+    """Return a policy's strategy chart: its move in every hand, with its mistakes marked.
 
-    `rules` may be an env or its id. Without it, a trained policy is charted in its own game.
+    A mistake's cost is how often the policy gets there, times the expected return that its move
+    gives up. The costs add up to the regret.
+
+    Args:
+        policy: A policy in any form, or a built-in name such as `"basic"`.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. By default it is
+            the game that the policy was trained in, or else `twist`.
+        out: A `.png`, `.svg`, `.pdf` or `.csv` file to save the chart to.
+        seat: `"dealer"` to chart a policy that deals.
+        opponent: The player's policy, when a dealer is charted. By default it is `"optimal"`.
+        dealer: A policy that deals in place of the scripted dealer.
+
+    Returns:
+        The chart, which can be printed, saved or shown in a notebook.
+
+    Example:
+        >>> chart = bj.strategy_chart("stick-on-17", "sutton-barto")
+        >>> round(chart.regret, 4)
+        0.0327
     """
     seat, _ = seat_and_rival(seat, opponent, dealer)
     if rules is None:

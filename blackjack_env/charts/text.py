@@ -1,4 +1,4 @@
-"""The strategy chart as text. Colour adds nothing that the letters and marks do not say."""
+"""The strategy chart as text. It can be read without its colours."""
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
@@ -7,10 +7,11 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from blackjack_env.charts.cells import Cell, Panel
-from blackjack_env.charts.chart import Chart
+from blackjack_env.charts.chart import Chart, cost_and_share, mistake_lines, shade
 from blackjack_env.output.text_tables import WIDTH, grid, heading, paragraph
 
 _COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta"}
+_SHADES = ("dim red", "red", "bold red", "bold reverse red")
 _GAP = 3
 _MISTAKES = 10
 
@@ -20,12 +21,12 @@ def chart_text(chart: Chart) -> Iterator[RenderableType]:
     yield from map(paragraph, chart.summary)
     yield paragraph(chart.axes)
     yield paragraph(_key(chart))
-    yield from _side_by_side([_lines(panel, fold=True) for panel in chart.hands])
-    yield from _side_by_side([_lines(panel, fold=False) for panel in chart.by_count])
+    yield from _side_by_side([_lines(chart, panel, fold=True) for panel in chart.hands])
+    yield from _side_by_side([_lines(chart, panel, fold=False) for panel in chart.by_count])
     yield Text()
-    if mistakes := chart.mistakes(_MISTAKES):
-        lines = [[where, what, *chart.cost_and_share(cost)] for where, what, cost in mistakes]
-        lines.append(["the regret", "", *chart.cost_and_share(chart.regret)])
+    if mistakes := mistake_lines(chart, _MISTAKES):
+        lines = [[where, what, *cost_and_share(chart, cost)] for where, what, cost in mistakes]
+        lines.append(["the regret", "", *cost_and_share(chart, chart.regret)])
         yield grid(["Costliest mistakes", "best play", "cost", "share"], lines, words=2)
     else:
         yield paragraph("No mistakes.")
@@ -35,19 +36,21 @@ def _key(chart: Chart) -> str:
     entries = [f"{move.letter} {move.name}" for move in chart.moves]
     marks = {
         "* differs from best play": any(cell.wrong for cell in chart.cells),
-        "~ differs some of the time": any(cell.partly_wrong for cell in chart.cells),
+        "~ right as shown, but not always in that cell": any(
+            cell.partly_wrong for cell in chart.cells
+        ),
         "! illegal some of the time": any(cell.partly_illegal for cell in chart.cells),
         "s60 is S with probability 60%": any(cell.percent for cell in chart.cells),
     }
     return ", ".join(entries + [mark for mark, used in marks.items() if used]) + "."
 
 
-def _lines(panel: Panel, fold: bool) -> list[Text]:
-    """With `fold`, neighbouring totals that read alike share a line."""
+def _lines(chart: Chart, panel: Panel, fold: bool) -> list[Text]:
+    """Return a panel's lines. With `fold`, neighbouring totals with equal rows share a line."""
     columns = panel.columns
     width = max(3, *(len(_cell_text(cell)) + 1 for cell in panel.cells.values()))
     rows = [
-        (row.label, Text().join(_cell(panel.cells.get((row, c)), width) for c in columns))
+        (row.label, Text().join(_cell(chart, panel.cells.get((row, c)), width) for c in columns))
         for row in panel.rows
     ]
     if fold and all(label.isdigit() for label, _ in rows):
@@ -59,10 +62,10 @@ def _lines(panel: Panel, fold: bool) -> list[Text]:
     return [Text(), Text(panel.title, "bold"), *body]
 
 
-def _cell(cell: Cell | None, width: int) -> Text:
+def _cell(chart: Chart, cell: Cell | None, width: int) -> Text:
     if cell is None:
         return Text(" " * width)
-    style = "bold reverse red" if cell.wrong else _COLOURS.get(cell.move.letter, "")
+    style = _SHADES[shade(chart, cell)] if cell.wrong else _COLOURS.get(cell.move.letter, "")
     return Text.assemble((_cell_text(cell), style), " " * (width - len(_cell_text(cell))))
 
 

@@ -1,4 +1,4 @@
-"""Records as CSV or Markdown, in which a user's text stays text."""
+"""Writes records as CSV or Markdown, so that a user's text is never read as a formula or markup."""
 
 import csv
 import io
@@ -13,7 +13,10 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def as_csv(records: Records) -> str:
-    """Text that a spreadsheet would run, or turn into a number or a date, gets an apostrophe."""
+    """Return the records as CSV.
+
+    An apostrophe goes before any text that a spreadsheet would run, or turn into a number or date.
+    """
 
     def guarded(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and _FORMULA_OR_NUMBER.match(value) else value
@@ -27,7 +30,7 @@ def as_csv(records: Records) -> str:
 
 
 def as_markdown(records: Records) -> str:
-    """Columns that are empty throughout are left out."""
+    """Return the records as a Markdown table, without the columns that are empty in all of them."""
     columns = [it for it in _columns(records) if any(row.get(it) is not None for row in records)]
     is_text = [any(isinstance(row.get(it), str) for row in records) for it in columns]
     lines = [

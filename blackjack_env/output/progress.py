@@ -15,7 +15,10 @@ class ShowProgress(Protocol):
 
 @contextmanager
 def progress_bar(doing: str, total: int, start: int = 0) -> Iterator[ShowProgress]:
-    """Gives a function to call with how much is done. A log gets a line now and then instead."""
+    """Show a progress bar, and yield a function to call with how much is done.
+
+    If standard error is not a terminal, a line is printed now and then instead.
+    """
     from rich import progress  # late, as few programs that import the envs need it
     from rich.console import Console
 

@@ -1,4 +1,4 @@
-"""Writes a picture or a table to the file that the user named."""
+"""Writes a picture or text to the file that the user named."""
 
 import os
 import sys
@@ -24,13 +24,17 @@ FilePath = str | os.PathLike[str]
 
 
 def file_format(path: FilePath, formats: Sequence[str]) -> str:
+    """Return the file's suffix in lower case, which must be one of `formats`."""
     if (suffix := Path(path).suffix.lower()) not in formats:
-        raise InputError(f"--out must end in one of {', '.join(formats)}, unlike {path}.")
+        raise InputError(f"Cannot save {path}: the name must end in one of {', '.join(formats)}.")
     return suffix
 
 
 def picture_bytes(figure: "Figure", suffix: str = ".png") -> bytes:
-    """matplotlib warns of each character that it cannot draw. One plain line stands for all."""
+    """Return the figure as the content of a file.
+
+    matplotlib warns about every character that its font lacks. One line is printed in their place.
+    """
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph ")
         figure.savefig(picture := BytesIO(), format=suffix[1:])

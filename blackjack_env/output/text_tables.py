@@ -1,6 +1,7 @@
 """Plain columns of text, for a terminal or a pipe."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from html import escape
 from textwrap import fill
 
@@ -22,7 +23,7 @@ def paragraph(words: str) -> Text:
 
 
 def grid(titles: Sequence[str], lines: Iterable[Sequence[str]], words: int = 1) -> RenderableType:
-    """The first `words` columns hold words, which may fold. The figures after them never do."""
+    """Return a text table. Its first `words` columns hold words and may wrap. Numbers never do."""
     columns = [Column(title, overflow="fold") for title in titles[:words]]
     columns += [Column(title, justify="right", no_wrap=True) for title in titles[words:]]
     table = Table(*columns, box=None, pad_edge=False)
@@ -32,7 +33,7 @@ def grid(titles: Sequence[str], lines: Iterable[Sequence[str]], words: int = 1) 
 
 
 def show(parts: Iterable[RenderableType]) -> None:
-    """Through a pipe, long names stay whole."""
+    """Print these parts. Nothing is wrapped in a pipe, so that long names stay whole."""
     console = plain_console()
     if console.is_terminal:
         console.print(*parts, sep="\n")
@@ -41,7 +42,7 @@ def show(parts: Iterable[RenderableType]) -> None:
 
 
 def as_html(parts: Iterable[RenderableType]) -> str:
-    """For a notebook: the paragraphs as they are, and each grid as a table."""
+    """Return these parts as HTML for a notebook, with each `grid` as an HTML table."""
 
     def row(tag: str, cells: Iterable[object]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
@@ -65,8 +66,13 @@ def as_text(parts: Iterable[RenderableType]) -> str:
 
 
 def percent(share: float) -> str:
-    """A share that is not 0 never reads as 0."""
+    """Return a share as a percentage. A tiny share is "<0.01%", so that it does not read as 0."""
     return f"{share:.2%}" if share >= 1e-4 else "<0.01%"
+
+
+def two_digits(number: float) -> str:
+    """Return a number rounded to two significant digits, with no exponent, such as 0.00041."""
+    return f"{Decimal(f'{number:z.2g}'):f}"
 
 
 def with_note(name: str, note: str | None) -> str:
@@ -74,5 +80,5 @@ def with_note(name: str, note: str | None) -> str:
 
 
 def plain_console(stderr: bool = False) -> Console:
-    """A console that prints text as it is given: brackets and colons are never markup."""
+    """Return a console that prints text as it is given: brackets and colons are never markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

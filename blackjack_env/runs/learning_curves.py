@@ -1,4 +1,4 @@
-"""The learning curves of several runs, with the seeds of one recipe as a median and a band."""
+"""The learning curves of runs. Runs that differ only by seed are drawn as a median and a band."""
 
 import sys
 from collections import defaultdict
@@ -35,11 +35,15 @@ _METRICS = {  # a run is plotted by the first of these that it has
 }
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1f2328")
 _DASHES = ("-", "--", ":", "-.")
+_FEWEST_TICKS = 3
 _TINY_REGRET = 1e-5  # the log axis is linear below this, so that zero has a place
 
 
 class Curve(NamedTuple):
-    """The band of one run is its 95% interval, and that of a median is the middle half of runs."""
+    """One line of a plot, with a band from `low` to `high`.
+
+    The band of a simulated run is its 95% interval. That of a median is the middle half of the runs.
+    """
 
     runs: list[Run]
     steps: Floats
@@ -49,10 +53,16 @@ class Curve(NamedTuple):
 
 
 class Plot(NamedTuple):
+    """What the curves that share a pair of axes have in common."""
+
     matchup: Matchup
     tag: str
     rival_digest: str | None
     """Tells apart two rivals that have one name."""
+
+    @property
+    def metric(self) -> str:
+        return _METRICS[self.tag]
 
 
 Curves = dict[Plot, list[Curve]]
@@ -65,7 +75,25 @@ def learning_curves(
     x_scale: Scale | None = None,
     y_scale: Scale = "log",
 ) -> "Figure":
-    """A plot for each game, of these run folders or of all the runs under them."""
+    """Plot the regret of training runs against their steps, with one plot for each game.
+
+    Runs that differ only by seed are drawn as their median, with the middle half as a band.
+
+    Args:
+        runs: A run's folder, a folder of runs, or several of either. By default it is `runs/`.
+        each_seed: Whether to draw a line for every run, in place of the median.
+        x_scale: `"linear"` or `"log"`. By default it is log if the runs differ much in length.
+        y_scale: `"linear"` or `"log"`. The log scale is linear near zero, so that 0 can be drawn.
+
+    Returns:
+        A matplotlib figure, which `savefig` saves.
+
+    Example:
+        >>> with bj.Recorder("twist", "mine") as recorder:
+        ...     for step, total in enumerate([20, 19, 17]):
+        ...         _ = recorder.record(step, f"stick-on-{total}")
+        >>> bj.learning_curves("runs").savefig("curves.png")
+    """
     listed = runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
     return _figure(read_curves(list(map(str, listed))), each_seed, x_scale, y_scale)
 
@@ -166,7 +194,7 @@ def _by_label(curves: list[Curve], each_seed: bool) -> dict[str, list[Curve]]:
 
 
 def _median(curves: list[Curve]) -> Curve:
-    """Over the steps that every run spans, with each run interpolated between its points."""
+    """Return the median over the steps that every run spans, interpolating each run."""
     steps = np.unique(np.concatenate([curve.steps for curve in curves]))
     first, last = max(it.steps[0] for it in curves), min(it.steps[-1] for it in curves)
     steps = steps[(first <= steps) & (steps <= last)]
@@ -188,7 +216,7 @@ def _draw_lines(axes: "Axes", labelled: dict[str, list[Curve]]) -> None:
 
 
 def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> None:
-    from matplotlib.ticker import EngFormatter
+    from matplotlib.ticker import EngFormatter, Locator, MaxNLocator, SymmetricalLogLocator
 
     simulated = plot.tag == _SIMULATED
     axes.set_title(str(plot.matchup), loc="left", weight="bold", parse_math=False)
@@ -201,6 +229,16 @@ def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> Non
         linear_up_to, stretch = (0.1, 2) if simulated else (_TINY_REGRET, 0.5)
         axes.set_yscale("symlog", linthresh=linear_up_to, linscale=stretch)
     axes.autoscale_view()  # the margins were worked out for a linear axis
+    if y_scale == "log":
+        # A short run spans less than a decade, where powers of ten would leave one label or none.
+        (low, high), scale = axes.get_ylim(), axes.yaxis.get_transform()
+        locator: Locator
+        for locator in (SymmetricalLogLocator(scale, subs) for subs in ([1], [1, 2, 5])):
+            if sum(low <= tick <= high for tick in locator.tick_values(low, high)) >= _FEWEST_TICKS:
+                break
+        else:
+            locator = MaxNLocator(5, steps=[1, 2, 5, 10])
+        axes.yaxis.set_major_locator(locator)
     if simulated:
         axes.axhline(0, color="#59636e", linewidth=0.8)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -112,14 +112,6 @@ def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstima
     return _estimate(rules, rounds, costs)
 
 
-def human_policy(rules: Rules, scores_path: Path | None = None) -> dict[Observation, Floats]:
-    """The share of each action at each observation of `recorded_actions`."""
-    actions, recorded = layout_of(one_round(rules)).actions, recorded_actions(rules, scores_path)
-    if not recorded:
-        raise InputError(f"You have played no hand of {rules}, so there is no chart yet.")
-    return {seen: np.bincount(did, minlength=actions) / len(did) for seen, did in recorded.items()}
-
-
 def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation, list[int]]:
     """What was done at each observation of `one_round(rules)`, in order, drilled hands included.
 

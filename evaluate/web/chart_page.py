@@ -69,14 +69,14 @@ class ChartPage:
             raise InputError("This chart has no such cell.")
         chart, (panel, key) = self.chart, self.cells[address]
         cell, observations = panel.cells[key], chart.solution.observations
-        row, solved = cell.rows[0], chart.solved
+        row, solved = cell.hands[0].row, chart.solved
         legal = chart.solution.masks[row].nonzero()[0].tolist()
         values = self._judge.values(InformationState(tuple(observations[row].tolist())), legal)
         met = cell.move in panel.symbols
         shares = chart.assessment.chances[row].tolist() if met else None
         ranked = coach.ranked(values, lambda action: panel.symbols[action].name, None, shares)
         hand = worded(chart.matchup, words.situation(observations[row], solved.rules, solved.seat))
-        dealt = [row for row in cell.rows if not solved.rival and self._can_be_dealt[row]]
+        dealt = [row for row in [row] if not solved.rival and self._can_be_dealt[row]]
         to_deal = tuple(observations[dealt[0]].tolist()) if dealt else None
         return CellDetails(panel.describe(key), cell, Advice("", hand, ranked), to_deal)
 

@@ -58,7 +58,7 @@ def test_a_policy_that_breaks_late_in_a_shoe_is_named(refusal, own_policy):
         (["chart", "--curves"], "no run with a learning curve"),
         (["chart", "optimal", "random"], "optimal: It is not a run folder"),
         (["chart", "--curves", "--rules", "vegas"], "Drop the rules"),
-        (["chart", "optimal", "--out", "config.json"], "--out must end in"),
+        (["chart", "optimal", "--out", "config.json"], "the name must end in"),
     ],
 )
 def test_a_bad_request_is_refused(refusal, arguments, words):

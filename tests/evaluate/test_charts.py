@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import gymnasium
@@ -11,8 +12,10 @@ from PIL import Image
 
 from agents.loading import load_policy, named_matchup
 from blackjack_env import Rules, learning_curves, strategy_chart
-from blackjack_env.charts.chart import Chart
+from blackjack_env.charts.cells import met_without_a_split
+from blackjack_env.charts.chart import Chart, mistake_lines, shade
 from blackjack_env.charts.picture import strategy_figure
+from blackjack_env.charts.positions import full_name, moves_of
 from blackjack_env.charts.text import chart_text
 from blackjack_env.output.text_tables import as_text
 from blackjack_env.rules.presets import PRESETS
@@ -51,7 +54,7 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
     poor = load_policy("stick-on-15", rules, seat=matchup.seat)
     regret = solve(matchup).expected_return - expected_return(matchup, poor)
     chart = Chart.of(matchup, poor)
-    *costs, others = [mistake.cost for mistake in chart.mistakes(3)]
+    *costs, others = [cost for *_, cost in mistake_lines(chart, 3)]
     assert sum(costs) + others == pytest.approx(regret, abs=1e-10)
     assert costs == sorted(costs, reverse=True)
     assert len(cells_of(chart)) == len(chart.cells)  # no two cells share a description
@@ -60,7 +63,7 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
     assert max(map(len, text.splitlines())) <= 80
     best = chart_of("optimal", matchup)
     assert not any(cell.wrong or cell.partly_wrong for cell in best.cells)
-    assert best.mistakes(3) == []
+    assert best.mistakes == []
 
 
 def test_the_twist_count_splits_panels_only_where_it_matters():
@@ -177,24 +180,65 @@ def test_a_file_is_shown_the_observations_of_the_env_that_is_named(command):
 
 def test_a_record_of_play_is_charged_only_for_the_hands_that_it_holds():
     matchup, best = named_matchup(Rules()), solve()
-    record = {(16, 0, 10, 0): 1, (20, 0, 5, 0): 0}
-    chart = Chart.of(matchup, matchup.adapt(record), partial=True)
+    chart = Chart.of_record(matchup, {(16, 0, 10, 0): [1], (20, 0, 5, 0): [0]}, "human")
     met = {where: cell for where, cell in cells_of(chart).items() if cell.letter != "?"}
     assert {where: cell.letter for where, cell in met.items()} == {
         "hard 16 v 10": "T",
         "hard 20 v 5": "S",
     }
-    row = met["hard 16 v 10"].rows[0]
+    row = met["hard 16 v 10"].hands[0].row
     assert chart.solution.observations[row].tolist() == [16, 0, 10, 0]
     cost = chart.assessment.visits[row] * np.ptp(best.action_values((16, 0, 10, 0)))
     assert chart.regret == pytest.approx(cost) == met["hard 16 v 10"].cost
+
+
+def test_a_persons_cell_is_the_hand_that_was_played_and_shows_the_latest_move():
+    record = {(16, 0, 7, 1): [1], (20, 0, 5, 0): [1, 0], (19, 0, 5, 0): [0, 0, 1]}
+    cells = cells_of(Chart.of_record(named_matchup(Rules()), record, "human"))
+    played, *unmet = cells["hard 16 v 7"].hands
+    assert (played.name, played.best.name, played.wrong) == ("hard 16 v 7, 1 twist", "twist", False)
+    assert ("hard 16 v 7, no twists", "stick") in [(hand.name, hand.best.name) for hand in unmet]
+    mended, spoilt = cells["hard 20 v 5"], cells["hard 19 v 5"]
+    assert (mended.letter, mended.percent, mended.wrong) == ("s", 50, False) and mended.partly_wrong
+    assert (spoilt.letter, spoilt.percent, spoilt.best.name) == ("t", 33, "stick")
+
+
+def test_a_mistake_that_needs_a_split_is_named_as_one():
+    chart = chart_of("basic", named_matchup(Rules.preset("vegas")))
+    cell = cells_of(chart)["soft 18 v 2"]
+    assert [(hand.name, hand.move.name, hand.best.name) for hand in cell.hands] == [
+        ("soft 18 v 2, no hits", "stand", "stand"),
+        ("soft 18 v 2, after a split", "stand", "double"),
+    ]
+    listed = [where for where, *_ in chart.mistakes if where.startswith("soft 18 v 2")]
+    assert listed == ["soft 18 v 2, after a split"] and not cell.wrong
+
+
+@pytest.mark.parametrize("matchup", EXACT, ids=lambda matchup: f"{matchup.rules}-{matchup.seat}")
+def test_no_two_observations_have_one_name(matchup):
+    solution, fields = solve(matchup), matchup.layout.fields
+    rows = zip(solution.observations.tolist(), ~met_without_a_split(solution), strict=True)
+    names = Counter(
+        full_name(dict(zip(fields, seen, strict=True)), matchup.rules, moves_of(matchup), split)
+        for (seen, split), mask in zip(rows, solution.masks, strict=True)
+        if mask.sum() > 1
+    )
+    assert names.most_common(1)[0][1] == 1
+
+
+def test_only_the_costliest_of_many_mistakes_are_dark():
+    chart = chart_of("stick-on-12", named_matchup(Rules()))
+    wrong = sorted((cell for cell in chart.cells if cell.wrong), key=lambda cell: cell.cost)
+    shades = [shade(chart, cell) for cell in wrong]
+    assert shades == sorted(shades) and shades[-1] == 3 and shades.count(3) < len(shades) / 10
 
 
 def test_a_person_is_charted_from_the_score_file(command, refusal):
     """It holds a stick on 20, and a twist on 16 against a ten, in twist."""
     scores = shutil.copy(Path(__file__).parents[1] / "released/samples/scores.sqlite", ".")
     chart = named_chart.chart_of("human", MatchupFlags(rules=RuleFlags(rules="twist")), scores)
-    assert [mistake[:2] for mistake in chart.mistakes(3)] == [("hard 16 v 10", "stick, not twist")]
+    [(where, correction, _)] = mistake_lines(chart, 3)
+    assert (where, correction) == ("hard 16 v 10, no twists", "stick, not twist")
     assert 0.9 < chart.unmet_share < 1
     shown = command("chart", "human", "--scores", scores).out
     assert shown.startswith("human on console\nIf the hands not met are played best")
@@ -223,6 +267,15 @@ def test_curves_plot_each_runs_regret_and_seeds_share_a_colour(command, add_run)
     assert all(run in out for run in runs)
     assert "runs/blank" in err
     assert Image.open("learning-curves.png").format == "PNG"
+
+
+@pytest.mark.parametrize("regrets", [(0.09, 0.012), (0.034, 0.031), (0.3, 0.0)])
+def test_the_axis_of_a_short_curve_has_several_labels(add_run, regrets):
+    run = add_run()
+    write_curve(Path(run), [{"step": n, "exact/regret": it} for n, it in enumerate(regrets)])
+    (axes,) = learning_curves(run).axes
+    low, high = axes.get_ylim()
+    assert 3 <= sum(low <= tick <= high for tick in axes.get_yticks()) <= 10
 
 
 def test_curves_of_a_shoe_plot_the_simulated_mean(add_run):

@@ -108,7 +108,7 @@ def test_illegal_moves_are_counted_and_not_blamed_on_sticking():
     chart = strategy_chart(doubles_any_11, "vegas")
     cells = cells_of(chart)
     assert [cells[f"hard 11 v 5, {it} hits"].letter for it in ("no", "1+")] == ["D", "X"]
-    of_11 = {it.correction for it in chart.mistakes(1000) if it.where.startswith("hard 11 v 5")}
+    of_11 = {it.hand.correction for it in chart.mistakes if it.where.startswith("hard 11 v 5")}
     assert of_11 == {"hit, not an illegal move"}
     assert f"{row.illegal_share:.2%} of its decisions are illegal" in str(chart)
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from blackjack_env import InputError, Rules
+from blackjack_env import Rules
 from blackjack_env.engine.table.view import SUITS
-from evaluate.game.record import human_estimate, human_policy, played_rules
+from evaluate.game.record import human_estimate, played_rules, recorded_actions
 
 TWIST = Rules.preset("twist")
 SHOE = "--rules single-deck --penetration 0.6 --max-hands 1 --bets 0,1,5 --insurance true"
@@ -36,8 +36,8 @@ def test_each_new_hand_is_one_that_was_not_met(open_, query, rules):
 def test_drilled_hands_go_on_the_chart_and_not_on_the_leaderboard(play, scores):
     play("--drill hands", ["t"] * 3)
     assert played_rules(scores) == [] and played_rules(scores, drills=True) == [TWIST]
-    drilled = human_policy(TWIST, scores)
-    assert drilled and all(shares.tolist() == [0, 1] for shares in drilled.values())
+    drilled = recorded_actions(TWIST, scores)
+    assert drilled and all(set(actions) == {1} for actions in drilled.values())
     assert "Welcome back" not in play("", ["s"], "T T T 8")
     estimate = human_estimate(TWIST, scores)
     assert (estimate.rounds, estimate.regret) == (1, 0)
@@ -46,10 +46,9 @@ def test_drilled_hands_go_on_the_chart_and_not_on_the_leaderboard(play, scores):
 def test_a_departure_that_the_count_called_for_is_no_mistake_on_your_chart(play, scores):
     play(SHOE, ["0", "", "1", "s"], "4 5 5 4 T  T T 6 9")
     [rules] = played_rules(scores)
-    with pytest.raises(InputError, match="no chart yet"):
-        human_policy(rules, scores)
+    assert recorded_actions(rules, scores) == {}
     play(SHOE, ["1", "s"], "T T 6 9")
-    assert [shares[0] for shares in human_policy(rules, scores).values()] == [1]
+    assert list(recorded_actions(rules, scores).values()) == [[0]]
 
 
 def counter(off_by):

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from blackjack_env.charts.cells import moves_of
 from blackjack_env.charts.chart import Chart
 from blackjack_env.charts.chart_file import ChartPolicy, Integers, hands_by_section
 from blackjack_env.charts.chart_file.labels import ANY_UPCARD, ChartHand, Section, card_name
 from blackjack_env.charts.chart_file.reading import read_chart
+from blackjack_env.charts.positions import moves_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import ACE, DOUBLE, SPLIT, STICK, SURRENDER, TEN, TWIST
 
@@ -23,9 +23,9 @@ def chart_csv(chart: Chart) -> str:
     if not chart.matchup.exact:
         raise InputError(
             "A chart file holds the play of one round that can be solved, with no count or bet. "
-            "Save a picture, or add --penetration none --bets none."
+            "Save a picture, or chart the same rules with no penetration and no bets."
             if not chart.matchup.rules.solvable
-            else "A chart file of a duel needs --decks endless. Or save a picture."
+            else "A chart file against an agent needs endless decks. Save a picture instead."
         )
     return _Writer(chart).text()
 
@@ -43,7 +43,7 @@ class _Writer:
         self._upcards = chart.matchup.layout.column(self._seen, "dealer_upcard")
 
     def text(self) -> str:
-        """The usual rows, then an `if` row wherever the move depends on more than they can say."""
+        """Return a row for each hand, then `if` rows for moves that depend on other fields too."""
         upcards = [*range(2, TEN + 1), ACE] if self._upcards.any() else [ANY_UPCARD]
         lines = [",".join(["hand", *map(card_name, upcards)])]
         for hand, _, own in self._hands():
@@ -58,7 +58,7 @@ class _Writer:
         return "\n".join(lines) + "\n"
 
     def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
-        """Each hand, the observations that it covers, and those of them that no pair overrides."""
+        """Yield each hand, the observations that it covers, and those that no pair row overrides."""
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
         for section, values in sections.items():
@@ -70,7 +70,7 @@ class _Writer:
                 yield ChartHand(section, value), covered, covered[is_own[covered]]
 
     def _code(self, hand: ChartHand, rows: Integers) -> str:
-        """The commonest action where most is allowed, then what is played where it is not."""
+        """Return a code such as "Dh": the first choice, then the move made where that is illegal."""
         actions: list[int] = []
         while len(rows) and (not actions or actions[-1] in (DOUBLE, SURRENDER)):
             allowed = self._masks[rows].sum(axis=1)
@@ -89,7 +89,7 @@ class _Writer:
         return _ANSWERS.get(hand.section, [move.letter for move in self._moves])[action]
 
     def _exceptions(self, rows: Integers, wrong: Integers) -> Iterator[tuple[str, dict[int, int]]]:
-        """Conditions on the fewest fields that tell the wrongly played observations apart."""
+        """Yield conditions, on as few fields as possible, that pick out the `wrong` observations."""
         if not len(wrong):
             return
         fields = self._matchup.layout.fields
