@@ -31,7 +31,7 @@ class ChartFlags(MatchupFlags):
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
     """One policy, named as for python -m evaluate. Several runs give their learning curves."""
     out: Annotated[Path | None, flag("FILE")] = None
-    """A .png, .svg, .pdf or .csv file. Default: strategy-POLICY-RULES.png or learning-curves.png."""
+    """A .png, .svg, .pdf or .csv. Default: strategy-POLICY-RULES.png or learning-curves.png."""
     scores: Annotated[Path | None, flag("PATH")] = None
     """The score file to read the policy `human` from. Default: the one in your data folder."""
     curves: Switch = False

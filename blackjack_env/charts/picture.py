@@ -94,7 +94,7 @@ def _draw_key(canvas: Canvas, chart: Chart, y: float) -> float:
             entries.append((None, level, f"costs {two_digits(limit)} or more"))
     x = 0.0
     for cell, level, words in entries:
-        width = 1.7 + 0.225 * len(words)
+        width = 1.8 + 0.24 * len(words)
         if x + width > _WIDTH or level == 1:
             x, y = 0, y + 1.2
         if cell:

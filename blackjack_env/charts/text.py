@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
+from textwrap import fill
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -14,6 +15,7 @@ _COLOURS = {"S": "yellow", "T": "cyan", "H": "cyan", "D": "green", "P": "magenta
 _SHADES = ("dim red", "red", "bold red", "bold reverse red")
 _GAP = 3
 _MISTAKES = 10
+_NAME_WIDTH = 38
 
 
 def chart_text(chart: Chart) -> Iterator[RenderableType]:
@@ -25,7 +27,10 @@ def chart_text(chart: Chart) -> Iterator[RenderableType]:
     yield from _side_by_side([_lines(chart, panel, fold=False) for panel in chart.by_count])
     yield Text()
     if mistakes := mistake_lines(chart, _MISTAKES):
-        lines = [[where, what, *cost_and_share(chart, cost)] for where, what, cost in mistakes]
+        lines = [
+            [fill(where, _NAME_WIDTH), what, *cost_and_share(chart, cost)]
+            for where, what, cost in mistakes
+        ]
         lines.append(["the regret", "", *cost_and_share(chart, chart.regret)])
         yield grid(["Costliest mistakes", "best play", "cost", "share"], lines, words=2)
     else:
@@ -36,9 +41,7 @@ def _key(chart: Chart) -> str:
     entries = [f"{move.letter} {move.name}" for move in chart.moves]
     marks = {
         "* differs from best play": any(cell.wrong for cell in chart.cells),
-        "~ right as shown, but not always in that cell": any(
-            cell.partly_wrong for cell in chart.cells
-        ),
+        "~ not always right": any(cell.partly_wrong for cell in chart.cells),
         "! illegal some of the time": any(cell.partly_illegal for cell in chart.cells),
         "s60 is S with probability 60%": any(cell.percent for cell in chart.cells),
     }

@@ -42,7 +42,7 @@ _TINY_REGRET = 1e-5  # the log axis is linear below this, so that zero has a pla
 class Curve(NamedTuple):
     """One line of a plot, with a band from `low` to `high`.
 
-    The band of a simulated run is its 95% interval. That of a median is the middle half of the runs.
+    A simulated run's band is its 95% interval. A median's band is the middle half of the runs.
     """
 
     runs: list[Run]
@@ -89,7 +89,7 @@ def learning_curves(
         A matplotlib figure, which `savefig` saves.
 
     Example:
-        >>> with bj.Recorder("twist", "mine") as recorder:
+        >>> with bj.Recorder("mine", "twist") as recorder:
         ...     for step, total in enumerate([20, 19, 17]):
         ...         _ = recorder.record(step, f"stick-on-{total}")
         >>> bj.learning_curves("runs").savefig("curves.png")

@@ -205,7 +205,7 @@ def test_a_persons_cell_is_the_hand_that_was_played_and_shows_the_latest_move():
 
 def test_a_mistake_that_needs_a_split_is_named_as_one():
     chart = chart_of("basic", named_matchup(Rules.preset("vegas")))
-    cell = cells_of(chart)["soft 18 v 2"]
+    cell = cells_of(chart)["soft 18 v 2, no hits"]
     assert [(hand.name, hand.move.name, hand.best.name) for hand in cell.hands] == [
         ("soft 18 v 2, no hits", "stand", "stand"),
         ("soft 18 v 2, after a split", "stand", "double"),

@@ -58,7 +58,7 @@ class _Writer:
         return "\n".join(lines) + "\n"
 
     def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
-        """Yield each hand, the observations that it covers, and those that no pair row overrides."""
+        """Yield each hand, the observations that it covers, and those that no pair overrides."""
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
         for section, values in sections.items():
@@ -70,7 +70,7 @@ class _Writer:
                 yield ChartHand(section, value), covered, covered[is_own[covered]]
 
     def _code(self, hand: ChartHand, rows: Integers) -> str:
-        """Return a code such as "Dh": the first choice, then the move made where that is illegal."""
+        """Return a code such as "Dh": the first choice, then the move where that is illegal."""
         actions: list[int] = []
         while len(rows) and (not actions or actions[-1] in (DOUBLE, SURRENDER)):
             allowed = self._masks[rows].sum(axis=1)
@@ -89,7 +89,7 @@ class _Writer:
         return _ANSWERS.get(hand.section, [move.letter for move in self._moves])[action]
 
     def _exceptions(self, rows: Integers, wrong: Integers) -> Iterator[tuple[str, dict[int, int]]]:
-        """Yield conditions, on as few fields as possible, that pick out the `wrong` observations."""
+        """Yield conditions, on the fewest fields, that pick out the `wrong` observations."""
         if not len(wrong):
             return
         fields = self._matchup.layout.fields
