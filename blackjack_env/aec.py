@@ -12,6 +12,7 @@ from blackjack_env import spaces
 from blackjack_env.engine.table import rendering
 from blackjack_env.engine.table.stepping import Table
 from blackjack_env.env import fixed
+from blackjack_env.errors import InputError
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import RulesLike, as_rules
@@ -52,6 +53,11 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         super().__init__()
         self._strict_replies = strict_replies
         self.rules = as_rules(rules)
+        if self.rules.goal:
+            raise InputError(
+                f"{self.rules} is played to a goal by one agent, so it has no PettingZoo env. "
+                "Use the Gymnasium env, or set chips=None and goal=None."
+            )
         self.render_mode = rendering.checked_render_mode(render_mode)
         self.encoding = encoding
         self._table = self._new_table(players, seed=None)

@@ -189,10 +189,10 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
 
     def _model(self) -> Model:
         rules = self.rules
-        if rules.decks or rules.max_hands > 1 or rules.bets or len(self._game.rival):
+        if rules.decks or rules.max_hands > 1 or not rules.solvable or len(self._game.rival):
             raise AttributeError(
-                "P exists for an endless shoe and the scripted dealer, without splits or bets: "
-                "elsewhere the observation is not the whole state."
+                "P exists for an endless shoe and the scripted dealer, without splits, and with "
+                "bets only if there is a goal: elsewhere the observation is not the whole state."
             )
         return model_of(rules)
 
@@ -237,7 +237,7 @@ def _step(
     while True:
         episodes.play_on(table, rules, rival, phase)
         if table.phase == OVER:
-            reward, dealer_total = episodes.winnings(table, rules), table.dealer.total
+            reward, dealer_total = episodes.reward(table, rules), table.dealer.total
         if table.phase != OVER or table.needs_reset:
             break
         phase = DEAL

@@ -81,7 +81,8 @@ def _play(
     if matchup.encoding == "blackjack-v1":
         options = in_native_order(options)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
-    step = np.empty(tables, f"({len(layout.fields)},)u1, ({layout.actions},)?, u1, f8, f8, ?")
+    field = np.min_scalar_type(max(layout.sizes))
+    step = np.empty(tables, f"({len(layout.fields)},){field}, ({layout.actions},)?, u1, f8, f8, ?")
     over, steps, lengths, shares = (
         np.ones(tables, bool),
         bytearray(),
@@ -123,5 +124,4 @@ def _most_episodes(matchup: Matchup) -> int:
     else:
         shown = np.dtype(space.dtype).itemsize * prod(space.shape or [len(matchup.layout.fields)])
     row = shown + matchup.layout.actions + 25
-    rounds = 52 * rules.decks * rules.penetration / 5 if rules.decks and rules.penetration else 1
-    return int(MAX_BYTES / (row * (2 + bool(rules.bets)) * max(rounds, 1)))
+    return int(MAX_BYTES / (row * (2 + bool(rules.bets)) * rules.rounds_in_an_episode))

@@ -73,6 +73,11 @@ def other_seat(seat: Seat) -> Seat:
 
 
 def require_turns(rules: Rules) -> None:
+    if rules.goal:
+        raise InputError(
+            f"{rules} is played to a goal, in the player's seat against the scripted dealer. "
+            "For an agent as the dealer, set chips=None and goal=None."
+        )
     if not rules.dealer_takes_turns:
         raise InputError(
             f"Under {rules} the dealer follows a script. An agent can be the dealer only where "
@@ -117,6 +122,8 @@ def _all_fields(rules: Rules, seat: Seat) -> dict[str, tuple[int, bool]]:
         "true_count": (2 * MAX_TRUE_COUNT + 1, counting == "hi-lo"),
         **{f"unseen_{value}": (cards[value] + 1, counting == "unseen") for value in cards},
         **{f"revealed_{value}": (MAX_REVEALED + 1, counting == "revealed") for value in cards},
+        "chips": ((rules.goal or 0) + 1, bool(rules.goal)),
+        "bet": (len(rules.bet_sizes), bool(rules.goal and rules.bets)),
         "question": (4, player and bool(rules.declare_aces or rules.insurance or rules.bets)),
     }
 

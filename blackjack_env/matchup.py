@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,8 @@ class Matchup:
     rival: Any = None
     encoding: AnyEncoding = "multi-discrete"
     wrappers: Wrappers = ()
+    time_limit: int | None = field(default=None, compare=False)
+    """The env's limit on the steps of an episode to a goal. Values are those without it."""
 
     def __post_init__(self) -> None:
         layout_of(self.rules, self.seat)  # refuses a seat that these rules do not have
@@ -183,7 +185,13 @@ def _resolved(given: Any) -> Matchup:
     core, *wrappers = env_inspection.layers_of(given)
     shown = env_inspection.interface_of(core, wrappers)
     rival = core.matchup.rival if shown.dealer_is_agent else None
-    return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers)
+    limit = env_inspection.time_limit_of([core, *wrappers]) if shown.rules.goal else None
+    return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers, limit)
+
+
+def time_limit_note(time_limit: int | None) -> str:
+    """Return the words that follow a result if the env has a time limit, or else nothing."""
+    return f" [for the game without its time limit of {time_limit:,} steps]" if time_limit else ""
 
 
 def game_name(matchup: Matchup) -> str:

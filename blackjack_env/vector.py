@@ -57,6 +57,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         threads, step_limit = whole_number("threads", threads, 1, MAX_THREADS), 0
         if max_episode_steps is not None:
             step_limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**31 - 1)
+        self.max_episode_steps = step_limit or None
         super().__init__(as_matchup(rules, seat, opponent, dealer), encoding, render_mode)
         self.autoreset_mode = _checked_mode(autoreset_mode)
         self.metadata = {
@@ -194,7 +195,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         info["final_info"], info["_final_info"] = _info(final, outcomes, ended), ended.copy()
         info["illegal_action"] = outcomes.illegal & ~ended
         info["dealer_total"] = np.zeros(self.num_envs, np.int64)
-        if self.rules.penetration:  # where a round can end and the episode go on
+        if self.rules.has_many_rounds:
             np.copyto(info["dealer_total"], outcomes.dealer_totals, where=~ended)
 
     def _flag_replies(self, info: dict[str, Any], unreadable: Any) -> None:

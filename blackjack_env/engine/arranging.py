@@ -74,14 +74,16 @@ def deal_start(
     """
     rules = compiled_rules[0]
     for at in chosen:
-        tries, arrived = 0, False
-        while not arrived:
+        table, tries, arrived = tables[at], 0, False
+        if rules.goal:
+            table.opening_chips = start.observation[rules.player_columns.chips]
+        while not arrived and tries < MOST_TRIES:
             tries += 1
-            if tries > MOST_TRIES:
-                return False
-            upcard = _pick_cards(tables[at], rules, start, ranks, left)
-            arrived = _play_to(tables[at], rules, rival, start, upcard, ranks, left)
-        tables[at].shoe.stack_left = 0
+            upcard = _pick_cards(table, rules, start, ranks, left)
+            arrived = _play_to(table, rules, rival, start, upcard, ranks, left)
+        table.shoe.stack_left = table.opening_chips = 0
+        if not arrived:
+            return False
     return True
 
 
@@ -112,9 +114,16 @@ def _play_to(
     left: Integers,
 ) -> bool:
     pile, seat = table.shoe.stack, table.seats[0]
-    pile[3], pile[2], pile[1], pile[0] = ranks[0], upcard, ranks[1], _take(table, rules, left, 0)
-    table.shoe.stack_size, table.needs_reset = 4, True
+    if len(ranks):
+        pile[3], pile[2], pile[1] = ranks[0], upcard, ranks[1]
+        pile[0], table.shoe.stack_size = _take(table, rules, left, 0), 4
+    table.needs_reset = True
     episodes.play_on(table, rules, rival, DEAL)
+    if not len(ranks):  # the start is a bet, which comes before any card
+        return True
+    if rules.bet_count:
+        bet = start.observation[rules.player_columns.bet]
+        episodes.play_on(table, rules, rival, rounds.answer(table, rules, bet))
     while table.phase != OVER:
         held = seat.hands[0].cards
         if held == len(ranks) and _shows(table, rules, start.observation):

@@ -162,7 +162,7 @@ def _settle(queues: Record, tables: Records, rules: Record, outcomes: StepResult
         table = tables[at]
         table.phase = rounds.settle(table, rules)
         ended = table.needs_reset
-        outcomes.rewards[at] = episodes.winnings(table, rules)
+        outcomes.rewards[at] = episodes.reward(table, rules)
         outcomes.dealer_totals[at] = table.dealer.total
         outcomes.terminated[at] = ended
         if not ended:

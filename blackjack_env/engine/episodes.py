@@ -67,5 +67,13 @@ def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
 @inlined
 def winnings(table: Record, rules: Record) -> float:
     """The learner's, once the round is over."""
-    reward = table.seats[0].reward
-    return 0.0 - reward if rules.learner == DEALER else reward
+    won = table.seats[0].reward
+    return 0.0 - won if rules.learner == DEALER else won
+
+
+@inlined
+def reward(table: Record, rules: Record) -> float:
+    """Return the reward for the step that settled a round: its winnings, or 1 at the goal."""
+    if rules.goal:
+        return 1.0 if table.seats[0].chips == rules.goal else 0.0
+    return winnings(table, rules)

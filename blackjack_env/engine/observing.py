@@ -90,5 +90,9 @@ def _observe_as_player(table: Record, rules: Record, seat: Record, out: NDArray[
     if at.revealed_1 >= 0:
         for place in range(TEN):
             out[at.revealed_1 + place] = min(seat.revealed[1 + place], MAX_REVEALED)
+    if at.chips >= 0:
+        out[at.chips] = seat.chips
+    if at.bet >= 0:
+        out[at.bet] = dealt * seat.bet_index
     if at.question >= 0:
         out[at.question] = question

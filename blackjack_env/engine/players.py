@@ -85,6 +85,15 @@ def is_charlie(rules: Record, cards: Any) -> Any:
 
 
 @inlined
+def affordable_bets(rules: Record, seat: Record) -> int:
+    """Return one bit for each bet that the seat's chips can cover."""
+    legal = 0
+    for index in range(rules.bet_count):
+        legal |= (rules.bets[index] <= seat.chips) << index
+    return legal
+
+
+@inlined
 def _legal_moves(rules: Record, seat: Record, hand: Record) -> int:
     may_twist = has_room(rules, hand.total, hand.cards, hand.opening_21)
     if not rules.casino_moves or hand.cards > 2:
@@ -93,6 +102,7 @@ def _legal_moves(rules: Record, seat: Record, hand: Record) -> int:
     may_twist &= rules.hit_split_aces | no_split_ace
     may_double = may_twist & (rules.double_from <= hand.total) & (hand.total <= rules.double_to)
     may_double &= unsplit | (rules.double_after_split & no_split_ace)
+    may_double &= (rules.goal == 0) | (seat.chips >= 2 * seat.bet)
     may_split = hand.points == 2 * hand.first
     may_split &= (seat.hand_count < rules.max_hands) & (rules.resplit_aces | no_split_ace)
     may_surrender = may_twist & rules.surrender & unsplit

@@ -62,7 +62,9 @@ def _table(
     seat = record(
         reward="f8",
         bet="i2",
+        chips="i2",  # when playing to a goal; the bet in play has not been taken from them
         legal="u2",  # one bit for each action
+        bet_index="i1",  # the bet's place among those on offer
         question="i1",
         insured="?",
         hand="u1",  # the one being played
@@ -77,6 +79,7 @@ def _table(
         steps="i4",
         dealt="i2",  # cards, since the shuffle
         laid_count="i2",
+        opening_chips="i2",  # if not 0, the next episode starts with these and not the rules' chips
         phase="u1",
         turn="i1",  # the seat that is asked
         players="i1",
@@ -91,7 +94,7 @@ def _table(
         shown_soft="i1",
         dealer=HAND,
         seats=(seat, (MAX_SEATS if full else 1,)),
-        rival_sees=("u1", (len(FIELDS) * rival,)),
+        rival_sees=("u2", (len(FIELDS) * rival,)),
         laid=(LAID_CARD, (_MOST_LAID * full,)),
     )
 

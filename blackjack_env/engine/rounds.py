@@ -78,7 +78,7 @@ def answer(table: Record, rules: Record, action: int) -> int:
     if seat.question == INSURE:
         seat.insured = action == 1
         return _offer_insurance(table)
-    seat.bet = rules.bets[action]
+    seat.bet, seat.bet_index = rules.bets[action], action
     return PLAYER_ASKED if table.turn < player_count(table) else DEAL
 
 
@@ -134,6 +134,10 @@ def dealer_draws(table: Record, rules: Record) -> int:
 def settle(table: Record, rules: Record) -> int:
     payout.pay(table, rules)
     table.needs_reset = True
+    if rules.goal:
+        seat = table.seats[0]
+        seat.chips = min(seat.chips + round(seat.reward), rules.goal)
+        table.needs_reset = (seat.chips == rules.goal) | (seat.chips < rules.least_bet)
     if rules.cut_card:
         table.needs_reset = table.dealt >= rules.cut_card or table.shoe.ran_out != 0
         if rules.cards_shown < 1:
@@ -146,8 +150,11 @@ def settle(table: Record, rules: Record) -> int:
 @inlined
 def _open_round(table: Record, rules: Record) -> None:
     if table.needs_reset or not rules.cut_card:
-        table.needs_reset, table.steps = False, 0
         shoe.shuffle(table, rules)
+    if table.needs_reset:
+        table.needs_reset, table.steps = False, 0
+        if rules.goal:
+            table.seats[0].chips = table.opening_chips if table.opening_chips else rules.chips
     if rules.cut_card:
         for word in range(len(table.shoe.discarded)):
             table.shoe.discarded[word] = table.shoe.taken[word]
@@ -156,6 +163,8 @@ def _open_round(table: Record, rules: Record) -> None:
         seat = table.seats[number]
         seat.bet, seat.insured = 1, False
         seat.question, seat.legal = BET, (1 << rules.bet_count) - 1
+        if rules.goal and rules.bet_count:
+            seat.legal = players.affordable_bets(rules, seat)
 
 
 @inlined

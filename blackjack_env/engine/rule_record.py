@@ -25,7 +25,7 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
     """
     cards = 52 * (rules.decks or 1)
     bets = rules.bets or ()
-    dealers_seat: Seat = "dealer" if rules.dealer_takes_turns else "player"
+    dealers_seat: Seat = "dealer" if rules.dealer_takes_turns and not rules.goal else "player"
     values: dict[str, Any] = {
         name: 0 if value is None else value
         for name, value in vars(rules).items()
@@ -42,6 +42,7 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
         "cut_card": max(1, ceil(round(rules.penetration * cards, 9))) if rules.penetration else 0,
         "bet_count": len(bets),
         "bets": _padded(bets, MAX_BETS),
+        "least_bet": rules.bet_sizes[0],
         "max_cards": 2 + (rules.max_twists or MOST_TWISTS),
         "twist_on_drawn_21": rules.twist_on_21 != "never",
         "twist_on_opening_21": rules.twist_on_21 == "always",

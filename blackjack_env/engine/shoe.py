@@ -22,7 +22,8 @@ def shuffle(table: Record, rules: Record) -> None:
     shoe.shuffles += STEP
     shoe.draws = scramble(shoe.shuffles)
     table.choices = ~shoe.draws
-    if len(shoe.stack):  # a stack serves one shoe
+    # A stack serves one episode, which with a goal has many shoes.
+    if len(shoe.stack) and (table.needs_reset or shoe.stack_size or not rules.goal):
         shoe.stack_left, shoe.stack_size = shoe.stack_size, 0
         table.laid_count = 0
     if not rules.endless:

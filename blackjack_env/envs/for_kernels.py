@@ -71,10 +71,22 @@ def round_result(table: Opaque, rules: Opaque) -> tuple[float, int]:
 
 
 @inlined
+def reward(table: Opaque, rules: Opaque) -> float:
+    """Return the env's reward for the round that just ended: its winnings, or 1 at the goal."""
+    return episodes.reward(table, rules)
+
+
+@inlined
+def episode_is_over(table: Opaque) -> bool:
+    """Return True if the round that just ended was the episode's last."""
+    return table.needs_reset
+
+
+@inlined
 def hand_result(table: Opaque, rules: Opaque, hand: int) -> float:
     """What the learner won on one of the player's hands, for each unit of the opening bet."""
-    reward = payout.hand_result(rules, table.seats[0].hands[hand], table.dealer)
-    return 0.0 - reward if rules.learner == DEALER else reward
+    won = payout.hand_result(rules, table.seats[0].hands[hand], table.dealer)
+    return 0.0 - won if rules.learner == DEALER else won
 
 
 @inlined

@@ -31,6 +31,7 @@ class Graph:
         self.state_of, self.removed, draws = self._shape
         self.edges = _edges(draws, self._shoe)
 
+        self._final_worths = states.worths * states.ends[:, None]
         self.possible = self.expected(states.worths)
         """For a decision, the probability of the view together with what is known of the dealer."""
         self.payoffs = self.possible * states.ends[self.state_of, None]
@@ -49,6 +50,17 @@ class Graph:
         found = np.zeros((len(self.state_of), len(views)))
         expected_payoffs(self._shoe.astype(float), self._walk, blocks, work, found)
         return found
+
+    @cached_property
+    def endings_by_winnings(self) -> tuple[Floats, Floats]:
+        """The amounts that a round with no split or insurance can win, and where it wins them.
+
+        The second array has a column for each amount, and a row for each node and view. It holds
+        the probability of winning that amount by ending there. The loss of one bet is left out.
+        """
+        worths = np.setdiff1d(self._final_worths, [0])
+        columns = [self.expected(1.0 * (self._final_worths == worth)).ravel() for worth in worths]
+        return worths - 1, np.column_stack(columns)
 
     def cards_in_hand(self) -> Packed:
         """For each decision, the cards removed less those that lie in other split hands."""

@@ -79,7 +79,7 @@ def interface_of(core: Any, wrappers: list[Any]) -> Interface:
     for wrapper in wrappers:
         if _is_a_fixed_map(wrapper):
             interface = replace(interface, wrappers=(*interface.wrappers, wrapper))
-        elif not _never_cuts_a_round(wrapper, interface.rules):
+        elif not _is_a_harmless_time_limit(wrapper, interface.rules):
             raise InputError(
                 f"The env is wrapped in {type(wrapper).__name__}, whose effect on the game cannot "
                 "be known. Pass env.unwrapped, and a policy that takes its observations."
@@ -110,8 +110,22 @@ def _is_a_fixed_map(wrapper: Any) -> bool:
     )
 
 
-def _never_cuts_a_round(wrapper: Any, rules: Rules) -> bool:
-    limit = (
-        library_class(wrapper) == "TimeLimit" and wrapper.spec and wrapper.spec.max_episode_steps
-    )
-    return not rules.penetration and (limit or 0) >= _LONGEST_ROUND
+def time_limit_of(layers: list[Any]) -> int | None:
+    """Return the fewest steps after which any of these layers cuts an episode short."""
+    limits = [
+        layer._max_episode_steps  # its spec has the limit too, but not every env has a spec
+        if library_class(layer) == "TimeLimit"
+        else vars(layer).get("max_episode_steps")  # as our vector env has
+        for layer in layers
+    ]
+    return min(filter(None, limits), default=None)
+
+
+def _is_a_harmless_time_limit(wrapper: Any, rules: Rules) -> bool:
+    """Return True for a `TimeLimit` that cuts no round short, or for any on a game with a goal.
+
+    There a learner should bootstrap at the limit, and so find the values of the unlimited game.
+    """
+    if library_class(wrapper) != "TimeLimit" or rules.penetration:
+        return False
+    return bool(rules.goal) or (time_limit_of([wrapper]) or 0) >= _LONGEST_ROUND

@@ -38,6 +38,8 @@ class Translation:
                 return f"it has no answer when asked for {question}"
         if table.rules.bets and (absent := set(own.rules.bets or ()) - set(table.rules.bets)):
             return f"it may bet {min(absent)}, which is not on offer"
+        if table.rules.goal and own.rules.bets != table.rules.bets:
+            return "it was made for other bets, and its chips may not cover them"
         if not is_fitted:
             return None
         if new := [field for field in given if field not in had]:
@@ -71,7 +73,8 @@ class Translation:
         legal = np.zeros((len(masks), own.actions), bool)
         legal[:, moves] = masks[:, moves]
         bets = np.arange(own.actions) < len(self.own.rules.bets or ())
-        legal[column(observations, "question") == BET] = bets
+        betting = column(observations, "question") == BET
+        legal[betting] = masks[betting, : own.actions] if self.table.rules.goal else bets
         return np.column_stack(fields), legal
 
     def outward(self, probabilities: Floats, observations: Observations) -> Floats:

@@ -10,6 +10,7 @@ _DEALER_PLAYS_LAST: dict[str, Any] = {
     "twist_on_21": "never",
 }
 _OPEN_CARDS = _DEALER_PLAYS_LAST | {"dealer_shows": "both", "naturals": "none"}
+_SUTTON_BARTO = _DEALER_PLAYS_LAST | {"twist_on_21": "always"}
 _CASINO = _DEALER_PLAYS_LAST | {"naturals": "both", "natural_pays": 1.5, "max_hands": 2}
 _VEGAS = _CASINO | {
     "decks": 6,
@@ -26,13 +27,15 @@ PRESETS: dict[str, dict[str, Any]] = {
     "classroom": _OPEN_CARDS | {"decks": 1},
     "console": _DEALER_PLAYS_LAST | {"decks": 1, "dealer_shows": "none", "dealer_gambles": 0.25},
     "open-hand": _OPEN_CARDS | {"ties": "dealer", "twist_on_21": "always"},
-    "sutton-barto": _DEALER_PLAYS_LAST | {"twist_on_21": "always"},
+    "sutton-barto": _SUTTON_BARTO,
     "vegas": _VEGAS,
     "single-deck": _CASINO
     | {"decks": 1, "dealer_hits_soft_17": True, "peek": True, "double_on": "any"},
     "european": _CASINO | {"decks": 6, "double_on": "9-11", "double_after_split": True},
     "vegas-shoe": _VEGAS
     | {"resplit_aces": True, "insurance": True, "penetration": 0.75, "bets": (1, 2, 4, 8, 12)},
+    "gambler": {"chips": 5, "goal": 10},
+    "gambler-bets": _SUTTON_BARTO | {"bets": (1, 2, 4, 8), "chips": 8, "goal": 25},
 }
 
 # The levels of the memory benchmark. They are chosen by name like the presets, but are described

@@ -1,6 +1,8 @@
 """`Rules`: a rule set as one immutable, validated value."""
 
 import os
+from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,11 +22,13 @@ from blackjack_env.rules.presets import NAMED_RULES, PRESETS
 MAX_DECKS = 8
 MAX_HANDS = 4
 MAX_BETS = 16
+MAX_GOAL = 1000
 MOST_TWISTS = 20  # twenty-one aces, and one card more
 DOUBLING_TOTALS = {"any": (2, 21), "9-11": (9, 11), "10-11": (10, 11), "none": (0, 0)}
 DEALER_GAMBLES_UP_TO = 19
 DEALER_HIGH_ACE_TOTALS = (8, 10)
 
+_CARDS_IN_A_ROUND = 5
 _Bet = Annotated[int, Field(ge=0, le=1000)]
 
 
@@ -91,12 +95,19 @@ class Rules(BaseModel):
     counting: Literal["hi-lo", "unseen", "revealed"] = "hi-lo"
     """What is observed of a lasting shoe: the hi-lo true count, unseen or revealed cards."""
 
+    chips: Annotated[int, Field(ge=1, le=MAX_GOAL - 1)] | None = None
+    """The chips with which the player starts, when playing to a goal; or none."""
+    goal: Annotated[int, Field(ge=2, le=MAX_GOAL)] | None = None
+    """Play round after round until the chips reach this number, up to 1000, or run out; or none."""
+
     def __init__(self, /, **fields: Any) -> None:
         try:
             super().__init__(**fields)
         except ValidationError as error:
             raise InputError(parsing.explain(error, Rules.model_fields)) from None
         self._refuse_unplayable()
+        if self.chips or self.goal:
+            self._refuse_unplayable_goal()
 
     @classmethod
     def preset(cls, name: str, /, **overrides: Any) -> Self:
@@ -121,8 +132,30 @@ class Rules(BaseModel):
 
     @property
     def solvable(self) -> bool:
-        """Whether an episode is one round at a flat bet, which the solver values exactly."""
-        return self.penetration is None and self.bets is None
+        """True if the solver values an episode exactly: one round at a flat bet, or a goal."""
+        return self.goal is not None or (self.penetration is None and self.bets is None)
+
+    @property
+    def has_many_rounds(self) -> bool:
+        """True if an episode goes on after a round: to the end of a shoe, or to a goal or ruin."""
+        return self.penetration is not None or self.goal is not None
+
+    @property
+    def rounds_in_an_episode(self) -> float:
+        """A rough guess at an episode's rounds, for sizing jobs. Never report it as a result."""
+        if self.chips and self.goal:  # as in a fair random walk at the smallest bet
+            return max(self.chips * (self.goal - self.chips) / self.bet_sizes[0] ** 2, 1)
+        return max(52 * (self.decks or 0) * (self.penetration or 0) / _CARDS_IN_A_ROUND, 1)
+
+    @property
+    def one_round(self) -> Self:
+        """The same game as a single round, dealt from a full shoe at a bet of 1."""
+        return self.replace(penetration=None, bets=None, chips=None, goal=None)
+
+    @property
+    def bet_sizes(self) -> tuple[int, ...]:
+        """The bets on offer, or `(1,)` where the player is not asked to bet."""
+        return self.bets or (1,)
 
     @property
     def nearest_preset(self) -> str:
@@ -195,6 +228,50 @@ class Rules(BaseModel):
             raise InputError("A bet of 0 sits a round out. Offer a real bet too, as in bets=0,1.")
         if self.bets and list(self.bets) != (rising := sorted(set(self.bets))):
             raise InputError(f"bets must rise, with no repeats. Try {rising}.")
+
+    def _refuse_unplayable_goal(self) -> None:
+        if self.chips is None or self.goal is None:
+            raise InputError(
+                "chips and goal go together. Set both, as in chips=5 and goal=10, or neither."
+            )
+        if self.chips >= self.goal:
+            raise InputError(
+                f"chips={self.chips} has already reached goal={self.goal}. "
+                "Set a higher goal or fewer chips."
+            )
+        if obstacles := dict(self._obstacles_to_a_goal()):
+            raise InputError(
+                f"These rules cannot be played to a goal: {'; '.join(obstacles)}. "
+                f"Set {', '.join(obstacles.values())}."
+            )
+        if self.chips < self.bet_sizes[0]:
+            raise InputError(
+                f"chips={self.chips} cannot pay the smallest bet, {self.bet_sizes[0]}. "
+                "Set more chips or a smaller bet."
+            )
+
+    def _obstacles_to_a_goal(self) -> Iterator[tuple[str, str]]:
+        """Yield each rule that cannot be played to a goal, with the change that allows it."""
+        bets = self.bet_sizes
+        if self.max_hands > 1:
+            yield f"max_hands={self.max_hands} allows splits", "max_hands=1"
+        if self.insurance:
+            yield "insurance=True is a side bet", "insurance=False"
+        if self.penetration:
+            yield f"penetration={self.penetration} makes the shoe last", "penetration=None"
+        if not bets[0]:
+            yield "a bet of 0 could go on for ever", f"bets={','.join(map(str, bets[1:]))}"
+        odds = Fraction(self.natural_pays).limit_denominator()
+        if self.naturals != "none" and any(bet % odds.denominator for bet in bets):
+            yield (
+                f"natural_pays={odds.numerator}:{odds.denominator} pays part of a chip",
+                f"natural_pays=1 (or bets that are multiples of {odds.denominator})",
+            )
+        if self.surrender != "none" and any(bet % 2 for bet in bets):
+            yield (
+                f"surrender={self.surrender} returns half a chip",
+                "surrender=none (or bets that are even)",
+            )
 
 
 RulesLike = Rules | str | os.PathLike[str]

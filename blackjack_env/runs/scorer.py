@@ -128,6 +128,9 @@ def _tagged(group: str, metrics: Point) -> Point:
 def simulated_metrics(played: Simulation, betting: bool) -> dict[str, float]:
     """What play shows of a policy; with `betting`, also what a card counter asks for."""
     names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
+    if played.episodes:  # `mean` is then the share of episodes that reached the goal
+        steps = {"episode_steps": played.decisions / played.episodes}
+        return {name: getattr(played, name) for name in (*names, "mean_bet")} | steps
     if not betting:
         return {name: getattr(played, name) for name in names}
     metrics = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}

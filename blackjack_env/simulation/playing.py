@@ -16,13 +16,14 @@ from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import Policy
 from blackjack_env.policies.answers import warn_of_replaced_moves
+from blackjack_env.rules import Rules
 from blackjack_env.simulation.asking import Simulator
 from blackjack_env.simulation.result import Simulation
 from blackjack_env.simulation.tallying import TALLY, play_and_tally
 
 MAX_ROUNDS = 10**13
 TABLES = 1024
-_ROUNDS_IN_A_SHOE = 40  # roughly
+_FEWEST_ROUNDS_AT_A_TABLE = 40  # where an episode has many; about as many as a shoe has
 
 
 def simulate(
@@ -49,7 +50,8 @@ def simulate(
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
     policy = matchup.adapt(policy)
     game = matchup.shown_to(policy).compiled()
-    kernel = play_and_tally.for_steps(rounds, game.compiled_rules)
+    whole_episodes = _table_count(game.rules, rounds) * game.rules.rounds_in_an_episode
+    kernel = play_and_tally.for_steps(max(rounds, whole_episodes), game.compiled_rules)
 
     def new_simulator() -> Simulator:
         return Simulator(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
@@ -64,15 +66,21 @@ def simulate(
             simulator.play_in_order(policy, to_the_end=True)
         else:
             simulator.play_every_decision(policy)
-    played = Simulation(simulator.tallies, game.rules.penetration is not None, varies)
+    played = Simulation(simulator.tallies, game.rules, varies, matchup.time_limit)
     warn_of_replaced_moves(played.illegal_share, played.missing_share)
     return played
+
+
+def _table_count(rules: Rules, rounds: int) -> int:
+    return min(
+        TABLES, ceil(rounds / _FEWEST_ROUNDS_AT_A_TABLE) if rules.has_many_rounds else rounds
+    )
 
 
 def _open_tables(
     game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
 ) -> tuple[Records, Records]:
-    count = min(TABLES, ceil(rounds / _ROUNDS_IN_A_SHOE) if game.rules.penetration else rounds)
+    count = _table_count(game.rules, rounds)
     if seed is not None:
         seed = whole_number("seed", seed, 0, 2**128)
     parts = whole_number("The number of parts", part[1], 1, TABLES)

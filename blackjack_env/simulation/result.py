@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from math import inf, nan, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.records import Records
 from blackjack_env.errors import InputError
+from blackjack_env.matchup import time_limit_note
+from blackjack_env.rules import Rules
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -15,28 +18,44 @@ class Simulation:
     """Metrics for each round, in betting units. A win nets a gain; a round sat out is a draw."""
 
     _tallies: Records
-    _lasting_shoe: bool
+    _rules: Rules
     sampled: bool = False
     """Whether one observation was seen to get different answers, from a policy with no `step`."""
+    time_limit: int | None = None
 
     @property
     def rounds(self) -> int:
         return int(self._tallies["rounds"].sum())
 
     @property
+    def episodes(self) -> int | None:
+        """The episodes played to the goal or to ruin; None in a game with no goal."""
+        return int(self._tallies["episodes"].sum()) if self._rules.goal else None
+
+    @property
+    def decisions(self) -> int:
+        """The steps taken, over all rounds."""
+        return int(self._tallies["decisions"].sum())
+
+    @property
     def mean(self) -> float:
-        return self._per_round("won")
+        """A round's mean winnings; or with a goal, the share of episodes that reached it."""
+        returns, samples = self._returns_and_samples()
+        return float(returns.sum() / samples.sum())
 
     @property
     def deviation(self) -> float:
-        return sqrt(max(self._per_round("won_squared") - self.mean**2, 0))
+        """The standard deviation of a round's winnings; or with a goal, of an episode's return."""
+        mean_square = self.mean if self._rules.goal else self._per_round("won_squared")
+        return sqrt(max(mean_square - self.mean**2, 0))
 
     @property
     def standard_error(self) -> float:
         """Of the mean. Rounds from one shoe are related, so there it is taken over whole shoes."""
-        if self._lasting_shoe:
+        if self._rules.penetration:
             return _error_of_sum(self._luck())
-        return self.deviation / sqrt(self.rounds - 1) if self.rounds > 1 else nan
+        samples = self.episodes or self.rounds
+        return self.deviation / sqrt(samples - 1) if samples > 1 else nan
 
     @property
     def mean_bet(self) -> float:
@@ -61,12 +80,14 @@ class Simulation:
     @property
     def score(self) -> float:
         """The card counters' SCORE: 10**6 * mean**2 / variance, and negative for a loser."""
-        return 1e6 * self.mean * abs(self.mean) / (self.deviation**2 or inf)
+        mean, variance = self._moments_of_a_round()
+        return 1e6 * mean * abs(mean) / (variance or inf)
 
     @property
     def n0(self) -> float:
         """The rounds until the expected win equals one deviation; infinite for a loser."""
-        return (self.deviation / self.mean) ** 2 if self.mean > 0 else inf
+        mean, variance = self._moments_of_a_round()
+        return variance / mean**2 if mean > 0 else inf
 
     @property
     def illegal_share(self) -> float:
@@ -90,20 +111,31 @@ class Simulation:
     def __add__(self, other: "Simulation") -> "Simulation":
         """Join two parts of one simulation."""
         tallies = np.concatenate([self._tallies, other._tallies])
-        return Simulation(tallies, self._lasting_shoe, self.sampled or other.sampled)
+        return Simulation(tallies, self._rules, self.sampled or other.sampled, self.time_limit)
 
     def __repr__(self) -> str:
+        episodes = f", episodes={self.episodes}" if self.episodes else ""
         return (
             f"Simulation(mean={self.mean:+.6f}, standard_error={self.standard_error:.6f}, "
-            f"rounds={self.rounds})"
+            f"rounds={self.rounds}{episodes}){time_limit_note(self.time_limit)}"
         )
+
+    def _moments_of_a_round(self) -> tuple[float, float]:
+        mean = self._per_round("won")
+        return mean, max(self._per_round("won_squared") - mean**2, 0)
+
+    def _returns_and_samples(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """Return, for each table, the sum of what `mean` averages and how many terms it has."""
+        returns, samples = ("goals_reached", "episodes") if self._rules.goal else ("won", "rounds")
+        return self._tallies[returns], self._tallies[samples]
 
     def _per_round(self, tally: str) -> float:
         return float(self._tallies[tally].sum()) / self.rounds
 
     def _luck(self) -> NDArray[np.float64]:
         """How far each table moved the mean. Tables are independent of each other."""
-        return (self._tallies["won"] - self.mean * self._tallies["rounds"]) / self.rounds
+        returns, samples = self._returns_and_samples()
+        return (returns - self.mean * samples) / samples.sum()
 
 
 def _error_of_sum(terms: NDArray[np.float64]) -> float:

@@ -30,13 +30,15 @@ TALLY = record(
     wins="i8",
     draws="i8",
     busts="i8",
+    episodes="i8",  # these two are counted only when playing to a goal
+    goals_reached="i8",
     decisions="i8",
     illegal="f8",
     missing="f8",
     answer="i8",  # a row of thresholds meant for this table's next decision, or MISSING
     waiting="?",
     starts="?",  # an episode has begun since the policy was last asked
-    sees=("u1", len(FIELDS)),
+    sees=("u2", len(FIELDS)),
     may=("i1", MAX_BETS),
 )
 
@@ -143,4 +145,7 @@ def _count_round(table: Record, rules: Record, tally: Record) -> None:
     tally.staked += seat.bet if rules.bet_count else 1
     tally.wins += won > 0
     tally.draws += won == 0
+    if rules.goal:
+        tally.episodes += table.needs_reset
+        tally.goals_reached += seat.chips == rules.goal
     tally.busts += table.dealer.total > 21 if rules.learner == DEALER else seat.bust

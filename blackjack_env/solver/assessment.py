@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError
+from blackjack_env.matchup import time_limit_note
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.rules import Rules
-from blackjack_env.solver.decision_process import DecisionProcess
 from blackjack_env.solver.distribution import Distribution, distribution
+from blackjack_env.solver.goal import GoalProcess, Process, goal_probabilities
 from blackjack_env.solver.observation_rows import ObservationRows
 
 
@@ -35,7 +36,9 @@ class Assessment:
     """How likely it is to ask for an illegal action there."""
     missing: Floats
     """How likely it is to find no entry there, if it is a table."""
-    _process: DecisionProcess
+    time_limit: int | None
+    """The env's limit on an episode's steps, if it has one. No value here takes it into account."""
+    _process: Process
     _rows: ObservationRows
     _native_probabilities: Floats
     _action_values: dict[float, Floats] = field(default_factory=dict)
@@ -53,7 +56,14 @@ class Assessment:
     @cached_property
     def distribution(self) -> Distribution:
         """{a round's winnings: probability}."""
+        if isinstance(self._process, GoalProcess):
+            return Distribution({0.0: 1 - self.expected_return, 1.0: self.expected_return})
         return distribution(self._process, self._native_probabilities)
+
+    @property
+    def goal_probabilities(self) -> Floats:
+        """For 0 to `goal` chips held between rounds, the probability that the policy reaches it."""
+        return goal_probabilities(self._process, self._native_probabilities)
 
     @property
     def variance(self) -> float:
@@ -74,13 +84,14 @@ class Assessment:
     def __repr__(self) -> str:
         shown = ["expected_return", "regret", "best_share"]
         shown += [name for name in ("illegal_share", "missing_share") if getattr(self, name)]
-        return f"Assessment({', '.join(f'{name}={getattr(self, name):.6g}' for name in shown)})"
+        fields = [f"{name}={getattr(self, name):.6g}" for name in shown]
+        return f"Assessment({', '.join(fields)}){time_limit_note(self.time_limit)}"
 
     def _values(self, discount: float) -> Floats:
         check_discount(discount, self._rows.interface.rules)
         if discount not in self._action_values:
-            values = self._rows.action_values(self._process, self._native_probabilities, discount)
-            self._action_values[discount] = values
+            visits, gains = self._process.with_trembles(self._native_probabilities, discount)
+            self._action_values[discount] = self._rows.action_values(visits, gains)
         return self._action_values[discount]
 
 

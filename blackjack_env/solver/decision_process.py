@@ -1,4 +1,4 @@
-"""One seat's task: pick an action for each label, while the other seat's play is fixed."""
+"""One seat's task in one round: to pick an action for each observation."""
 
 from dataclasses import dataclass
 
@@ -9,54 +9,83 @@ from blackjack_env.game_graph import flows
 from blackjack_env.game_graph.weighted import Graph
 
 TIE = 1e-12  # actions whose values are closer than this are equally good
-_TREMBLE = 1e-12  # the probability of a stray move, which gives weights where best play never goes
-_MOST_SWEEPS = 100
+TREMBLE = 1e-12  # the probability of a stray move, which gives weights where a policy never goes
+MOST_SWEEPS = 100  # of policy iteration
 
 
 @dataclass(frozen=True, eq=False)
 class DecisionProcess:
-    """The seat's own labels come first. `fixed` holds the policy for all later ones."""
+    """A round's graph, with the decisions that belong to one seat.
+
+    `labels` gives each node and view its row in a table of action probabilities. A `policy` holds
+    the first rows of that table, one for each of the seat's observations. `fixed` holds the rest:
+    a row for the nodes where nobody decides, and the rival's policy if there is a rival.
+
+    The graph leaves out the endings that lose one bet, which are worth `loss`. So `payoffs` holds
+    what each other ending is worth above `loss`.
+    """
 
     graph: Graph
     labels: Integers
     masks: Masks
     fixed: Floats
-    sign: int  # -1 for the dealer, as the graph's payoffs are the player's
+    sign: int  # -1 for the dealer, as the payoffs are the player's
+    payoffs: Floats
+    loss: float = -1
 
-    def expected_return(self, policy: Floats) -> float:
-        return self.sign * (float((self.graph.start * self.values(policy)).sum()) - 1)
+    def expected_return(self, policy: Floats, discount: float = 1) -> float:
+        if discount == 1:
+            return self.sign * (float((self.graph.start * self.values(policy)).sum()) + self.loss)
+        # A policy that takes no action reaches only the first decisions, which are not discounted.
+        _, gains = self.visits_and_gains(np.zeros(policy.shape), self.values(policy, discount))
+        return float((policy * gains).sum())
 
     def values(self, policy: Floats, discount: float = 1) -> Floats:
-        """What arriving at each node is worth, with the opening bet returned."""
-        table, paid = np.concatenate([policy * discount, self.fixed]), self.graph.payoffs
-        if discount < 1:  # the returned bet must not shrink with the winnings
-            paid = paid + (1 - discount) * self.graph.possible * (self.labels < len(policy))
+        """Return what arriving at each node is worth above `loss`."""
+        table, paid = np.concatenate([policy * discount, self.fixed]), self.payoffs
+        if discount < 1:  # `loss` is part of every value, and must be discounted with the rest
+            deciding = self.graph.possible * (self.labels < len(policy))
+            paid = paid - (1 - discount) * self.loss * deciding
         return flows.values(self.graph, self.labels, table, paid)
 
+    def reach(self, policy: Floats) -> Floats:
+        """Return the weight with which this policy arrives at each node."""
+        return flows.reach(self.graph, self.labels, np.concatenate([policy, self.fixed]))
+
     def visits_and_gains(self, policy: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """Under this policy: how often each label is met, and that times each action's value."""
-        table = np.concatenate([policy, self.fixed])
-        reach = flows.reach(self.graph, self.labels, table)
-        gains = flows.gains(self.graph, self.labels, reach, values, table.shape)[: len(policy)]
+        """Return how often the policy meets each observation, and that times each action's value.
+
+        An action is valued by the `values` of the nodes that it leads to.
+        """
+        reach, rows = self.reach(policy), len(policy) + len(self.fixed)
+        shape = rows, policy.shape[1]
+        gains = flows.gains(self.graph, self.labels, reach, values, shape)[: len(policy)]
         met = (reach * self.graph.possible).ravel()
-        visits = np.bincount(self.labels.ravel(), met, len(table))[: len(policy)]
-        return visits.astype(float), self.sign * (gains - visits[:, None])
+        visits = np.bincount(self.labels.ravel(), met, rows)[: len(policy)]
+        return visits.astype(float), self.sign * (gains + self.loss * visits[:, None])
 
     def with_trembles(self, policy: Floats, discount: float = 1) -> tuple[Floats, Floats]:
-        """As `visits_and_gains`, with a tiny weight also for labels that it never reaches."""
-        return self.visits_and_gains(policy + _TREMBLE * self.masks, self.values(policy, discount))
+        """As `visits_and_gains` for the policy's own values, with no observation left unvisited."""
+        return self.visits_and_gains(policy + TREMBLE * self.masks, self.values(policy, discount))
 
     def deterministic(self, actions: Integers) -> Floats:
-        return np.eye(self.masks.shape[1])[actions]
+        return np.eye(self.masks.shape[1]).take(actions, axis=0)
 
-    def best_play(self, actions: Integers, discount: float = 1) -> tuple[Integers, Floats]:
-        """Policy iteration from these actions. Returns its fixed point and the action values."""
-        actions, rows = actions.copy(), np.arange(len(actions))
-        for _ in range(_MOST_SWEEPS):
+    def best_play(
+        self, actions: Integers | None = None, discount: float = 1
+    ) -> tuple[Integers, Masks]:
+        """Run policy iteration from these actions.
+
+        Returns the actions at which it stops, and a mask of all the actions that are as good.
+        """
+        rows = np.arange(len(self.masks))
+        actions = np.zeros_like(rows) if actions is None else actions.copy()
+        for _ in range(MOST_SWEEPS):
             visits, gains = self.with_trembles(self.deterministic(actions), discount)
-            worth = np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
-            better = worth.max(axis=1) > worth[rows, actions] + TIE
-            if not better.any():
+            values = np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
+            best = values.argmax(axis=1)
+            is_best = values >= values[rows, best, None] - TIE
+            if (settled := is_best[rows, actions]).all():
                 break
-            actions[better] = worth[better].argmax(axis=1)
-        return actions, worth
+            actions = np.where(settled, actions, best)
+        return actions, is_best

@@ -6,36 +6,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from blackjack_env.arrays import Floats, Integers, Masks, Observations
-from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.arrays import Booleans, Floats, Integers, Masks, Observations
+from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.errors import InputError
+from blackjack_env.game_graph.every_observation import GoalObservations, ObservationList
+from blackjack_env.layout import STICK
 from blackjack_env.policies.interface import Interface, keys_of
-from blackjack_env.solver.decision_process import DecisionProcess
 
 
 class ObservationRows:
-    """Has a row for each distinct observation. `Blackjack-v1` shows several native ones alike."""
+    """Gives a row to each distinct observation that an env shows.
 
-    def __init__(self, interface: Interface, native: Observations, masks: Masks) -> None:
-        self.interface = interface
-        self.observations: NDArray[Any] = native
-        self.masks, self.native_observations = masks, native
-        self._row_of_native = np.arange(len(native))
-        if not interface.is_native:
-            shown = interface.encode(native)
-            _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
-            self.observations, self._row_of_native = shown[firsts], rows.ravel()
-            self.masks, self.native_observations = self.total(masks) > 0, native[firsts]
+    The *native* observations are the engine's own integers. Most envs show each of them in a way
+    of its own, but `Blackjack-v1` and some wrappers show several alike, and those share a row.
+    """
+
+    def __init__(self, interface: Interface, native: ObservationList | GoalObservations) -> None:
+        self.interface, self.native = interface, native
+        self.merges = bool(interface.wrappers) or interface.encoding == "blackjack-v1"
+
+    @cached_property
+    def observations(self) -> NDArray[Any]:
+        if self.interface.is_native:
+            return self.native.observations
+        return self._merged[0] if self.merges else self.interface.encode(self.native.observations)
+
+    @cached_property
+    def native_observations(self) -> Observations:
+        return self.native.observations[self._merged[1] if self.merges else ...]
+
+    @cached_property
+    def masks(self) -> Masks:
+        return self.total(self.native.masks) > 0 if self.merges else self.native.masks
 
     def of(self, observation: ArrayLike) -> Integers:
-        """The row of one observation, or those of a batch."""
-        given, shape = np.asarray(observation), self.observations.shape[1:]
+        """Return the row of one observation, or those of a batch. Refuse any that has none."""
+        given, shape = np.asarray(observation), self._example.shape
         leading = given.shape[: given.ndim - len(shape)]
-        whole = given.dtype.kind in "biu" or self.observations.dtype.kind != "i"
+        whole = given.dtype.kind in "biu" or self._example.dtype.kind != "i"
         if given.shape != leading + shape or not whole:
             raise InputError(f"An observation is {self.interface}, not {given}.")
         batch = given.reshape(-1, *shape)
-        rows = self._find(batch)
+        rows = self.find(batch)
         if (rows == MISSING).any():
             unknown = batch[rows == MISSING][0].tolist()
             if shape == (len(self.interface.fields),):
@@ -44,41 +56,73 @@ class ObservationRows:
             raise InputError(f"No decision under {rules} has the observation {unknown}.")
         return rows.reshape(leading)[()]
 
+    def find(self, batch: NDArray[Any]) -> Integers:
+        """Return the row of each observation in a batch, or MISSING."""
+        if self.interface.is_native:
+            return self.native.rows(batch.astype(np.int64, copy=False))
+        if self.merges or self.interface.encoding != "one-hot":
+            return np.array([self._row_of_key.get(key, MISSING) for key in keys_of(batch)], int)
+        runs = np.split(batch, np.cumsum(self.interface.layout.sizes[:-1]), axis=1)
+        decoded = np.column_stack([run.argmax(axis=1) for run in runs])
+        is_one_hot = (self.interface.encode(decoded) == batch).all(axis=1)
+        return np.where(is_one_hot, self.native.rows(decoded), MISSING)
+
     def total(self, numbers: NDArray[Any]) -> Floats:
-        """Numbers for each native observation, summed for each row."""
+        """Sum numbers that are given for each native observation, for each row."""
+        if not self.merges:
+            return numbers
         totals = np.zeros((len(self.observations), *numbers.shape[1:]))
-        np.add.at(totals, self._row_of_native, numbers)
+        np.add.at(totals, self._merged[2], numbers)
         return totals
 
     def mean(self, numbers: Floats, visits: Floats) -> Floats:
-        """Numbers for each native observation, averaged by visits for each row."""
-        if self.interface.is_native:
+        """Average numbers that are given for each native observation, weighted by the visits."""
+        if not self.merges:
             return numbers
-        weights = np.where(self.total(visits)[self._row_of_native] > 0, visits, 1)
-        shares = weights / self.total(weights)[self._row_of_native]
+        rows = self._merged[2]
+        weights = np.where(self.total(visits)[rows] > 0, visits, 1)
+        shares = weights / self.total(weights)[rows]
         return self.total((numbers.T * shares).T)
 
-    def action_values(
-        self, process: DecisionProcess, probabilities: Floats, discount: float = 1
-    ) -> Floats:
-        """Q of the policy with these probabilities, for each row; -inf for an illegal action."""
-        visits, gains = process.with_trembles(probabilities, discount)
-        visits, gains = self.total(visits), self.total(np.where(process.masks, gains, gains[:, :1]))
-        return np.where(self.masks, gains / np.where(visits, visits, 1)[:, None], -np.inf)
+    def action_values(self, visits: Floats, gains: Floats) -> Floats:
+        """Return Q for each row, with -inf for an illegal action. `gains` is overwritten."""
+        if self.merges:  # an action that is legal in some of a row's hands sticks in the others
+            gains = self.total(np.where(self.native.masks, gains, gains[:, :1]))
+        visits = self.total(visits)
+        gains /= np.where(visits, visits, 1)[:, None]
+        gains[~self.masks] = -np.inf
+        return gains
 
-    def _find(self, batch: NDArray[Any]) -> Integers:
-        if not self.interface.is_native:
-            return np.array([self._row_of_key.get(key, MISSING) for key in keys_of(batch)], int)
-        index, rows = self._index
-        found = index.rows(batch)
-        outside = ((batch < 0) | (batch >= self.interface.layout.sizes)).any(axis=1)
-        return np.where(outside | (found == MISSING), MISSING, rows[found])
+    @cached_property
+    def _merged(self) -> tuple[NDArray[Any], Integers, Integers]:
+        """The distinct observations, a native row for each, and the row of each native one."""
+        shown = self.interface.encode(self.native.observations)
+        _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
+        return shown[firsts], firsts, rows.ravel()
+
+    @cached_property
+    def _example(self) -> NDArray[Any]:
+        """An array of the shape and type of one observation."""
+        if self.merges or self.interface.shows_text:
+            return np.asarray(self.observations[0])
+        return self.interface.encode(np.zeros((1, len(self.interface.fields)), np.int64))[0]
 
     @cached_property
     def _row_of_key(self) -> dict[Any, int]:
         return {key: row for row, key in enumerate(keys_of(self.observations))}
 
-    @cached_property
-    def _index(self) -> tuple[ObservationIndex, Integers]:
-        index = ObservationIndex(self.interface.layout)
-        return index, index.add(self.observations).argsort()
+
+class BestPlay:
+    """The policy of a `Solution`: an action for each row. At any other observation it sticks."""
+
+    repeatable = True
+
+    def __init__(self, rows: ObservationRows, actions: Integers) -> None:
+        self._rows, self._actions = rows, actions
+
+    def __call__(self, observations: NDArray[Any], masks: Masks | None = None) -> Integers:
+        rows = self._rows.find(observations)
+        return np.where(rows == MISSING, STICK, self._actions[rows]).astype(np.int64)
+
+    def lacks(self, observations: NDArray[Any]) -> Booleans:
+        return self._rows.find(observations) == MISSING

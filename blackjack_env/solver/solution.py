@@ -1,45 +1,61 @@
 """Best play, and any policy measured against it."""
 
 from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from blackjack_env.arrays import Floats, Masks
+from blackjack_env.arrays import Floats, Integers, Masks
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.cards import distinct_pairs
+from blackjack_env.game_graph.every_observation import (
+    GoalObservations,
+    ObservationList,
+    round_graph,
+)
 from blackjack_env.game_graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.layout import Seat, other_seat
-from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.policies import Answers, Policy, TablePolicy, adapt, tabulate
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, time_limit_note
+from blackjack_env.policies import AdaptedPolicy, Answers, Policy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_replaced_moves
 from blackjack_env.policies.interface import Interface, keys_of
+from blackjack_env.rules import Rules
 from blackjack_env.solver.assessment import Assessment, check_discount
 from blackjack_env.solver.decision_process import TIE, DecisionProcess
-from blackjack_env.solver.observation_rows import ObservationRows
+from blackjack_env.solver.goal import GoalProcess, Process, goal_probabilities
+from blackjack_env.solver.observation_rows import BestPlay, ObservationRows
 
 
 class Solution:
     """Best play from the observation. `observations` and `masks` list all that can be met."""
 
-    def __init__(self, graph: ObservedGraph, seat: Seat, rival: Policy | None) -> None:
-        self._rules, self._choices = graph.rules, graph.choices[seat]
-        self._process = _process(graph, seat, rival)
-        self._actions, self._values = self._process.best_play(
-            np.zeros(len(self._choices.masks), int)
-        )
-        self._is_best = self._values >= self._values.max(axis=1, keepdims=True) - TIE
+    def __init__(
+        self, graph: ObservedGraph, seat: Seat, rival: Policy | None, rules: Rules | None = None
+    ) -> None:
+        # `graph` is one round. `rules` are needed only if they play such rounds to a goal.
+        self._rules = rules or graph.rules
+        self._round = _round_process(graph, seat, rival)
+        self._listed, self._process = _whole_game(self._rules, graph, seat, self._round)
+        self._actions, self._is_best = self._process.best_play()
         self._best_probabilities = self._process.deterministic(self._actions)
         self._best_return = self._process.expected_return(self._best_probabilities)
+        self._best_values = self._process.values(self._best_probabilities)
         self.expected_return = self._best_return
-        interface = Interface(graph.rules, seat, dealer_is_agent=rival is not None)
-        observations, masks, _ = self._choices
-        self._rows = ObservationRows(interface, observations, masks)
         self.discount: float = 1
-        self._discounted: dict[float, Solution] = {}
-        self.policy = adapt(TablePolicy(interface.layout, observations, self._actions), interface)
+        self.time_limit: int | None = None
+        self._show(Interface(self._rules, seat, dealer_is_agent=rival is not None), self._actions)
+
+    @property
+    def policy(self) -> AdaptedPolicy:
+        return self._play.policy
+
+    @property
+    def goal_probabilities(self) -> Floats:
+        """For 0 to `goal` chips held between rounds, the probability that `policy` reaches it."""
+        return goal_probabilities(self._process, self._play.probabilities)
 
     @property
     def observations(self) -> NDArray[Any]:
@@ -60,7 +76,7 @@ class Solution:
 
     def action_values(self, observation: ArrayLike, discount: float | None = None) -> Floats:
         """What each action returns if best play follows; -inf if illegal. Also takes a batch."""
-        return self.discounted(discount)._values[self._rows.of(observation)].copy()
+        return self.discounted(discount)._play.action_values[self._rows.of(observation)].copy()
 
     def assess(self, policy: Any) -> Assessment:
         """The exact return and regret of a policy in any form, with no discount."""
@@ -79,6 +95,7 @@ class Solution:
             costs=rows.total(costs),
             illegal=rows.mean(answers.illegal, visits),
             missing=rows.mean(answers.missing.astype(float), visits),
+            time_limit=self.time_limit,
             _process=process,
             _rows=rows,
             _native_probabilities=probabilities,
@@ -86,11 +103,11 @@ class Solution:
         warn_of_replaced_moves(assessment.illegal_share, assessment.missing_share)
         return assessment
 
-    def encoded(self, interface: Interface) -> "Solution":
-        """The same solution, for the observations that this env shows."""
+    def in_env(self, interface: Interface, time_limit: int | None = None) -> "Solution":
+        """Return the same solution, for the observations that this env shows."""
         shown = copy(self)
-        shown._rows, shown._discounted = ObservationRows(interface, *self._choices[:2]), {}
-        shown._adopt(self._best_probabilities)
+        shown.time_limit = time_limit
+        shown._show(interface, self._actions)
         return shown
 
     def discounted(self, discount: float | None) -> "Solution":
@@ -99,11 +116,13 @@ class Solution:
             return self
         check_discount(discount, self._rules)
         if discount not in self._discounted:
-            process, other = self._process, copy(self)
-            actions, values = process.best_play(self._actions, discount)
-            openings, _ = process.visits_and_gains(np.zeros(values.shape), process.graph.payoffs)
-            other.discount, other.expected_return = discount, float(openings @ values.max(axis=1))
-            other._adopt(process.deterministic(actions))
+            other = copy(self)
+            other.discount = discount
+            actions, _ = self._process.best_play(self._actions, discount)
+            other._play = _Play(self._process, self._rows, actions, discount)
+            other.expected_return = self._process.expected_return(
+                other._play.probabilities, discount
+            )
             self._discounted[discount] = other
         return self._discounted[discount]
 
@@ -111,18 +130,19 @@ class Solution:
         interface = self._rows.interface
         seat = ", as the dealer" * (interface.seat == "dealer")
         discount = f", discount={self.discount:g}" * (self.discount != 1)
+        result = f"returns {self.expected_return:+.6f} a round"
+        if self._rules.goal:
+            verb = "reaches the goal with probability" if self.discount == 1 else "returns"
+            result = f"{verb} {self.expected_return:.6g}"
         return (
-            f"Solution({self._rules}{seat}{discount}: best play returns "
-            f"{self.expected_return:+.6f} a round; {len(self.observations):,} observations, "
-            f"each {interface})"
+            f"Solution({self._rules}{seat}{discount}: best play {result}; "
+            f"{len(self.masks):,} observations, each {interface}){time_limit_note(self.time_limit)}"
         )
 
-    def _adopt(self, probabilities: Floats) -> None:
-        """Take the values of this native policy, and play greedily by them."""
-        self._values = self._rows.action_values(self._process, probabilities, self.discount)
-        actions = (self._values >= self._values.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-        table = dict(zip(keys_of(self.observations), actions, strict=True))
-        self.policy = adapt(table, self._rows.interface)
+    def _show(self, interface: Interface, actions: Integers) -> None:
+        self._rows = ObservationRows(interface, self._listed)
+        self._play = _Play(self._process, self._rows, actions, self.discount)
+        self._discounted: dict[float, Solution] = {}
 
     def _tabulate(self, policy: Any) -> Answers:
         if isinstance(policy, np.ndarray) and policy.shape in (
@@ -130,7 +150,7 @@ class Solution:
             (len(self.masks),),
         ):
             policy = dict(zip(keys_of(self.observations), policy, strict=True))
-        observations, masks, _ = self._choices
+        observations, masks = self._listed.observations, self._listed.masks
         return tabulate(adapt(policy, self._rows.interface), observations, masks)
 
     @cached_property
@@ -138,21 +158,59 @@ class Solution:
         """The return of best play that also knows the exact cards of the hand being played."""
         if self._rules.decks is None:
             return self._best_return
-        coarse = self._process
+        coarse = self._round
         nodes, views = np.nonzero(coarse.labels < len(coarse.masks))
         rows = coarse.labels[nodes, views]
         firsts, ranks = distinct_pairs(rows, coarse.graph.cards_in_hand()[nodes])
         labels = np.full_like(coarse.labels, len(firsts))
         labels[nodes, views] = ranks
-        fine = DecisionProcess(
-            coarse.graph, labels, coarse.masks[rows[firsts]], coarse.fixed, coarse.sign
-        )
-        actions, _ = fine.best_play(self._actions[rows[firsts]])
+        fine: Process = replace(coarse, labels=labels, masks=coarse.masks[rows[firsts]])
+        if isinstance(self._listed, GoalObservations):
+            observations = self._listed.round.observations[rows[firsts]]
+            listed = ObservationList(self._listed.round.layout, observations, fine.masks)
+            fine = GoalProcess(GoalObservations(self._rules, listed), cast(DecisionProcess, fine))
+            actions, _ = fine.best_play()
+        else:
+            actions, _ = fine.best_play(self._actions[rows[firsts]])
         return fine.expected_return(fine.deterministic(actions))
 
+
+@dataclass(frozen=True, eq=False)
+class _Play:
+    """Best actions at the native observations, and what follows from them. A game may have
+    millions of observations, so each result is worked out only when it is asked for."""
+
+    process: Process
+    rows: ObservationRows
+    actions: Integers
+    discount: float
+
     @cached_property
-    def _best_values(self) -> Floats:
-        return self._process.values(self._best_probabilities)
+    def probabilities(self) -> Floats:
+        return self.process.deterministic(self.actions)
+
+    @cached_property
+    def action_values(self) -> Floats:
+        return self.rows.action_values(
+            *self.process.with_trembles(self.probabilities, self.discount)
+        )
+
+    @cached_property
+    def policy(self) -> AdaptedPolicy:
+        actions = self.actions
+        if self.rows.merges:
+            values = self.action_values
+            actions = (values >= values.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+        return adapt(BestPlay(self.rows, actions), self.rows.interface)
+
+
+class _ValueWithoutTimeLimit(float):
+    """A number that says, when printed, that the env's time limit played no part in it."""
+
+    time_limit: int
+
+    def __repr__(self) -> str:
+        return float.__repr__(self) + time_limit_note(self.time_limit)
 
 
 def solve(
@@ -170,10 +228,13 @@ def solve(
     applies to the policy, its values and its return, and never to regret.
     """
     matchup = as_matchup(rules, seat, opponent, dealer)
-    graph, seat, rival = _graph(matchup), matchup.seat, matchup.rival
-    solution = against_the_script(graph) if rival is None else Solution(graph, seat, rival)
-    if not matchup.interface.is_native:
-        solution = solution.encoded(matchup.interface)
+    graph, rules, rival = _graph(matchup), matchup.rules, matchup.rival
+    if rival is None:
+        solution = against_the_script(graph, rules)
+    else:
+        solution = Solution(graph, matchup.seat, rival)
+    if matchup.time_limit or not matchup.interface.is_native:
+        solution = solution.in_env(matchup.interface, matchup.time_limit)
     return solution.discounted(discount)
 
 
@@ -188,26 +249,47 @@ def expected_return(
     """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph = _graph(matchup)
-    process = _process(graph, matchup.seat, matchup.rival)
-    answers = tabulate(matchup.adapt(policy), *graph.choices[matchup.seat][:2])
+    one_round = _round_process(graph, matchup.seat, matchup.rival)
+    listed, process = _whole_game(matchup.rules, graph, matchup.seat, one_round)
+    answers = tabulate(matchup.adapt(policy), listed.observations, listed.masks)
     if answers.illegal.any() or answers.missing.any():
-        visits, _ = process.visits_and_gains(answers.probabilities, graph.payoffs)
+        visits, _ = process.visits_and_gains(
+            answers.probabilities, process.values(answers.probabilities)
+        )
         warn_of_replaced_moves(*(visits @ fault / visits.sum() for fault in answers[1:]))
-    return process.expected_return(answers.probabilities)
+    value = process.expected_return(answers.probabilities)
+    if matchup.time_limit:
+        value = _ValueWithoutTimeLimit(value)
+        value.time_limit = matchup.time_limit
+    return value
 
 
 def _graph(matchup: Matchup) -> ObservedGraph:
     if matchup.why_inexact:
         raise InputError(matchup.why_inexact)
+    if matchup.rules.goal:
+        return round_graph(matchup.rules)
     return (scripted_graph if matchup.rival is None else duel_graph)(matchup.rules)
 
 
 @lru_cache(maxsize=12)
-def against_the_script(graph: ObservedGraph) -> Solution:
-    return Solution(graph, "player", None)
+def against_the_script(graph: ObservedGraph, rules: Rules | None = None) -> Solution:
+    """Return best play against the scripted dealer: in this round, or to the goal of `rules`."""
+    return Solution(graph, "player", None, rules)
 
 
-def _process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> DecisionProcess:
+def _whole_game(
+    rules: Rules, graph: ObservedGraph, seat: Seat, one_round: DecisionProcess
+) -> tuple[ObservationList | GoalObservations, Process]:
+    """Return the observations of an episode, and the task of choosing an action for each."""
+    listed = ObservationList.of(graph, seat)
+    if not rules.goal:
+        return listed, one_round
+    to_the_goal = GoalObservations(rules, listed)
+    return to_the_goal, GoalProcess(to_the_goal, one_round)
+
+
+def _round_process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> DecisionProcess:
     own = graph.choices[seat]
     fixed = np.eye(1, own.masks.shape[1])  # where nobody decides
     labels = np.where(own.rows < 0, len(own.masks), own.rows)
@@ -215,4 +297,5 @@ def _process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> Decision
         other = graph.choices[other_seat(seat)]
         labels += other.rows + 1
         fixed = np.concatenate([fixed, Matchup(graph.rules, seat, rival).rival_table[1]])
-    return DecisionProcess(graph, labels, own.masks, fixed, sign=1 if seat == "player" else -1)
+    sign = 1 if seat == "player" else -1
+    return DecisionProcess(graph, labels, own.masks, fixed, sign, graph.payoffs)

@@ -1,30 +1,153 @@
 """The transition table of a game whose observation is its whole state."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
+from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
+from blackjack_env.game_graph.every_observation import (
+    GoalObservations,
+    ObservationList,
+    round_graph,
+)
 from blackjack_env.game_graph.tree.game_tree import Branch, explore
 from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
-from blackjack_env.layout import STICK, layout_of
+from blackjack_env.layout import BET, STICK, layout_of
 from blackjack_env.rules import Rules
 
 State = tuple[int, ...]
 Transition = tuple[float, State, float, bool]
-TransitionTable = dict[State, dict[int, list[Transition]]]
+Row = dict[int, list[Transition]]
+TransitionTable = Mapping[State, Row]
 
 
 class Model(NamedTuple):
+    """`transitions[state][action]` lists `(probability, next state, reward, terminated)`.
+
+    An illegal action leads where action 0 does. An ending names the observation that it left.
+    """
+
     transitions: TransitionTable
     starts: dict[State, float]
 
 
 @lru_cache(maxsize=4)
 def model_of(rules: Rules) -> Model:
-    """An illegal action leads where action 0 does. An ending names the observation that it left."""
-    game = ScriptedRound(rules)
+    """Return the transitions of an episode in an endless shoe, and where it starts."""
+    if rules.chips:
+        table = GoalTransitions(rules)
+        first = table.before_deal(rules.chips)
+        starts = [(1.0, first, 0.0, False)] if rules.bets else table.deal(first)
+        return Model(table, {state: probability for probability, state, _, _ in starts})
+    return _round_model(rules, ends_at_deal=False)[0]
+
+
+class GoalTransitions(Mapping[State, Row]):
+    """The transition table of a game that is played to a goal.
+
+    Written out it has millions of entries, so each state's row is made when it is first read.
+
+    Without bets, the step that settles a round also deals the next, so it has hundreds of
+    outcomes. `step` and `deal` give its two halves, which are much shorter.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self._fields = rules, layout_of(rules).fields
+        self._round_fields = layout_of(rules.one_round).fields
+        self._round, self._won_at_deal = _round_model(rules.one_round, bool(rules.bets))
+        self._listed = GoalObservations(rules, ObservationList.of(round_graph(rules), "player"))
+        self._rows: dict[State, Row] = {}
+        self._deals: dict[tuple[State, int], list[Transition]] = {}
+        self._states: dict[tuple[State, int, int], State] = {}
+
+    def __len__(self) -> int:
+        return len(self._listed)
+
+    def __iter__(self) -> Iterator[State]:
+        return (tuple(observation.tolist()) for observation in self._listed.observations)
+
+    def __getitem__(self, state: State) -> Row:
+        if state not in self._rows:
+            if np.shape(state) != (len(self._fields),):
+                raise KeyError(state)
+            if (row := self._listed.rows(np.array([state]))[0]) == MISSING:
+                raise KeyError(state)
+            mask = self._listed.masks[row]
+            legal = {int(a): self._whole_step(state, int(a)) for a in np.flatnonzero(mask)}
+            self._rows[state] = {a: legal.get(a, legal[STICK]) for a in range(len(mask))}
+        return self._rows[state]
+
+    def before_deal(self, chips: int) -> State:
+        """Return the state between rounds. It is an observation only if the rules have bets."""
+        return self._state({"chips": chips, "question": BET})
+
+    def deal(self, state: State, bet_index: int = 0) -> list[Transition]:
+        """Return where the deal leads from a state between rounds, after this bet."""
+        if (state, bet_index) not in self._deals:
+            chips = state[self._fields.index("chips")]
+            dealt = [(p, hand, 0.0, False) for hand, p in self._round.starts.items()]
+            decided = [(p, state, won, True) for won, p in self._won_at_deal.items()]
+            self._deals[state, bet_index] = self._staked(dealt + decided, state, chips, bet_index)
+        return self._deals[state, bet_index]
+
+    def step(self, state: State, action: int) -> list[Transition]:
+        """Return where a legal action leads. A round that is settled leads to `before_deal`."""
+        seen = dict(zip(self._fields, state, strict=True))
+        if seen.get("question") == BET:
+            return self.deal(state, action)
+        hand = tuple(seen[field] for field in self._round_fields)
+        if hand not in self._round.transitions:  # a double that the chips cannot cover is not shown
+            hand = tuple((seen | {"can_double": 1})[field] for field in self._round_fields)
+        outcomes = self._round.transitions[hand][action]
+        return self._staked(outcomes, state, seen["chips"], seen.get("bet", 0))
+
+    def _whole_step(self, state: State, action: int) -> list[Transition]:
+        outcomes = []
+        for outcome in self.step(state, action):
+            probability, after, _, over = outcome
+            if over or self._rules.bets or after[self._fields.index("hand_value")]:
+                outcomes.append(outcome)
+            else:
+                outcomes += [(probability * p, to, 0.0, False) for p, to, _, _ in self.deal(after)]
+        return outcomes
+
+    def _staked(
+        self, outcomes: list[Transition], state: State, chips: int, bet_index: int
+    ) -> list[Transition]:
+        """Turn the outcomes of a step in a single round into those of the game to a goal."""
+        rules, bet = self._rules, self._rules.bet_sizes[bet_index]
+        assert rules.goal
+        found: dict[tuple[State, float, bool], float] = defaultdict(float)
+        for probability, hand, won, round_is_over in outcomes:
+            after = chips + round(won * bet)
+            if not round_is_over:
+                found[self._in_round(hand, chips, bet_index), 0.0, False] += probability
+            elif rules.bet_sizes[0] <= after < rules.goal:
+                found[self.before_deal(after), 0.0, False] += probability
+            else:
+                found[state, float(after >= rules.goal), True] += probability
+        return [(probability, *outcome) for outcome, probability in found.items()]
+
+    def _in_round(self, hand: State, chips: int, bet_index: int) -> State:
+        if (key := (hand, chips, bet_index)) not in self._states:
+            seen = dict(zip(self._round_fields, hand, strict=True), chips=chips, bet=bet_index)
+            if chips < 2 * self._rules.bet_sizes[bet_index]:
+                seen["can_double"] = 0
+            self._states[key] = self._state(seen)
+        return self._states[key]
+
+    def _state(self, seen: dict[str, int]) -> State:
+        return tuple(seen.get(field, 0) for field in self._fields)
+
+
+@lru_cache(maxsize=4)
+def _round_model(rules: Rules, ends_at_deal: bool) -> tuple[Model, dict[float, float]]:
+    """Return the model of one round, and the probability of each amount won at the deal."""
+    game = ScriptedRound(rules, ends_at_deal)
     tree = explore(game)
     decisions = {state: to for state, to in tree.items() if isinstance(state, Decision)}
     openings = [
@@ -33,8 +156,9 @@ def model_of(rules: Rules) -> Model:
         for first in tree[start]
         for second in tree[first.to]
     ]
-    table: TransitionTable = {}
+    table: dict[State, Row] = {}
     starts: dict[State, float] = defaultdict(float)
+    won_at_deal: dict[float, float] = defaultdict(float)
     for view in range(len(game.views)):
         seen = _OneView(game, view, decisions)
         for state, observation in seen.observations.items():
@@ -46,9 +170,12 @@ def model_of(rules: Rules) -> Model:
                 for played in [action if action in legal else STICK]
             }
         for opening, dealt in openings:
-            if isinstance(opening, Decision) and opening in seen.observations:
+            if isinstance(opening, Ending):
+                for outcome in opening.outcomes:
+                    won_at_deal[game.won(opening, outcome)] += dealt * seen.odds[outcome]
+            elif isinstance(opening, Decision) and opening in seen.observations:
                 starts[seen.observations[opening]] += dealt * seen.probability(opening)
-    return Model(table, dict(starts))
+    return Model(table, dict(starts)), {won: p for won, p in won_at_deal.items() if p}
 
 
 @lru_cache(maxsize=4)
@@ -65,7 +192,7 @@ def blackjack_v1_model(rules: Rules) -> Model:
         return 11 if drawn_soft_21 else total, upcard, usable_ace
 
     full, starts = model_of(rules)
-    table: TransitionTable = {}
+    table: dict[State, Row] = {}
     for state in sorted(full):  # the fewest twists first, far from the limit on them
         rows = full[state].items()
         table.setdefault(
@@ -81,7 +208,7 @@ class _OneView:
     def __init__(self, game: ScriptedRound, view: int, decisions: Iterable[Decision]) -> None:
         self._game = game
         odds = game.endless_odds()[view]
-        self._odds = dict(zip(game.odds.outcomes, odds.tolist(), strict=True))
+        self.odds = dict(zip(game.odds.outcomes, odds.tolist(), strict=True))
         names, shown = layout_of(game.rules).fields, game.views[view]._asdict()
         self.observations: dict[Decision, State] = {}
         for state in decisions:
@@ -92,7 +219,7 @@ class _OneView:
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
         here, whole = self.observations[state], self.probability(state)
         side_bet = sum(
-            self._odds[outcome] / whole * self._game.won(branch.to, outcome)
+            self.odds[outcome] / whole * self._game.won(branch.to, outcome)
             for branch in branches
             if isinstance(branch.to, SideBet)
             for outcome in branch.to.outcomes
@@ -103,7 +230,7 @@ class _OneView:
             if isinstance(branch.to, Ending):
                 for outcome in branch.to.outcomes:
                     won = self._game.won(branch.to, outcome)
-                    probabilities[here, won + side_bet, True] += drawn * self._odds[outcome]
+                    probabilities[here, won + side_bet, True] += drawn * self.odds[outcome]
             elif isinstance(branch.to, Decision) and branch.to in self.observations:
                 after = self.observations[branch.to]
                 probabilities[after, float(side_bet), False] += drawn * self.probability(branch.to)
@@ -114,4 +241,4 @@ class _OneView:
         ]
 
     def probability(self, state: Decision) -> float:
-        return sum(self._odds[outcome] for outcome in state.outcomes)
+        return sum(self.odds[outcome] for outcome in state.outcomes)

@@ -109,6 +109,8 @@ class TextEncoding:
             yield f"You have {words.own_hand(seen)}, in {seen['twist_count'] + 2} cards."
             yield from _player(seen) if self.seat == "dealer" else _dealer(seen)
         yield from _shoe(seen)
+        if self.rules.goal:
+            yield f"You hold {words.chips_and_bet(seen, self.rules)}."
         if question != PLAY:
             yield _QUESTIONS[question]
 

@@ -14,7 +14,8 @@ def describe(rules: Rules, seat: Seat = "player", dealer: str | None = None) -> 
         aim = "You are the dealer. Get closer to 21 than the player, without going over."
         return " ".join([aim, _shoe(rules), *_dealing(rules), *_payouts(rules)])
     sentences = [_shoe(rules), *_dealer(rules, dealer), *_moves(rules), *_payouts(rules)]
-    return " ".join(["Get closer to 21 than the dealer, without going over.", *sentences])
+    aim = "Get closer to 21 than the dealer, without going over."
+    return " ".join([aim, *sentences, *_goal(rules)])
 
 
 def fine_print(rules: Rules) -> str:
@@ -44,6 +45,15 @@ def fine_print(rules: Rules) -> str:
         "Insurance stakes half a bet at 2:1 on a dealer natural.": rules.insurance,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def _goal(rules: Rules) -> Iterator[str]:
+    if rules.chips and rules.goal:
+        start = words.counted(rules.chips, "chip")
+        yield f"You start with {start}, and play until you have {rules.goal:,} or cannot bet."
+        yield "Only reaching that goal counts."
+        if not rules.bets:
+            yield "Every bet is 1 chip."
 
 
 def _may(allowed: bool) -> str:

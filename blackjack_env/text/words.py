@@ -97,6 +97,9 @@ def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player
     seen = dict(zip(layout_of(rules, seat).fields, observation.tolist(), strict=True))
     if seen.get("question") == INSURE:
         return "insurance"
+    chips = f", with {chips_and_bet(seen, rules)}" if rules.goal else ""
+    if chips and seen.get("question") == BET:
+        return f"the bet{chips}"
     text = own_hand(seen)
     if seat == "dealer":
         player = "stuck after" if seen["player_stuck"] else "on"
@@ -107,7 +110,15 @@ def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player
         text += f" against {a_rank(seen['dealer_upcard'])}"
     if (rules.max_twists or rules.charlie) and seen["twist_count"]:
         text += f", after {counted(seen['twist_count'], 'twist')}"
-    return text + (", dealer stuck" if seen.get("dealer_stuck") else "")
+    return text + (", dealer stuck" if seen.get("dealer_stuck") else "") + chips
+
+
+def chips_and_bet(seen: Mapping[str, int], rules: Rules) -> str:
+    """Describe the chips in an observation: `8 chips`, or `8 chips, 2 of them bet`."""
+    held = counted(seen["chips"], "chip")
+    if "bet" not in seen or seen["question"] == BET:
+        return held
+    return f"{held}, {rules.bet_sizes[seen['bet']]:,} of them bet"
 
 
 def own_hand(seen: Mapping[str, int]) -> str:

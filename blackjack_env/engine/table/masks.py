@@ -18,7 +18,10 @@ def masks_of(rules: Rules, observations: ArrayLike, seat: Seat = "player") -> ND
     layout = layout_of(rules, seat)
     field = partial(layout.column, np.asarray(observations))
     total, cards, question = field("hand_value"), field("twist_count") + 2, field("question")
-    answers = np.select([question == BET, question != PLAY], [len(rules.bets or ()), 2], 1)
+    bets: ArrayLike = len(rules.bet_sizes)
+    if rules.goal:
+        bets = np.searchsorted(rules.bet_sizes, field("chips"), side="right")
+    answers = np.select([question == BET, question != PLAY], [bets, 2], 1)
     masks = np.arange(layout.actions) < answers[..., None]
     if rules.has_casino_moves:
         for action, name in enumerate(_SHOWN_MOVES[: layout.actions - 1], 1):

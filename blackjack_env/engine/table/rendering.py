@@ -67,6 +67,9 @@ def _caption(hand: HandView) -> str:
 
 def _results(view: TableView) -> list[str]:
     rewards = " ".join(f"{seat.reward:+g}" for seat in view.seats if seat.reward is not None)
+    if view.goal:  # the reward is then not the round's winnings
+        chips = f"Chips    {view.seats[0].chips} of {view.goal}"
+        return [f"Won      {rewards}", chips] if rewards else [chips]
     return [f"Reward   {rewards}"] if rewards else []
 
 

@@ -15,7 +15,7 @@ from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import MAX_CARDS
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.errors import InputError
-from blackjack_env.layout import ACE, TEN, Seat, cards_by_value, layout_of
+from blackjack_env.layout import ACE, BET, TEN, Seat, cards_by_value, layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.spaces import checked_stack
 
@@ -37,7 +37,7 @@ def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Ope
 
 def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
     layout = layout_of(rules)
-    if seat == "dealer" or rules.penetration or rules.bets:
+    if seat == "dealer" or not rules.solvable:
         raise InputError(
             "A round can start from an observation only in the player's seat, with "
             "penetration=None and bets=None. Stack the shoe with the option 'cards' instead."
@@ -71,6 +71,15 @@ def deal_to(start: Start, rules: Rules, rival: Rival, tables: Records, chosen: A
 @lru_cache(maxsize=4096)
 def _start(rules: Rules, observation: tuple[int, ...]) -> Start:
     seen = _named(rules, observation)
+    if rules.goal and not rules.bet_sizes[seen.get("bet", 0)] <= seen["chips"] < rules.goal:
+        raise InputError(
+            f"No decision under {rules} looks like {seen}: the chips must cover the bet, and be "
+            "fewer than the goal."
+        )
+    if rules.bets and seen["question"] == BET:
+        if any(seen[field] for field in seen.keys() - {"chips", "question"}):
+            raise InputError(f"Before a bet only chips and question are not 0, unlike in {seen}.")
+        return Start(np.array(observation), np.zeros((1, 0), np.int64), np.ones(1))
     total, cards = seen["hand_value"], seen["twist_count"] + 2
     eleven = [hand for hand in _hands(total - 10, cards) if ACE in hand]
     hard = [*_hands(total, cards), *(eleven if rules.declare_aces else ())]

@@ -71,7 +71,10 @@ class Table:
         self._state["players"], self._state["ends_at_deal"] = players, ends_at_deal
 
     def shuffle(self, cards: Sequence[int] = ()) -> None:
-        """Have the next round start a new shoe, with these ranks on top."""
+        """Have the next round start a new shoe, with these ranks on top.
+
+        When playing to a goal, that round also starts a new episode, with the opening chips.
+        """
         stack(self._state, checked_stack(cards, self.rules.decks, MAX_CARDS))
         self._state["needs_reset"] = True
 
@@ -126,6 +129,23 @@ class Table:
         return bool(self._state[0].needs_reset)
 
     @property
+    def chips(self) -> int | None:
+        """The player's chips when playing to a goal, with the bet in play still among them."""
+        if not self.rules.goal:
+            return None
+        table = self._state[0]
+        has_begun = table.laid_count or not table.needs_reset
+        return int(table.seats[0].chips) if has_begun else self.rules.chips
+
+    def set_chips(self, chips: int) -> None:
+        """Have the player go on to the next round with these chips, when playing to a goal."""
+        if not self.rules.goal or self.turn is not None:
+            raise InputError("Chips can be set only between the rounds of a game with a goal.")
+        least, most = self.rules.bet_sizes[0], self.rules.goal - 1
+        self._state["seats"]["chips"] = whole_number("chips", chips, least, most)
+        self._state["needs_reset"] = False
+
+    @property
     def cards_left(self) -> int | None:
         """The cards still in the shoe; None if it is endless."""
         decks = self.rules.decks
@@ -178,6 +198,11 @@ class Table:
 
 def _checked_players(rules: Rules, players: int) -> int:
     players = whole_number("players", players, 1, MAX_SEATS)
+    if rules.goal and players > 1:
+        raise InputError(
+            f"{rules} is played to a goal by one player. For several seats, set chips=None and "
+            "goal=None."
+        )
     if rules.dealer_takes_turns and players > 1:
         raise InputError(f"{rules} is a game for one player and the dealer, who take turns.")
     if rules.peek and rules.surrender == "early" and players > 1:

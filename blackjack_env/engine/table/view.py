@@ -62,6 +62,7 @@ class SeatView:
     playing: int  # which of the hands
     waiting: int  # split hands that have yet to get a second card
     bet: int
+    chips: int | None  # when playing to a goal; the bet in play has not been taken from them
     insured: bool
     # Once the round is over, in the units of the bet:
     reward: float | None
@@ -74,6 +75,7 @@ class TableView:
     seats: tuple[SeatView, ...]
     over: bool
     peeked: bool  # the round is over because the dealer peeked and found a natural
+    goal: int | None
 
 
 def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
@@ -122,6 +124,7 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
             playing=int(seat.hand),
             waiting=len(places[seat.hand + 1 :]),
             bet=int(seat.bet),
+            chips=int(seat.chips) if rules.goal else None,
             insured=bool(seat.insured),
             reward=float(seat.reward) if paid else None,
             insurance_reward=insurance if paid else None,
@@ -132,4 +135,5 @@ def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
         tuple(map(seat_view, range(table.players))),
         over=bool(table.phase == OVER),
         peeked=bool(settled and held and peeked_a_natural(table, compiled)),
+        goal=rules.goal,
     )
