@@ -17,8 +17,7 @@ from stable_baselines3.common.env_util import make_vec_env
 
 from blackjack_env.matchup import as_matchup
 from blackjack_env.solver import solve
-from train.networks.on_policy import PPOLearner
-from train.networks.on_policy_settings import PPOSettings
+from train.ppo import PPOSettings, make_learner
 
 GAME = as_matchup("sutton-barto")
 REGRETS = (0.001, 0.0001)
@@ -39,7 +38,7 @@ CONTENDERS: dict[str, dict[str, Any]] = {
 def race(seed: int, cap: float, on_v1: bool = False, **flags: Any) -> list[float]:
     """The seconds to each regret, infinite if the run or the cap ends first; and steps a second."""
     settings, best = PPOSettings.for_run(GAME, flags), solve(GAME)
-    learner = PPOLearner(GAME, settings, seed)
+    learner = make_learner(GAME, settings, seed)
     if on_v1:
         space = learner.model.observation_space
         learner.model.set_env(make_vec_env(lambda: blackjack_v1(space), settings.num_envs))

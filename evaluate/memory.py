@@ -1,4 +1,8 @@
-"""The memory benchmark: every player meets the same shoes, and is valued free of a round's luck."""
+"""The memory benchmark, which ranks card counters by SCORE: 10⁶ × mean² / variance of a round.
+
+Every player is dealt the same shoes. The solver values its bets and moves, so the luck of a single
+round does not enter the result.
+"""
 
 import json
 import sys
@@ -23,22 +27,24 @@ from blackjack_env.runs.scorer import Z_95
 from evaluate.cli import Count, Switch, flag, read_flags, short_errors
 from evaluate.scoring import is_name
 
-ROUNDS, SEED = 50_000, 1  # the published tables'
+ROUNDS, SEED = 50_000, 1  # those of the published results
 
 
 @dataclass(frozen=True)
 class Row:
-    """Each `..._margin` is half the width of a 95% interval."""
+    """One player's results. Each `..._margin` is half the width of a 95% confidence interval."""
 
     player: str
     score: float
     score_margin: float
     gain: float
-    """Its SCORE less the baseline's. The shoes' luck, which they share, drops out of the margin."""
+    """The player's SCORE minus the baseline's, compared shoe by shoe."""
     gain_margin: float
     win: float
+    """The expected winnings of a round."""
     win_margin: float
     play_regret: float
+    """What the player's moves lose in a round, compared with the best moves at the same bets."""
     play_regret_margin: float
 
     def cells(self) -> list[str]:
@@ -61,9 +67,31 @@ def memory_benchmark(
     rounds: int = ROUNDS,
     seed: int = SEED,
 ) -> list[Row]:
-    """A row for each policy, or name of one, and last the baseline's.
+    """Measure how well policies count cards, on the same shoes as a baseline.
 
-    `level` is a level's name, or the env that the policies are for.
+    The measure is SCORE: 10⁶ × mean² / variance of a round's winnings, and negative for a policy
+    that loses. It is high for a policy that wins much for the risk that it takes.
+
+    Args:
+        players: The policies to measure, keyed by a label. Each may be a policy in any form, or a
+            name that `load_policy` takes.
+        level: `"memory-easy"`, `"memory-medium"` or `"memory-hard"`; or other rules with a lasting
+            shoe; or the env that the policies were made for.
+        baseline: The policy that the others are compared with: a label in `players`, or a name.
+        rounds: The number of rounds whose moves are valued. Four times as many have their bets
+            valued.
+        seed: Seeds the shoes. The published results use the default `rounds` and `seed`.
+
+    Returns:
+        A row for each player, with the baseline's last. A row has the `player`, its `score`, its
+        `gain` in SCORE over the baseline, its expected `win` in a round and its `play_regret`. Each
+        figure has a 95% margin of error, such as `score_margin`.
+
+    Example:
+        >>> from evaluate.memory import memory_benchmark
+        >>> rows = memory_benchmark({"flat bets": "basic"}, "memory-easy", rounds=100)
+        >>> [row.player for row in rows], rows[0].gain < 0
+        (['flat bets', 'hi-lo (shown hi-lo)'], True)
     """
     matchup, results = as_matchup(level), {}
     players = {name: it for name, it in players.items() if name != baseline} | {
@@ -85,7 +113,7 @@ def memory_benchmark(
 
 
 class _Score:
-    """A player's SCORE, and each shoe's share in its error, by the delta method."""
+    """A player's SCORE, and how much each shoe adds to its sampling error (the delta method)."""
 
     def __init__(self, result: ShoeRegret) -> None:
         self._result, variance = result, result.deviation**2 or np.inf  # 0 if it never plays
@@ -94,7 +122,7 @@ class _Score:
         wins, squares = ((it - rounds * it.sum() / rounds.sum()) / rounds.sum() for it in totals)
         slope = 2e6 * abs(result.expected_return) / variance
         self.errors: Floats = slope * wins - self.value / variance * squares
-        # The rest of the win's error is from sampling exact edges, and belongs to no shoe.
+        # The rest of the error comes from valuing only some bets exactly, and belongs to no shoe.
         self.unpaired_variance = slope**2 * max(result.return_standard_error**2 - wins @ wins, 0)
 
     def row(self, name: str, base: "_Score") -> Row:
@@ -116,13 +144,15 @@ class _Score:
 @dataclass(frozen=True, kw_only=True)
 class LevelFlags:
     rules: Annotated[str | None, flag("LEVEL")] = None
-    """memory-easy, memory-medium, memory-hard, or an env's id: else a run's own, or memory-hard."""
+    """memory-easy, memory-medium, memory-hard, or an env's id. The default is the game that the run
+    was trained on, or else memory-hard."""
     allow_code: Annotated[Switch, flag(name="run-code-from-zip")] = False
     """Load a bare Stable-Baselines3 .zip, which runs any code that is in the file."""
     seed: Count = SEED
-    """Of the shoes."""
+    """The random seed of the shoes."""
 
     def load(self, *names: str) -> tuple[Matchup, dict[str, Any]]:
+        """Return the level, and the policies with these names."""
         games = (run.config.rules for run in map(find_run, names) if run)
         level = as_matchup(self.rules or next(games, "memory-hard"))
         return level, {name: load_policy(name, level, allow_code=self.allow_code) for name in names}
@@ -130,16 +160,19 @@ class LevelFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkFlags(LevelFlags):
-    """Give any policy its row of the memory benchmark. The defaults are the published tables'."""
+    """Measure how well policies count cards, by SCORE: 1e6 x mean squared / variance of a round.
+
+    With the default --rounds and --seed, the figures can be compared with the published results.
+    """
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ("latest",)
     """Run folders, file.py:name, or any other name that python -m evaluate takes."""
     baseline: Annotated[str, flag("POLICY")] = "hi-lo"
-    """Whose SCORE each is paired with: else hi-lo."""
+    """The policy that the others are compared with. The default is hi-lo."""
     rounds: Count = ROUNDS
-    """How many have their moves valued. Four times as many have their bets valued."""
+    """The number of rounds whose moves are valued. Four times as many have their bets valued."""
     json: Switch = False
-    """Print a list with an object for each row, for scripts."""
+    """Print the rows as JSON."""
 
 
 @short_errors()
@@ -152,7 +185,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(json.dumps(list(map(asdict, rows)), indent=2))
         return
     titles = ["player", "SCORE", f"less {flags.baseline}'s", "win a round", "play regret"]
-    note = "The intervals are 95%. That of a difference is paired: both met the same shoes."
+    note = "Each ± is a 95% interval. The SCOREs are compared shoe by shoe, on the same shoes."
     show([heading(str(level)), grid(titles, map(Row.cells, rows)), paragraph(note)])
 
 

@@ -1,4 +1,4 @@
-"""A round robin's returns, as a table, JSON, CSV or a heat map."""
+"""`python -m evaluate.round_robin`: the exact return of every player against every dealer."""
 
 import json
 import sys
@@ -43,7 +43,7 @@ FORMATS = (*PICTURES, ".csv")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RoundRobin:
-    """Every number is the player's exact return in a round."""
+    """The results of a round robin. Every number is the player's exact return in a round."""
 
     rules: Rules
     players: tuple[str, ...]
@@ -51,13 +51,13 @@ class RoundRobin:
     returns: Floats
     """A row for each player and a column for each dealer."""
     floors: Floats | None
-    """What the best reply holds each player to; None where the rules have no equilibrium."""
+    """Each player's return against its best reply. None if the rules have no equilibrium."""
     ceilings: Floats | None
-    """What the best reply takes from each dealer."""
+    """The return of the best possible player against each dealer."""
     notes: tuple[str, ...]
 
     def __getitem__(self, pair: tuple[str, str]) -> float:
-        """The return of `[player, dealer]`."""
+        """Return the result of one pair: `results[player, dealer]`."""
         cells = {
             (player, dealer): float(self.returns[row, column])
             for row, player in enumerate(self.players)
@@ -73,7 +73,7 @@ class RoundRobin:
         return f"{self.rules}: the player's exact return in a round"
 
     def text(self) -> list[RenderableType]:
-        """The table, in as many blocks of dealers as it takes to fit a terminal."""
+        """Return a text table, split into blocks of dealers that fit a terminal."""
         players, dealers, cells = self._with_best_replies()
         margin = max(map(len, (_CORNER, *players)))
         parts: list[RenderableType] = [heading(self.title)]
@@ -102,11 +102,11 @@ class RoundRobin:
         )
 
     def figure(self) -> "Figure":
-        """The heat map."""
+        """Draw the heat map."""
         return heat_map(self.title, *self._with_best_replies())
 
     def save(self, path: FilePath) -> None:
-        """Write the heat map, or the table if the name ends in .csv."""
+        """Write the heat map, or the numbers if the name ends in .csv."""
         if file_format(path, FORMATS) == ".csv":
             save_text(self.to_csv(), path)
         else:
@@ -120,6 +120,7 @@ class RoundRobin:
 
 
 def _blocks(widths: list[int], room: int) -> list[slice]:
+    """Split columns of these widths into groups that are each at most `room` wide."""
     starts = [0]
     for at in range(1, len(widths)):
         if sum(widths[starts[-1] : at + 1]) > room:
@@ -131,7 +132,7 @@ def _rounded(value: float) -> str:
     return "" if np.isnan(value) else f"{value:+z.4f}"
 
 
-_LINEAR_UP_TO = 0.02  # beyond this return colours change slowly, so that random play drowns nothing
+_LINEAR_UP_TO = 0.02  # colours change more slowly beyond this, so small returns stay visible
 _LABEL_LETTERS = 40
 
 
@@ -170,7 +171,7 @@ def heat_map(
 
 
 def _short(labels: Sequence[str]) -> list[str]:
-    """A long path keeps its end, which tells runs apart."""
+    """Shorten long labels. A path keeps its end, as that is what tells runs apart."""
     return [
         name if len(name) <= _LABEL_LETTERS else "…" + name[-_LABEL_LETTERS:] for name in labels
     ]
@@ -186,17 +187,17 @@ def round_robin(
     dealers: Entrants | None = None,
     rules: MatchupLike | None = None,
 ) -> RoundRobin:
-    """The player's exact return for every pair of a player and a dealer.
+    """Work out the player's exact return for every pair of a player and a dealer.
 
-    Each side is a list of names or policies, or a dict that labels them: else the built-in names.
-    The rules are those of the first run that is named, or else `twist`.
+    Each side is a list of names or policies, or a dict of them keyed by label. It defaults to the
+    built-in policies. The rules default to those of the first run that is named, or else `twist`.
     """
     named = {"player": _labelled(players), "dealer": _labelled(dealers)}
     matchup = as_matchup(rules or env_of(named["player"].values(), named["dealer"].values()))
     rules = matchup.rules
     require_turns(rules)
     if rules.decks:
-        raise InputError("A round robin is exact, and needs decks=None (--decks endless).")
+        raise InputError("A round robin is exact, and needs an endless shoe. Set decks to endless.")
     notes: list[str] = []
     rows = _seated(
         named["player"] or _labelled(built_in(rules, "player")), matchup, "player", notes
@@ -217,7 +218,7 @@ def round_robin(
 
 
 def built_in(rules: Rules, seat: Seat) -> list[str]:
-    """The named policies that can take this seat."""
+    """Return the names of the built-in policies that can take this seat."""
     return [
         *([] if why_no_equilibrium(rules) else ["equilibrium"]),
         "optimal",
@@ -230,7 +231,7 @@ def built_in(rules: Rules, seat: Seat) -> list[str]:
 
 
 def env_of(players: Iterable[Source], dealers: Iterable[Source]) -> Matchup:
-    """The env of the first run among these entrants, or else `twist`."""
+    """Return the env of the first run among these entrants, or else `twist`."""
     sides: dict[Seat, Iterable[Source]] = {"player": players, "dealer": dealers}
     runs = (find_run(name, seat) for seat in sides for name in sides[seat] if is_name(name))
     env = next((run.interface for run in runs if run), Interface(Rules()))
@@ -251,7 +252,7 @@ def _labelled(entrants: Entrants | None) -> dict[str, Source]:
     labelled: dict[str, Source] = {}
     for label, source in pairs:
         if not isinstance(label, str):
-            raise InputError("A dict of entrants maps labels to policies. Put a table in a list.")
+            raise InputError("A dict of entrants maps labels to policies. Put a Q-table in a list.")
         taken = label in labelled and not (is_name(source) and is_name(labelled[label]))
         if taken or label == BEST_REPLY:
             raise InputError(f"The label {label!r} is taken. Give a dict with one for each policy.")
@@ -262,7 +263,7 @@ def _labelled(entrants: Entrants | None) -> dict[str, Source]:
 def _seated(
     entrants: dict[str, Source], matchup: Matchup, seat: Seat, notes: list[str]
 ) -> dict[str, Policy]:
-    """Each entrant as a table of his answers, with a note on any that had to be mended."""
+    """Return each entrant as a lookup table of its answers. Note illegal and missing answers."""
     interface = matchup.duel_interface(seat)
     observations, masks = duel_observations(matchup.rules, seat)
     tables: dict[str, Policy] = {}
@@ -286,15 +287,16 @@ class RoundRobinFlags:
     """Play every player against every dealer of a twist game, exactly, and draw a heat map."""
 
     policies: Annotated[tyro.conf.Positional[tuple[str, ...]], flag("POLICY...")] = ()
-    """More entrants. A run takes the seats that it was trained in, and any other policy both."""
+    """Policies to add. A run plays the seats that it was trained in. Any other plays both."""
     players: Annotated[tuple[str, ...], flag("POLICY...")] = ()
     """The players, in place of the built-in ones."""
     dealers: Annotated[tuple[str, ...], flag("POLICY...")] = ()
     """The dealers, in place of the built-in ones."""
     out: Annotated[Path | None, flag("FILE")] = None
-    """The .png, .svg, .pdf or .csv to write: else round-robin-RULES.png, or none with --json."""
+    """The .png, .svg, .pdf or .csv file to write. Without --json the default is
+    round-robin-RULES.png."""
     json: Switch = False
-    """Print the returns for a script."""
+    """Print the returns as JSON."""
     rules: RuleFlags = field(default_factory=RuleFlags)
 
     def extras(self, seat: Seat) -> list[str]:

@@ -1,4 +1,4 @@
-"""`blackjack-train ALGORITHM ...` is `python -m train.ALGORITHM ...` under a name of its own."""
+"""The installed command `blackjack-train ALGORITHM`, which runs `python -m train.ALGORITHM`."""
 
 import sys
 from collections.abc import Sequence

@@ -1,6 +1,8 @@
-"""What an algorithm gives the training loop: its settings, and a learner."""
+"""What every algorithm gives the training loop: its settings, and a learner."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
@@ -16,47 +18,55 @@ from blackjack_env.rules import RulesLike
 from blackjack_env.runs.curve import Point
 from blackjack_env.runs.run import MAX_STEPS
 
-MAX_BYTES = 4_000_000_000  # of a learner's tables, samples and layers together
+MAX_BYTES = 4_000_000_000  # the most memory that a learner may ask for
 
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Share = Annotated[float, Field(ge=0, le=1)]
 PositiveShare = Annotated[float, Field(gt=0, le=1)]
-Values = dict[str, Any]  # of settings, by name
+SettingValues = dict[str, Any]
+
+
+class SettingError(InputError):
+    """A setting that cannot be used.
+
+    The message names settings as Python keywords in backticks, such as `num_envs` or
+    `loop='sb3'`. A command rewrites those as flags before it shows the message.
+    """
 
 
 class Settings(BaseModel):
-    """Hyperparameters. Each field of a subclass becomes a flag, with its docstring as the help."""
+    """An algorithm's hyperparameters. Each field becomes a flag, with its docstring as the help."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
-    library_defaults: ClassVar[Values] = {}
-    """Stable-Baselines3's, where they differ from ours."""
+    sb3_defaults: ClassVar[SettingValues] = {}
+    """The defaults of Stable-Baselines3, where they differ from ours."""
 
     steps: Steps = 1
-    """Decisions to learn from."""
+    """The number of decisions to learn from."""
 
     @classmethod
-    def for_run(cls, matchup: Matchup, chosen: Values) -> Self:
-        """The settings of a new run. Those that are not chosen get the game's defaults."""
-        given = cls.checked(chosen)
+    def for_run(cls, matchup: Matchup, chosen: SettingValues) -> Self:
+        """Return the settings of a new run: the chosen values, and the game's defaults."""
+        given = cls.parse(chosen)
         chosen = {name: getattr(given, name) for name in chosen}
-        usual = cls.checked(cls.defaults_for(matchup, chosen))
-        settings = usual.model_copy(update=chosen)
+        defaults = cls.parse(cls.defaults_for(matchup, chosen))
+        settings = defaults.model_copy(update=chosen)
         for name, condition in settings.unused().items():
-            if getattr(settings, name) != getattr(usual, name):
-                raise InputError(f"{flag_name(name)} goes with {condition}.")
+            if getattr(settings, name) != getattr(defaults, name):
+                raise SettingError(f"`{name}` has an effect only with {condition}.")
         settings.check(matchup)
         if sum((needs := settings.bytes_needed(matchup)).values()) > MAX_BYTES:
-            raise InputError(
+            raise SettingError(
                 f"This run would need about {sum(needs.values()):,} bytes of memory, and the "
                 f"limit is {MAX_BYTES:,}. Lower {max(needs, key=needs.__getitem__)}."
             )
         return settings
 
     @classmethod
-    def checked(cls, values: Values) -> Self:
-        """Each value is checked by itself. `check` holds them against each other."""
+    def parse(cls, values: SettingValues) -> Self:
+        """Return settings with these values, after checking each value's type and range."""
         for name in values.keys() - cls.model_fields.keys():
             raise InputError(f"There is no setting {name!r}. {suggestion(name, cls.model_fields)}")
         try:
@@ -64,53 +74,55 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].replace("Input should", "It must")
-            raise InputError(
-                f"{flag_name(str(first['loc'][0]))} cannot be {first['input']}. {reason}."
+            raise SettingError(
+                f"`{first['loc'][0]}` cannot be {first['input']}. {reason}."
             ) from None
 
     @classmethod
-    def defaults_for(cls, matchup: Matchup, chosen: Values) -> Values:
-        """The settings whose defaults differ in this game, or follow from those chosen."""
+    def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:
+        """Return the defaults that depend on the game, or on the settings that were chosen."""
         return {}
 
     def unused(self) -> dict[str, str]:
-        """The settings that have no effect here, each with the flags that would give it one."""
+        """Return the settings that have no effect here, each with what would give it one."""
         return {}
 
     def check(self, matchup: Matchup) -> None:
-        """Refuse settings that do not fit each other, or the game."""
+        """Raise a `SettingError` if the settings do not fit each other, or the game."""
 
     def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
-        """The most memory that each large part takes, by the flags that size it."""
+        """Return the most memory that each large part takes, keyed by the settings that size it."""
         return {}
 
 
 class Learner(Protocol):
+    """The methods that the training loop calls."""
+
     @property
     def steps(self) -> int:
-        """Decisions learned from so far. Schedules follow from this and `Settings.steps`."""
+        """The number of decisions that have been learned from so far."""
 
     def reset(self, seed: int) -> None:
         """Seed the cards and the exploration. Called once before `learn`, after any `restore`."""
 
     def learn(self, until: int) -> Point:
-        """Make an update or so, towards step `until`. Returns metrics by TensorBoard tag.
+        """Play a batch and learn from it. A learner that sizes its batches stops at step `until`.
 
-        The next point of the curve gets the latest metric under each tag.
+        Returns metrics by TensorBoard tag. The next point of the curve gets the latest of each.
         """
 
     def policy(self) -> Any:
-        """How it plays now, with no exploration: a policy, with or without memory."""
+        """Return the current policy, with no exploration."""
 
     def save(self, folder: Path) -> None:
-        """Write a checkpoint, `steps` included, as one file and all or nothing."""
+        """Write a checkpoint, `steps` included, atomically and as one file."""
 
     def restore(self, folder: Path) -> None:
-        """Take up the checkpoint. A damaged one is an InputError."""
+        """Load the checkpoint. Raise an `InputError` if it is damaged."""
 
 
 class Critic(NamedTuple):
-    """Estimates of a policy's state values, in bets, and the policy that they are about."""
+    """A learner's estimates of state values, and the policy whose values they estimate."""
 
     values: Callable[[Observations, Masks], ArrayLike]
     policy: Policy
@@ -118,7 +130,7 @@ class Critic(NamedTuple):
 
 @runtime_checkable
 class HasCritic(Protocol):
-    """A learner whose estimates are compared with the exact values, where those exist."""
+    """A learner whose estimates are compared with the exact state values, where those exist."""
 
     def critic(self) -> Critic: ...
 
@@ -132,25 +144,37 @@ class HasSamplingPolicy(Protocol):
 
 @dataclass(frozen=True)
 class Algorithm:
+    """All that `python -m train.NAME` needs to know about an algorithm."""
+
     name: str
     description: str
+    """The first line of --help."""
     settings: type[Settings]
-    learner: str
-    """What makes a learner of the game, the settings and the seed, as module:name.
-
-    It is imported late, so that --help needs no torch.
-    """
+    make_learner: Callable[[Matchup, Any, int], Learner]
+    """Makes a learner from the game, the settings and the seed."""
     rules: RulesLike = "twist"
     """The game that is learned unless another is asked for."""
-    score: Callable[[Matchup, Any], Point] | None = None
-    """Scores the learner for a point of the curve, in place of the usual scores of its policy."""
 
 
 def episode_metrics(episodes: float, rewards: float, steps: float) -> Point:
-    """The means of the training episodes, from their totals, by Stable-Baselines3's tags."""
+    """Return the mean reward and length of these episodes, under Stable-Baselines3's tags."""
     totals = {"rollout/ep_rew_mean": rewards, "rollout/ep_len_mean": steps}
     return {tag: float(total / episodes) for tag, total in totals.items() if episodes}
 
 
-def flag_name(field: str) -> str:
-    return f"--{field.replace('_', '-')}"
+def flag_name(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Limit torch to one thread, if it has been imported.
+
+    More threads are no faster on networks this small. They would also add numbers up in another
+    order, so that the same seed would give another policy on another number of cores.
+    """
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield

@@ -1,1 +1,1 @@
-"""Trained tables and networks as policies, and their files."""
+"""The policies that our trainers learn, and the files that hold them."""

@@ -1,4 +1,4 @@
-"""The .npz file in which each of our own learners saves itself."""
+"""The .npz checkpoints of the tabular, recurrent and self-play learners."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +16,11 @@ FORMAT = 1
 
 
 class Checkpoint(dict[str, NDArray[Any]]):
-    """A file's arrays, and ways to take them that refuse a damaged one."""
+    """A checkpoint's arrays, with methods that return one after checking its shape and range."""
 
     @property
     def steps(self) -> int:
-        return int(self.indices("steps", (), MAX_STEPS * 2))  # a last batch may overshoot
+        return int(self.indices("steps", (), MAX_STEPS * 2))  # the last batch may run over
 
     def reals(
         self, name: str, shape: tuple[int, ...], low: float = -np.inf, high: float = np.inf
@@ -47,6 +47,7 @@ def write_checkpoint(path: Path, **arrays: ArrayLike) -> None:
 
 @contextmanager
 def reading_checkpoint(path: Path) -> Iterator[Checkpoint]:
+    """Open a checkpoint. A failed check inside the `with` block is reported as a damaged file."""
     with reading_arrays(path) as arrays:
         if (version := int(arrays["format"])) > FORMAT:
             raise InputError(f"{path} has format {version}, from a newer release. Upgrade.")

@@ -1,8 +1,9 @@
-"""The model of counting that all the learners share: what a hand is worth is a line in the shoe.
+"""How our learners use a card count: a hand's value is linear in the state of the shoe.
 
-A hand has an intercept for each output, and a slope for each *term*: the true count, or each rank's
-surplus, which is how many more of it than usual an unseen deck holds. So common shoes teach about
-the rare ones.
+The shoe is described by a few numbers, its *terms*. The first is always 1. Then comes either the
+true count, or each rank's *surplus*: how many more cards of that rank than usual there are in 52 of
+the unseen cards. A *line* is a weight for each term, and its value is the weighted sum. Because one
+line covers every shoe, what is learned from common shoes carries over to rare ones.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ from blackjack_env.spaces import one_hot
 
 
 class HandIndex(ObservationIndex):
-    """Numbers the hands. Observations that differ only in what they show of the shoe are one."""
+    """Gives each hand a row. Observations that differ only in the shoe's fields share a row."""
 
     def __init__(self, layout: Layout) -> None:
         of_shoe = [
@@ -36,7 +37,7 @@ class HandIndex(ObservationIndex):
         return self.observations * self._of_hand
 
     def encoded(self) -> NDArray[np.float32]:
-        """Each row's fields in one-hot, without the shoe's."""
+        """Return each row's hand in one-hot encoding, leaving out the shoe's fields."""
         if len(self._encoded) < len(self):
             new = one_hot(self.hands[len(self._encoded) :], self.layout)
             new = new.compress(self._of_hand.repeat(self.layout.sizes), axis=1)
@@ -45,13 +46,13 @@ class HandIndex(ObservationIndex):
 
 
 def shoe_terms(observations: Observations, shoe_fields: Integers, out: Reals) -> Reals:
-    """Fills a row of `out` for each observation, as `write_terms` does."""
+    """Write each observation's terms into a row of `out`, and return `out`."""
     _write_all_terms(np.ascontiguousarray(observations), shoe_fields, out)
     return out
 
 
 def line_values(lines: Reals, rows: Integers, terms: Reals) -> Reals:
-    """`(lines[rows] @ terms).T`, by output and sample, with no copy of the lines for each."""
+    """Return `lines[rows[i]] @ terms[i]` for each sample i, with shape (outputs, samples)."""
     values = np.empty((lines.shape[1], len(rows)), lines.dtype)
     _evaluate(lines, rows, terms, values)
     return values
@@ -59,7 +60,7 @@ def line_values(lines: Reals, rows: Integers, terms: Reals) -> Reals:
 
 @inlined
 def write_terms(observation: Integers, shoe_fields: Integers, terms: Reals) -> None:
-    """A 1; then the true count, or each rank's surplus."""
+    """Write one observation's terms: a 1, and then the true count or each rank's surplus."""
     terms[0] = 1
     if len(shoe_fields) == 1:
         terms[1] = observation[shoe_fields[0]] - MAX_TRUE_COUNT

@@ -1,4 +1,4 @@
-"""`line_values` as a function that torch can differentiate."""
+"""The gradient of `counting.line_values`. It is kept apart, as the tabular learner has no torch."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ from blackjack_env.compiled.jit import kernel
 
 
 class LineValues(torch.autograd.Function):
+    """`line_values` as a function that torch can differentiate with respect to the lines."""
+
     @staticmethod
     def forward(context: Any, lines: Tensor, rows: Integers, terms: Reals) -> Tensor:
         context.inputs = lines.shape, rows, terms

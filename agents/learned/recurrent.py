@@ -2,6 +2,9 @@
 
 revealed cards -> memory -> forecast of the cards to come -> edge -> bet
                                                   hand ----> action values -> move
+
+The edge is the expected winnings of a bet of 1. Terms, lines and a rank's surplus are defined in
+agents/learned/counting.py. Here the terms come from the forecast.
 """
 
 from math import log
@@ -23,8 +26,8 @@ NETWORK_FILE = "network.npz"
 RANKS = len(CARD_VALUES)
 MAX_WIDTH = 512
 
-_SHORTEST_LIFE, _LONGEST_LIFE = 30, 3000  # in steps, of the units before training
-# Adam moves every weight at one pace. These set how far that moves each quantity.
+_SHORTEST_LIFE, _LONGEST_LIFE = 30, 3000  # the range of the units' first lifetimes, in steps
+# Adam moves every weight at about the same speed. These factors give each quantity its own speed.
 _WRITE_SCALE, _LIFETIME_SCALE, _SLOPE_SCALE, _EDGE_SCALE = 0.1, 5.0, 0.05, 0.02
 
 
@@ -43,11 +46,11 @@ class Memory(nn.Module):
 
     @property
     def lifetimes(self) -> Tensor:
-        """The steps in which each unit fades to 1/e."""
+        """The number of steps in which each unit's value fades to 1/e of what it was."""
         return torch.exp(_LIFETIME_SCALE * self.log_lifetimes)
 
     def forward(self, revealed: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Take in cards of shape (steps, tables, ranks). Returns forecasts, and the last state.
+        """Take in cards of shape (steps, envs, ranks). Return the forecasts and the last state.
 
         A forecast is each rank's surplus in 52 of the cards to come.
         """
@@ -61,7 +64,7 @@ class Memory(nn.Module):
 
 
 class HandNetwork(nn.Module):
-    """Gives a hand a line for each action: its value, and its slope in each rank's surplus."""
+    """Maps a hand to a line for each action: a value, and a slope for each rank's surplus."""
 
     def __init__(self, layout: Layout, width: int) -> None:
         super().__init__()
@@ -75,8 +78,8 @@ class HandNetwork(nn.Module):
         )
 
     def forward(self, first_row: int = 0) -> Tensor:
-        """The lines of the hands in `index`, of shape (hands, actions, 1 + ranks)."""
-        # A thermometer code of the total lets neighbouring totals share what they learn.
+        """Return the lines of the hands in `index`, of shape (hands, actions, 1 + ranks)."""
+        # An input for each threshold that the total is above lets nearby totals share weights.
         above = np.where(self.index.observations[first_row:, :1] > self._totals, 0.25, -0.25)
         inputs = np.hstack([self.index.encoded()[first_row:], above], dtype=np.float32)
         lines: Tensor = self.layers(torch.from_numpy(inputs)).unflatten(1, (-1, 1 + RANKS))
@@ -88,7 +91,7 @@ class RecurrentNetwork(nn.Module):
     """The memory, the hands' values and the edge, for one rule set."""
 
     bankroll: Tensor
-    """It bets as near as it can to this times the edge."""
+    """The policy makes the bet that is nearest to this times the edge."""
 
     def __init__(self, rules: Rules, memory_size: int, width: int, remembers: bool) -> None:
         super().__init__()
@@ -102,7 +105,7 @@ class RecurrentNetwork(nn.Module):
         return observations[:, self.hands.index.shoe_fields[0] :][:, :RANKS].astype(np.float32)
 
     def edge(self, terms: Reals) -> Tensor:
-        """What a round is expected to win, for each unit bet."""
+        """Return the estimated edge for each row of terms."""
         forecasts = terms[:, 1:]
         inputs = torch.from_numpy(np.hstack([forecasts, forecasts * forecasts / RANKS]))
         return _EDGE_SCALE * (inputs @ self.edge_weights.weight[0] + self.edge_weights.bias)
@@ -117,22 +120,22 @@ class RecurrentNetwork(nn.Module):
 
 
 class Estimates(NamedTuple):
-    """What the network makes of one step at each table."""
+    """The network's estimates for one step of each env."""
 
     terms: Reals
     """A 1, and then the forecast."""
     hands: Integers
-    """Rows of the index of hands."""
+    """Each hand's row in the `HandIndex`."""
     values: Reals
-    """By action and table, in opening bets."""
+    """The action values per unit bet, by action and env."""
 
 
 class MemoryPolicy:
-    """Plays as the network values the actions. Make a new one after the weights change."""
+    """Plays the action that the network values most. Make a new one after the weights change."""
 
     def __init__(self, network: RecurrentNetwork) -> None:
         self.network, self.layout = network, network.layout
-        # Hands recur, so the hand network runs once for each, and its lines are kept.
+        # Hands repeat, so the hand network runs once for each hand and its lines are cached.
         self._lines = np.empty((0, self.layout.actions, 1 + RANKS), np.float32)
 
     @torch.no_grad()
@@ -149,7 +152,7 @@ class MemoryPolicy:
 
     @torch.no_grad()
     def look(self, observations: Observations, memory: Tensor | None) -> tuple[Estimates, Tensor]:
-        """Takes in the cards revealed. Returns the new memory too."""
+        """Take in the cards just revealed. Return the estimates, and the new memory."""
         network, index = self.network, self.network.hands.index
         revealed = torch.from_numpy(network.revealed(observations))
         (forecasts,), state = network.memory(revealed[None], memory)
@@ -160,10 +163,11 @@ class MemoryPolicy:
 
 
 def load_recurrent(run: Run, seat: Seat, stochastic: bool) -> MemoryPolicy:
-    """The policy of a recurrent run, from plain arrays."""
+    """Load the policy of a recurrent run."""
     if stochastic:
         raise InputError(f"{run.folder} gives only its best actions. Load it without stochastic.")
-    require_revealed_shoe(run.config.rules)
+    if not (run.config.rules.bets and run.config.rules.counting == "revealed"):
+        raise run.damaged("a recurrent run needs bets and revealed cards")
     remembers = run.config.settings.get("memory") != "none"
     with reading_checkpoint(run.folder / NETWORK_FILE) as saved:
         sizes = len(saved["memory.write.weight"]), len(saved["hands.layers.0.weight"])
@@ -173,19 +177,6 @@ def load_recurrent(run: Run, seat: Seat, stochastic: bool) -> MemoryPolicy:
             network = RecurrentNetwork(run.config.rules, *sizes, remembers)
         network.restore(saved)
     return MemoryPolicy(network)
-
-
-def require_revealed_shoe(rules: Rules) -> None:
-    if not (rules.penetration and rules.bets):
-        raise InputError(
-            f"A memory for cards needs a shoe that lasts and a choice of bets, which {rules} "
-            "lacks. Use --rules vegas-shoe, or give casino rules --penetration and --bets."
-        )
-    if rules.counting != "revealed":
-        raise InputError(
-            f"--counting {rules.counting} leaves nothing to remember. Use --counting revealed, "
-            "or train.tabular or train.ppo."
-        )
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:

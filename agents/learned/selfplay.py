@@ -1,4 +1,4 @@
-"""What `train.selfplay` learns: a mixed policy for each seat, and the file that holds both."""
+"""What `train.selfplay` learns: a stochastic policy for each seat, and the file that holds both."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,10 @@ STRATEGIES_FILE = "strategies.npz"
 
 
 class Strategy(NamedTuple):
-    """One seat's tables. The first two are its policy; training goes on from the rest."""
+    """One seat's arrays, with a row for each observation.
+
+    `observations` and `average` are the seat's policy. The others are kept for resuming the run.
+    """
 
     observations: Integers
     average: Floats
@@ -27,7 +30,7 @@ class Strategy(NamedTuple):
 
 
 def load_strategy(run: Run, seat: Seat, stochastic: bool) -> TablePolicy:
-    """One seat's policy from a self-play run. It returns probabilities, `stochastic` or not."""
+    """Load one seat's policy from a self-play run. The policy always returns probabilities."""
     _, strategies = read_strategies(run.folder, run.config.rules)
     observations, probabilities, *_ = strategies[seat]
     layout = layout_of(run.config.rules, seat)
@@ -44,7 +47,7 @@ def write_strategies(folder: Path, steps: int, player: Strategy, dealer: Strateg
 
 
 def read_strategies(folder: Path, rules: Rules) -> tuple[int, dict[Seat, Strategy]]:
-    """The steps made, and each seat's tables, checked against the rules."""
+    """Return the steps made and each seat's arrays, after checking that they fit the rules."""
     seats: tuple[Seat, ...] = ("player", "dealer")
     with reading_checkpoint(folder / STRATEGIES_FILE) as saved:
         return saved.steps, {seat: _strategy(saved, seat, layout_of(rules, seat)) for seat in seats}

@@ -1,7 +1,7 @@
 """What `train.tabular` learns, as a policy and as a file.
 
-The table has a row for each hand and a cell for each action. A cell is the action's value: one
-number, or with a lasting shoe a line.
+The Q-table has a row for each hand and a cell for each action. A cell holds the action's value.
+On a lasting shoe it holds a line instead, which agents/learned/counting.py defines.
 """
 
 from dataclasses import dataclass, replace
@@ -16,24 +16,24 @@ from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.layout import BET, Layout, Seat, layout_of
 from blackjack_env.runs.run import Run
 
-TABLE_FILE = "table.npz"
-MAX_COUNT = 30  # either way, of the count that sets the bet
+Q_TABLE_FILE = "table.npz"
+MAX_COUNT = 30  # the count that sets the bet is clipped to ± this
 
 
 @dataclass(frozen=True, eq=False)
-class ValueTable:
-    """Takes the legal action of the highest value, and action 0 with a hand that it never met."""
+class QTablePolicy:
+    """Plays the legal action with the highest value, or action 0 with a hand that it never met."""
 
     layout: Layout
     hands: Observations
     weights: Reals
-    """By hand, action and term."""
+    """The cells, by hand, action and term."""
     tags: Reals
     """What each term adds to the count."""
     ramp: Integers
-    """The bet's action, for each count from -MAX_COUNT up."""
+    """The index of the bet to make at each count, from -MAX_COUNT up."""
     epsilon: float = 0.0
-    """Above 0, it returns probabilities, with this probability of a random legal move."""
+    """The probability of a random legal move. Above 0, the policy returns probabilities."""
 
     repeatable = True
 
@@ -47,13 +47,13 @@ class ValueTable:
         return self._probabilities(actions, masks, ~betting) if self.epsilon else actions
 
     def state_values(self, observations: Observations, masks: Masks) -> Reals:
-        """What the table expects its own moves to win."""
+        """Return the Q-table's estimate of each state's value under this policy."""
         values, _ = self._values(observations)
         moves = np.where(masks, values, -np.inf).argmax(axis=1)
         return (self._probabilities(moves, masks, np.ones(len(moves), bool)) * values).sum(axis=1)
 
     def _values(self, observations: Observations) -> tuple[Reals, Reals]:
-        """Each action's value, and the count."""
+        """Return each action's value, and the count."""
         index, weights = self._lookup
         terms = np.empty((len(observations), len(self.tags)))
         shoe_terms(observations, index.shoe_fields, terms)
@@ -68,29 +68,29 @@ class ValueTable:
     def _lookup(self) -> tuple[HandIndex, Reals]:
         index = HandIndex(self.layout)
         rows = index.add(self.hands)
-        weights = np.zeros((len(index) + 1, *self.weights.shape[1:]))  # the last serves MISSING
+        weights = np.zeros((len(index) + 1, *self.weights.shape[1:]))  # the last is for new hands
         weights[rows] = self.weights
         return index, weights
 
 
-def load_table(run: Run, seat: Seat, stochastic: bool) -> ValueTable:
-    """The policy of a tabular run: its best moves, or the epsilon-greedy one that SARSA played."""
+def load_table(run: Run, seat: Seat, stochastic: bool) -> QTablePolicy:
+    """Load a tabular run's greedy policy, or if `stochastic` the ε-greedy one of SARSA."""
     settings = run.config.settings
     epsilon = settings.get("epsilon") if str(settings.get("method")).endswith("sarsa") else None
     if stochastic and not (isinstance(epsilon, int | float) and 0 <= epsilon <= 1):
         raise InputError(
             f"{run.folder} gives only its best actions. Load it without stochastic, or train "
-            "with --method sarsa."
+            "with the method sarsa."
         )
-    with reading_checkpoint(run.folder / TABLE_FILE) as saved:
-        table = saved_table(saved, layout_of(run.config.rules, seat))
+    with reading_checkpoint(run.folder / Q_TABLE_FILE) as saved:
+        table = saved_q_table(saved, layout_of(run.config.rules, seat))
     return replace(table, epsilon=(epsilon or 0.0) * stochastic)
 
 
-def saved_table(saved: Checkpoint, layout: Layout) -> ValueTable:
+def saved_q_table(saved: Checkpoint, layout: Layout) -> QTablePolicy:
     index, rows = HandIndex(layout), len(saved["hands"])
     width = 1 + len(index.shoe_fields)
-    return ValueTable(
+    return QTablePolicy(
         layout,
         saved.indices("hands", (rows, len(layout.fields)), index.layout.sizes),
         saved.reals("weights", (rows, layout.actions, width)),

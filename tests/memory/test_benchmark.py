@@ -12,9 +12,9 @@ from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.regret import shoe_regret
 from evaluate.__main__ import main as evaluate
+from evaluate.learned_count import played_bets, rank_effects
 from evaluate.memory import memory_benchmark
-from train.memory.__main__ import main as picture
-from train.memory.probe import played_bets, rank_effects
+from train.memory import main as picture
 
 EASY = Rules.preset("memory-easy")
 ACE_FIVE = [-1, 0, 0, 0, 1, 0, 0, 0, 0, 0]

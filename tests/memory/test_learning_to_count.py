@@ -11,8 +11,8 @@ from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from blackjack_env.solver import betting_correlation, effects_of_removal
 from blackjack_env.vector import BlackjackVectorEnv
-from train.memory.probe import played_bets, rank_effects
-from train.recurrent.rollout import Rollout, play_shoes
+from evaluate.learned_count import played_bets, rank_effects
+from train.recurrent import Rollout, play_shoes
 
 EASY = Rules.preset("memory-easy")
 

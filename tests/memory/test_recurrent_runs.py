@@ -14,8 +14,7 @@ from blackjack_env import InputError, Rules, simulate
 from blackjack_env.matchup import Matchup
 from blackjack_env.runs.run import Run
 from train import recurrent
-from train.recurrent.learner import RecurrentLearner
-from train.recurrent.settings import RecurrentSettings
+from train.recurrent import RecurrentLearner, RecurrentSettings
 
 
 def learner(seed=0, **changes):

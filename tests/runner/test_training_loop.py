@@ -38,7 +38,7 @@ class Remembering:
 
 
 def last_point(learner):
-    with patch("train.tabular.learner.make_learner", lambda *_: learner):
+    with patch("train.tabular.TabularLearnerWithCritic", lambda *_: learner):
         return train("tabular", steps=10).curve[-1]
 
 
@@ -71,7 +71,11 @@ def test_a_rival_may_be_any_policy():
 
 @pytest.mark.parametrize(
     ("keywords", "message"),
-    [({"exploraton": 1}, "Did you mean 'exploration'"), ({"steps": "many"}, "steps cannot be")],
+    [
+        ({"exploraton": 1}, "Did you mean 'exploration'"),
+        ({"steps": "many"}, "^`steps` cannot be"),
+        ({"epsilon": 0.5}, "^`epsilon` has an effect only with `method='sarsa'`"),
+    ],
 )
 def test_a_bad_setting_is_refused_before_a_folder_is_made(keywords, message):
     with pytest.raises(InputError, match=message):

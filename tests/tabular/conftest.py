@@ -2,7 +2,7 @@ import pytest
 
 from agents.loading import named_matchup
 from blackjack_env.rules import as_rules
-from train.tabular.learner import TabularSettings, make_learner
+from train.tabular import TabularSettings, make_learner
 
 
 @pytest.fixture(scope="session")

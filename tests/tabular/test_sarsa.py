@@ -61,8 +61,11 @@ def test_a_bet_of_0_is_placed_where_the_house_has_the_edge(trained):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--epsilon 0.2", "--epsilon goes with --method sarsa"),
-        ("--method sarsa --forgetting 0", "--forgetting goes with --method q-learning"),
+        ("--epsilon 0.2", "--epsilon has an effect only with --method sarsa"),
+        (
+            "--method sarsa --forgetting 0",
+            "--forgetting has an effect only with --method q-learning",
+        ),
         ("--method sarsa --step-size 0", "--step-size cannot be 0"),
     ],
 )

@@ -23,7 +23,6 @@ from blackjack_env.runs.run import Run
 from train import a2c, dqn, ppo
 from train.__main__ import main as blackjack_train
 from train.networks.learner import NetworkLearner
-from train.networks.on_policy import PPOLearner
 
 
 def weights(folder):
@@ -85,7 +84,7 @@ def test_a_run_ends_within_one_step_of_the_tables(train):
 
 
 def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, capsys):
-    learn, deal, dealt = PPOLearner.learn, NetworkLearner.reset, []
+    learn, deal, dealt = NetworkLearner.learn, NetworkLearner.reset, []
 
     def learn_and_be_interrupted(self, until):
         if self.steps == 2048:
@@ -96,7 +95,7 @@ def test_ctrl_c_saves_and_resume_goes_on_with_fresh_cards(train, monkeypatch, ca
         deal(self, seed)
         dealt.append((self._observations.tolist(), len(self.model.policy.optimizer.state)))
 
-    monkeypatch.setattr(PPOLearner, "learn", learn_and_be_interrupted)
+    monkeypatch.setattr(NetworkLearner, "learn", learn_and_be_interrupted)
     monkeypatch.setattr(NetworkLearner, "reset", deal_and_note)
     with pytest.raises(SystemExit) as stop:
         train("--steps", "8192", "--out", "my run")
@@ -175,9 +174,9 @@ def test_blackjack_train_passes_its_flags_on(capsys):
 def test_help_does_not_import_torch():
     script = (
         "import sys, contextlib, train.__main__ as command\n"
-        "for name in ('ppo', 'a2c', 'dqn'):\n"
+        "for name in ('ppo', 'a2c', 'tabular', 'selfplay'):\n"
         "    with contextlib.suppress(SystemExit): command.main([name, '--help'])\n"
         "assert 'torch' not in sys.modules"
     )
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
-    assert b"--ent-coef" in shown and b"--buffer-size" in shown and b"--decks" in shown
+    assert b"--ent-coef" in shown and b"--step-size" in shown and b"--decks" in shown

@@ -11,10 +11,10 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.sb3.as_policy import as_policy
 from blackjack_env.solver import expected_return
 from tests.train import learners
+from train.dqn import ReplayBuffer, Transitions, multi_step
 from train.networks.actors import MergingActor
 from train.networks.bets import BetCredit
 from train.networks.learner import RecentEpisodes
-from train.networks.off_policy import ReplayBuffer, Transitions, multi_step
 
 UNSEEN = Rules.preset("vegas-shoe", counting="unseen")
 
@@ -28,7 +28,7 @@ def record_play(learning):
     steps, play = [], learning._play
 
     def recording(actions):
-        steps.append((learning._observations, learning._tables.action_masks(), actions))
+        steps.append((learning._observations, learning._env.action_masks(), actions))
         return play(actions)
 
     learning._play = recording
@@ -38,7 +38,7 @@ def record_play(learning):
 def test_a_network_of_lines_plays_as_its_stock_predict():
     learning = ppo(UNSEEN, n_steps=30, network="lines")
     learning.learn(0)
-    seen, masks = learning._observations, learning._tables.action_masks()
+    seen, masks = learning._observations, learning._env.action_masks()
     own, _ = learning.model.predict(seen, action_masks=masks, deterministic=True)
     np.testing.assert_array_equal(as_policy(learning.model)(seen, masks), own)
 
@@ -60,7 +60,7 @@ def test_actions_are_drawn_with_the_networks_chances():
 @pytest.mark.parametrize("bets", [(1, 2, 4, 8, 12), None])
 def test_each_round_of_a_shoe_is_credited_on_its_own_and_per_unit_bet(bets):
     learning = ppo(Rules.preset("vegas-shoe", bets=bets), n_steps=40, edge_of="sampling")
-    _, _, returns = learning._roll_out()
+    _, _, returns = learning._play_rollout()
     assert 0.9 < returns[:20].std() < 2  # mixed bets would give 8, and a dozen rounds 4 times more
 
 
@@ -73,7 +73,7 @@ def test_a_bets_advantage_follows_from_the_critics_edge(objective, best_bets):
     seen = np.zeros((20, len(matchup.layout.fields)), int)
     seen[:, matchup.layout.fields.index("question")] = BET
     credit, advantages = BetCredit(matchup, objective, 20), np.zeros((1, 20), np.float32)
-    won = credit.per_unit(seen, np.arange(20) % 5, np.float32(matchup.rules.bets * 4), np.ones(20))
+    won = credit.record(seen, np.arange(20) % 5, np.float32(matchup.rules.bets * 4), np.ones(20))
     credit.credit(advantages, edges[None], edges[None].copy())
     assert (won == 1).all()
     assert (
@@ -86,7 +86,7 @@ def test_the_critic_learns_the_edge_of_greedy_play():
     steps = record_play(learning)
     with torch.no_grad():
         learning.model.policy.action_net.bias[0] = 1  # so greedy play always sticks
-    returns = learning._roll_out()[2][:12]
+    returns = learning._play_rollout()[2][:12]
     edges = returns[np.array([seen[:, -1] == BET for seen, _, _ in steps[:12]])]
     always_stick = expected_return("vegas", lambda seen, masks: np.zeros(len(seen), int))
     assert abs(edges.mean() - always_stick) < 4 * edges.std() / np.sqrt(len(edges)) < 0.07
@@ -98,7 +98,7 @@ def test_the_default_rollouts_are_long_enough_to_show_that_insurance_loses():
     with torch.no_grad():
         learning.model.policy.action_net.bias[2:] = -20  # no doubles or splits, for less noise
     while learning.steps < 8_000_000:
-        returns = learning._roll_out()[2]
+        returns = learning._play_rollout()[2]
         for (seen, _, actions), step_returns in zip(steps, returns, strict=False):
             for insures in (0, 1):
                 won[insures].append(step_returns[(seen[:, -1] == INSURE) & (actions == insures)])
@@ -112,7 +112,7 @@ def test_a_round_that_is_sat_out_tells_the_critic_nothing():
     rules = Rules.preset("vegas-shoe", bets=(0, 5))
     learning = ppo(rules, n_steps=1, objective="score", edge_of="sampling")
     steps = record_play(learning)
-    advantages, values, returns = learning._roll_out()
+    advantages, values, returns = learning._play_rollout()
     ((_, _, actions),) = steps
     np.testing.assert_array_equal(returns[0] == values[0], actions == 0)
     assert np.isfinite(advantages).all()

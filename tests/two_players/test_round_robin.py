@@ -62,7 +62,7 @@ def test_best_replies_are_left_out_where_they_may_not_be_best():
     ("arguments", "message"),
     [
         ({"rules": "vegas"}, "follows a script"),
-        ({"rules": Rules(decks=1)}, "decks=None"),
+        ({"rules": Rules(decks=1)}, "needs an endless shoe"),
         ({"players": ["optimul"]}, "Did you mean 'optimal'"),
         ({"players": []}, "1 to 50"),
         ({"players": [lambda seen, masks: 0, lambda seen, masks: 1]}, "is taken"),

@@ -10,10 +10,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.game_graph.observations import duel_observations
+from blackjack_env.matchup import Matchup
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.solver import decision_process, exploitability
 from train import selfplay, sweep
-from train.selfplay.learner import SelfPlayLearner, SelfPlaySettings
+from train.selfplay import SelfPlayLearner, SelfPlaySettings
 
 SAMPLE = Path(__file__).parent / "samples" / "format-1"
 TAG = "exact/exploitability"
@@ -24,7 +25,7 @@ def pair(folder):
 
 
 def trained(rules, steps, seed=0):
-    learner = SelfPlayLearner(Rules.preset(rules), SelfPlaySettings(steps=steps))
+    learner = SelfPlayLearner(Matchup(Rules.preset(rules)), SelfPlaySettings(steps=steps), seed)
     learner.reset(seed)
     while learner.steps < steps:
         learner.learn(steps)
@@ -53,7 +54,10 @@ def test_a_run_keeps_both_seats_mixed_and_its_curve_is_theirs(capsys):
 
 
 def test_a_checkpoint_holds_all_that_was_learned():
-    first, second = trained("twist", 20_000), SelfPlayLearner(Rules(), SelfPlaySettings(steps=1))
+    first, second = (
+        trained("twist", 20_000),
+        SelfPlayLearner(Matchup(Rules()), SelfPlaySettings(steps=1), 0),
+    )
     first.save(Path())
     second.restore(Path())
     for learner in (first, second):

@@ -1,1 +1,1 @@
-"""The Stable-Baselines3 learners behind PPO, A2C and DQN."""
+"""What PPO, A2C and DQN share. Each algorithm's own update is in its command's file."""

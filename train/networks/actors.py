@@ -1,18 +1,46 @@
-"""Draws a rollout's actions from the network, and turns the rollout into minibatches."""
+"""Actors sample a rollout's actions from the network, and turn its samples into minibatches.
+
+`Actor` does this in the plain way. `MergingActor` gives the same gradients far more quickly.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from blackjack_env.arrays import Integers, Masks, Observations, Reals
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import Layout
-from train.networks.cache import OutputCache
-from train.networks.rollout import Minibatch
+from train.networks.learner import OutputCache
 
-Network = Callable[[Observations, Masks], tuple[torch.Tensor, torch.Tensor]]
-"""From observations and masks to values (n,) and log-probabilities (actions, n)."""
+Network = Callable[[Observations, Masks], tuple[Tensor, Tensor]]
+"""Maps n observations and masks to values, of shape (n,), and log-probabilities (actions, n)."""
+
+Rollout = list[np.ndarray]
+"""Arrays with a row for each sample: what the actor recorded, then the advantages and returns."""
+
+
+class Minibatch(NamedTuple):
+    """Weighted samples. Sample i was played at `observations[rows[i]]`."""
+
+    observations: Observations
+    masks: Masks
+    rows: Tensor
+    actions: Tensor
+    old_log_probs: Tensor
+    """Each action's log-probability when it was played."""
+    old_values: Tensor
+    """The critic's values when the samples were played."""
+    advantages: Tensor
+    returns: Tensor
+    weights: Tensor
+    """Each sample's share of the minibatch. These add up to 1."""
+
+    def mean(self, per_sample: Tensor) -> Tensor:
+        """Return the weighted mean over the samples."""
+        return per_sample @ self.weights
 
 
 class Actor:
@@ -25,49 +53,52 @@ class Actor:
         self._steps: list[tuple[np.ndarray, ...]] = []
 
     def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
-        """An action for each table, from its uniform draw, and the value of its observation."""
+        """Return each env's action, picked by its uniform random draw, and its state's value."""
         values, log_probs, thresholds = self._outputs(observations, masks)
         rows = np.arange(len(observations))
-        actions = self._drawn(log_probs, thresholds, rows, draws)
+        actions = self._sample(log_probs, thresholds, rows, draws)
         self._steps.append((observations, masks, actions, log_probs[rows, actions], values))
         return actions, values
 
     def greedy_ratios(self) -> Reals:
-        """How many times likelier greedy play was to take each of the latest actions."""
+        """Return the importance ratio of each latest action: greedy over sampling probability."""
         log_probs, rows, actions = self._latest
         chosen = log_probs[rows, actions]
         return (chosen == log_probs.max(axis=1)[rows]) * np.exp(-chosen)
 
     def samples(self, steps: int) -> list[np.ndarray]:
-        """What it noted of these first steps, as columns with a row for each step and table."""
+        """Return what was recorded in the rollout's first `steps` steps, a row for each sample."""
         return list(map(np.concatenate, zip(*self._steps[:steps], strict=True)))
 
     def minibatch(self, *columns: np.ndarray) -> Minibatch:
-        """From some rows of `samples`, and then their advantages and returns."""
+        """Make a minibatch from some rows of a `Rollout`."""
         observations, masks, *by_sample = columns
         count = len(observations)
         weights = np.full(count, 1 / count, np.float32)
-        return Minibatch._make((observations, masks, np.arange(count), *by_sample, weights))
+        tensors = map(torch.from_numpy, (np.arange(count), *by_sample, weights))
+        return Minibatch(observations, masks, *tensors)
 
-    def _drawn(self, log_probs: Reals, thresholds: Reals, rows: Integers, draws: Reals) -> Integers:
+    def _sample(
+        self, log_probs: Reals, thresholds: Reals, rows: Integers, draws: Reals
+    ) -> Integers:
         actions = np.empty(len(rows), np.int64)
-        _draw(thresholds, rows, draws, actions)
+        _pick_actions(thresholds, rows, draws, actions)
         self._latest = log_probs, rows, actions
         return actions
 
     @torch.no_grad()
     def _outputs(self, observations: Observations, masks: Masks) -> tuple[Reals, ...]:
-        """Values, log-probabilities and cumulative probabilities, a row for each observation."""
+        """Return the values, log-probabilities and cumulative probabilities, by observation."""
         values, log_probs = self._network(observations, masks)
         sums = log_probs.exp().cumsum(dim=0)
         return values.numpy(), log_probs.numpy().T, (sums[:-1] / sums[-1]).numpy().T
 
 
 class MergingActor(Actor):
-    """Where observations recur: runs the network once for each, and merges like samples.
+    """Runs the network once for each distinct observation, and merges samples that are alike.
 
     Samples with the same observation, action and sign of advantage have the same probability
-    ratio and are clipped alike. So their mean, weighted by their number, gives the same gradient.
+    ratio, and PPO clips them alike. So their mean, weighted by their number, has the same gradient.
     """
 
     def __init__(self, network: Network, layout: Layout) -> None:
@@ -81,7 +112,7 @@ class MergingActor(Actor):
     def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
         rows = self._cache.rows(observations, masks)
         values, log_probs, thresholds = self._cache.outputs
-        actions = self._drawn(log_probs, thresholds, rows, draws)
+        actions = self._sample(log_probs, thresholds, rows, draws)
         self._steps.append((rows, actions))
         return actions, values.take(rows)
 
@@ -89,17 +120,19 @@ class MergingActor(Actor):
         cache = self._cache
         values, log_probs, _ = cache.outputs
         totals = np.zeros((*log_probs.shape, 2, 3))
-        _add_up(totals, *columns)
+        _add_up_alike_samples(totals, *columns)
         rows, actions, signs = totals[..., 0].nonzero()
         counts, advantages, returns = totals[rows, actions, signs].T
-        present, places = np.unique(rows, return_inverse=True)
+        present, positions = np.unique(rows, return_inverse=True)
         means = np.array([advantages / counts, returns / counts, counts / counts.sum()], np.float32)
-        seen = cache.index.observations[present], cache.masks[present]
-        return Minibatch(*seen, places, actions, log_probs[rows, actions], values[rows], *means)
+        by_sample = positions, actions, log_probs[rows, actions], values[rows], *means
+        tensors = map(torch.from_numpy, by_sample)
+        return Minibatch(cache.index.observations[present], cache.masks[present], *tensors)
 
 
 @kernel
-def _draw(thresholds: Reals, rows: Integers, draws: Reals, actions: Integers) -> None:
+def _pick_actions(thresholds: Reals, rows: Integers, draws: Reals, actions: Integers) -> None:
+    """Set each action to the number of cumulative probabilities that its draw reaches."""
     for at, row in enumerate(rows):
         passed = 0
         for action in range(thresholds.shape[1]):
@@ -108,9 +141,10 @@ def _draw(thresholds: Reals, rows: Integers, draws: Reals, actions: Integers) ->
 
 
 @kernel
-def _add_up(
+def _add_up_alike_samples(
     totals: np.ndarray, rows: Integers, actions: Integers, advantages: Reals, returns: Reals
 ) -> None:
+    """Add up the count, advantages and returns, by observation, action and sign of advantage."""
     for at, row in enumerate(rows):
         action, sign = actions[at], int(advantages[at] > 0)
         totals[row, action, sign, 0] += 1

@@ -1,64 +1,43 @@
-"""What PPO, A2C and DQN share: a stock model, its schedules, its two loops and its checkpoint."""
+"""The learner that PPO, A2C and DQN build on: its model, schedules, two loops and checkpoint."""
 
-import json
 from abc import ABC, abstractmethod
-from inspect import signature
-from io import BytesIO
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
-from zipfile import ZipFile
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import ConstantSchedule, update_learning_rate
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
-from agents.learned.sb3.models import (
-    MODEL_FILE,
-    model_class,
-    network_options,
-    opened_model,
-    read_tensors,
-    run_policy,
-)
+from agents.learned.sb3 import models
 from blackjack_env import Policy
-from blackjack_env.arrays import Booleans
-from blackjack_env.files import replacing
+from blackjack_env.arrays import Booleans, Integers, Masks, Observations
+from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.layout import Layout
 from blackjack_env.matchup import Matchup
 from blackjack_env.runs.curve import Point
-from blackjack_env.sb3.vec_env import BlackjackVecEnv
-from train.learner import Values, episode_metrics
+from train.learner import episode_metrics, one_torch_thread
 from train.networks.settings import NetworkSettings, scheduled
 
-_WEIGHT_SUM = "weight_sum.npz"  # in the model's zip, where the library passes it over
-_PROGRESS = ("num_timesteps", "_n_updates", "learning_rate", "ent_coef", "exploration_rate")
-_NOT_SAVED = ("exploration_schedule", "_last_obs", "_last_original_obs", "_last_episode_starts")
+Outputs = tuple[np.ndarray, ...]
 
 
 class NetworkLearner(ABC):
-    """Trains a stock Stable-Baselines3 model, by the library's `learn` or by the fast loop.
+    """Trains a Stable-Baselines3 model, by the model's own `learn` or by our fast loop.
 
-    The library spends its time on each table and each sample in turn. The fast loop makes the
-    same updates from whole arrays, and tests/train/test_loops.py holds the two together.
+    Stable-Baselines3 spends most of its time in Python, on each env and each sample in turn. The
+    fast loop makes the same updates from whole arrays. tests/train/test_loops.py checks that the
+    two loops end on the same weights.
     """
 
-    algorithm: ClassVar[str]
-
-    def __init__(self, matchup: Matchup, settings: NetworkSettings, seed: int) -> None:
-        env = BlackjackVecEnv(settings.num_envs, matchup)
-        self._settings, self._layout, self._tables = settings, matchup.layout, env.tables
-        kind: Any = model_class(self.algorithm, self._layout)
-        values = settings.model_dump()
-        options = {name: values[name] for name in values.keys() & signature(kind).parameters}
-        network = network_options(values, self._layout, [settings.width] * settings.depth)
-        if not values.get("use_rms_prop"):
-            betas = settings.adam_beta1, settings.adam_beta2
-            network["optimizer_kwargs"] = {"betas": betas, "eps": settings.adam_eps, "fused": True}
-        options |= {"policy_kwargs": network, "seed": seed, "device": "cpu"}
-        self.model = kind("MlpPolicy", env, **options | self._model_options())
-        self.model.set_logger(Logger(None, []))
+    def __init__(
+        self, algorithm: str, matchup: Matchup, settings: NetworkSettings, seed: int, **options: Any
+    ) -> None:
+        self._settings, self._layout = settings, matchup.layout
+        with one_torch_thread():
+            self.model = models.new_model(algorithm, matchup, settings.model_dump() | options, seed)
+        self._env = self.model.env.tables
         self._weight_sum: Any = 0
         self._weights_summed = 0
 
@@ -67,78 +46,35 @@ class NetworkLearner(ABC):
         return int(self.model.num_timesteps)
 
     def reset(self, seed: int) -> None:
-        self.model.set_random_seed(seed)  # for the library's loop, which resets the env itself
-        self._observations, _ = self._tables.reset(seed=seed)
+        self.model.set_random_seed(seed)  # for `model.learn`, which resets the env itself
+        self._observations, _ = self._env.reset(seed=seed)
         self._rng = np.random.default_rng([seed, 1])
         self._episodes = RecentEpisodes(len(self._observations))
 
     def learn(self, until: int) -> Point:
-        """One rollout and its update. The schedules are read as the rollout starts."""
+        """Play one rollout and update on it. The schedules are read as the rollout starts."""
         metrics = self._follow_schedules()
-        metrics |= self._fast_update() if self._settings.loop == "fast" else self._library_update()
+        metrics |= self._fast_update() if self._settings.loop == "fast" else self._sb3_update()
         self._average_weights()
         return {tag: float(value) for tag, value in metrics.items() if np.isfinite(value)}
 
     def policy(self) -> Policy:
-        return run_policy(self.model.policy, self._layout)
+        return models.network_policy(self.model.policy, self._layout)
 
     def sampling_policy(self) -> Policy:
         epsilon = getattr(self.model, "exploration_rate", None)
-        return run_policy(self.model.policy, self._layout, stochastic=True, epsilon=epsilon)
+        return models.network_policy(
+            self.model.policy, self._layout, stochastic=True, epsilon=epsilon
+        )
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / MODEL_FILE) as draft:
-            self.model.save(draft, exclude=_NOT_SAVED)
-            with ZipFile(draft, "a") as archive, archive.open(_WEIGHT_SUM, "w") as file:
-                np.savez(file, sum=self._weight_sum, count=self._weights_summed)
+        models.save_model(self.model, folder, self._weight_sum, self._weights_summed)
 
     def restore(self, folder: Path) -> None:
-        model = self.model
-        with opened_model(folder / MODEL_FILE) as archive:
-            model.set_parameters(
-                {name: read_tensors(archive, name) for name in model.get_parameters()}
-            )
-            data = json.loads(archive.read("data"))
-            for name in vars(model).keys() & _PROGRESS:
-                setattr(model, name, type(getattr(model, name))(data[name]))
-            if _WEIGHT_SUM in archive.namelist():
-                saved = np.load(BytesIO(archive.read(_WEIGHT_SUM)))
-                self._weight_sum, self._weights_summed = saved["sum"], int(saved["count"])
+        self._weight_sum, self._weights_summed = models.restore_model(self.model, folder)
 
-    def _model_options(self) -> Values:
-        """The model's arguments that are not simply the settings of their names."""
-        return {}
-
-    @property
-    def _remaining(self) -> float:
-        return 1 - self.steps / self._settings.steps
-
-    def _follow_schedules(self) -> Point:
-        """The model only ever holds today's values, so a saved one goes on from where it was."""
-        settings = self._settings
-        rate = scheduled(settings.lr_schedule, settings.learning_rate, 0, self._remaining)
-        self.model.learning_rate, self.model.lr_schedule = rate, ConstantSchedule(rate)
-        update_learning_rate(self.model.policy.optimizer, rate)
-        return {"train/learning_rate": rate}
-
-    def _library_update(self) -> Point:
-        model = self.model
-        model.learn(1, reset_num_timesteps=False, log_interval=None)  # it ends the rollout begun
-        totals = (sum(episode[key] for episode in model.ep_info_buffer) for key in "rl")
-        return episode_metrics(len(model.ep_info_buffer), *totals) | model.logger.name_to_value
-
-    @abstractmethod
-    def _fast_update(self) -> Point: ...
-
-    def _play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], Booleans]:
-        """Steps every table. Returns the rewards, and where a return ends."""
-        self._observations, rewards, ended, _, info = self._tables.step(actions)
-        self.model.num_timesteps += len(actions)
-        self._episodes.add(rewards, ended)
-        by_round = self._settings.credit == "round"
-        return rewards, ended | (info["dealer_total"] > 0) if by_round else ended
-
-    def _descend(self, loss: torch.Tensor) -> None:
+    def gradient_step(self, loss: torch.Tensor) -> None:
+        """Take one step of the optimiser on this loss, with the gradient's norm clipped."""
         optimizer = self.model.policy.optimizer
         optimizer.zero_grad()
         loss.backward()
@@ -146,15 +82,51 @@ class NetworkLearner(ABC):
         clip_grad_norm_(weights, self._settings.max_grad_norm, foreach=True)
         optimizer.step()
 
-    def _fast_metrics(self, **of_update: Any) -> Point:
-        of_update["n_updates"] = self.model._n_updates
-        tagged = {f"train/{name}": value for name, value in of_update.items()}
+    def count_updates(self, count: int) -> None:
+        """Add to the count that is logged as `train/n_updates`."""
+        self.model._n_updates += count
+
+    @property
+    def _remaining(self) -> float:
+        """The fraction of the run that is left."""
+        return 1 - self.steps / self._settings.steps
+
+    def _follow_schedules(self) -> Point:
+        """Give the model the current value of each scheduled setting, and return those values."""
+        settings = self._settings
+        rate = scheduled(settings.lr_schedule, settings.learning_rate, 0, self._remaining)
+        models.set_learning_rate(self.model, rate)
+        return {"train/learning_rate": rate}
+
+    def _sb3_update(self) -> Point:
+        model = self.model
+        # Asked for one step, `learn` plays one whole rollout and updates on it.
+        model.learn(1, reset_num_timesteps=False, log_interval=None)
+        totals = (sum(episode[key] for episode in model.ep_info_buffer) for key in "rl")
+        return episode_metrics(len(model.ep_info_buffer), *totals) | model.logger.name_to_value
+
+    @abstractmethod
+    def _fast_update(self) -> Point:
+        """Play one rollout and update on it, with no call of `model.learn`."""
+
+    def _play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], Booleans]:
+        """Step every env. Return the rewards, and for each env whether its return ends here."""
+        self._observations, rewards, ended, _, info = self._env.step(actions)
+        self.model.num_timesteps += len(actions)
+        self._episodes.add(rewards, ended)
+        by_round = self._settings.credit == "round"
+        return rewards, ended | (info["dealer_total"] > 0) if by_round else ended
+
+    def _fast_metrics(self, **metrics: Any) -> Point:
+        """Tag an update's metrics as Stable-Baselines3 does, and add those of recent episodes."""
+        metrics["n_updates"] = self.model._n_updates
+        tagged = {f"train/{name}": value for name, value in metrics.items()}
         return tagged | self._episodes.metrics()
 
     def _average_weights(self) -> None:
-        """Polyak averaging: a run ends on the mean of its later weights, which is less noisy."""
+        """End the run on the mean of its later weights, which is less noisy (Polyak averaging)."""
         if max(self._remaining, 0) >= self._settings.averaged_share:
-            self._weight_sum = self._weights_summed = 0  # a lengthened run starts its mean anew
+            self._weight_sum = self._weights_summed = 0  # a lengthened run starts a new mean
             return
         weights = list(self.model.policy.parameters())
         self._weight_sum = self._weight_sum + parameters_to_vector(weights).detach().numpy()
@@ -163,13 +135,48 @@ class NetworkLearner(ABC):
             vector_to_parameters(torch.tensor(self._weight_sum / self._weights_summed), weights)
 
 
+class OutputCache:
+    """A network's outputs for each observation that has been met.
+
+    Most games have few distinct observations. Between two updates, the network then needs to run
+    only once for each of them. `outputs` and `masks` have a row for each observation in `index`.
+    """
+
+    def __init__(self, network: Callable[[Observations, Masks], Outputs], layout: Layout) -> None:
+        self._network = network
+        self.index = ObservationIndex(layout)
+        self.masks = np.empty((0, layout.actions), bool)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Run the network again on every observation. Call this after the weights have changed."""
+        self.outputs = self._network(self.index.observations, self.masks)
+
+    def rows(self, observations: Observations, masks: Masks) -> Integers:
+        """Return the row of each observation, after running the network on any new ones."""
+        rows, known = self.index.add(observations), len(self.masks)
+        if len(self.index) > known:
+            self.masks = np.resize(self.masks, (len(self.index), masks.shape[1]))
+            is_new = rows >= known
+            self.masks[rows[is_new]] = masks[is_new]
+            new = self._network(self.index.observations[known:], self.masks[known:])
+            self.outputs = tuple(map(np.concatenate, zip(self.outputs, new, strict=True)))
+        return rows
+
+    def distinct(self, rows: Integers) -> tuple[Observations, Integers]:
+        """Return the distinct observations at these rows, and each row's position among them."""
+        present = np.zeros(len(self.index), bool)
+        present[rows] = True
+        return self.index.observations[present], (present.cumsum() - 1).take(rows)
+
+
 class RecentEpisodes:
-    """Adds up the rewards and the steps at each table, for the means of the latest episodes."""
+    """Adds up each env's rewards and steps, to give the means of the episodes that ended lately."""
 
-    _FEWEST = 100  # as in the library's window
+    _WINDOW = 100  # episodes, as in Stable-Baselines3
 
-    def __init__(self, tables: int) -> None:
-        self._rewards, self._steps = np.zeros(tables), np.zeros(tables, np.int32)
+    def __init__(self, num_envs: int) -> None:
+        self._rewards, self._steps = np.zeros(num_envs), np.zeros(num_envs, np.int32)
         self._totals = np.zeros(3)
 
     def add(self, rewards: NDArray[Any], ended: Booleans) -> None:
@@ -181,7 +188,7 @@ class RecentEpisodes:
         self._totals += np.count_nonzero(ended), won.sum(), steps.sum()
 
     def metrics(self) -> Point:
-        """Of the episodes since the last call. All earlier ones weigh as much as a hundred."""
+        """Return the means since the last call. All earlier episodes together count as 100."""
         metrics = episode_metrics(*self._totals)
-        self._totals *= self._FEWEST / max(self._totals[0], self._FEWEST)
+        self._totals *= self._WINDOW / max(self._totals[0], self._WINDOW)
         return metrics

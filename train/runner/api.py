@@ -1,4 +1,4 @@
-"""Training from Python."""
+"""`train`, and the steps that turn what was asked for into the description of a new run."""
 
 import os
 from dataclasses import replace
@@ -11,7 +11,7 @@ from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, MatchupLike
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.runs.run import SELF_PLAY, TRAINERS, find_run
+from blackjack_env.runs.run import TRAINERS, find_run
 from blackjack_env.runs.writing import RunSpec, new_run
 from evaluate.scoring import MatchupRequest, Source, is_name
 from train.learner import Algorithm
@@ -31,10 +31,34 @@ def train(
     on_score: OnScore | None = None,
     **settings: Any,
 ) -> Result:
-    """Train the run that `python -m train.ALGORITHM` would. The keywords are its flags.
+    """Train one of the built-in algorithms, and save the run in a folder.
 
-    `on_score` is given the result so far at each point of the curve. If it raises, training stops
-    there with the run saved, and the exception is passed on. So is Ctrl+C.
+    This makes the same run as the command `python -m train.ALGORITHM`. Ctrl+C saves the run and
+    then raises `KeyboardInterrupt`.
+
+    Args:
+        algorithm: `"ppo"`, `"a2c"`, `"dqn"`, `"tabular"`, `"recurrent"` or `"selfplay"`.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. The default is
+            `"twist"`, or `"memory-hard"` for the recurrent learner.
+        seed: Seeds the cards, the exploration and the first weights.
+        out: A new or empty folder for the run. The default is `runs/ALGORITHM-RULES-SEED`.
+        points: The number of evenly spaced points on the learning curve. The default is 25.
+        seat: `"dealer"` to learn the dealer's side of a twist game.
+        opponent: The player that a learning dealer faces: a policy, or the name of one.
+        dealer: A policy, or the name of one, to play against in place of the scripted dealer.
+        on_score: A function that is called with the `Result` so far at each point of the curve. If
+            it raises an exception, training stops with the run saved, and the exception passes on.
+        **settings: The algorithm's hyperparameters, such as `steps=1e6` or `learning_rate=0.003`.
+            The command's `--help` lists them.
+
+    Returns:
+        The finished run, with its regret, its learning curve and its policy.
+
+    Example:
+        >>> from train.runner import train
+        >>> result = train("tabular", "twist", steps=10_000, points=1)
+        >>> result.steps, result.regret < result.curve[0]["exact/regret"]
+        (10000, True)
     """
     trainer = algorithm_named(algorithm)
     asked = MatchupRequest(rules=rules, seat=seat, opponent=opponent, dealer=dealer)
@@ -51,6 +75,7 @@ def train(
 
 
 def algorithm_named(name: str) -> Algorithm:
+    """Import train/NAME.py, and return its algorithm."""
     if (word := str(name).strip().lower()) not in TRAINERS:
         raise InputError(f"Unknown algorithm {name!r}. {suggestion(word, TRAINERS)}")
     return import_module(f"train.{word}").ALGORITHM
@@ -59,9 +84,7 @@ def algorithm_named(name: str) -> Algorithm:
 def trainer_spec(
     algorithm: Algorithm, matchup: Matchup, seed: int, chosen: dict[str, Any]
 ) -> RunSpec:
-    """A new run of one of the trainers. Settings that are not chosen get the game's defaults."""
-    if algorithm.name == SELF_PLAY and matchup.rival is not None:
-        raise InputError(f"{algorithm.name} learns both seats, and so takes no seat or rival.")
+    """Describe a new run. The settings that were not chosen get the game's defaults."""
     settings = algorithm.settings.for_run(matchup, chosen)
     return RunSpec.of(
         matchup,
@@ -73,7 +96,10 @@ def trainer_spec(
 
 
 def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
-    """A trainer keeps its own way of observing a shoe, under rules that do not choose one."""
+    """Give a lasting shoe the algorithm's default `counting`, unless the rules chose another.
+
+    This is how the recurrent learner gets revealed cards when it is asked for `vegas-shoe`.
+    """
     if not matchup.rules.penetration or matchup.rules.counting != Rules().counting:
         return matchup
     usual = as_rules(algorithm.rules).counting
@@ -81,14 +107,20 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
 
 
 def training_matchup(asked: MatchupRequest, usual_rules: RulesLike) -> Matchup:
-    """As for scoring. A rival's run supplies the rules, if none are asked for, but not its env."""
-    opponent, dealer = lasting_name(asked.opponent, "player"), lasting_name(asked.dealer, "dealer")
+    """Return the game to train in.
+
+    If no rules were named, a rival that is a run supplies its rules, but not its encoding.
+    """
+    opponent, dealer = (
+        absolute_name(asked.opponent, "player"),
+        absolute_name(asked.dealer, "dealer"),
+    )
     matchup = replace(asked, opponent=opponent, dealer=dealer).matchup(None, as_rules(usual_rules))
     return matchup if asked.names_rules else matchup.native
 
 
-def lasting_name(rival: Source, seat: Seat) -> Source:
-    """A run is named by a path that works from any folder."""
+def absolute_name(rival: Source, seat: Seat) -> Source:
+    """Return the rival, with a run's name made into a path that works from any folder."""
     if not is_name(rival):
         return rival
     if (name := os.fspath(rival)).lower().endswith(".zip"):

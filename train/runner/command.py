@@ -1,6 +1,8 @@
-"""The one script behind every training command."""
+"""The command line of every trainer: reading its flags, then starting a run or resuming one."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,12 +20,14 @@ from blackjack_env.runs.snapshot import Snapshot, load_rival
 from blackjack_env.runs.writing import RunSpec, locked, new_run, require_empty, snapshot_of_rival
 from evaluate.cli import OptionalCount, RuleFlags, read_flags, short_errors
 from evaluate.scoring import MatchupFlags, require_same_rival
-from train.learner import Algorithm, Settings, flag_name
+from train.learner import Algorithm, SettingError, Settings, flag_name
 from train.runner import display
-from train.runner.api import lasting_name, trainer_spec, training_matchup, with_usual_counting
+from train.runner.api import absolute_name, trainer_spec, training_matchup, with_usual_counting
 from train.runner.loop import Training
 
-# Settings read the text themselves, so that a flag and a keyword accept and refuse the same.
+_NO_CHANGE = "Resume it without that change, or start a new run."
+
+# Flags are passed on as text for `Settings` to parse, so a flag and a keyword take the same values.
 _TRUE_OR_FALSE: Any = tyro.constructors.PrimitiveConstructorSpec(
     nargs="*",
     metavar="[true|false]",
@@ -39,7 +43,7 @@ _FLAG_TYPES: dict[Any, Any] = {
 
 
 def _flag(default: object = None, **details: Any) -> Any:
-    # A flag that is left out is None, which tells it from one set to its default.
+    # A flag that is left out is None, so that it can be told apart from one given its default.
     hint = "" if default is None else f"(default: {default})"
     return tyro.conf.arg(help_behavior_hint=hint, prefix_name=False, **details)
 
@@ -47,17 +51,17 @@ def _flag(default: object = None, **details: Any) -> Any:
 @dataclass(frozen=True)
 class RunFlags:
     seed: Annotated[OptionalCount, _flag(0)] = None
-    """The same seed gives the same policy."""
+    """The random seed. The same seed gives the same policy."""
     out: Annotated[Path | None, _flag("runs/ALGORITHM-RULES-SEED", metavar="DIR")] = None
     """A new or empty folder for the run."""
     resume: Annotated[str | None, _flag(metavar="DIR")] = None
-    """A run, or latest, to go on with from its last checkpoint. --steps lengthens it."""
+    """Continue this run, or latest, from its last checkpoint. A larger --steps lengthens it."""
     points: Annotated[OptionalCount, _flag(25)] = None
-    """Points on the curve, evenly spaced, with at most one for each update."""
+    """The number of evenly spaced points on the learning curve, at most one for each update."""
     seat: Annotated[Seat | None, _flag("player", metavar="player|dealer")] = None
     """The seat to learn. An agent can be the dealer in the twist games."""
     opponent: Annotated[str | None, _flag("optimal", metavar="POLICY")] = None
-    """The player whom a learning dealer faces."""
+    """The player that a learning dealer faces."""
     dealer: Annotated[str | None, _flag(metavar="POLICY")] = None
     """An agent to play against in place of the scripted dealer."""
     settings: tyro.conf.Suppress[Any] = None  # each algorithm puts its own here
@@ -72,12 +76,55 @@ class RunFlags:
         return training_matchup(MatchupFlags(**asked), usual_rules)
 
 
+@contextmanager
+def _settings_named_as_flags() -> Iterator[None]:
+    """Rewrite a `SettingError` for the command line: `loop='sb3'` becomes --loop sb3."""
+
+    def as_flag(keyword: re.Match[str]) -> str:
+        name, _, value = keyword[1].replace("'", "").partition("=")
+        return f"{flag_name(name)} {value.lower()}".strip()
+
+    try:
+        yield
+    except SettingError as error:
+        raise InputError(re.sub("`(.+?)`", as_flag, str(error))) from None
+
+
+def command(algorithm: Algorithm) -> Callable[..., None]:
+    """Return the `main` function of an algorithm's command."""
+
+    @short_errors()
+    def main(arguments: Sequence[str] | None = None) -> None:
+        flags = read_training_flags(algorithm, arguments)
+        if flags.resume is None:
+            start(algorithm, new_spec(algorithm, flags), flags.out)
+        else:
+            _resume(algorithm, flags)
+
+    return main
+
+
+@_settings_named_as_flags()
+def start(algorithm: Algorithm, spec: RunSpec, out: Path | None) -> None:
+    """Train a new run, in `out` or else under runs/."""
+    if out and is_run(out):
+        raise InputError(f"{out} already holds a run. Go on with --resume, or change --out.")
+    if out:
+        require_empty(out)
+    training = Training(algorithm, spec)
+    with new_run(spec.config, out) as run:
+        _train(training, run)
+
+
 def read_training_flags(algorithm: Algorithm, arguments: Sequence[str] | None) -> RunFlags:
+    """Parse the command line, with a flag for each of the algorithm's settings."""
     kind = algorithm.settings
     settings = make_dataclass(
         "SettingFlags",
-        [(name, _setting(kind, name), None) for name in kind.model_fields],
-        namespace={"__doc__": f"Defaults are for {algorithm.rules}; other games have their own."},
+        [(name, _flag_type(kind, name), None) for name in kind.model_fields],
+        namespace={
+            "__doc__": f"The defaults shown are for {algorithm.rules}. Other games have their own."
+        },
         frozen=True,
     )
     flags = make_dataclass(
@@ -90,29 +137,45 @@ def read_training_flags(algorithm: Algorithm, arguments: Sequence[str] | None) -
     return read_flags(flags, f"python -m train.{algorithm.name}", arguments)
 
 
+@_settings_named_as_flags()
 def new_spec(algorithm: Algorithm, flags: RunFlags) -> RunSpec:
-    counting = vars(flags.rules)["counting"]
-    matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)  # it needs a shoe
+    """Describe the new run that the flags ask for."""
+    counting = vars(flags.rules)["counting"]  # this flag makes sense only on a lasting shoe
+    matchup = flags.matchup("vegas-shoe" if counting else algorithm.rules)
     if not counting:
         matchup = with_usual_counting(algorithm, matchup)
     spec = trainer_spec(algorithm, matchup, flags.seed or 0, flags.chosen_settings)
     return spec.with_points(flags.points)
 
 
-def _setting(settings: type[Settings], name: str) -> Any:
-    """Its help sets our default beside the library's."""
+def _flag_type(settings: type[Settings], name: str) -> Any:
+    """Return the type of a setting's flag, whose help shows our default and Stable-Baselines3's."""
     info = settings.model_fields[name]
     kind: Any = float if info.default is None else info.annotation
-    defaults = [info.default, settings.library_defaults.get(name, info.default)]
+    defaults = [info.default, settings.sb3_defaults.get(name, info.default)]
     shown = (str(value).lower() for value in defaults)
     flag = _flag("; sb3: ".join(dict.fromkeys(shown)), help=info.description)
     return Annotated[_FLAG_TYPES.get(kind, kind | None), flag, tyro.conf.DisallowNone]
 
 
-_NO_CHANGE = "Resume it without that change, or start a new run."
+@_settings_named_as_flags()
+def _resume(algorithm: Algorithm, flags: RunFlags) -> None:
+    run = _run_to_resume(algorithm, flags)
+    spec = _resumed_spec(algorithm, run, flags)
+    with locked(run.folder):
+        training = Training(algorithm, spec)
+        training.learner.restore(run.folder)
+        made, wanted = training.learner.steps, spec.config.steps
+        scored = any(point["step"] == made for point in read_curve(run.folder))
+        if made >= wanted and (scored or wanted < run.config.steps):
+            raise InputError(
+                f"{run.folder} has already made {made:,} steps. "
+                "To train it further, give --steps a larger total."
+            )
+        _train(training, Run(run.folder, spec.config))
 
 
-def run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
+def _run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
     if not (run := find_run(flags.resume or "")):
         raise InputError(f"There is no run folder {flags.resume} to resume.")
     if run.config.recorded:
@@ -124,18 +187,18 @@ def run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
     return run
 
 
-def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
-    """The run at any new length. Other flags may only repeat what it has."""
+def _resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
+    """Describe the run to resume. Only its length and its points may change."""
     config = run.config
     try:
-        settings = algorithm.settings.checked(config.settings | {"steps": config.steps})
+        settings = algorithm.settings.parse(config.settings | {"steps": config.steps})
     except InputError as error:
         raise run.damaged(str(error).rstrip(".")) from None
     had = settings.model_dump() | {"seed": config.seed, "seat": config.seat, "rules": config.rules}
-    given = algorithm.settings.checked(flags.chosen_settings)
+    given = algorithm.settings.parse(flags.chosen_settings)
     asked = {name: getattr(given, name) for name in flags.chosen_settings}
     steps = asked.pop("steps", config.steps)
-    if "defaults" in asked:  # which stands for a value of every other setting
+    if "defaults" in asked:  # this flag implies a value for every other setting
         usual = algorithm.settings.defaults_for(Matchup(config.rules), had | asked)
         asked = usual | asked | {"steps": config.steps, "loop": asked.get("loop", had["loop"])}
     asked |= {name: value for name in ("seed", "seat") if (value := vars(flags)[name]) is not None}
@@ -149,13 +212,14 @@ def resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
                 + _NO_CHANGE
             )
     _, named = seat_and_rival(config.seat, flags.opponent, flags.dealer)
-    rival = _same_rival(run, lasting_name(named, other_seat(config.seat)))
+    rival = _same_rival(run, absolute_name(named, other_seat(config.seat)))
     digest = rival.digest if rival else None
     spec = RunSpec.resuming(run, rival).with_points(flags.points)
     return spec.with_config(steps=steps, rival_digest=digest)
 
 
 def _same_rival(run: Run, named: str | None) -> Snapshot | None:
+    """Return the run's copy of its rival. Refuse if a flag names a rival that plays differently."""
     config = run.config
     flag = "--opponent" if config.seat == "dealer" else "--dealer"
     if config.rival_digest:
@@ -164,7 +228,7 @@ def _same_rival(run: Run, named: str | None) -> Snapshot | None:
         if named and not (today and today.digest == rival.digest):
             raise InputError(
                 f"{named} does not play as the rival of {run.folder} did. "
-                f"Drop {flag} to go on against him as he was."
+                f"Drop {flag} to go on against the copy in the run."
             )
         return rival
     if (named or stored_rival(run)) != config.rival:
@@ -172,47 +236,6 @@ def _same_rival(run: Run, named: str | None) -> Snapshot | None:
         raise InputError(f"{run.folder} was trained with {had}, not {named}. {_NO_CHANGE}")
     require_same_rival(run)
     return snapshot_of_rival(matchup_of(run))
-
-
-def command(algorithm: Algorithm) -> Callable[..., None]:
-    """The `main` of a learner's module."""
-
-    @short_errors()
-    def main(arguments: Sequence[str] | None = None) -> None:
-        flags = read_training_flags(algorithm, arguments)
-        if flags.resume is None:
-            start(algorithm, new_spec(algorithm, flags), flags.out)
-        else:
-            _resume(algorithm, flags)
-
-    return main
-
-
-def start(algorithm: Algorithm, spec: RunSpec, out: Path | None) -> None:
-    """Train a new run, in `out` or else under runs/."""
-    if out and is_run(out):
-        raise InputError(f"{out} already holds a run. Go on with --resume, or change --out.")
-    if out:
-        require_empty(out)
-    training = Training(algorithm, spec)
-    with new_run(spec.config, out) as run:
-        _train(training, run)
-
-
-def _resume(algorithm: Algorithm, flags: RunFlags) -> None:
-    run = run_to_resume(algorithm, flags)
-    spec = resumed_spec(algorithm, run, flags)
-    with locked(run.folder):
-        training = Training(algorithm, spec)
-        training.learner.restore(run.folder)
-        made, wanted = training.learner.steps, spec.config.steps
-        scored = any(point["step"] == made for point in read_curve(run.folder))
-        if made >= wanted and (scored or wanted < run.config.steps):
-            raise InputError(
-                f"{run.folder} has already made {made:,} steps. "
-                "To train it further, give --steps a larger total."
-            )
-        _train(training, Run(run.folder, spec.config))
 
 
 def _train(training: Training, run: Run) -> None:

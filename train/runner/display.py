@@ -20,7 +20,7 @@ def announce(run: Run, first_step: int) -> None:
 
 
 def headline(point: Point) -> str:
-    """The one metric that says most about a point."""
+    """Return a point's most informative metric, for a progress bar."""
     for name in ("exploitability", "regret"):
         if f"exact/{name}" in point:
             return f"{name} {point[f'exact/{name}']:z.6f}"
@@ -41,7 +41,7 @@ def summarise(run: Run, point: Point) -> None:
 
 def _next_commands(run: Run) -> list[list[object]]:
     folder, config = run.folder, run.config
-    # Given the run's own folder, TensorBoard's HParams tab finds no metrics.
+    # TensorBoard's HParams tab finds no metrics if --logdir is the run's own folder.
     above = folder.parent if folder.name not in ("", "..") else folder / ".."
     peer = "equilibrium" if len(config.seats) > 1 else "optimal"
     curves = ["--curves"] if config.algorithm == "recurrent" else []

@@ -1,37 +1,46 @@
-"""The training loop that every algorithm shares: learn, score, save, and again."""
+"""The training loop that every algorithm shares: learn, score the policy, save, and repeat.
+
+All scoring is done here, so that no learner needs the solver.
+"""
 
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from math import ceil
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from agents.loading import load_policy, named_matchup
+from blackjack_env import InputError, Rules
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.runs.curve import Point
 from blackjack_env.runs.result import RunResult, chart_png
 from blackjack_env.runs.run import Run
 from blackjack_env.runs.scorer import Scorer
 from blackjack_env.runs.writing import RunLog, RunSpec
-from train.learner import Algorithm, HasCritic, HasSamplingPolicy, Learner
+from blackjack_env.solver import equilibrium, expected_return, exploitability
+from blackjack_env.solver.minimax.recall import why_no_equilibrium
+from train.learner import Algorithm, HasCritic, HasSamplingPolicy, one_torch_thread
 from train.runner.display import headline
 
-POINTS = 25  # evenly spaced on the curve of a whole run, unless it asks for another number
+POINTS = 25  # the default number of evenly spaced points on a run's curve
 SECONDS_BETWEEN_CHECKPOINTS = 60  # at most
 
 
 class Result(RunResult):
-    """A run of one of the trainers, as far as it has come."""
+    """A training run so far: `train` returns one, and passes one to `on_score` at each point.
+
+    Attributes:
+        folder: The run's folder, which holds its checkpoint, its curve and its settings.
+        curve: A dict for each point of the learning curve, with its `step` and its metrics.
+    """
 
     @property
     def exploitability(self) -> float | None:
-        """The exploitability of a self-play run's two policies; None for any other run."""
+        """For self-play, the mean of what a best reply gains against each seat; otherwise None."""
         return self.curve[-1].get("exact/exploitability")
 
     @property
@@ -44,16 +53,17 @@ OnScore = Callable[[Result], object]
 
 
 class Training:
-    """A learner and its scorer. It is made before the run's folder, in case it is refused."""
+    """A learner and its scorer. Make this before the run's folder, as it may refuse the run."""
 
     def __init__(self, algorithm: Algorithm, spec: RunSpec) -> None:
-        self._algorithm, self._spec, self._last_step = algorithm, spec, spec.config.steps
+        self._spec, self._last_step = spec, spec.config.steps
         self._matchup = spec.matchup.native
-        settings = algorithm.settings.checked(spec.config.settings | {"steps": self._last_step})
+        settings = algorithm.settings.parse(spec.config.settings | {"steps": self._last_step})
         settings.check(self._matchup)
-        make_learner = resolve_name(algorithm.learner)
-        with one_torch_thread():
-            self.learner: Learner = make_learner(self._matchup, settings, spec.config.seed)
+        self._self_play = len(spec.config.seats) > 1
+        if self._self_play and (reason := why_no_equilibrium(self._matchup.rules)):
+            raise InputError(f"Self-play is scored against the equilibrium. {reason}")
+        self.learner = algorithm.make_learner(self._matchup, settings, spec.config.seed)
         self._scorer = Scorer(self._matchup, steps=self._last_step)
 
     def run(self, folder: Path, on_score: OnScore | None = None) -> Result:
@@ -63,7 +73,7 @@ class Training:
         seeds = np.random.SeedSequence([self._spec.config.seed, learner.steps])
         learner.reset(int(seeds.generate_state(1)[0]))
         metrics: Point = {}
-        shown = log.curve[-1] if log.curve else {}  # regret on a shoe is not at every point
+        shown = log.curve[-1] if log.curve else {}  # some points lack the regret on a shoe
         with (
             one_torch_thread(),
             _interruption() as interrupted,
@@ -81,7 +91,7 @@ class Training:
                 show(learner.steps, headline(shown))
                 if stopping:
                     break
-                # Not the run's own points: their number must not change what is learned.
+                # Always POINTS, so that asking for more points does not change what is learned.
                 metrics |= learner.learn(self._next_mark(learner.steps, POINTS))
             log.write_config()
             log.add_chart(self._chart(run))
@@ -89,8 +99,8 @@ class Training:
 
     def _score(self) -> Point:
         learner = self.learner
-        if self._algorithm.score:
-            return self._algorithm.score(self._matchup, learner)
+        if self._self_play:
+            return _self_play_scores(self._matchup.rules, learner)
         scores = self._scorer.measure(learner.policy(), final=learner.steps >= self._last_step)
         if isinstance(learner, HasCritic) and self._matchup.exact:
             scores |= self._scorer.critic_error(*learner.critic())
@@ -103,40 +113,49 @@ class Training:
             return True
         last, steps = int(log.curve[-1]["step"]), self.learner.steps
         points = self._spec.config.points or POINTS
-        # Most of the learning is over by the first mark, so a few points come before it.
+        # Most of the learning happens early, so a few extra points come before the first mark.
         doubled = max(2 * last, self._next_mark(0, points) // 16)
         reached = steps >= min(doubled, self._next_mark(last, points))
         overdue = log.since_point.seconds > SECONDS_BETWEEN_CHECKPOINTS
         return steps > last and (reached or overdue or stopping)
 
     def _next_mark(self, step: int, points: int) -> int:
+        """Return the first of `points` evenly spaced steps that comes after `step`."""
         spacing = ceil(self._last_step / points)
         return min((step // spacing + 1) * spacing, self._last_step)
 
     def _chart(self, run: Run) -> bytes | None:
         matchup = self._matchup
-        if len(run.config.seats) > 1:  # self-play's player is judged against its own dealer
+        if self._self_play:  # the player is charted against the dealer that it was trained with
             matchup = named_matchup(matchup.rules, "player", str(run.folder))
         return chart_png(matchup, self.learner.policy())
 
 
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """More are no faster at this size, and would change the sums. Not every learner has torch."""
-    with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        yield
+def _self_play_scores(rules: Rules, learner: Any) -> Point:
+    """Return the exact scores of a `SelfPlayLearner`, which has a policy for each seat."""
+    player, dealer = learner.player.average_policy(), learner.dealer.average_policy()
+    of_player, of_dealer = (
+        exploitability(rules, player=player),
+        exploitability(rules, dealer=dealer),
+    )
+    current = learner.player.current_policy(), learner.dealer.current_policy()
+    return {
+        "exact/exploitability": (of_player + of_dealer) / 2,
+        "exact/player_exploitability": of_player,
+        "exact/dealer_exploitability": of_dealer,
+        "exact/current_exploitability": exploitability(rules, *current),
+        "exact/expected_return": expected_return(rules, player, dealer=dealer),
+        "exact/optimal_return": equilibrium(rules).value,
+    }
 
 
 @contextmanager
 def _interruption() -> Iterator[threading.Event]:
-    """Turns Ctrl+C or a polite kill into an event, so that it never lands inside an update."""
+    """Turn Ctrl+C and SIGTERM into an event, so that training never stops inside an update."""
     interrupted = threading.Event()
 
     def on_signal(*_: object) -> None:
-        if interrupted.is_set():  # asked twice: leave now, with the last checkpoint
+        if interrupted.is_set():  # a second signal stops at once, and the last checkpoint stays
             raise KeyboardInterrupt
         interrupted.set()
 

@@ -1,1 +1,1 @@
-"""Networks for Stable-Baselines3. A saved model names its network's class by this path."""
+"""The Stable-Baselines3 models of our own trainers. For a user's models, see blackjack_env.sb3."""

@@ -1,4 +1,8 @@
-"""A network for a lasting shoe: hidden layers read the hand alone, and give each output a line."""
+"""The network of `--network lines`, for a lasting shoe.
+
+Its hidden layers read the hand alone. Each output is then a *line*: a linear function of the terms
+that describe the shoe, which agents/learned/counting.py defines.
+"""
 
 from typing import Any
 
@@ -17,9 +21,9 @@ _TERM_SCALE = 0.1  # a card moves a value by about 1%, so the slopes should lear
 
 
 class SurplusLines(BaseFeaturesExtractor):
-    """The features are each hidden unit times each term. The stock linear heads do the rest.
+    """Multiplies each hidden unit by each term, so that a linear output layer gives lines.
 
-    Saved models name this class, so it stays in this module.
+    Saved models store this class's path, so it must keep its name and stay in this module.
     """
 
     def __init__(
@@ -46,7 +50,7 @@ class SurplusLines(BaseFeaturesExtractor):
 
 
 def lines_options(layout: Layout, widths: list[int], activation: type[nn.Module]) -> dict[str, Any]:
-    """The `policy_kwargs` of an actor and a critic that each have their own `SurplusLines`."""
+    """Return the `policy_kwargs` that give the actor and the critic a `SurplusLines` each."""
     fields = HandIndex(layout).shoe_fields.tolist()
     shape = {"widths": widths, "first_count": fields[0], "counts": len(fields)}
     return {
@@ -58,26 +62,28 @@ def lines_options(layout: Layout, widths: list[int], activation: type[nn.Module]
 
 
 class FastLines:
-    """The outputs of such a network, with its layers run once for each hand."""
+    """Computes the outputs of a `SurplusLines` network, running its layers once for each hand."""
 
     def __init__(self, network: Any, layout: Layout) -> None:
         self._network, self._index = network, HandIndex(layout)
         self._weights = list(network.parameters())
-        self._kept, self._kept_for = torch.empty(0), np.empty(0)
+        self._cached, self._cached_weights = torch.empty(0), np.empty(0)
 
     def __call__(self, observations: Observations) -> tuple[Tensor, Tensor]:
-        """Values of shape (n,), and logits of shape (actions, n)."""
+        """Return the values, of shape (n,), and the logits, of shape (actions, n)."""
         rows = self._index.add(observations)
-        lines = self._lines() if torch.is_grad_enabled() else self._kept_lines()
+        lines = self._lines() if torch.is_grad_enabled() else self._cached_lines()
         outputs = LineValues.apply(lines, rows, _terms(observations, self._index.shoe_fields))
         return outputs[0], outputs[1:]
 
-    def _kept_lines(self) -> Tensor:
-        """They are kept for as long as the weights stay, and no new hand is met."""
+    def _cached_lines(self) -> Tensor:
+        """Return the lines, computing them again only after new weights or a new hand."""
         weights = np.concatenate([weight.numpy(force=True).ravel() for weight in self._weights])
-        if len(self._kept) != len(self._index) or not np.array_equal(weights, self._kept_for):
-            self._kept, self._kept_for = self._lines(), weights
-        return self._kept
+        if len(self._cached) != len(self._index) or not np.array_equal(
+            weights, self._cached_weights
+        ):
+            self._cached, self._cached_weights = self._lines(), weights
+        return self._cached
 
     def _lines(self) -> Tensor:
         network, encoded = self._network, torch.from_numpy(self._index.encoded())
@@ -87,7 +93,7 @@ class FastLines:
 
 
 def _by_term(head: nn.Linear, hidden: Tensor) -> Tensor:
-    """For each hand and output, the weight of each term."""
+    """Return the weight of each term, by hand and output."""
     biases = nn.functional.pad(head.bias[:, None], (0, head.in_features // hidden.shape[1] - 1))
     weights = hidden @ head.weight.view(-1, hidden.shape[1]).T
     return weights.view(len(hidden), *biases.shape) + biases

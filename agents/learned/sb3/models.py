@@ -1,9 +1,14 @@
-"""Saved models: a run's, which is read as weights alone, and any other, which is unpickled."""
+"""Builds, saves and loads the Stable-Baselines3 models of `train.ppo`, `a2c` and `dqn`.
+
+A run's model is read as weights alone, so that no code in the file can run. Only
+`load_bare_model` unpickles.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,27 +22,84 @@ from numpy.typing import NDArray
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.utils import ConstantSchedule
+from stable_baselines3.common.utils import ConstantSchedule, polyak_update, update_learning_rate
 
 from agents.learned.sb3.lines import FastLines, SurplusLines, lines_options
 from blackjack_env import InputError
 from blackjack_env.arrays import Observations
-from blackjack_env.files import damaged
+from blackjack_env.files import damaged, replacing
 from blackjack_env.layout import Layout, Seat, layout_of
+from blackjack_env.matchup import Matchup
 from blackjack_env.runs.run import Run
 from blackjack_env.sb3.models import NetworkPolicy
+from blackjack_env.sb3.vec_env import BlackjackVecEnv
 
 MODEL_FILE = "model.zip"
 MAX_MODEL_BYTES = 1_000_000_000  # unpacked
+_WEIGHT_SUM = "weight_sum.npz"  # an extra file in the zip, which Stable-Baselines3 ignores
+_PROGRESS = ("num_timesteps", "_n_updates", "learning_rate", "ent_coef", "exploration_rate")
+_NOT_SAVED = ("exploration_schedule", "_last_obs", "_last_original_obs", "_last_episode_starts")
 _ACTOR_BIAS = re.compile(
     r"(q_net|mlp_extractor\.policy_net|pi_features_extractor|action_net)(\..*)?\.bias"
 )
 
 
+def new_model(algorithm: str, matchup: Matchup, settings: dict[str, Any], seed: int) -> Any:
+    """Build an untrained model and its env. It takes the settings that its class has names for."""
+    kind: Any = model_class(algorithm, matchup.layout)
+    options = {name: settings[name] for name in settings.keys() & signature(kind).parameters}
+    network = network_options(settings, matchup.layout, [settings["width"]] * settings["depth"])
+    if not settings.get("use_rms_prop"):
+        betas = settings["adam_beta1"], settings["adam_beta2"]
+        network["optimizer_kwargs"] = {"betas": betas, "eps": settings["adam_eps"], "fused": True}
+    env = BlackjackVecEnv(settings["num_envs"], matchup)
+    model = kind("MlpPolicy", env, **options, policy_kwargs=network, seed=seed, device="cpu")
+    model.set_logger(Logger(None, []))
+    return model
+
+
+def uses_masks(model: BaseAlgorithm) -> bool:
+    """Return True if the model is told which actions are legal while it trains."""
+    return isinstance(model, MaskablePPO)
+
+
+def set_learning_rate(model: BaseAlgorithm, rate: float) -> None:
+    """Set a constant rate. A saved schedule would be pickled code, which needs our package."""
+    model.learning_rate, model.lr_schedule = rate, ConstantSchedule(rate)
+    update_learning_rate(model.policy.optimizer, rate)
+
+
+def move_target_network(model: DQN) -> None:
+    """Move the target network's weights the fraction `tau` of the way to the trained ones."""
+    polyak_update(model.q_net.parameters(), model.q_net_target.parameters(), model.tau)
+
+
+def save_model(model: BaseAlgorithm, folder: Path, weight_sum: Any, count: int) -> None:
+    """Save the model, with the sum of `count` earlier weight vectors that the run will average."""
+    with replacing(folder / MODEL_FILE) as draft:
+        model.save(draft, exclude=_NOT_SAVED)
+        with ZipFile(draft, "a") as archive, archive.open(_WEIGHT_SUM, "w") as file:
+            np.savez(file, sum=weight_sum, count=count)
+
+
+def restore_model(model: BaseAlgorithm, folder: Path) -> tuple[Any, int]:
+    """Load a checkpoint into the model, unpickling nothing. Return the weight sum and its count."""
+    with opened_model(folder / MODEL_FILE) as archive:
+        model.set_parameters({name: read_tensors(archive, name) for name in model.get_parameters()})
+        data = json.loads(archive.read("data"))
+        for name in vars(model).keys() & _PROGRESS:
+            setattr(model, name, type(getattr(model, name))(data[name]))
+        if _WEIGHT_SUM not in archive.namelist():
+            return 0, 0
+        saved = np.load(BytesIO(archive.read(_WEIGHT_SUM)))
+        return saved["sum"], int(saved["count"])
+
+
 def load_network(run: Run, seat: Seat, stochastic: bool) -> Any:
-    """A run's network, rebuilt from its weights alone, so that no code in the file can run."""
+    """Return a run's policy, with its network rebuilt from the weights alone."""
     config, path = run.config, run.folder / MODEL_FILE
     layout = layout_of(config.rules, seat)
     kind = model_class(config.algorithm, layout).policy_aliases["MlpPolicy"]
@@ -46,17 +108,17 @@ def load_network(run: Run, seat: Seat, stochastic: bool) -> Any:
         widths = [len(bias) for name, bias in weights.items() if _ACTOR_BIAS.fullmatch(name)]
         options = network_options(config.settings, layout, widths[:-1])
         space = run.interface.native.space
-        network = _rebuilt(kind, space, spaces.Discrete(layout.actions), options, weights)
+        network = _rebuild_network(kind, space, spaces.Discrete(layout.actions), options, weights)
         epsilon = None
         if stochastic and config.algorithm == "dqn":
             epsilon = float(json.loads(archive.read("data"))["exploration_rate"])
-    return run_policy(network, layout, stochastic, epsilon)
+    return network_policy(network, layout, stochastic, epsilon)
 
 
-def run_policy(
+def network_policy(
     network: BasePolicy, layout: Layout, stochastic: bool = False, epsilon: float | None = None
 ) -> Any:
-    """How a run's network plays. Its DQN takes the best of the legal actions."""
+    """Return a run's network as a policy. A Q-network picks the best of the legal actions."""
     masked = hasattr(network, "q_net")
     if isinstance(network.features_extractor, SurplusLines) and network.device.type == "cpu":
         return _LinesPolicy(network, layout, stochastic=stochastic)
@@ -64,6 +126,8 @@ def run_policy(
 
 
 class _LinesPolicy(NetworkPolicy):
+    """Plays a `SurplusLines` network by the quicker `FastLines`."""
+
     def __init__(self, network: BasePolicy, layout: Layout, stochastic: bool) -> None:
         super().__init__(network, stochastic=stochastic)
         self._lines = FastLines(network, layout)
@@ -73,23 +137,23 @@ class _LinesPolicy(NetworkPolicy):
 
 
 def load_bare_model(path: Path) -> SimpleNamespace:
-    """What any algorithm's `save` wrote, as a model with no env. This runs code from the file."""
+    """Load any algorithm's saved zip as a model with no env. This runs code from the file."""
     with opened_model(path):
         saved: Any = load_from_zip_file(path, device="cpu")
         data, parameters, _ = saved
         keys = ("policy_class", "observation_space", "action_space", "policy_kwargs")
         kind, observations, actions, options = (data[key] for key in keys)
-        network = _rebuilt(kind, observations, actions, options, parameters["policy"])
+        network = _rebuild_network(kind, observations, actions, options, parameters["policy"])
     return SimpleNamespace(**data | {"policy": network, "env": None, "__name__": str(path)})
 
 
 def model_class(algorithm: str, layout: Layout) -> type[BaseAlgorithm]:
-    """The class that trains a run, and whose `load` opens its model."""
+    """Return the class that trains a run, and whose `load` opens the run's model."""
     return {"ppo": PPO if layout.actions == 2 else MaskablePPO, "a2c": A2C, "dqn": DQN}[algorithm]
 
 
 def network_options(settings: dict[str, Any], layout: Layout, widths: list[int]) -> dict[str, Any]:
-    """The `policy_kwargs` of a run's network, given its settings and its hidden layers."""
+    """Return the `policy_kwargs` of a run's network, whose hidden layers have these widths."""
     activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[settings["activation"]]
     if settings.get("network") == "lines":
         return lines_options(layout, widths, activation)
@@ -98,7 +162,7 @@ def network_options(settings: dict[str, Any], layout: Layout, widths: list[int])
 
 @contextmanager
 def opened_model(path: Path) -> Iterator[ZipFile]:
-    """Opens a saved model. Whatever goes wrong in reading it is reported as damage."""
+    """Open a saved model's zip. Any error while reading it is reported as a damaged file."""
     if not path.is_file():
         raise InputError(f"{path} is missing. Restore it, or train again.")
     try:
@@ -115,7 +179,7 @@ def read_tensors(archive: ZipFile, name: str) -> dict[str, Any]:
     return torch.load(BytesIO(archive.read(f"{name}.pth")), "cpu", weights_only=True)
 
 
-def _rebuilt(
+def _rebuild_network(
     kind: Any, observations: Any, actions: Any, options: dict[str, Any], weights: dict[str, Any]
 ) -> BasePolicy:
     with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream

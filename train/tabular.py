@@ -1,7 +1,10 @@
-"""`python -m train.tabular`: a table of action values, learned from played rounds alone.
+"""Q-learning, Monte Carlo control, SARSA and Expected SARSA, with a Q-table.
 
-Q-learning and Monte Carlo play a batch of rounds, refit every cell to all that they have seen, and
-go on. SARSA and Expected SARSA are the textbook's: each round moves its cells by a step size.
+This file has the settings and the learner. The compiled loop that plays, picks the actions and
+works out each method's targets is in train/tabular_updates.py.
+
+Q-learning and Monte Carlo play a batch of rounds, and then set each cell to the weighted mean of
+all the targets that it has had. The two SARSAs move a cell towards each new target by a step size.
 """
 
 from dataclasses import replace
@@ -14,59 +17,74 @@ from pydantic import Field
 from agents.learned.checkpoints import reading_checkpoint, write_checkpoint
 from agents.learned.counting import HandIndex
 from agents.learned.kelly import best_ramp
-from agents.learned.tabular import MAX_COUNT, TABLE_FILE, ValueTable, saved_table
-from blackjack_env import InputError
+from agents.learned.tabular import MAX_COUNT, Q_TABLE_FILE, QTablePolicy, saved_q_table
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.envs.for_kernels import open_table
 from blackjack_env.layout import BET
 from blackjack_env.matchup import Matchup
-from train.learner import Algorithm, Critic, Settings, Steps, Values, episode_metrics
+from train.learner import (
+    Algorithm,
+    Critic,
+    SettingError,
+    Settings,
+    SettingValues,
+    Steps,
+    episode_metrics,
+)
 from train.runner.command import command
-from train.tabular.rounds import ROUND, QTable, Statistics, Update, play_rounds
+from train.tabular_updates import ROUND, QTable, Statistics, Update, play_rounds
 
-SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps; between them, a tenth of those made
-NEW_HANDS_A_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
-EDGE_OF_A_POINT = 0.002  # of the learned count
-SLOPE_PRIOR = 3_000  # a slope starts as if this many results had shown it to be level
+# Within these limits, a batch is a tenth of the steps made so far.
+SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000
+NEW_HANDS_PER_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
+EDGE_PER_POINT = 0.002  # the edge that one point of the learned count stands for
+SLOPE_PRIOR = 3_000  # a slope starts as if this many results had shown it to be 0
 
 
 class TabularSettings(Settings):
     steps: Steps = 100_000_000
-    """Decisions to learn from."""
+    """The number of decisions to learn from."""
     method: Literal["q-learning", "monte-carlo", "sarsa", "expected-sarsa"] = "q-learning"
-    """A value moves towards the next best value, the result, the next action's or their mean."""
+    """The target that a value moves towards: the best value in the next state (q-learning), the
+    return (monte-carlo), the next action's value (sarsa), or its expectation (expected-sarsa)."""
     exploration: Annotated[float, Field(ge=0, le=1000)] = 10.0
-    """An action tried n times has its value shaken by up to this, over the root of n."""
+    """For Q-learning and Monte Carlo: the exploration noise. When picking an action, noise of at
+    most this / √n is added to the value of an action that has been tried n times."""
     forgetting: Annotated[float, Field(ge=0, le=10)] = 0.25
-    """A result from step t weighs t to this power. 0 gives the plain mean."""
+    """For Q-learning and Monte Carlo: how much more recent targets count. A target from step t has
+    the weight t to this power, so 0 gives the plain mean."""
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
     """For the two SARSAs: the probability of a random legal action."""
     step_size: Annotated[float, Field(gt=0, le=1)] = 0.001
-    """For the two SARSAs: the share of its error by which a value is moved."""
+    """For the two SARSAs: the fraction of the way that a value moves towards its target."""
 
     @property
     def sarsa(self) -> bool:
         return self.method.endswith("sarsa")
 
     @classmethod
-    def defaults_for(cls, matchup: Matchup, chosen: Values) -> Values:
+    def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:
         return {"steps": 400_000_000} if matchup.rules.penetration else {}
 
     def unused(self) -> dict[str, str]:
         if self.sarsa:
             return dict.fromkeys(
-                ["exploration", "forgetting"], "--method q-learning or monte-carlo"
+                ["exploration", "forgetting"], "`method='q-learning'` or `method='monte-carlo'`"
             )
-        return dict.fromkeys(["epsilon", "step_size"], "--method sarsa or expected-sarsa")
+        return dict.fromkeys(
+            ["epsilon", "step_size"], "`method='sarsa'` or `method='expected-sarsa'`"
+        )
+
+    def check(self, matchup: Matchup) -> None:
+        if matchup.rules.penetration and matchup.rules.counting == "revealed":
+            raise SettingError(
+                "A Q-table keeps no memory, which `counting='revealed'` needs. "
+                "Use `counting='hi-lo'` or `counting='unseen'`."
+            )
 
 
 class TabularLearner:
     def __init__(self, matchup: Matchup, settings: TabularSettings, seed: int) -> None:
-        if matchup.rules.penetration and matchup.rules.counting == "revealed":
-            raise InputError(
-                "A table keeps no memory, which --counting revealed needs. "
-                "Use --counting hi-lo or unseen."
-            )
         self.steps = 0
         self._settings = settings
         self._game = matchup
@@ -78,7 +96,7 @@ class TabularLearner:
         self._weights: Reals = np.zeros(self._sums.shape[:-1])
 
     def reset(self, seed: int) -> None:
-        self._table = open_table(self._game, seed)
+        self._card_table = open_table(self._game, seed)
 
     def learn(self, until: int) -> dict[str, float]:
         batch = min(max(self.steps // 10, SMALLEST_BATCH), LARGEST_BATCH, until - self.steps)
@@ -92,26 +110,27 @@ class TabularLearner:
         episodes, won = statistics.episodes
         return episode_metrics(episodes, won, batch) | {"train/hands": len(self._index)}
 
-    def policy(self) -> ValueTable:
+    def policy(self) -> QTablePolicy:
         ramp = best_ramp(self._results, self._game.rules.bets or (1,))
-        return ValueTable(self._game.layout, self._index.hands, self._weights, self._tags, ramp)
+        return QTablePolicy(self._game.layout, self._index.hands, self._weights, self._tags, ramp)
 
     def save(self, folder: Path) -> None:
-        table = self.policy()
-        played = {name: getattr(table, name) for name in ("hands", "weights", "tags", "ramp")}
+        policy = self.policy()
+        played = {name: getattr(policy, name) for name in ("hands", "weights", "tags", "ramp")}
         statistics = {"sums": self._sums, "results": self._results}
-        write_checkpoint(folder / TABLE_FILE, steps=self.steps, **played, **statistics)
+        write_checkpoint(folder / Q_TABLE_FILE, steps=self.steps, **played, **statistics)
 
     def restore(self, folder: Path) -> None:
-        with reading_checkpoint(folder / TABLE_FILE) as saved:
-            table = saved_table(saved, self._game.layout)
-            rows = self._add_rows(table.hands)
-            self._weights[rows] = table.weights
+        with reading_checkpoint(folder / Q_TABLE_FILE) as saved:
+            policy = saved_q_table(saved, self._game.layout)
+            rows = self._add_rows(policy.hands)
+            self._weights[rows] = policy.weights
             self._sums[rows] = saved.reals("sums", self._sums[rows].shape)
             self.steps, self._results = saved.steps, saved.reals("results", self._results.shape)
         self._fit()
 
     def _play(self, steps: int) -> Statistics:
+        """Play a batch, and return the sums of its targets. SARSA updates the cells as it plays."""
         tries = _with_rows(self._sums[..., 0, 0], 1)
         q = QTable(
             slots=self._index.slots,
@@ -125,13 +144,13 @@ class TabularLearner:
         statistics = Statistics(
             sums=np.zeros((len(tries), *self._sums.shape[1:])),
             results=np.zeros_like(self._results),
-            new_hands=np.full((NEW_HANDS_A_BATCH, len(self._game.layout.fields)), -1),
+            new_hands=np.full((NEW_HANDS_PER_BATCH, len(self._game.layout.fields)), -1),
             episodes=np.zeros(2),
         )
         chosen = self._settings
         kind = (chosen.method != "monte-carlo", chosen.sarsa, chosen.method == "expected-sarsa")
         update = Update(*kind, float(chosen.epsilon), float(chosen.step_size))
-        setting = (self.steps, self.steps + steps, *self._table)
+        setting = (self.steps, self.steps + steps, *self._card_table)
         play_rounds(*setting, q, statistics, update, np.zeros(1, ROUND))
         self._weights = q.weights[:-1]
         return statistics
@@ -143,7 +162,7 @@ class TabularLearner:
         return rows
 
     def _fit(self) -> None:
-        """Least squares in every cell. With no shoe to observe, that is the mean of its targets."""
+        """Fit each cell to its targets by least squares: with no lasting shoe, their mean."""
         if self._settings.sarsa:
             return
         prior = np.diag([1e-9] + [SLOPE_PRIOR] * len(self._index.shoe_fields))
@@ -153,32 +172,36 @@ class TabularLearner:
 
     @property
     def _tags(self) -> Reals:
-        """The count that sets the bet: the true count, or each rank's effect on the edge."""
+        """What each term adds to the count that sets the bet. For unseen cards this is learned."""
         betting = self._game.layout.column(self._index.observations, "question") == BET
-        effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_OF_A_POINT
+        effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_PER_POINT
         return np.r_[0.0, effects if self._game.rules.counting == "unseen" else [1] * len(effects)]
 
 
 class TabularLearnerWithCritic(TabularLearner):
     def critic(self) -> Critic:
-        table = replace(self.policy(), epsilon=self._settings.epsilon * self._settings.sarsa)
-        return Critic(table.state_values, table)
+        policy = replace(self.policy(), epsilon=self._settings.epsilon * self._settings.sarsa)
+        return Critic(policy.state_values, policy)
 
 
 def make_learner(matchup: Matchup, settings: TabularSettings, seed: int) -> TabularLearner:
-    # The row for insurance values the side bet alone, and so is no estimate of the round.
+    # The cells for insurance value only the side bet, so they do not estimate the state's value.
     kind = TabularLearner if matchup.rules.insurance else TabularLearnerWithCritic
     return kind(matchup, settings, seed)
 
 
 def _with_rows(array: Reals, more: int) -> Reals:
+    """Return the array with `more` rows of zeros added."""
     return np.concatenate([array, np.zeros((more, *array.shape[1:]))])
 
 
 ALGORITHM = Algorithm(
     "tabular",
-    "Learn a table of action values, by Q-learning, Monte Carlo control or SARSA.",
+    "Learn a Q-table, by Q-learning, Monte Carlo control or SARSA.",
     TabularSettings,
-    f"{__name__}:make_learner",
+    make_learner,
 )
 main = command(ALGORITHM)
+
+if __name__ == "__main__":
+    main()

@@ -1,13 +1,15 @@
-"""Tabular self-play by entropy-regularised mirror descent, with averaging.
+"""Self-play: the player and the dealer learn from playing each other.
 
-The seats take turns to play a batch of rounds against each other and learn from it. Each keeps:
+The method is tabular mirror descent with an entropy bonus, and with averaging. The two seats take
+turns to play a batch of rounds and learn from it. Each seat keeps:
 
-1. action values for the rival as he plays now, from the last batch alone (expected SARSA);
-2. the mean advantage of action 1 over all batches, whose softmax is its current policy;
-3. the mean of its current policies, which is what a run saves.
+1. action values against the other seat's current policy, from the last batch (Expected SARSA);
+2. the mean advantage of action 1 over all batches, whose softmax is the seat's current policy;
+3. the mean of all its current policies so far, which is the policy that a run saves.
 
-Greedy replies would circle the equilibrium. The softmax damps that, and its temperature falls as
-the advantages grow more certain. The mean cancels the circling and the noise that are left.
+If each seat played greedily, the two would chase each other round the equilibrium for ever. The
+softmax damps that, and its temperature falls as the advantages grow more certain. Averaging the
+policies cancels the circling and the noise that remain.
 """
 
 from math import ceil, sqrt
@@ -19,35 +21,44 @@ from pydantic import Field
 
 from agents.learned.selfplay import Strategy, read_strategies, write_strategies
 from blackjack_env import InputError, Rules
-from blackjack_env.arrays import Floats
-from blackjack_env.compiled.hashing import ObservationIndex
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.compiled.hashing import ObservationIndex, find_row
+from blackjack_env.compiled.jit import Kernel, rules_in
+from blackjack_env.envs import for_kernels
 from blackjack_env.envs.for_kernels import open_table
 from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.layout import Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import TablePolicy
 from blackjack_env.runs.curve import Point
-from train.learner import Settings, Steps, episode_metrics
-from train.selfplay.rounds import play_rounds
+from train.learner import Algorithm, Settings, Steps, episode_metrics
+from train.runner.command import command
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # steps of both seats together
-BATCH_GROWTH = 20  # between those, a batch is this times the root of the steps made
-EXPLORING_TEMPERATURE = 0.04  # added while a seat learns, so that it tries both of a close call
+BATCH_GROWTH = 20  # within those limits, a batch is this × √(steps made)
+EXPLORING_TEMPERATURE = (
+    0.04  # added while a seat learns, so it tries both actions if they are close
+)
 
 
 class SelfPlaySettings(Settings):
     steps: Steps = 200_000_000
-    """Decisions to learn from, half of them in each seat."""
+    """The number of decisions to learn from, half of them in each seat."""
     temperature: Annotated[float, Field(ge=1e-6, le=1e6)] = 25.0
-    """The softmax temperature, or entropy bonus, is this over the root of the steps made."""
+    """The temperature of the softmax, which acts as an entropy bonus, is this / √(steps made)."""
     exploration: Annotated[float, Field(ge=0, le=1)] = 0.08
-    """The share of a learning seat's moves that are picked at random."""
+    """The probability that the seat which is learning makes a random move."""
     forgetting: Annotated[float, Field(ge=0, le=10)] = 1.0
-    """In both means, step t weighs t to this power. 0 gives the plain mean."""
+    """How much more recent batches count in the means of the advantages and of the policies. Step t
+    has the weight t to this power, so 0 gives the plain mean."""
+
+    def check(self, matchup: Matchup) -> None:
+        if matchup.rival is not None:
+            raise InputError("Self-play learns both seats, and so takes no seat or rival.")
 
 
 class SeatLearner:
-    """One seat's tables, a row for each observation. A policy is the probability of action 1."""
+    """One seat's arrays, indexed by observation. A policy is the probability of action 1."""
 
     def __init__(self, rules: Rules, seat: Seat) -> None:
         self._rules, self._seat, self._layout = rules, seat, layout_of(rules, seat)
@@ -61,11 +72,12 @@ class SeatLearner:
         self._average = self._current.copy()
 
     def face(self, rival: "SeatLearner", seed: int) -> None:
+        """Sit down at a card table with the other seat."""
         matchup = Matchup(self._rules, self._seat, rival.current_policy())
         self._rival, self._table = rival, open_table(matchup, seed)
 
     def evaluate(self, steps: int, temperature: float, settings: SelfPlaySettings) -> Point:
-        """Play against the rival's current policy, for new action values."""
+        """Estimate new action values, by playing against the other seat's current policy."""
         tables, compiled_rules, rival_probabilities = self._table
         rival_probabilities[self._rival._keys] = self._rival._current
         softer = self._softmax(temperature + EXPLORING_TEMPERATURE)
@@ -82,7 +94,7 @@ class SeatLearner:
         return episode_metrics(rounds, winnings, steps)
 
     def improve(self, weight: float, temperature: float) -> None:
-        """Take the new action values into the means, in which they have this share."""
+        """Update the two running means, giving the latest batch the fraction `weight` of each."""
         advantages = self._action_values[:, 1] - self._action_values[:, 0]
         self._advantages += weight * (advantages - self._advantages)
         self._current = self._softmax(temperature)
@@ -95,8 +107,8 @@ class SeatLearner:
         return self._policy(self._average)
 
     def strategy(self) -> Strategy:
-        tables = (self._average, self._current, self._advantages, self._action_values)
-        return Strategy(self._index.observations, *tables)
+        arrays = (self._average, self._current, self._advantages, self._action_values)
+        return Strategy(self._index.observations, *arrays)
 
     def restore(self, saved: Strategy) -> None:
         if not np.array_equal(saved.observations, self._index.observations):
@@ -112,8 +124,8 @@ class SeatLearner:
 
 
 class SelfPlayLearner:
-    def __init__(self, rules: Rules, settings: SelfPlaySettings) -> None:
-        self.steps = 0
+    def __init__(self, matchup: Matchup, settings: SelfPlaySettings, seed: int) -> None:
+        self.steps, rules = 0, matchup.rules
         self.player, self.dealer = SeatLearner(rules, "player"), SeatLearner(rules, "dealer")
         self._rules, self._settings = rules, settings
 
@@ -144,3 +156,55 @@ class SelfPlayLearner:
         self.steps, saved = read_strategies(folder, self._rules)
         self.player.restore(saved["player"])
         self.dealer.restore(saved["dealer"])
+
+
+@Kernel
+def play_rounds(
+    decisions: int,
+    tables: for_kernels.Opaque,
+    compiled_rules: for_kernels.Opaque,
+    rival: Floats,
+    slots: Integers,
+    behaviour: Floats,
+    state_values: Floats,
+    targets: Floats,
+    counts: Integers,
+    observation: Integers,
+) -> tuple[float, int]:
+    """Make this many decisions and finish the round. Return the winnings and the rounds played.
+
+    `behaviour` is the probability of action 1 at each observation. Each decision adds 1 to its cell
+    of `counts`, and its target to its cell of `targets`. The target is the next observation's
+    value, or the reward if the round has ended.
+    """
+    table, rules = tables[0], rules_in(compiled_rules)
+    winnings, rounds = 0.0, 0
+    while decisions > 0:
+        for_kernels.start_round(table, rules, rival)
+        row = find_row(slots, for_kernels.observe(table, rules, observation))
+        while True:
+            action = int(for_kernels.uniform(table) < behaviour[row])
+            counts[row][action] += 1
+            decisions -= 1
+            if for_kernels.act(table, rules, rival, action):
+                break
+            following = find_row(slots, for_kernels.observe(table, rules, observation))
+            targets[row][action] += state_values[following]
+            row = following
+        reward, _ = for_kernels.round_result(table, rules)
+        targets[row][action] += reward
+        winnings += reward
+        rounds += 1
+    return winnings, rounds
+
+
+ALGORITHM = Algorithm(
+    "selfplay",
+    "Train the player and the dealer of a twist game against each other, towards the equilibrium.",
+    SelfPlaySettings,
+    SelfPlayLearner,
+)
+main = command(ALGORITHM)
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,7 @@
-"""The tabular learner's kernel: play rounds from the table, and note what each decision led to."""
+"""The compiled loop of train/tabular.py: it plays, and gives each decision its target.
+
+`table` is always the card table, and `q` is the Q-table.
+"""
 
 from typing import NamedTuple
 
@@ -21,48 +24,50 @@ DECISION = record(
     action="i8",
     question="i8",
     hand="i8",
-    new_hand="i8",  # the one that a split would start
+    new_hand="i8",  # the hand that a split would start
     value="f8",  # of the action taken
-    state_value="f8",  # what the decision before it is moved towards
+    state_value="f8",  # the target that this state gives to the decision before it
     terms=("f8", 1 + TEN),
     target="f8",
-    counts="i8",  # whether its result is learned from
+    counts="i8",  # whether the decision is learned from
 )
 ROUND = record(
     sees=("i8", len(FIELDS)),
     decisions=(DECISION, 2 + MAX_HANDS * (2 * MOST_TWISTS + 2)),
     earned=("f8", MAX_HANDS),  # by each hand, and by the hands split from it
-    ahead=("f8", MAX_HANDS),  # what each hand's next decision is thought to be worth
+    ahead=("f8", MAX_HANDS),  # the estimated value of each hand's next state
 )
 
 
 class QTable(NamedTuple):
-    """Action values, a row for each hand. The last row is for hands that have none yet."""
+    """Action values, with a row for each hand. The last row is for hands that have no row yet."""
 
     slots: Integers
     strides: Integers
     shoe_fields: Integers
     weights: Reals
-    noise: Reals  # by row and action: how far exploring may move a value
+    noise: Reals  # by row and action: the most noise that exploring adds to a value
     tags: Reals
-    bet: int  # the action that makes the smallest real bet
+    bet: int  # the action that makes the smallest bet above 0
 
 
 class Update(NamedTuple):
-    bootstrap: bool  # learn from the next decision's value, and not from the hand's result
-    sarsa: bool  # explore by epsilon, and move the table by `step_size` after each round
+    """Which of the four methods to use."""
+
+    bootstrap: bool  # learn from the next state's value, and not from the return
+    sarsa: bool  # explore by epsilon, and move each cell by `step_size`
     expected: bool  # SARSA takes the mean over its next actions, and not the one it took
     epsilon: float
     step_size: float
 
 
 class Statistics(NamedTuple):
-    """The sums that the table is fitted to."""
+    """What a batch adds up. The Q-table and the bets are fitted to these sums."""
 
-    sums: Reals  # by row and action: each term times itself, later ones and the target
+    sums: Reals  # by row and action: the sums for least squares, of term × term and term × target
     results: Reals  # by count: rounds, their winnings for each unit bet, and the squares of those
     new_hands: Integers  # observations that had no row; a later one may replace an earlier
-    episodes: Reals  # how many began, and what was won
+    episodes: Reals  # the number of episodes begun, and their total reward
 
 
 @kernel
@@ -77,7 +82,7 @@ def play_rounds(
     update: Update,
     notes: Records,
 ) -> None:
-    """Make decisions from this step until that one, and play out the round of the last."""
+    """Play whole rounds, from step number `step` until at least `until`, and learn from each."""
     table, rules, played = tables[0], compiled_rules[0], notes[0]
     while step < until:
         statistics.episodes[0] += for_kernels.start_round(table, rules, rival)
@@ -85,7 +90,7 @@ def play_rounds(
         while not over:
             decision = played.decisions[made]
             _look(table, rules, q, statistics, played.sees, decision)
-            # The size of a bet only scales the round's result, so the smallest teaches them all.
+            # The size of a bet only scales the round's result, so the smallest bet is enough.
             legal = (
                 1 << q.bet if decision.question == BET else for_kernels.legal_actions(table, rules)
             )
@@ -93,13 +98,13 @@ def play_rounds(
                 _choose_by_epsilon(table, q, update, legal, decision)
             else:
                 _choose_by_noise(table, q, exploring, legal, decision)
-            # Monte Carlo trusts only results that greedy play leads to. Exploring ends by a toss
-            # made before the next card, so that a bust is no likelier to count than a win.
+            # Monte Carlo learns from a decision only if greedy play follows it. Whether exploring
+            # goes on is drawn before the next card, so a bust is no likelier to count than a win.
             exploring = update.bootstrap or (exploring and for_kernels.uniform(table) < EXPLORES_ON)
             decision.counts = update.bootstrap or not exploring
             over = for_kernels.act(table, rules, rival, decision.action)
             made += 1
-        won = _credit(table, rules, update.bootstrap, played, made)
+        won = _set_targets(table, rules, update.bootstrap, played, made)
         for at in range(made - 1, -1, -1):
             _learn_from(played.decisions[at], q, statistics, update)
         statistics.episodes[1] += for_kernels.round_result(table, rules)[0]
@@ -116,6 +121,7 @@ def _look(
     sees: Integers,
     decision: Record,
 ) -> None:
+    """Observe the state, and note in `decision` its row, its terms and the hand in play."""
     for_kernels.observe(table, rules, sees)
     key = key_of(q.strides, sees)
     decision.row = find_row(q.slots, key)
@@ -163,11 +169,11 @@ def _choose_by_epsilon(
 
 
 @inlined
-def _credit(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made: int) -> float:
-    """Give each decision, last first, its own hand's result. Returns the round's, per unit bet.
+def _set_targets(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made: int) -> float:
+    """Set the target of each decision, the last first. Return the round's winnings per unit bet.
 
-    The observation does not show the split hands that wait their turn. Were their results counted
-    too, a hand would seem better or worse for what lay beside it.
+    A decision is credited only with its own hand's result. An observation does not show the other
+    hands of a split, so their results would make a hand seem better or worse than it is.
     """
     paid, bet = for_kernels.round_result(table, rules)
     won = side_bet = paid / bet
@@ -197,11 +203,12 @@ def _credit(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, made:
 
 @inlined
 def _learn_from(decision: Record, q: QTable, statistics: Statistics, update: Update) -> None:
+    """Add the decision's target to its cell's sums. SARSA also moves the cell at once."""
     if decision.counts:
         _add(statistics.sums[decision.row, decision.action], decision.terms, decision.target)
     if update.sarsa and decision.row != MISSING:
         cell, terms = q.weights[decision.row, decision.action], decision.terms
-        # With no shoe the only term is 1, and this is the textbook's update.
+        # With no lasting shoe the only term is 1, and this is Q += step_size × (target − Q).
         error = (decision.target - _dot(cell, terms)) / _dot(terms, terms)
         for at in range(len(cell)):
             cell[at] += update.step_size * error * terms[at]
@@ -219,6 +226,7 @@ def _add(sums: Reals, terms: Reals, target: float) -> None:
 
 @inlined
 def _tally(results: Reals, tags: Reals, first: Record, won: float) -> None:
+    """Add a round's winnings to the results of the count at which its bet was made."""
     most = len(results) // 2
     count = min(max(round(_dot(tags, first.terms)), -most), most)
     for power, term in enumerate((1.0, won, won * won)):

@@ -1,1 +1,0 @@
-"""`python -m train.memory`: a picture of the count that a policy keeps."""

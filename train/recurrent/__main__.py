@@ -1,3 +1,0 @@
-from train.recurrent import main
-
-main()

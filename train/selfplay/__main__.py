@@ -1,3 +1,0 @@
-from train.selfplay import main
-
-main()

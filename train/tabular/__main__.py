@@ -1,3 +1,0 @@
-from train.tabular import main
-
-main()
