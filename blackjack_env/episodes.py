@@ -31,6 +31,8 @@ class Episodes:
     """The behaviour policy's probability of the action that it took."""
     rewards: Floats
     terminated: Booleans
+    read_as: str | None
+    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -50,13 +52,14 @@ def collect_episodes(
     seed: int | None = None,
     *,
     options: dict[str, Any] | None = None,
+    stochastic: bool = False,
 ) -> Episodes:
     """Play `episodes` episodes of a policy that returns actions or probabilities.
 
     `rules` may be an env or its id. Every episode begins with the env's reset `options`.
     """
     matchup = as_matchup(rules)
-    policy = matchup.adapt(policy)
+    policy = matchup.adapt(policy, stochastic)
     matchup = matchup.shown_to(policy)
     most = _most_episodes(matchup)
     episodes = whole_number(f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, most)
@@ -64,7 +67,7 @@ def collect_episodes(
     seen, masks, actions, *rest = (rows[name].copy() for name in rows.dtype.names or ())
     del rows  # before the bytes are widened, so that little is held beside the result
     shown = matchup.interface.encode(seen.astype(np.int64))
-    return Episodes(shown, masks, actions.astype(np.int64), *rest)
+    return Episodes(shown, masks, actions.astype(np.int64), *rest, read_as=policy.read_as)
 
 
 def _play(

@@ -81,9 +81,9 @@ class Matchup:
         plain = self.encoding == "multi-discrete" and not self.wrappers
         return self if plain else Matchup(self.rules, self.seat, self.rival)
 
-    def adapt(self, policy: Any) -> AdaptedPolicy:
-        """A policy in any form, ready to play here."""
-        return adapt(policy, self.interface)
+    def adapt(self, policy: Any, stochastic: bool = False) -> AdaptedPolicy:
+        """Make a policy in any form ready to play here. `stochastic` samples its logits."""
+        return adapt(policy, self.interface, stochastic)
 
     def shown_to(self, policy: AdaptedPolicy) -> "Matchup":
         """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""

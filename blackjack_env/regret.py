@@ -4,7 +4,7 @@ The engine deals and the solver values each choice as it is made, so a round's l
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
@@ -50,6 +50,8 @@ class ShoeRegret:
     """Three rows: each shoe's rounds, expected winnings and squared winnings. They pair players."""
     left_out_share: float
     """Of the rounds: those that began with too few cards to be valued. They are in no metric."""
+    read_as: str | None = None
+    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
 
 class _Steps(NamedTuple):
@@ -71,6 +73,7 @@ def shoe_regret(
     seed: int | None = None,
     *,
     progress: Callable[[int], Any] | None = None,
+    stochastic: bool = False,
 ) -> ShoeRegret:
     """An unbiased estimate, from the moves of about `rounds` rounds and four times as many bets.
 
@@ -84,14 +87,14 @@ def shoe_regret(
     deals, luck, draws = np.random.default_rng(
         None if seed is None else whole_number("seed", seed, 0, 2**128)
     ).spawn(3)
-    policy, counted = matchup.adapt(policy), matchup.rules.replace(counting="unseen")
+    policy, counted = matchup.adapt(policy, stochastic), matchup.rules.replace(counting="unseen")
     shown = matchup.shown_to(policy).rules
     tally = _Tally(counted, 1 + (rounds >= _ROUNDS_WORTH_A_QUADRATIC), luck)
     for shoes in _batches(counted, rounds):
         tally.add(_play(shown, policy, shoes, int(deals.integers(2**63)), draws))
         if progress:
             progress(min(tally.valued, rounds))
-    return tally.result()
+    return replace(tally.result(), read_as=policy.read_as)
 
 
 def _batches(rules: Rules, rounds: int) -> list[int]:

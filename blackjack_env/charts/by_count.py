@@ -27,7 +27,8 @@ def one_round(rules: Rules) -> Rules:
 def assess_at_zero(rules: Rules, policy: AdaptedPolicy, best: Solution) -> Assessment:
     """Assess the policy's play at a count of 0, in the single round that `best` solves."""
     probabilities, illegal, missing = _moves_at(0, rules, policy, best)
-    return replace(best.assess(probabilities), illegal=illegal, missing=missing.astype(float))
+    found = best.assess(probabilities)
+    return replace(found, illegal=illegal, missing=missing.astype(float), read_as=policy.read_as)
 
 
 def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> list[Panel]:

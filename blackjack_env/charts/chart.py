@@ -78,7 +78,7 @@ class Chart:
             if actions := record.get(tuple(observation)):
                 counts = np.bincount(actions, minlength=probabilities.shape[1])
                 probabilities[row], latest[row] = counts / len(actions), actions[-1]
-        assessment = solution.assess(probabilities)
+        assessment = replace(solution.assess(probabilities), read_as=None)
         panels = PanelBuilder(matchup, solution, assessment, moves_of(matchup), latest).panels()
         decisions = assessment.visits * (solution.masks.sum(axis=1) > 1)
         unmet_share = float(np.average(latest < 0, weights=decisions))
@@ -110,6 +110,8 @@ class Chart:
             lines = [f"With an endless deck, as these decks have no exact value: {values}."]
         else:
             lines = [f"Its play at a count of 0, from a fresh shoe at a flat bet: {values}."]
+        if self.assessment.read_as:
+            lines += [f"Its outputs were read as {self.assessment.read_as}."]
         stick = moves_of(self.matchup)[0].name
         shares = {
             f"are illegal moves, which are played as {stick}": self.assessment.illegal_share,

@@ -70,6 +70,7 @@ def strategy_chart(
     seat: Seat | None = None,
     opponent: Any = None,
     dealer: Any = None,
+    stochastic: bool = False,
 ) -> StrategyChart:
     """Return a policy's strategy chart: its move in every hand, with its mistakes marked.
 
@@ -84,6 +85,7 @@ def strategy_chart(
         seat: `"dealer"` to chart a policy that deals.
         opponent: The player's policy, when a dealer is charted. By default it is `"optimal"`.
         dealer: A policy that deals in place of the scripted dealer.
+        stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
 
     Returns:
         The chart, which can be printed, saved or shown in a notebook.
@@ -107,7 +109,7 @@ def strategy_chart(
         matchup = as_matchup(matchup, seat or "player", opponent, dealer)
     check_rival(matchup)
     name = with_note(name_of(policy), baseline_note(policy, matchup))
-    chart = StrategyChart.of(matchup, matchup.adapt(policy), name)
+    chart = StrategyChart.of(matchup, matchup.adapt(policy, stochastic), name)
     if out is not None:
         chart.save(out)
     return chart

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from blackjack_env.errors import InputError
 from blackjack_env.policies.answers import as_array
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.networks import is_module, outputs
+from blackjack_env.policies.networks import Network
 from blackjack_env.policies.tables import Lookup
 
 
@@ -22,12 +22,13 @@ def estimates_at(
     """
     actions = interface.layout.actions
     if hasattr(estimates, "q_net") and hasattr(estimates, "get_vec_normalize_env"):
-        normaliser = estimates.get_vec_normalize_env()
-        found = outputs(estimates.q_net, normaliser.normalize_obs(shown) if normaliser else shown)
-    elif is_module(estimates):
-        found = outputs(estimates, shown)
-    elif callable(estimates):
-        found = _stacked(list(map(estimates, interface.unbatch(shown))), actions)
+        if normaliser := estimates.get_vec_normalize_env():
+            shown = normaliser.normalize_obs(shown)
+        estimates = estimates.q_net
+    if callable(estimates):
+        trial = shown[:: len(shown) // 64 + 1]
+        masks = np.ones((len(trial), actions), bool)
+        found = Network(estimates, interface, "values", (trial, masks)).outputs(shown)
     elif isinstance(estimates, Mapping) or np.ndim(as_array(estimates)):
         table = _by_observation(estimates, sizes or interface.sizes or ())
         found = Lookup(table, interface, sizes)(shown)
@@ -54,18 +55,3 @@ def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
     array = as_array(table)
     kept = array[tuple(map(slice, sizes[: array.ndim]))]
     return kept if kept.shape[1 : len(sizes)] == sizes[1:] else array
-
-
-def _stacked(entries: list[Any], actions: int) -> NDArray[np.float64]:
-    rows: dict[int, Any] = {}
-    for place, entry in enumerate(entries):
-        if isinstance(entry, Mapping):
-            entry = [entry.get(action, np.nan) for action in range(actions)]
-        try:
-            rows |= {} if entry is None else {place: as_array(entry).astype(float).ravel()}
-        except (TypeError, ValueError):
-            raise InputError(f"An estimate must be a number, not {entry!r}.") from None
-    if len(lengths := {len(row) for row in rows.values()} or {1}) > 1:
-        raise InputError(f"Every estimate must be one number, or every one {actions} numbers.")
-    blank = np.full(lengths.pop(), np.nan)
-    return np.array([rows.get(place, blank) for place in range(len(entries))])

@@ -1,13 +1,16 @@
 """The exact policy gradient, to check an estimator against."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from blackjack_env.arrays import Masks
 from blackjack_env.errors import InputError
 from blackjack_env.layout import STICK
-from blackjack_env.matchup import MatchupLike
-from blackjack_env.policies.networks import is_module
+from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.networks import Network, evaluation_mode, is_module
 from blackjack_env.solver import Solution, solve
 
 if TYPE_CHECKING:
@@ -26,13 +29,9 @@ def policy_gradient(module: Any, env: MatchupLike) -> list["Tensor"]:
     if not is_module(module) or not (parameters := list(module.parameters())):
         found = type(module).__name__
         raise InputError(f"policy_gradient takes a torch module with parameters, not a {found}.")
-    best, modes = solve(env), {part: part.training for part in module.modules()}
-    with torch.enable_grad():
-        try:
-            probabilities = _probabilities(module.eval(), best)
-        finally:
-            for part, training in modes.items():
-                part.training = training
+    best, interface = solve(env), as_matchup(env).interface
+    with torch.enable_grad(), evaluation_mode(module):
+        probabilities = _probabilities(module, interface, best)
         table = probabilities.numpy(force=True) * best.masks
         table[:, STICK] = np.maximum(1 - table[:, STICK + 1 :].sum(axis=1), 0)
         played = best.assess(table)
@@ -46,28 +45,25 @@ def policy_gradient(module: Any, env: MatchupLike) -> list["Tensor"]:
     return [found_for.get(parameter, torch.zeros_like(parameter)) for parameter in parameters]
 
 
-def _probabilities(module: Any, best: Solution) -> "Tensor":
-    inputs = next(module.parameters()).new_tensor(best.observations)
-    masks = inputs.new_tensor(best.masks).bool()
-    try:
-        if hasattr(module, "get_distribution"):
-            is_masked = type(module).__name__.startswith("Maskable")
-            output = module.get_distribution(inputs, *[best.masks] * is_masked).distribution
-        else:
-            output = module(inputs)
-    except (RuntimeError, TypeError) as error:
+def _probabilities(module: Any, interface: Interface, best: Solution) -> "Tensor":
+    source = partial(_sb3_distribution, module) if _is_sb3_policy(module) else module
+    network = Network(source, interface)
+    output = network.tensor(best.observations, best.masks).double()
+    if network.gives_actions or output.isnan().any():
         raise InputError(
-            f"The module cannot take a batch of this env's observations alone: {error}. Pass the "
-            "env that it was made for."
-        ) from error
-    output = output[0] if isinstance(output, tuple) else output
-    output = getattr(output, "probs", output)
-    if getattr(output, "shape", None) != masks.shape or output.isnan().any():
-        raise InputError(
-            f"The module must give {masks.shape[1]} logits or probabilities for each observation, "
-            "and no NaN."
+            f"The module must give {best.masks.shape[1]} logits or probabilities for each "
+            "observation, and no NaN."
         )
-    output = output.double()
-    if (output >= 0).all() and (abs(output.sum(dim=1) - 1) < 1e-4).all():
+    if network.gives_probabilities:
         return output / output.sum(dim=1, keepdim=True)
-    return output.masked_fill(~masks, -np.inf).softmax(dim=1)
+    return output.masked_fill(~output.new_tensor(best.masks).bool(), -np.inf).softmax(dim=1)
+
+
+def _is_sb3_policy(module: Any) -> bool:
+    return hasattr(module, "get_distribution") and hasattr(module, "obs_to_tensor")
+
+
+def _sb3_distribution(policy: Any, observations: Any, masks: Masks) -> Any:
+    is_masked = type(policy).__name__.startswith("Maskable")
+    inputs = policy.obs_to_tensor(observations)[0]
+    return policy.get_distribution(inputs, *[masks] * is_masked).distribution

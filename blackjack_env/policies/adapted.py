@@ -33,6 +33,8 @@ class AdaptedPolicy:
     home: AbstractContextManager[Any] = field(default_factory=nullcontext)
     """What its code runs in."""
     translation: Translation | None = None
+    read_as: str | None = None
+    """How the outputs of a network or a table are read. None if it chooses for itself."""
 
     @property
     def plays_in_order(self) -> bool:

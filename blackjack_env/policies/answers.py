@@ -10,6 +10,11 @@ from blackjack_env.arrays import Booleans, Floats, Masks
 from blackjack_env.layout import STICK
 from blackjack_env.policies.protocols import PolicyError, PolicyWarning
 
+# The ways to read a network or a table that has a number for each action.
+GREEDY = "Q-values or logits, played greedily"
+SAMPLED = "logits, sampled"
+PROBABILITIES = "probabilities"
+
 _ROUNDING = 0.00501  # of a probability that is written to two places
 
 
@@ -33,7 +38,10 @@ def read_answers(
         _require(valid, answer, seen, f"Actions are whole numbers below {actions}.")
         wanted = np.eye(actions).take(answer.astype(int), axis=0)
     else:
-        rule = "Probabilities must be 0 or more and add up to 1. For Q-values, return their argmax."
+        rule = (
+            "Probabilities must be 0 or more and add up to 1. For Q-values, return their argmax. "
+            "To sample logits, pass stochastic=True or return their softmax."
+        )
         _require(are_probabilities(answer), answer, seen, rule)
         wanted = answer / row_sums(answer)[:, None]
     played = wanted * masks
@@ -56,6 +64,14 @@ def greedy(values: Floats, masks: Masks) -> NDArray[np.int64]:
     return np.where(masks, values, -np.inf).argmax(axis=1)
 
 
+def softmax(logits: Floats, masks: Masks) -> Floats:
+    """Return the softmax over the legal actions. A row with no finite logit sticks."""
+    logits = np.where(masks, logits, -np.inf)
+    logits[(logits == -np.inf).all(axis=1), STICK] = 0
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / row_sums(weights)[:, None]
+
+
 def row_sums(rows: NDArray[Any]) -> Floats:
     """Column by column, as NumPy is slow to sum along a short axis."""
     return sum(rows.T, np.zeros(len(rows)))
@@ -63,6 +79,8 @@ def row_sums(rows: NDArray[Any]) -> Floats:
 
 def as_array(answer: Any) -> NDArray[Any]:
     """A torch tensor may be on another device or track gradients, so it goes through a list."""
+    if isinstance(answer, list | tuple) and answer and hasattr(answer[-1], "requires_grad"):
+        answer = [as_array(part) for part in answer]
     return np.asarray(answer.tolist() if hasattr(answer, "requires_grad") else answer)
 
 

@@ -11,17 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.arrays import Masks
-from blackjack_env.policies import networks
 from blackjack_env.policies.adapted import AdaptedPolicy
-from blackjack_env.policies.answers import as_array
+from blackjack_env.policies.answers import GREEDY, as_array
 from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.networks import Network, NetworkPolicy, is_module, takes_masks
 from blackjack_env.policies.protocols import PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 from blackjack_env.sb3 import models as sb3
 
 
-def adapt(policy: Any, interface: Interface) -> AdaptedPolicy:
-    """A policy in any form, ready to play in this env. It is taken to be made for it, if unsaid."""
+def adapt(policy: Any, interface: Interface, stochastic: bool = False) -> AdaptedPolicy:
+    """Make a policy in any form ready to play in this env.
+
+    A policy that does not know its own env is taken to be made for this one. With `stochastic`,
+    logits are sampled and not played greedily.
+    """
     while isinstance(policy, UnboundPolicy):
         policy = policy.make(interface)
     if isinstance(policy, str):
@@ -31,7 +35,13 @@ def adapt(policy: Any, interface: Interface) -> AdaptedPolicy:
     interface = shown_to(policy, interface)
     if not isinstance(policy, AdaptedPolicy):
         declared = getattr(policy, "interface", None)
-        policy = _adapted(policy, declared if isinstance(declared, Interface) else interface)
+        own = declared if isinstance(declared, Interface) else interface
+        policy = _adapted(policy, own, stochastic)
+    elif stochastic and (policy.read_as or "").startswith(GREEDY):
+        raise PolicyError(
+            f"{policy.name} was loaded to play greedily. Pass stochastic=True to the load_policy "
+            "or as_policy that made it."
+        )
     return policy.carried_to(interface)
 
 
@@ -74,7 +84,7 @@ def per_observation(function: Callable[..., Any]) -> "PerObservation":
     It is given one observation at a time, as the env gives it, and returns an action or the
     probability of each.
     """
-    return PerObservation(function, _takes_masks(function, if_any_number=False))
+    return PerObservation(function, takes_masks(function, if_any_number=False))
 
 
 def with_memory(step: Callable[..., Any]) -> "WithMemory":
@@ -124,30 +134,41 @@ def require_policy(thing: Any) -> None:
         )
 
 
-def _adapted(thing: Any, interface: Interface) -> AdaptedPolicy:
+def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolicy:
     require_policy(thing)
     if sb3.is_model(thing):
-        return sb3.model_policy(thing, interface)
+        return sb3.model_policy(thing, interface, stochastic)
     if _has_memory(thing):
         return AdaptedPolicy(name_of(thing), thing, thing.step, interface, has_memory=True)
-    function = _as_function_of_a_batch(thing, interface)
-    repeatable = getattr(thing, "repeatable", False) or isinstance(function, UsersTable)
-    one = isinstance(function, PerObservation)
+    function = _as_function_of_a_batch(thing, interface, stochastic)
+    one_at_a_time, read_as = isinstance(function, PerObservation), None
+    if isinstance(function, NetworkPolicy | UsersTable):
+        read_as = function.read_as
+    if isinstance(function, NetworkPolicy) and not function.network.takes_batches:
+        one_at_a_time = True
     return AdaptedPolicy(
-        name_of(thing), thing, function, interface, takes_one_observation=one, repeatable=repeatable
+        name_of(thing),
+        thing,
+        function,
+        interface,
+        takes_one_observation=one_at_a_time,
+        repeatable=getattr(thing, "repeatable", False) or isinstance(function, UsersTable),
+        read_as=read_as,
     )
 
 
-def _as_function_of_a_batch(thing: Any, interface: Interface) -> Any:
+def _as_function_of_a_batch(thing: Any, interface: Interface, stochastic: bool) -> Any:
     if _is_table(thing):
-        return UsersTable(thing, interface)
-    if isinstance(thing, PerObservation):
-        return replace(thing, unbatch=interface.unbatch)
+        return UsersTable(thing, interface, stochastic)
     if hasattr(thing, "predict") and hasattr(thing, "observation_space"):
         raise PolicyError("Pass the Stable-Baselines3 model itself, which knows its wrappers.")
-    if networks.is_module(thing):
-        return thing if _takes_masks(thing.forward) else networks.ModulePolicy(thing, interface)
-    return thing if _takes_masks(thing) else PerObservation(thing, False, interface.unbatch)
+    if isinstance(thing, PerObservation):
+        thing = replace(thing, unbatch=interface.unbatch)
+    if is_module(thing) or (stochastic and not interface.shows_text):
+        network = Network(thing, interface)
+        if is_module(thing) or not network.gives_actions:
+            return NetworkPolicy(network, stochastic)
+    return thing if takes_masks(thing) else PerObservation(thing, False, interface.unbatch)
 
 
 def _is_table(thing: Any) -> bool:
@@ -169,20 +190,3 @@ def _has_memory(thing: Any) -> bool:
             "Otherwise pass only the method that acts, as in per_observation(agent.act)."
         )
     return True
-
-
-def _takes_masks(function: Any, if_any_number: bool = True) -> bool:
-    """A second parameter is for the masks, unless it is a setting such as `epsilon=0.1`."""
-    if inspect.isbuiltin(function):  # such as a dict's get
-        return False
-    parameters = list(inspect.signature(function).parameters.values())[:2]
-    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
-        return if_any_number
-    if len(parameters) < 2 or (second := parameters[1]).kind > second.POSITIONAL_OR_KEYWORD:
-        return False
-    if second.default is None and second.name not in ("mask", "masks"):
-        raise PolicyError(
-            f"{second.name}=None of {name_of(function)} may or may not be for the masks. Drop its "
-            "default if it is. If not, pass a function of one argument, such as lambda obs: f(obs)."
-        )
-    return second.default is None or second.default is second.empty

@@ -1,6 +1,7 @@
 """`Interface`: what an env shows a seat, and what that seat's actions mean."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NoReturn
@@ -19,6 +20,7 @@ from blackjack_env.rules import Rules
 from blackjack_env.text.encoding import TextEncoding
 
 BLACKJACK_V1_FIELDS = ("hand_value", "dealer_upcard", "usable_ace")
+_SAMPLE_SIZE = 67
 
 AnyEncoding = spaces.Encoding | Literal["blackjack-v1"]
 Wrappers = tuple[Any, ...]  # each has `observation()` and `observation_space`
@@ -105,6 +107,18 @@ class Interface:
     def every_observation(self) -> tuple[Observations, Masks] | None:
         """All that the seat can meet, as integers, with the masks; None if they are too many."""
         return every_observation(self.rules, self.seat)
+
+    def sample(self) -> tuple[NDArray[Any], Masks]:
+        """Return a fixed batch of varied observations as the env shows them, and their masks."""
+        rng, layout, listed = np.random.default_rng(0), self.layout, None
+        with suppress(InputError):  # the game is too large to list
+            listed = self.every_observation()
+        if listed:
+            rows = rng.choice(len(listed[0]), _SAMPLE_SIZE)
+            return self.encode(listed[0][rows]), listed[1][rows]
+        observations = rng.integers(layout.sizes, size=(_SAMPLE_SIZE, len(layout.sizes)))
+        observations[:, layout.fields.index("hand_value")] = rng.integers(4, 22, _SAMPLE_SIZE)
+        return self.encode(observations), np.ones((_SAMPLE_SIZE, layout.actions), bool)
 
     def __str__(self) -> str:
         """What an observation is, for error messages."""

@@ -1,60 +1,428 @@
-"""A torch module as a policy. Whoever has a module has imported torch, so this need not."""
+"""`Network`: the one place that calls a user's network and decides what its outputs mean.
 
+A network is a torch module, or a function from any framework that returns logits, probabilities,
+Q-values or a critic's values. Nothing is assumed about how it wants to be called. It is tried on
+some observations, both together and one at a time, and is given batches only if the two agree.
+
+This module never imports torch: whoever has a torch module has imported it already.
+"""
+
+import inspect
 import sys
-from copy import deepcopy
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from copy import copy
+from functools import partial
+from itertools import product
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.arrays import Masks
-from blackjack_env.policies.answers import are_probabilities, as_array, greedy
+from blackjack_env.arrays import Floats, Masks
+from blackjack_env.errors import InputError
+from blackjack_env.policies.answers import (
+    GREEDY,
+    PROBABILITIES,
+    SAMPLED,
+    are_probabilities,
+    as_array,
+    greedy,
+    softmax,
+)
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.protocols import PolicyError
+from blackjack_env.policies.protocols import NOISE, PolicyError, name_of, quoted
 
-_TRIAL_INPUTS = 64
+Role = Literal["policy", "critic", "values"]
+"""What is wanted of a network: its policy, a critic's V, or whichever of V and Q it returns."""
+
+_MASKED_OUT = -1e6  # a lower output is how a network rules an action out
 
 
-class ModulePolicy:
-    """A network from float observations to Q-values, logits, probabilities or a `Categorical`."""
+class _Conversion(NamedTuple):
+    """A type that an argument is converted to, and the code that does so, for error messages."""
 
-    def __init__(self, module: Any, interface: Interface) -> None:
-        self._module = module
-        # A softmax adds up to 1 on any input, which one observation's values may do by chance.
-        space = deepcopy(interface.space)
-        space.seed(0)
-        trial = outputs(module, np.array([space.sample() for _ in range(_TRIAL_INPUTS)]))
-        self._gives_values = trial.ndim == 2 and not are_probabilities(trial).all()
+    apply: Callable[[Any], Any]
+    code: str
 
-    def __call__(self, observations: NDArray[Any], masks: Masks) -> NDArray[Any]:
-        found = outputs(self._module, observations)
-        valued = self._gives_values and found.shape == masks.shape and not np.isnan(found).any()
-        return greedy(found, masks) if valued else found
+
+class _Call(NamedTuple):
+    """One way to call a network."""
+
+    observations: _Conversion
+    masks: _Conversion
+    feeding: Literal["batch", "batch of one", "one"]
+
+
+_UNCHANGED = _Conversion(copy, "{}")
+_FLOAT_ARRAY = _Conversion(partial(np.array, dtype=np.float32), "np.float32({})")
+
+
+class Network:
+    """A user's module or function, with a verified way to call it.
+
+    `trial` holds the observations and masks to try it on, if not those of `interface`.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        interface: Interface,
+        role: Role = "policy",
+        trial: tuple[NDArray[Any], Masks] | None = None,
+    ) -> None:
+        self._source, self._interface, self._role = source, interface, role
+        self._actions = interface.layout.actions
+        shown, masks = trial or interface.sample()
+        if is_module(source):
+            _require_forward(source, interface)
+        self._takes_masks = takes_masks(source.forward if is_module(source) else source)
+        self._call = self._find_call(shown, masks)
+        outputs = self.outputs(shown, masks)
+        # A softmax adds up to 1 on every input, which one row of values may do by coincidence.
+        self.gives_probabilities = outputs.ndim == 2 and bool(are_probabilities(outputs).all())
+        self.gives_actions = role == "policy" and outputs.ndim == 1
+        if self.gives_actions and not np.isin(outputs, range(self._actions)).all():
+            raise self._one_output(outputs)
+        if self._takes_masks and outputs.ndim == 2 and (outputs[masks] < _MASKED_OUT).all():
+            raise PolicyError(
+                f"{name_of(source)} rules out every legal action. A mask here is True where an "
+                "action is legal, so use masked_fill(~mask, ...)."
+            )
+
+    @property
+    def takes_batches(self) -> bool:
+        """False if it mixes the rows of a batch, or cannot take one."""
+        return self._call.feeding == "batch"
+
+    def outputs(self, shown: NDArray[Any], masks: Masks | None = None) -> Floats:
+        """Return a number for each observation, or a row with a number for each action."""
+        masks = np.ones((len(shown), self._actions), bool) if masks is None else masks
+        return self._outputs(self._call, shown, masks)
+
+    def tensor(self, shown: NDArray[Any], masks: Masks) -> Any:
+        """Return the outputs as one torch tensor that tracks gradients."""
+        torch = sys.modules["torch"]
+        with torch.enable_grad():
+            return torch.cat(self._run(self._call, shown, masks))
+
+    def _find_call(self, shown: NDArray[Any], masks: Masks) -> _Call:
+        """Find the first type of input that it accepts, and whether batches are safe."""
+        failures: list[PolicyError] = []
+
+        def attempt(call: _Call) -> Floats | None:
+            try:
+                return self._outputs(call, shown, masks)
+            except PolicyError as failure:
+                failures.append(failure)
+                return None
+
+        for types in self._possible_types(shown):
+            calls = [_Call(*types, "batch of one"), _Call(*types, "one")]
+            if not (is_module(self._source) or self._takes_masks):
+                calls.reverse()  # such a function is documented to take one observation
+            alone = {it.feeding: found for it in calls if (found := attempt(it)) is not None}
+            if not alone:
+                continue
+            if _agree(attempt(_Call(*types, "batch")), next(iter(alone.values()))):
+                return _Call(*types, "batch")
+            # A network that works along axis 0 makes sense only without a batch axis.
+            return _Call(*types, "one" if "one" in alone else "batch of one")
+        raise self._explained(failures)
+
+    def _possible_types(self, shown: NDArray[Any]) -> list[tuple[_Conversion, _Conversion]]:
+        """List the types that its observations and masks may need, the usual ones first."""
+        arrays = [(_UNCHANGED, _UNCHANGED), (_FLOAT_ARRAY, _UNCHANGED)]
+        if shown.dtype.kind not in "biuf":
+            if is_module(self._source):
+                raise PolicyError(
+                    f"A torch module takes numbers, but an observation here is {self._interface}. "
+                    "Pass the env that it was trained on."
+                )
+            return arrays[:1]
+        if not (torch := sys.modules.get("torch")):
+            return arrays
+        module = _module_of(self._source) or torch.nn.Identity()
+        like = next(module.parameters(), torch.zeros(0))
+        device = "" if like.is_cpu else f", device='{like.device}'"
+        floats, integers, booleans = (
+            _Conversion(
+                partial(torch.tensor, dtype=dtype, device=like.device),
+                f"torch.tensor({{}}, dtype={dtype}{device})",
+            )
+            for dtype in (like.dtype, torch.long, torch.bool)
+        )
+        inputs = [floats, integers] if shown.dtype.kind in "iu" else [floats]
+        if _has_layer(module, "Embedding"):
+            inputs.reverse()  # so that an error is reported for the type that it needs
+        tensors = list(product(inputs, [booleans, floats][: 1 + self._takes_masks]))
+        return tensors + arrays if is_module(self._source) else arrays + tensors
+
+    def _outputs(self, call: _Call, shown: NDArray[Any], masks: Masks) -> Floats:
+        with sys.modules["torch"].no_grad() if "torch" in sys.modules else nullcontext():
+            pieces = self._run(call, shown, masks)
+        found = [as_array(piece) for piece in pieces if piece is not None]
+        if len({piece.shape[1] for piece in found}) > 1:
+            raise _Unreadable(
+                f"{name_of(self._source)} must always return one number, or always {self._actions}."
+            )
+        rows = np.concatenate(found) if found else np.empty((0, 1))
+        outputs = np.full((len(shown), rows.shape[1]), np.nan)
+        outputs[np.repeat([it is not None for it in pieces], len(shown) // len(pieces))] = rows
+        return outputs if outputs.shape[1] > 1 else outputs[:, 0]
+
+    def _run(self, call: _Call, shown: NDArray[Any], masks: Masks) -> list[Any]:
+        """Return a 2-D array or tensor for each call that is made, or None for no estimate."""
+        inputs: Any = [(shown, masks)]
+        if call.feeding == "batch of one":
+            inputs = zip(shown[:, None], masks[:, None], strict=True)
+        elif call.feeding == "one":
+            inputs = zip(self._interface.unbatch(shown), masks, strict=True)
+        pieces, rows = [], len(shown) if call.feeding == "batch" else 1
+        with evaluation_mode(_module_of(self._source)):
+            for given, mask in inputs:
+                try:
+                    second = [call.masks.apply(mask)] if self._takes_masks else []
+                    output = self._source(call.observations.apply(given), *second)
+                except InputError:
+                    raise
+                except (Exception, SystemExit) as error:
+                    what = "one observation" if call.feeding == "one" else "a batch"
+                    raise PolicyError(
+                        f"{name_of(self._source)} raised {quoted(error)} It was given {what} of "
+                        f"shape {np.shape(given)}{', and the mask' * self._takes_masks}."
+                    ) from error
+                pieces.append(self._numbers_in(output, rows, call))
+        return pieces
+
+    def _numbers_in(self, output: Any, rows: int, call: _Call) -> Any:
+        """Pick out the numbers that are wanted, from an output that may hold several things."""
+        if output is None and call.feeding == "one" and self._role != "policy":
+            return None
+        if isinstance(output, Mapping) and output.keys() <= set(range(self._actions)):
+            output = [output.get(action, np.nan) for action in range(self._actions)]
+        parts = {key: _numbers(part) for key, part in parts_of(output).items()}
+        widths = {key: _width(part, rows) for key, part in parts.items()}
+        wanted = {1} if self._role == "critic" else {self._actions, *[1] * (len(parts) == 1)}
+        fitting = [key for key in parts if widths[key] in wanted]
+        holds_an_action = any(widths[key] == 1 and _is_whole(parts[key]) for key in parts)
+        is_plain = len(parts) == 1 or not (holds_an_action or self._role == "values")
+        if len(fitting) == 1 and is_plain:
+            return parts[fitting[0]].reshape(rows, -1)
+        if len(parts) > 1:
+            raise self._several_outputs(parts, widths, call)
+        [numbers] = parts.values()
+        found = f"the shape {tuple(numbers.shape)}" if _is_numeric(numbers) else repr(output)[:80]
+        row = f", or {self._actions} numbers (one for each action)" * (self._role != "critic")
+        raise _Unreadable(
+            f"The output of {name_of(self._source)} for an observation must be a number{row}. "
+            f"It returned {found}."
+        )
+
+    def _explained(self, failures: list[PolicyError]) -> PolicyError:
+        """Choose the error to show when no way of calling it works."""
+        for failure in failures:
+            if isinstance(failure, _Unreadable):  # it ran, so its output is the trouble
+                return failure
+        by_cause = {str(it.__cause__): str(it) for it in reversed(failures[:2])}
+        message = " ".join(reversed(by_cause.values()))
+        message += f" An observation here is {self._interface}."
+        if "shape" in str(failures[0].__cause__) or "size" in str(failures[0].__cause__):
+            message += " If it expects others, pass the env that it was trained on."
+        error = PolicyError(message)
+        error.__cause__ = failures[0].__cause__
+        return error
+
+    def _several_outputs(
+        self, parts: dict[Any, Any], widths: dict[Any, int | None], call: _Call
+    ) -> PolicyError:
+        shapes = ", ".join(str(tuple(part.shape)) for part in parts.values())
+        message = f"{name_of(self._source)} returns {len(parts)} things, of the shapes {shapes}."
+        width = 1 if self._role == "critic" else self._actions
+        keys = [key for key in parts if widths[key] == width and not _is_whole(parts[key])]
+        if self._role == "policy" and not keys:
+            keys = [key for key in parts if widths[key] == 1 and _is_whole(parts[key])]
+        if not keys:
+            return _Unreadable(f"{message} None of them has {width} for each observation.")
+        part, picked, ending = parts[keys[0]], f"[{keys[0]!r}]", ""
+        is_row = self._role == "policy" and not _is_whole(part)
+        if is_row and not are_probabilities(as_array(part).reshape(-1, width)).all():
+            ending = ".argmax()"
+        wrapper = self._wrapper(call, f"{{}}{picked}{ending}")
+        use = f"play {picked} greedily" if ending else f"use {picked}"
+        return _Unreadable(f"{message} To {use}, {wrapper}")
+
+    def _one_output(self, outputs: Floats) -> PolicyError:
+        message = (
+            f"{name_of(self._source)} returns one number for an observation, such as "
+            f"{outputs[~np.isin(outputs, range(self._actions))][0]:.3g}, and there are "
+            f"{self._actions} actions."
+        )
+        if self._actions > 2:
+            return PolicyError(f"{message} Pass the network that has an output for each action.")
+        is_probability = ((outputs >= 0) & (outputs <= 1)).all()
+        meaning = "probability" if is_probability else "logit"
+        number = "{}.item()" if is_probability else "1 / (1 + np.exp(-{}.item()))"
+        wrapper = self._wrapper(self._call, f"[1 - (p := {number}), p]")
+        return PolicyError(f"{message} If it is the {meaning} of action 1 (take a card), {wrapper}")
+
+    def _wrapper(self, call: _Call, result: str) -> str:
+        """Write advice that ends in a function, which gives `result` of the network's output."""
+        arguments = [call.observations.code.format("obs"), call.masks.code.format("mask")]
+        if call.feeding != "one":
+            arguments = [f"{it}[None]" if "(" in it else f"np.array([{it}])" for it in arguments]
+        body = result.format(f"net({', '.join(arguments[: 1 + self._takes_masks])})")
+        code = f"lambda obs: {body}"
+        if self._takes_masks:
+            code = f"bj.per_observation(lambda obs, mask: {body})"
+        needs_eval = _has_layer(_module_of(self._source), "Dropout", "BatchNorm")
+        return f"{'call net.eval() and ' * needs_eval}pass: {code}"
+
+
+class NetworkPolicy:
+    """Plays a network: its probabilities as they are, and other outputs greedily or sampled."""
+
+    def __init__(self, network: Network, stochastic: bool) -> None:
+        self.network = network
+        self.read_as: str | None = None
+        if network.gives_probabilities:
+            self.read_as = PROBABILITIES
+        elif not network.gives_actions:
+            self.read_as = SAMPLED if stochastic else GREEDY
+
+    def __call__(self, shown: NDArray[Any], masks: Masks) -> NDArray[Any]:
+        outputs = self.network.outputs(shown, masks)
+        if self.read_as not in (GREEDY, SAMPLED):
+            return outputs
+        best = np.where(masks, outputs, -np.inf).max(axis=1)
+        for row in np.flatnonzero(~np.isfinite(best))[:1]:
+            raise PolicyError(
+                f"The network returned {outputs[row].tolist()} for the observation "
+                f"{shown[row].tolist()}. Outputs must be finite: its training may have diverged."
+            )
+        return (greedy if self.read_as == GREEDY else softmax)(outputs, masks)
+
+
+class _Unreadable(PolicyError):
+    """A network ran, but returned something other than the numbers that were wanted."""
 
 
 def is_module(thing: Any) -> bool:
     return "torch" in sys.modules and isinstance(thing, sys.modules["torch"].nn.Module)
 
 
-def outputs(module: Any, observations: NDArray[Any]) -> NDArray[Any]:
-    """What the module gives for a batch, in eval mode. It is left in the mode that it had."""
-    torch = sys.modules["torch"]
-    like = next(module.parameters(), torch.zeros(0))
-    modes = {part: part.training for part in module.modules()}
+@contextmanager
+def evaluation_mode(module: Any) -> Iterator[None]:
+    """Turn off dropout and batch statistics in a module, which may be None, and then restore them.
+
+    `module.eval()` would call `module.train(False)`, a name that many give to their training loop.
+    """
+    training = [part for part in module.modules() if part.training] if is_module(module) else []
     try:
-        with torch.no_grad():
-            output = module.eval()(torch.as_tensor(observations).to(like))
-    except Exception as error:
-        raise PolicyError(
-            f"The network cannot take observations of shape {observations.shape[1:]}: {error}. "
-            "Pass the env that it was trained on, in place of the rules."
-        ) from error
+        for part in training:
+            part.training = False
+        yield
     finally:
-        for part, training in modes.items():
-            part.training = training
-    if isinstance(output, tuple | list | dict):
+        for part in training:
+            part.training = True
+
+
+def takes_masks(function: Any, if_any_number: bool = True) -> bool:
+    """Tell whether a second parameter is for the masks, and not a setting such as `epsilon=0.1`."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())[:2]
+    except ValueError:  # a function that is written in C
+        return False
+    if inspect.isbuiltin(function):  # such as a dict's get
+        return False
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        return if_any_number
+    if len(parameters) < 2 or (second := parameters[1]).kind > second.POSITIONAL_OR_KEYWORD:
+        return False
+    if second.default is None and "mask" not in second.name:
         raise PolicyError(
-            "The network returns several things. Pass only its actor, or a function of "
-            "(observations, masks) that returns actions or probabilities."
+            f"{second.name}=None of {name_of(function)} may or may not be for the masks. Drop its "
+            "default if it is. If not, pass a function of one argument, such as lambda obs: f(obs)."
         )
-    return as_array(getattr(output, "probs", output))
+    return second.default is None or second.default is second.empty
+
+
+def parts_of(output: Any) -> dict[Any, Any]:
+    """Split an output such as `(logits, value)` into its parts, by index or by key.
+
+    A tuple of plain numbers is one row, unless it starts like `(action, log_prob)`.
+    """
+    if isinstance(output, Mapping):
+        return dict(output)
+    if isinstance(output, tuple) and output:
+        numbers = [_numbers(part) for part in output]
+        is_row = all(_is_numeric(it) and not it.shape for it in numbers)
+        if not is_row or (_is_whole(numbers[0]) and not _is_whole(numbers[-1])):
+            return dict(enumerate(output))
+    return {0: output}
+
+
+def _numbers(part: Any) -> Any:
+    """Return a tensor as it is, a distribution as its probabilities, and the rest as an array."""
+    part = getattr(part, "probs", part)
+    if hasattr(part, "requires_grad"):
+        return part
+    try:
+        return as_array(part)
+    except ValueError:  # its rows have different lengths
+        return np.array(None)
+
+
+def _is_numeric(numbers: Any) -> bool:
+    return not isinstance(numbers, np.ndarray) or numbers.dtype.kind not in "OSU"
+
+
+def _is_whole(numbers: Any) -> bool:
+    return "int" in str(numbers.dtype) or "bool" in str(numbers.dtype)
+
+
+def _width(numbers: Any, rows: int) -> int | None:
+    """Count the numbers for each observation. Return None if the shape cannot be read so."""
+    shape = tuple(numbers.shape)
+    if not _is_numeric(numbers) or (rows > 1 and shape[:1] != (rows,)):
+        return None
+    lengths = [length for length in shape[rows > 1 :] if length != 1]
+    return None if len(lengths) > 1 else max(lengths, default=1)
+
+
+def _agree(together: Floats | None, alone: Floats) -> bool:
+    if together is None or together.shape != alone.shape:
+        return False
+    return bool(np.allclose(together, alone, rtol=NOISE, atol=NOISE / 10, equal_nan=True))
+
+
+def _module_of(source: Any) -> Any:
+    """Return the module, the module whose method this is, or None."""
+    owner = getattr(source, "__self__", source)
+    return owner if is_module(owner) else None
+
+
+def _has_layer(module: Any, *names: str) -> bool:
+    layers = module.modules() if is_module(module) else []
+    return any(type(layer).__name__.startswith(names) for layer in layers)
+
+
+def _require_forward(module: Any, interface: Interface) -> None:
+    """Refuse a module with no `forward`, such as CleanRL's `Agent`, and name its actor."""
+    if getattr(module.forward, "__func__", None) is not sys.modules["torch"].nn.Module.forward:
+        return
+    message = f"{name_of(module)} has no forward method, so it cannot be called."
+    for name, child in module.named_children():
+        with suppress(PolicyError):
+            if not Network(child, interface).gives_actions:
+                message += (
+                    f" Its part {name} takes an observation and has an output for each action. "
+                    f"If that is its policy, pass: net.{name}"
+                )
+                break
+    else:
+        message += (
+            " Pass the layers that lead from an observation to the logits, as in "
+            "torch.nn.Sequential(net.body, net.actor)."
+        )
+    raise PolicyError(message)

@@ -1,5 +1,6 @@
 """The two ways to ask a policy: decision by decision, or once about each observation."""
 
+from functools import partial
 from math import sqrt
 from typing import Any
 
@@ -11,11 +12,11 @@ from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import Layout
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import Answers, draw_actions
-from blackjack_env.policies.protocols import NoExactValue, PolicyError
+from blackjack_env.policies.protocols import NOISE, NoExactValue, PolicyError
 
-NOISE = 1e-4  # a network's probabilities move this little with the size of the batch
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
 _MOST_CALLS = 64
+_ROWS_ALONE, _SMALL_BATCHES = 24, 24
 _CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for each row
 
 
@@ -70,7 +71,39 @@ class Player:
                 return True
         if varies := bool(abs(np.array(repeats) - first).max() > NOISE):
             _require_no_state(first, np.array(repeats))
-        return varies
+        return varies or self._varies_in_small_batches(observations, masks, first)
+
+    def _varies_in_small_batches(
+        self, observations: Observations, masks: Masks, first: Floats
+    ) -> bool:
+        """Refuse a policy whose answer to one row of a batch depends on the other rows.
+
+        Some rows are asked alone, and all of them in small batches of similar observations. Each
+        row is sent twice, so that a function which calls `squeeze()` still returns a batch.
+        """
+        if self.policy.takes_one_observation:
+            return False
+        order = np.lexsort(observations.T[::-1])
+        batches = list(np.arange(len(masks))[:_ROWS_ALONE, None])
+        if len(masks) > _ROWS_ALONE:
+            batches += np.array_split(order, _SMALL_BATCHES)
+        for rows in (batch.repeat(2) for batch in batches):
+            ask = partial(Player(self.policy).ask, observations[rows], masks[rows])
+            apart = ask().probabilities
+            if (moved := abs(apart - first[rows]).max(axis=1)).max() <= NOISE:
+                continue
+            if abs(ask().probabilities - apart).max() > NOISE:
+                return True  # it samples, though seldom
+            at = moved.argmax()
+            seen = self.policy.interface.shown_fields(observations[rows])[at].tolist()
+            raise PolicyError(
+                f"The policy's answer depends on the rest of the batch. At {seen}, its "
+                f"probabilities were {first[rows][at].round(3).tolist()} in a large batch and "
+                f"{apart[at].round(3).tolist()} in a small one. Make it treat each row by itself "
+                "(use dim=-1, and eval mode for batch norm). Or pass the torch module itself, or "
+                "a function of one observation."
+            )
+        return False
 
 
 class KeptAnswers:

@@ -24,6 +24,10 @@ It may also have these:
 """
 
 
+NOISE = 1e-4
+"""How far rounding can move a network's outputs when the size of its batch changes."""
+
+
 class PolicyError(InputError):
     """A policy raised, does not fit the env, or gave neither actions nor probabilities."""
 
@@ -42,6 +46,11 @@ def name_of(policy: Any) -> str:
     if isinstance(policy, Mapping | np.ndarray):
         return "table"
     return getattr(policy, "__name__", type(policy).__name__)
+
+
+def quoted(error: BaseException) -> str:
+    """Quote an exception as the end of a sentence, such as `KeyError: (21, 1, 1).`"""
+    return f"{type(error).__name__}: {error}".rstrip(" .:\n") + "."
 
 
 @contextmanager

@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from blackjack_env.arrays import Booleans, Floats, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.layout import STICK, Layout
-from blackjack_env.policies.answers import are_probabilities, as_array, greedy
+from blackjack_env.policies.answers import (
+    GREEDY,
+    PROBABILITIES,
+    SAMPLED,
+    are_probabilities,
+    as_array,
+    greedy,
+    softmax,
+)
 from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.rules import MAX_BETS
@@ -134,7 +142,7 @@ class Lookup:
 class UsersTable:
     """A dict or array of actions, probabilities or Q-values. A row of zeros was never learned."""
 
-    def __init__(self, table: Any, interface: Interface) -> None:
+    def __init__(self, table: Any, interface: Interface, stochastic: bool = False) -> None:
         self._lookup = lookup = Lookup(table, interface)
         entries = lookup.entries.copy()
         if entries.ndim == 1:
@@ -144,10 +152,14 @@ class UsersTable:
         if lookup.default is not None and lookup.default.shape == entries.shape[1:]:
             entries[MISSING] = lookup.default
         self._are_values = entries.ndim == 2 and not self._holds_probabilities(interface)
+        self.read_as = None if entries.ndim == 1 else PROBABILITIES
         if entries.ndim == 1:
             entries[np.isnan(entries)] = STICK
             entries = entries.astype(int) if np.isin(entries, range(MAX_BETS)).all() else entries
         elif self._are_values:
+            self.read_as = SAMPLED if stochastic else GREEDY
+            if stochastic:  # logits of zero are a policy, the uniform one
+                self._unlearned = np.isnan(entries).all(axis=1)
             entries[np.isnan(entries)] = -np.inf
         else:
             entries[np.isnan(entries)] = 0
@@ -156,7 +168,9 @@ class UsersTable:
 
     def __call__(self, shown: NDArray[Any], masks: Masks) -> NDArray[Any]:
         entries = self._entries[self._lookup.rows(shown)]
-        return greedy(entries, masks) if self._are_values else entries
+        if not self._are_values:
+            return entries
+        return (greedy if self.read_as == GREEDY else softmax)(entries, masks)
 
     def lacks(self, shown: NDArray[Any]) -> Booleans:
         return self._unlearned[self._lookup.rows(shown)]

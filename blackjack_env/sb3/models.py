@@ -13,6 +13,7 @@ from blackjack_env.arrays import Booleans, Masks, Observations
 from blackjack_env.layout import STICK
 from blackjack_env.policies import env_inspection
 from blackjack_env.policies.adapted import AdaptedPolicy
+from blackjack_env.policies.answers import GREEDY, PROBABILITIES
 from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.policies.protocols import PolicyError, name_of
 from blackjack_env.sb3.wrappers import Preprocessing, hidden_wrapper
@@ -141,6 +142,7 @@ def model_policy(
         has_memory=remembers,
         repeatable=policy.repeatable,
         is_fitted=True,
+        read_as=PROBABILITIES if stochastic else GREEDY,
     )
 
 

@@ -12,7 +12,8 @@ from blackjack_env.compiled.records import Records
 from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.setup import CompiledMatchup
 from blackjack_env.policies import AdaptedPolicy, Answers, Player
-from blackjack_env.policies.playing import NOISE, KeptAnswers, repeats_needed
+from blackjack_env.policies.playing import KeptAnswers, repeats_needed
+from blackjack_env.policies.protocols import NOISE
 from blackjack_env.simulation.tallying import NO_ACTION, AnswerTable
 
 _DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C

@@ -36,6 +36,7 @@ def simulate(
     seat: Seat = "player",
     opponent: Policy | None = None,
     dealer: Policy | None = None,
+    stochastic: bool = False,
     progress: Callable[[int], Any] | None = None,
     part: tuple[int, int] = (0, 1),
 ) -> Simulation:
@@ -48,7 +49,7 @@ def simulate(
     matchup = as_matchup(rules, seat, opponent, dealer)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
-    policy = matchup.adapt(policy)
+    policy = matchup.adapt(policy, stochastic)
     game = matchup.shown_to(policy).compiled()
     whole_episodes = _table_count(game.rules, rounds) * game.rules.rounds_in_an_episode
     kernel = play_and_tally.for_steps(max(rounds, whole_episodes), game.compiled_rules)
@@ -66,7 +67,7 @@ def simulate(
             simulator.play_in_order(policy, to_the_end=True)
         else:
             simulator.play_every_decision(policy)
-    played = Simulation(simulator.tallies, game.rules, varies, matchup.time_limit)
+    played = Simulation(simulator.tallies, game.rules, varies, matchup.time_limit, policy.read_as)
     warn_of_replaced_moves(played.illegal_share, played.missing_share)
     return played
 

@@ -1,6 +1,6 @@
 """What a simulation found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan, sqrt
 from typing import Any
 
@@ -22,6 +22,8 @@ class Simulation:
     sampled: bool = False
     """Whether one observation was seen to get different answers, from a policy with no `step`."""
     time_limit: int | None = None
+    read_as: str | None = None
+    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
     @property
     def rounds(self) -> int:
@@ -111,13 +113,14 @@ class Simulation:
     def __add__(self, other: "Simulation") -> "Simulation":
         """Join two parts of one simulation."""
         tallies = np.concatenate([self._tallies, other._tallies])
-        return Simulation(tallies, self._rules, self.sampled or other.sampled, self.time_limit)
+        return replace(self, _tallies=tallies, sampled=self.sampled or other.sampled)
 
     def __repr__(self) -> str:
         episodes = f", episodes={self.episodes}" if self.episodes else ""
+        read_as = f", read_as={self.read_as!r}" if self.read_as else ""
         return (
             f"Simulation(mean={self.mean:+.6f}, standard_error={self.standard_error:.6f}, "
-            f"rounds={self.rounds}{episodes}){time_limit_note(self.time_limit)}"
+            f"rounds={self.rounds}{episodes}{read_as}){time_limit_note(self.time_limit)}"
         )
 
     def _moments_of_a_round(self) -> tuple[float, float]:

@@ -38,6 +38,8 @@ class Assessment:
     """How likely it is to find no entry there, if it is a table."""
     time_limit: int | None
     """The env's limit on an episode's steps, if it has one. No value here takes it into account."""
+    read_as: str | None
+    """How the outputs of a network or table were read. None if the policy chose for itself."""
     _process: Process
     _rows: ObservationRows
     _native_probabilities: Floats
@@ -85,6 +87,7 @@ class Assessment:
         shown = ["expected_return", "regret", "best_share"]
         shown += [name for name in ("illegal_share", "missing_share") if getattr(self, name)]
         fields = [f"{name}={getattr(self, name):.6g}" for name in shown]
+        fields += [f"read_as={self.read_as!r}"] if self.read_as else []
         return f"Assessment({', '.join(fields)}){time_limit_note(self.time_limit)}"
 
     def _values(self, discount: float) -> Floats:

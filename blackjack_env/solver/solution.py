@@ -19,7 +19,7 @@ from blackjack_env.game_graph.every_observation import (
 from blackjack_env.game_graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, time_limit_note
-from blackjack_env.policies import AdaptedPolicy, Answers, Policy, adapt, tabulate
+from blackjack_env.policies import AdaptedPolicy, Policy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_replaced_moves
 from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.rules import Rules
@@ -78,9 +78,22 @@ class Solution:
         """What each action returns if best play follows; -inf if illegal. Also takes a batch."""
         return self.discounted(discount)._play.action_values[self._rows.of(observation)].copy()
 
-    def assess(self, policy: Any) -> Assessment:
-        """The exact return and regret of a policy in any form, with no discount."""
-        answers = self._tabulate(policy)
+    def assess(self, policy: Any, *, stochastic: bool = False) -> Assessment:
+        """Return the exact expected return and regret of a policy, with no discount.
+
+        Args:
+            policy: A policy in any form, or a built-in name such as `"basic"`.
+            stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
+
+        Returns:
+            The policy's `Assessment`.
+
+        Example:
+            >>> round(bj.solve("twist").assess("stick-on-17").regret, 4)
+            0.0787
+        """
+        policy = self._adapted(policy, stochastic)
+        answers = tabulate(policy, self._listed.observations, self._listed.masks)
         process, rows, probabilities = self._process, self._rows, answers.probabilities
         visits, gains = process.visits_and_gains(probabilities, self._best_values)
         costs = ((self._best_probabilities - probabilities) * gains).sum(axis=1)
@@ -96,6 +109,7 @@ class Solution:
             illegal=rows.mean(answers.illegal, visits),
             missing=rows.mean(answers.missing.astype(float), visits),
             time_limit=self.time_limit,
+            read_as=policy.read_as,
             _process=process,
             _rows=rows,
             _native_probabilities=probabilities,
@@ -144,14 +158,13 @@ class Solution:
         self._play = _Play(self._process, self._rows, actions, self.discount)
         self._discounted: dict[float, Solution] = {}
 
-    def _tabulate(self, policy: Any) -> Answers:
+    def _adapted(self, policy: Any, stochastic: bool) -> AdaptedPolicy:
         if isinstance(policy, np.ndarray) and policy.shape in (
             self.masks.shape,
             (len(self.masks),),
         ):
             policy = dict(zip(keys_of(self.observations), policy, strict=True))
-        observations, masks = self._listed.observations, self._listed.masks
-        return tabulate(adapt(policy, self._rows.interface), observations, masks)
+        return adapt(policy, self._rows.interface, stochastic)
 
     @cached_property
     def composition_return(self) -> float:
@@ -245,13 +258,14 @@ def expected_return(
     seat: Seat = "player",
     opponent: Policy | None = None,
     dealer: Policy | None = None,
+    stochastic: bool = False,
 ) -> float:
     """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph = _graph(matchup)
     one_round = _round_process(graph, matchup.seat, matchup.rival)
     listed, process = _whole_game(matchup.rules, graph, matchup.seat, one_round)
-    answers = tabulate(matchup.adapt(policy), listed.observations, listed.masks)
+    answers = tabulate(matchup.adapt(policy, stochastic), listed.observations, listed.masks)
     if answers.illegal.any() or answers.missing.any():
         visits, _ = process.visits_and_gains(
             answers.probabilities, process.values(answers.probabilities)

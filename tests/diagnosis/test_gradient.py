@@ -63,7 +63,7 @@ def test_a_critics_parameters_get_zeros():
 
 @pytest.mark.parametrize("module", [nn.Linear(3, 2), nn.Linear(4, 1), nn.Tanh(), len])
 def test_a_module_that_does_not_fit_is_refused(module):
-    with pytest.raises(InputError, match="module"):
+    with pytest.raises(InputError, match=r"module|Linear"):
         policy_gradient(module, "twist")
 
 
