@@ -13,7 +13,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from blackjack_env import spaces
-from blackjack_env.compiled.jit import Kernel
+from blackjack_env.compiled.jit import BoundKernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import arranging, episodes
 from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
@@ -82,7 +82,6 @@ def _plain(keyword: Any) -> Any:
 
 
 _RESET, _LOOK = -1, -2  # in place of an action
-_STEPS_FORETOLD = 10  # by each one made: whoever makes thousands is training
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
 Moved = tuple[float, bool, bool, int]  # as `_shown` names them
@@ -126,6 +125,8 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         self._seeded_from: np.random.Generator | None = None
         self._observation = np.empty(len(self._layout.fields), np.int64)
         self._mask = np.empty(self._layout.actions, np.int8)
+        arrays = self._table, self._game.compiled_rules, self._game.rival
+        self._kernel = BoundKernel(_step, *arrays, self._observation, self._mask)
         self._dealt = self._playing = False
         self._strict_replies = strict_replies
 
@@ -197,10 +198,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return model_of(rules)
 
     def _advance(self, action: int) -> Moved:
-        game = self._game
-        _, over, _, _ = moved = _step.for_steps(_STEPS_FORETOLD)(
-            self._table, game.compiled_rules, game.rival, action, self._observation, self._mask
-        )
+        _, over, _, _ = moved = self._kernel.step(action)
         self._dealt, self._playing = True, not over
         if self.render_mode == "human":
             self.render()
@@ -217,14 +215,13 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return spaces.encode(observation, self._layout, self.encoding), reward, over, False, info
 
 
-@Kernel
 def _step(
     tables: Records,
     compiled_rules: Records,
     rival: episodes.Rival,
-    action: int,
     observation: NDArray[np.int64],
     mask: NDArray[np.int8],
+    action: int,
 ) -> Moved:
     table, rules = tables[0], compiled_rules[0]
     phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0

@@ -10,13 +10,13 @@ from blackjack_env.compiled.jit import Kernel, inlined
 from blackjack_env.layout import Layout
 
 MISSING = -1
-_ROW_BITS = 24  # a slot holds a key above a row number, or MISSING
+_ROW_BITS = 24  # a slot holds MISSING, or a row number in these low bits and its key above them
 _SLOTS_PER_ROW = 4
-_ROWS_IN_A_STEP = 10  # take as long
+_ROWS_IN_A_STEP = 10  # looking up this many rows takes as long as one step of a game
 
 
 class ObservationIndex:
-    """Numbers the distinct observations of a tabulable layout as they are added."""
+    """Gives each distinct observation a row number. The layout must be `tabulable`."""
 
     def __init__(self, layout: Layout) -> None:
         self.strides = layout.strides
@@ -27,14 +27,14 @@ class ObservationIndex:
         return len(self.observations)
 
     def rows(self, observations: Integers) -> Integers:
-        """The row of each observation, or MISSING."""
+        """Return the row of each observation, or MISSING."""
         rows = np.empty(len(observations), np.int64)
         find = _find_rows.for_steps(len(rows) / _ROWS_IN_A_STEP)
         find(self.slots, self.strides, np.require(observations, np.int64, ["C", "W"]), rows)
         return rows
 
     def add(self, observations: Integers) -> Integers:
-        """The row of each observation, with new rows made for those not met before."""
+        """Return the row of each observation, after making rows for the new ones."""
         rows = self.rows(observations)
         missing = np.flatnonzero(rows == MISSING)
         if len(missing):
@@ -56,6 +56,7 @@ class ObservationIndex:
 
 @inlined
 def key_of(strides: Integers, observation: NDArray[Any]) -> int:
+    """Return the one number that stands for an observation."""
     key = 0
     for field in range(len(strides)):
         key += strides[field] * observation[field]
@@ -64,14 +65,14 @@ def key_of(strides: Integers, observation: NDArray[Any]) -> int:
 
 @inlined
 def find_row(slots: Integers, key: int) -> int:
-    """The row of this key, or MISSING."""
+    """Return the row of this key, or MISSING."""
     entry = slots[_slot_of(slots, key)]
     return MISSING if entry == MISSING else entry & ((1 << _ROW_BITS) - 1)
 
 
 @inlined
 def _slot_of(slots: Integers, key: int) -> int:
-    """The slot that holds this key, or the free one where it belongs."""
+    """Return the slot that holds this key, or the free slot where it belongs."""
     slot = (key * 0x61C8865 >> 17) & (len(slots) - 1)
     while slots[slot] >> _ROW_BITS != key and slots[slot] != MISSING:
         slot = (slot + 1) & (len(slots) - 1)

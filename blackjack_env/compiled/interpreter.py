@@ -1,32 +1,53 @@
-"""Runs a kernel as plain Python, for jobs too small to be worth compiling.
+"""Runs a kernel as plain Python, when the job is small or the compiled code is not ready.
 
-Its arrays are handed over as ctypes arrays on the same memory. Their elements are Python numbers,
-which are quicker than NumPy's scalars and, like compiled code, do not overflow at 8 bits.
+The kernel is given ctypes arrays that share their memory with the NumPy arrays. Their elements are
+Python numbers, which are quicker than NumPy's scalars and, like compiled code, do not overflow at
+8 bits.
 """
 
 from collections.abc import Callable
-from ctypes import Structure
-from functools import cache
+from ctypes import Array, Structure
+from dataclasses import make_dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.ctypeslib import as_ctypes_type
+from numpy.typing import NDArray
 
 
 @cache
 def interpreted(function: Callable[..., Any], only_records: bool = False) -> Callable[..., Any]:
-    """`only_records` leaves other arrays as they are, for a kernel that slices them."""
+    """Return a kernel's function as plain Python that takes the same arguments.
 
-    def as_plain(argument: Any) -> Any:
-        if isinstance(argument, tuple):  # of arrays, and perhaps named
-            return tuple.__new__(type(argument), map(as_plain, argument))
+    With `only_records`, arrays of numbers stay NumPy arrays, for a kernel that slices them.
+    """
+
+    def converted(argument: Any) -> Any:
+        if isinstance(argument, tuple):  # of arrays, and perhaps a named tuple
+            return tuple.__new__(type(argument), map(converted, argument))
         if not isinstance(argument, np.ndarray):
             return argument
         if only_records and argument.dtype.type is not np.record:
             return argument
-        return _ctype(argument.dtype, argument.shape).from_buffer(argument)
+        return _as_ctypes(argument)
 
-    return lambda *arguments: function(*map(as_plain, arguments))
+    return lambda *arguments: function(*map(converted, arguments))
+
+
+def interpreted_on(function: Callable[..., Any], *arrays: NDArray[Any]) -> Callable[..., Any]:
+    """Return a kernel's function as plain Python, with these arrays as its first arguments.
+
+    This takes longer to set up than `interpreted`, and each call is then about three times as
+    quick. The argument named `compiled_rules` never changes, so its values are copied out.
+    """
+    named = zip(function.__code__.co_varnames, map(_as_ctypes, arrays), strict=False)
+    ready = [_copied(it) if name == "compiled_rules" else _with_parts(it) for name, it in named]
+    return partial(function, *ready)
+
+
+def _as_ctypes(array: NDArray[Any]) -> Any:
+    return _ctype(array.dtype, array.shape).from_buffer(array)
 
 
 def _ctype(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Any:
@@ -42,3 +63,56 @@ def _element_type(dtype: np.dtype[Any]) -> Any:
         return as_ctypes_type(dtype)
     fields = [(name, _ctype(dtype[name].base, dtype[name].shape)) for name in dtype.names]
     return type("record", (Structure,), {"_layout_": "ms", "_pack_": 1, "_fields_": fields})
+
+
+def _with_parts(view: Any) -> Any:
+    """Return a view of the same memory that keeps a view of each record or array inside it.
+
+    By itself, ctypes makes a new object each time that `table.seats[0].hands` is read.
+    """
+    if isinstance(view, Array):
+        holds_numbers = not issubclass(view._type_, Structure | Array)
+        return view if holds_numbers else _KeptElements(map(_with_parts, view))
+    kind, names = _type_that_keeps_parts(type(view))
+    record = kind.from_buffer(view)
+    vars(record).update({name: _with_parts(getattr(view, name)) for name in names})
+    return record
+
+
+@cache
+def _type_that_keeps_parts(kind: Any) -> tuple[Any, list[str]]:
+    names = [name for name, field in kind._fields_ if issubclass(field, Structure | Array)]
+    parts = {name: _KeptField(getattr(kind, name)) for name in names}
+    return type("record", (kind,), parts), names
+
+
+class _KeptField:
+    """A field written through ctypes. It has no `__get__`, so a read finds the kept view."""
+
+    def __init__(self, field: Any) -> None:
+        self._field = field
+
+    def __set__(self, record: Any, value: Any) -> None:
+        self._field.__set__(record, value)
+
+
+class _KeptElements(tuple[Any, ...]):
+    """The views of an array's records. Assigning to one copies the record, as Numba does."""
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        memoryview(self[index]).cast("B")[:] = bytes(value)
+
+
+def _copied(view: Any) -> Any:
+    """Return the values in a ctypes view as plain objects, which cannot be changed."""
+    if isinstance(view, Array):
+        return tuple(map(_copied, view))
+    if isinstance(view, Structure):
+        names = tuple(field[0] for field in view._fields_)
+        return _frozen_type(names)(*(_copied(getattr(view, name)) for name in names))
+    return view
+
+
+@cache
+def _frozen_type(names: tuple[str, ...]) -> type:
+    return make_dataclass("record", names, frozen=True, slots=True, eq=False, repr=False)

@@ -1,24 +1,35 @@
-"""The decorators for compiled code. Numba is imported only when something must be compiled."""
+"""The decorators for compiled code, and the choice of when to compile.
+
+Numba is imported only when something must be compiled or loaded from the cache.
+"""
 
 import os
 import threading
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, partial, update_wrapper
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.interpreter import interpreted
+from blackjack_env.compiled.interpreter import interpreted, interpreted_on
+from blackjack_env.compiled.threads import available_cores
+
+if TYPE_CHECKING:
+    from blackjack_env.compiled.background import BackgroundJob
+    from blackjack_env.compiled.compiler import CompiledKernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-ROW_WIDTH = 32  # of the arrays that a `rowwise` helper takes
+ROW_WIDTH = 32  # the length of the arrays that a `rowwise` helper takes
 
-# A step is one decision at one table, or as much other work.
-STEPS_WORTH_COMPILING = 20_000  # they take as long in Python as loading Numba and its cache
+# A job's size is counted in steps. A step is one decision in one game, or as much other work.
+STEPS_WORTH_COMPILING = 20_000  # these take as long in Python as loading Numba and its cache
 STEPS_WORTH_SPECIALISING = 10**7
+# The same for a `BoundKernel`, whose caller never says how many steps will follow.
+STEPS_BETWEEN_CACHE_CHECKS = 2_000
+STEPS_WORTH_WAITING = 500_000  # these take about twice as long in Python as the compile
 
 _JIT_IS_OFF = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 _new_helpers: list[tuple[Any, int | None]] = []  # not yet known to Numba; each with its row width
@@ -32,13 +43,13 @@ def inlined(function: Function) -> Function:
 
 
 def rowwise(function: Function) -> Function:
-    """Mark a helper such as `out[:] = a * b + c`, of floats and contiguous rows of `ROW_WIDTH`."""
+    """Mark a helper such as `out[:] = a * b + c`, on floats and contiguous rows of `ROW_WIDTH`."""
     _new_helpers.append((function, ROW_WIDTH))
     return function
 
 
 def kernel(function: Function) -> Function:
-    """Mark an entry point that Python calls. It releases the GIL and is cached on disk.
+    """Mark a function that Python calls as compiled code. It releases the GIL and is cached.
 
     A kernel can call helpers, but no other kernel.
     """
@@ -46,7 +57,7 @@ def kernel(function: Function) -> Function:
 
 
 class Kernel:
-    """A function that is compiled on its first call, or as `for_steps` decides."""
+    """A function that is compiled on its first call, or when `for_steps` finds it worthwhile."""
 
     def __init__(self, function: Any) -> None:
         self.function = function
@@ -61,20 +72,16 @@ class Kernel:
     def compiled(self) -> Callable[..., Any]:
         if _JIT_IS_OFF:
             return interpreted(self.function, only_records=True)
-        from blackjack_env.compiled import compiler
-
-        with _lock:
-            while _new_helpers:
-                compiler.register(*_new_helpers.pop())
-            return compiler.entry_point(self.function)
+        return _compiled_kernel(self.function).for_any_types()
 
     def for_steps(
         self, steps: float, compiled_rules: NDArray[Any] | None = None
     ) -> Callable[..., Any]:
-        """The kernel in the form that suits a job of this size. All give the same results.
+        """Return the kernel in the form that suits a job of this size. All give the same results.
 
-        It is plain Python until its jobs add up to enough to compile for. A long job gets a copy
-        in which `rules_in` gives these rules as constants, so that no rule is ever tested.
+        The kernel runs as plain Python until its jobs add up to `STEPS_WORTH_COMPILING`. A very
+        long job gets a specialised copy, in which `rules_in` returns these rules as constants, so
+        that the compiler can remove every test of a rule.
         """
         self._steps += steps
         if self._steps < STEPS_WORTH_COMPILING or _JIT_IS_OFF:
@@ -83,15 +90,100 @@ class Kernel:
             return self.compiled
         key = compiled_rules.tobytes()
         if key not in self._specialised:
-            # Globals in place of a closure, which Numba would not find again in its cache.
+            # The rules are a global, as Numba would not find a closure again in its cache.
             fixed = FunctionType(_fixed_rules.__code__, globals() | {"_RULES": compiled_rules})
             scope = self.function.__globals__ | {"rules_in": inlined(fixed)}
             self._specialised[key] = Kernel(FunctionType(self.function.__code__, scope))
         return self._specialised[key].compiled
 
 
+class BoundKernel:
+    """A kernel bound to its arrays: `step(number)` calls `function(*arrays, number)`.
+
+    It runs as plain Python until its compiled code is ready, so that a single env never stands
+    still for a compile that would cost more than it saves.
+    """
+
+    def __init__(self, function: Callable[..., Any], *arrays: NDArray[Any]) -> None:
+        self._function, self._arrays = function, arrays
+        self._progress = _progress_of(function)
+        self.step: Callable[[int], Any] = self._step_until_compiled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy or pickle only the arrays, as both forms of the kernel point into their memory."""
+        return BoundKernel, (self._function, *self._arrays)
+
+    def _step_until_compiled(self, number: int) -> Any:
+        if _JIT_IS_OFF or not self._progress.is_ready(self._arrays):
+            return self._interpreted(number)
+        self.step = partial(self._progress.compile(self._arrays), *self._arrays)
+        return self.step(number)
+
+    @cached_property
+    def _interpreted(self) -> Callable[[int], Any]:
+        return interpreted_on(self._function, *self._arrays)
+
+
+class _CompileProgress:
+    """Decides when the `BoundKernel`s of one function change over to compiled code.
+
+    Every few thousand steps it looks in the cache. While the code is not there, it has a child
+    process compile it. Where that cannot help (one core, no cache) or takes too long, the caller
+    waits for the compile, but only after playing long enough to make that worthwhile.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._steps, self._ready = function, 0, False
+        self._background: BackgroundJob | None = None
+
+    def is_ready(self, arrays: tuple[NDArray[Any], ...]) -> bool:
+        """Count a step, and return whether it is time to call `compile`."""
+        self._steps += 1
+        if not self._ready and self._steps % STEPS_BETWEEN_CACHE_CHECKS == 0:
+            self._ready = self._kernel.is_cached_for((*arrays, 0))
+            if not self._ready:
+                self._compile_in_background(arrays)
+        return self._ready or self._steps > STEPS_WORTH_WAITING
+
+    def compile(self, arrays: tuple[NDArray[Any], ...]) -> Callable[..., Any]:
+        """Return the compiled code, from the cache if it is there."""
+        if self._background:
+            self._background.stop()
+        return self._kernel.for_types_of((*arrays, 0))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _progress_of, (self._function,)
+
+    @cached_property
+    def _kernel(self) -> "CompiledKernel":
+        # The Python around a single step takes far longer than unoptimised machine code does.
+        return _compiled_kernel(self._function, optimised=False)
+
+    def _compile_in_background(self, arrays: tuple[NDArray[Any], ...]) -> None:
+        from blackjack_env.compiled.background import BackgroundJob
+
+        if self._kernel.lock_file and available_cores() > 1:
+            self._background = self._background or BackgroundJob(self._kernel.lock_file)
+            self._background.start(partial(self.compile, arrays))
+
+
+@cache
+def _progress_of(function: Callable[..., Any]) -> _CompileProgress:
+    return _CompileProgress(function)
+
+
+def _compiled_kernel(function: Any, optimised: bool = True) -> "CompiledKernel":
+    from blackjack_env.compiled import compiler
+
+    with _lock:
+        while _new_helpers:
+            compiler.register(*_new_helpers.pop())
+        return compiler.CompiledKernel(function, optimised)
+
+
 @inlined
 def rules_in(compiled_rules: NDArray[Any]) -> Any:
+    """Return the record of the rules. A specialised kernel gets it as a constant."""
     return compiled_rules[0]
 
 
@@ -104,5 +196,5 @@ def _fixed_rules(compiled_rules: NDArray[Any]) -> Any:
 
 @inlined
 def unsigned_range(first: int, stop: int) -> range:
-    """Indices that spare each array access its test for counting from the end."""
+    """Return a range of unsigned indices, which compiled code need not test for being negative."""
     return range(np.uint64(first), np.uint64(stop))

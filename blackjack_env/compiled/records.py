@@ -1,4 +1,4 @@
-"""NumPy records, in which compiled code keeps its state: passing one to a kernel costs least."""
+"""NumPy records, in which compiled code keeps its state, as they are quick to pass to a kernel."""
 
 from typing import Any
 
@@ -10,5 +10,5 @@ Records = NDArray[Any]
 
 
 def record(**fields: Any) -> np.dtype[Any]:
-    """A dtype whose fields are attributes."""
+    """Return a dtype whose fields can be read and written as attributes."""
     return np.dtype((np.record, list(fields.items())))

@@ -11,13 +11,13 @@ MAX_THREADS = 256
 
 
 def available_cores() -> int:
-    """How many this process is allowed to use."""
+    """Return how many cores this process is allowed to use."""
     allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return min(allowed or 1, MAX_THREADS)
 
 
 def run_in_shares(kernel: Callable[..., None], count: int, threads: int, *arguments: Any) -> None:
-    """Call `kernel(first, stop, *arguments)` on one share of `range(count)` for each thread."""
+    """Split `range(count)` among the threads. Each calls `kernel(first, stop, *arguments)`."""
     edges = [count * share // threads for share in range(threads + 1)]
     others = [
         _pool(os.getpid()).submit(kernel, edges[share], edges[share + 1], *arguments)
@@ -30,5 +30,5 @@ def run_in_shares(kernel: Callable[..., None], count: int, threads: int, *argume
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because threads do not survive a fork."""
+    """Return the pool of the process with this id, as threads do not survive a fork."""
     return ThreadPoolExecutor(MAX_THREADS, "blackjack")

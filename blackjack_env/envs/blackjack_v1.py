@@ -1,5 +1,6 @@
 """A stand-in for Gymnasium's `Blackjack-v1`, so that tutorials written for it run unchanged."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -22,7 +23,7 @@ Observation = tuple[int, int, int]
 class _OpenCards(BlackjackEnv):
     """The env inside the stand-in, with its cards and random streams laid open."""
 
-    _card_streams: tuple[int, int] | None = None
+    _card_streams: tuple[int, ...] = ()  # as last handed to a generator
 
     def card_values(self) -> tuple[list[int], list[int]]:
         """The player's and the dealer's, hidden ones too."""
@@ -37,15 +38,24 @@ class _OpenCards(BlackjackEnv):
         interpreted(arranging.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
         self._dealt = self._playing = True
 
-    def play(self, bits: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
-        """Make a move with the card streams of this generator, and hand them back to it."""
-        shoe = self._table["shoe"]
-        if bits.card_streams is not self._card_streams:
-            shoe["shuffles"], shoe["draws"] = bits.card_streams
+    def play(self, owner: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
+        """Make a move with the card streams of the owner's `np_random`, and hand them back."""
+        bits = owner._np_random and owner._np_random.bit_generator
+        if getattr(bits, "card_streams", None) is not self._card_streams:  # set or seeded since
+            bits = owner.np_random.bit_generator
+            self._streams_in_shoe[0] = bits.card_streams
         reward, over, _, _ = move(given)
-        bits.card_streams = self._card_streams = shoe["shuffles"].item(), shoe["draws"].item()
+        bits.card_streams = self._card_streams = self._streams_in_shoe.item()
         total, usable_ace, upcard, _ = self._observation.tolist()
         return (total, upcard, usable_ace), reward, over
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the view of the shoe, as a copy of it would not be a view."""
+        return {name: value for name, value in vars(self).items() if name != "_streams_in_shoe"}
+
+    @cached_property
+    def _streams_in_shoe(self) -> Any:
+        return self._table["shoe"][["shuffles", "draws"]]
 
 
 class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
@@ -75,14 +85,15 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        opening = self._env._checked_opening(in_native_order(options))
+        opening = self._env._checked_opening(options and in_native_order(options))
         super().reset(seed=seed)
         self._hands, self._hands_were_set = None, False
-        return self._env.play(self.np_random.bit_generator, self._env._begin, opening)[0], {}
+        return self._env.play(self, self._env._begin, opening)[0], {}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        self._lay_changed_hands()
-        seen, reward, over = self._env.play(self.np_random.bit_generator, self._env._act, action)
+        if self._hands:
+            self._lay_changed_hands()
+        seen, reward, over = self._env.play(self, self._env._act, action)
         if self._hands:
             self._hands[0][:], self._hands[1][:] = self._env.card_values()
         return seen, reward, over, False, {}

@@ -80,7 +80,7 @@ def test_a_helper_is_optimised_only_as_part_of_its_kernel(monkeypatch):
     monkeypatch.setattr(
         CPUCodeLibrary, "_optimize_final_module", lambda it: optimised.append(it.name) or usual(it)
     )
-    monkeypatch.setattr("blackjack_env.compiled.compiler._state_of_cache", lambda _: (True, False))
+    monkeypatch.setattr("blackjack_env.compiled.compiler._usable_cache", lambda _: None)
     assert kernel(lambda number: _doubled(number))(21) == 42
     assert [name[:8] for name in optimised if name != "nrt"] == ["test_a_h"]
 

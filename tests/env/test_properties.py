@@ -184,7 +184,7 @@ def every_kernel(rules, seed):
 def test_the_interpreted_engine_plays_as_the_compiled_one(rules, seed):
     with patch.object(jit, "_JIT_IS_OFF", True):
         interpreted = every_kernel(rules, seed)
-    with patch.object(jit, "STEPS_WORTH_COMPILING", 0):
+    with patch.multiple(jit, STEPS_WORTH_COMPILING=0, STEPS_WORTH_WAITING=0):
         np.testing.assert_equal(every_kernel(rules, seed), interpreted)
 
 
