@@ -6,7 +6,7 @@ from agents.loading import load_policy
 from benchmarks.timing import median_rates
 from benchmarks.workloads import simulation
 from blackjack_env import Rules
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from blackjack_env.solver import solve
 
 ROUNDS = 4_000_000  # for a 95% interval of about 0.001 either way

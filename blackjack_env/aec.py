@@ -10,7 +10,7 @@ from pettingzoo import AECEnv
 
 from blackjack_env import spaces
 from blackjack_env.engine.table import rendering
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.env import fixed
 from blackjack_env.errors import InputError
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of

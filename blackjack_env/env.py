@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from blackjack_env import spaces
 from blackjack_env.compiled.jit import BoundKernel
 from blackjack_env.compiled.records import Records
-from blackjack_env.engine import arranging, episodes
+from blackjack_env.engine import episodes, starts
 from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
-from blackjack_env.engine.table import rendering, starts
+from blackjack_env.engine.table import rendering
 from blackjack_env.engine.table.view import view_of
 from blackjack_env.errors import InputError
 from blackjack_env.layout import Seat
@@ -177,7 +177,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
     def _begin(self, opening: starts.Opening) -> Moved:
         ranks, start = opening
         if ranks:
-            arranging.stack(self._table, ranks)
+            starts.stack(self._table, ranks)
         if start:
             self._dealt = self._playing = False
             starts.deal_to(start, self.rules, self._game.rival, self._table, [0])

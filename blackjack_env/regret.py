@@ -16,9 +16,14 @@ from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, Player
 from blackjack_env.rules import Rules
-from blackjack_env.solver.shoe.edge import EdgeEstimate, edge_estimate
-from blackjack_env.solver.shoe.unseen import full_shoe, nearly_lasts, ranks_in
-from blackjack_env.solver.shoe.values import Decisions, exact_edges
+from blackjack_env.solver.counting import EdgeEstimate, edge_estimate
+from blackjack_env.solver.shoe_values import (
+    Decisions,
+    exact_edges,
+    full_shoe,
+    nearly_lasts,
+    ranks_in,
+)
 from blackjack_env.vector import BlackjackVectorEnv
 
 MAX_ROUNDS = 10**9

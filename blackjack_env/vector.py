@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from blackjack_env import spaces
 from blackjack_env.arrays import Booleans
 from blackjack_env.compiled.threads import MAX_THREADS
-from blackjack_env.engine.arranging import stack
+from blackjack_env.engine import starts
 from blackjack_env.engine.batches import WAIT, Batch, Observed, StepResults
 from blackjack_env.engine.records import table_seeds
-from blackjack_env.engine.table import rendering, starts
+from blackjack_env.engine.starts import stack
+from blackjack_env.engine.table import rendering
 from blackjack_env.env import BaseEnv
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat

@@ -14,7 +14,7 @@ import tyro
 
 from blackjack_env import InputError, Rules
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
-from blackjack_env.rules.presets import NAMED_RULES
+from blackjack_env.rules import NAMED_RULES
 
 Flags = TypeVar("Flags")
 

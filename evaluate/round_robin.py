@@ -28,8 +28,7 @@ from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import errors_named, name_of
 from blackjack_env.runs.run import find_run
 from blackjack_env.solver import expected_return
-from blackjack_env.solver.minimax.equilibrium import worst_return
-from blackjack_env.solver.minimax.recall import why_no_equilibrium
+from blackjack_env.solver.two_players import why_no_equilibrium, worst_return
 from evaluate.cli import RuleFlags, Switch, flag, read_flags, short_errors
 from evaluate.scoring import Source, is_name
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from blackjack_env.baselines.counter import CountingStrategy
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.rules import RulesLike, as_rules
-from blackjack_env.solver.shoe.edge import checked_tags
+from blackjack_env.solver.counting import checked_tags
 
 _MAX_COUNT = 1000
 

@@ -20,7 +20,7 @@ from blackjack_env.layout import (
 )
 from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
-from blackjack_env.solver.shoe.unseen import full_shoe, ranks_in
+from blackjack_env.solver.shoe_values import full_shoe, ranks_in
 
 HI_LO_TAGS = HI_LO_TAG[ACE:]
 

@@ -14,8 +14,7 @@ from blackjack_env.policies import AdaptedPolicy, PolicyError, UnboundPolicy, ad
 from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
 from blackjack_env.solver import equilibrium, solve
-from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
-from blackjack_env.solver.shoe.perfect import PerfectCounter
+from blackjack_env.solver.counting import FreshShoeAdvice, PerfectCounter
 
 BASELINES = (
     "random",

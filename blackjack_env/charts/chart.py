@@ -21,7 +21,7 @@ from blackjack_env.output.text_tables import percent, two_digits
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.policies.protocols import without_policy_warnings
 from blackjack_env.solver import Assessment, Solution, solve
-from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
+from blackjack_env.solver.counting import FreshShoeAdvice
 
 _NO_COST = 1e-13
 _SMALL_REGRET = 1e-4

@@ -3,7 +3,7 @@
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine import hands
-from blackjack_env.engine.random_streams import uniform
+from blackjack_env.engine.shoe import uniform
 from blackjack_env.layout import ACE, DEALER
 from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine import observing, rounds
-from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEALER_ASKED, PLAYER_ASKED
+from blackjack_env.engine.shoe import uniform
 from blackjack_env.layout import DEALER
 
 Rival = NDArray[np.float64]

@@ -10,7 +10,7 @@ from typing import Any
 
 import gymnasium
 
-from blackjack_env.rules.presets import NAMED_RULES
+from blackjack_env.rules import NAMED_RULES
 
 _BLACKJACK_V1 = "blackjack_env.envs.blackjack_v1:BlackjackV1StandIn"
 

@@ -9,8 +9,8 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete, Tuple
 
 from blackjack_env.compiled.interpreter import interpreted
-from blackjack_env.engine import arranging
-from blackjack_env.engine.table.replay import replayable
+from blackjack_env.engine import starts
+from blackjack_env.engine.records import table_seeds
 from blackjack_env.env import BlackjackEnv, fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import ACE, DEALER, TEN
@@ -35,7 +35,7 @@ class _OpenCards(BlackjackEnv):
         return player, dealer
 
     def lay_hands(self, player: list[int], dealer: list[int]) -> None:
-        interpreted(arranging.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
+        interpreted(starts.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
         self._dealt = self._playing = True
 
     def play(self, owner: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
@@ -170,3 +170,36 @@ def _checked(name: str, cards: list[int]) -> list[int]:
     if len(values) < 2 or sum(values) > 21:
         raise InputError(f"env.{name} must be two cards or more that are not bust, not {cards}.")
     return values
+
+
+_PLAIN_STATE: Any = np.random.PCG64.state
+
+
+class PCG64(np.random.PCG64):
+    """It keeps NumPy's name, which is part of the state. Drawing from it changes no card."""
+
+    card_streams: tuple[int, ...] | None = None
+
+    @property  # type: ignore[override]
+    def state(self) -> dict[str, Any]:
+        return _PLAIN_STATE.__get__(self) | {"card_streams": self.card_streams}
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        _PLAIN_STATE.__set__(self, state)
+        self.card_streams = state.get("card_streams")
+
+
+def replayable(generator: np.random.Generator) -> np.random.Generator:
+    """The generator itself if it has card streams; else one that goes on from it, with new ones."""
+    bits = generator.bit_generator
+    if getattr(bits, "card_streams", None):
+        return generator
+    seed = int(table_seeds(generator, 1)[0])
+    if not isinstance(bits, PCG64):
+        state, bits = bits.state, PCG64(seed)
+        if state["bit_generator"] == "PCG64":
+            bits.state = dict(state)
+        generator = np.random.Generator(bits)
+    bits.card_streams = (seed, seed)
+    return generator

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import inlined
-from blackjack_env.engine import episodes, observing, payout, random_streams, rounds
+from blackjack_env.engine import episodes, observing, payout, rounds, shoe
 from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import DEAL, OVER, table_seeds
 from blackjack_env.layout import DEALER, PLAY
@@ -92,4 +92,4 @@ def hand_result(table: Opaque, rules: Opaque, hand: int) -> float:
 @inlined
 def uniform(table: Opaque) -> float:
     """A random number in [0, 1), which leaves the order of the cards alone."""
-    return random_streams.uniform(table)
+    return shoe.uniform(table)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from blackjack_env import spaces
 from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import InputError
-from blackjack_env.game_graph.every_observation import every_observation
+from blackjack_env.game_graph.observations import every_observation
 from blackjack_env.layout import Layout, Seat, layout_of
 from blackjack_env.rules import Rules
 from blackjack_env.text.encoding import TextEncoding

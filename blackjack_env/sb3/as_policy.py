@@ -10,8 +10,7 @@ from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.policies import UnboundPolicy, adapt
 from blackjack_env.policies.interface import Interface
-from blackjack_env.rules import Rules
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS, Rules
 from blackjack_env.sb3.models import knows_its_env, model_policy
 
 

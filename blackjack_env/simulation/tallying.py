@@ -14,8 +14,8 @@ from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
 from blackjack_env.compiled.records import Record, Records, record
 from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.queues import GROUP, is_empty, is_idle, put, sweep, take_all
-from blackjack_env.engine.random_streams import uniform
 from blackjack_env.engine.records import DEAL, OVER, SETTLE
+from blackjack_env.engine.shoe import uniform
 from blackjack_env.layout import DEALER, FIELDS
 from blackjack_env.rules import MAX_BETS
 

@@ -4,10 +4,10 @@ This is a second opinion on the engine. It reads the same `Rules` and shares no 
 """
 
 from blackjack_env.solver.assessment import Assessment
-from blackjack_env.solver.minimax.equilibrium import Equilibrium, equilibrium, exploitability
-from blackjack_env.solver.shoe.edge import betting_correlation, effects_of_removal
-from blackjack_env.solver.shoe.values import perfect_action_values, perfect_return
+from blackjack_env.solver.counting import betting_correlation, effects_of_removal
+from blackjack_env.solver.shoe_values import perfect_action_values, perfect_return
 from blackjack_env.solver.solution import Solution, expected_return, solve
+from blackjack_env.solver.two_players import Equilibrium, equilibrium, exploitability
 
 __all__ = [
     "Assessment",

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blackjack_env.arrays import Floats, Integers, Masks
-from blackjack_env.game_graph import flows
-from blackjack_env.game_graph.weighted import Graph
+from blackjack_env.game_graph.graph import Graph, action_gains, node_reach, node_values
 
 TIE = 1e-12  # actions whose values are closer than this are equally good
 TREMBLE = 1e-12  # the probability of a stray move, which gives weights where a policy never goes
@@ -46,11 +45,11 @@ class DecisionProcess:
         if discount < 1:  # `loss` is part of every value, and must be discounted with the rest
             deciding = self.graph.possible * (self.labels < len(policy))
             paid = paid - (1 - discount) * self.loss * deciding
-        return flows.values(self.graph, self.labels, table, paid)
+        return node_values(self.graph, self.labels, table, paid)
 
     def reach(self, policy: Floats) -> Floats:
         """Return the weight with which this policy arrives at each node."""
-        return flows.reach(self.graph, self.labels, np.concatenate([policy, self.fixed]))
+        return node_reach(self.graph, self.labels, np.concatenate([policy, self.fixed]))
 
     def visits_and_gains(self, policy: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Return how often the policy meets each observation, and that times each action's value.
@@ -59,7 +58,7 @@ class DecisionProcess:
         """
         reach, rows = self.reach(policy), len(policy) + len(self.fixed)
         shape = rows, policy.shape[1]
-        gains = flows.gains(self.graph, self.labels, reach, values, shape)[: len(policy)]
+        gains = action_gains(self.graph, self.labels, reach, values, shape)[: len(policy)]
         met = (reach * self.graph.possible).ravel()
         visits = np.bincount(self.labels.ravel(), met, rows)[: len(policy)]
         return visits.astype(float), self.sign * (gains + self.loss * visits[:, None])

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats
-from blackjack_env.game_graph import flows
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY, NO_CARD
-from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, SideBet, SplitHands
+from blackjack_env.game_graph.graph import node_reach
+from blackjack_env.game_graph.scripted_round import Decision, Ending, SideBet, SplitHands
 from blackjack_env.layout import INSURE, SPLIT, cards_by_value
 from blackjack_env.rules import MAX_HANDS
 from blackjack_env.solver.decision_process import DecisionProcess
@@ -76,8 +76,8 @@ def _probabilities_of_states(process: DecisionProcess, table: Floats) -> tuple[F
     counted = np.array([_counted_outcomes(graph.tree, state) for state in states])
     source = graph.state_of[graph.edges["source"]]
     unsplit, insures = ~splitting[source], insuring[source] & (graph.edges["action"] == 1)
-    every = flows.reach(graph, process.labels, table, graph.edges[unsplit])
-    uninsured = flows.reach(graph, process.labels, table, graph.edges[unsplit & ~insures])
+    every = node_reach(graph, process.labels, table, graph.edges[unsplit])
+    uninsured = node_reach(graph, process.labels, table, graph.edges[unsplit & ~insures])
     masses = np.zeros((2, len(states), len(graph.tree.views), counted.shape[1]))
     for outcome, only in enumerate(np.eye(counted.shape[1])):
         odds = graph.expected(counted * only)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats, Integers, Masks
 from blackjack_env.errors import InputError
-from blackjack_env.game_graph.every_observation import GoalObservations
+from blackjack_env.game_graph.observations import GoalObservations
 from blackjack_env.solver.decision_process import MOST_SWEEPS, TIE, TREMBLE, DecisionProcess
 
 MAX_WORK = 2 * 10**9  # stakes times a round's edges times its views; about a minute to solve

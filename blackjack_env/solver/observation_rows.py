@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from blackjack_env.arrays import Booleans, Floats, Integers, Masks, Observations
 from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.errors import InputError
-from blackjack_env.game_graph.every_observation import GoalObservations, ObservationList
+from blackjack_env.game_graph.observations import GoalObservations, ObservationList
 from blackjack_env.layout import STICK
 from blackjack_env.policies.interface import Interface, keys_of
 

@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from blackjack_env.arrays import Floats, Integers, Masks
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph.cards import distinct_pairs
-from blackjack_env.game_graph.every_observation import (
+from blackjack_env.game_graph.observations import (
     GoalObservations,
     ObservationList,
+    ObservedGraph,
+    duel_graph,
     round_graph,
+    scripted_graph,
 )
-from blackjack_env.game_graph.observations import ObservedGraph, duel_graph, scripted_graph
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, time_limit_note
 from blackjack_env.policies import AdaptedPolicy, Policy, adapt, tabulate

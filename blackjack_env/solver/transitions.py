@@ -9,13 +9,19 @@ import numpy as np
 
 from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
-from blackjack_env.game_graph.every_observation import (
+from blackjack_env.game_graph.observations import (
     GoalObservations,
     ObservationList,
     round_graph,
 )
-from blackjack_env.game_graph.tree.game_tree import Branch, explore
-from blackjack_env.game_graph.tree.scripted_round import Decision, Ending, ScriptedRound, SideBet
+from blackjack_env.game_graph.scripted_round import (
+    Branch,
+    Decision,
+    Ending,
+    ScriptedRound,
+    SideBet,
+    explore,
+)
 from blackjack_env.layout import BET, STICK, layout_of
 from blackjack_env.rules import Rules
 

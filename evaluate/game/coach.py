@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from blackjack_env import Rules
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
@@ -77,7 +77,7 @@ class Judge:
     def _round_return(self, unseen: tuple[int, ...] | None) -> float | None:
         """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
         from blackjack_env.solver import perfect_return
-        from blackjack_env.solver.shoe.unseen import TooFewCards
+        from blackjack_env.solver.shoe_values import TooFewCards
 
         if unseen is None:
             return self.fresh_shoe.expected_return
@@ -88,7 +88,7 @@ class Judge:
 
     def _find_values(self, state: InformationState) -> tuple[list[float], str | None]:
         from blackjack_env.solver import perfect_action_values
-        from blackjack_env.solver.shoe.unseen import TooFewCards
+        from blackjack_env.solver.shoe_values import TooFewCards
 
         observation, unseen, hands, waiting = state
         stand_in = "fresh-shoe" if self.rules.penetration else self.stand_in

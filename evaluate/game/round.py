@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.layout import BET, DEALER
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words

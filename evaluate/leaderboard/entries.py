@@ -14,8 +14,8 @@ from blackjack_env.policies.interface import UnknownWrapper
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.run import RUNS, Run
 from blackjack_env.solver import Solution, exploitability, solve
-from blackjack_env.solver.minimax.recall import why_no_equilibrium
-from blackjack_env.solver.shoe.perfect import PerfectCounter
+from blackjack_env.solver.counting import PerfectCounter
+from blackjack_env.solver.two_players import why_no_equilibrium
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
 from evaluate.leaderboard.options import ROUNDS_ONE_BY_ONE, Options

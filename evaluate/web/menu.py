@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from blackjack_env import InputError
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from blackjack_env.runs.run import RUNS, run_folders
 from evaluate.cli import RuleFlags
 from evaluate.game.flags import PlayFlags

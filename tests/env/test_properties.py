@@ -14,7 +14,7 @@ from blackjack_env import InputError, Rules, simulate
 from blackjack_env.compiled import jit
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.table.masks import masks_of
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET
 from blackjack_env.vector import BlackjackVectorEnv

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET, INSURE, PLAY
 

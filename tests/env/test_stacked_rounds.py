@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blackjack_env import Rules
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.rules import as_rules
 from blackjack_env.vector import BlackjackVectorEnv

@@ -18,7 +18,7 @@ from blackjack_env.charts.picture import strategy_figure
 from blackjack_env.charts.positions import full_name, moves_of
 from blackjack_env.charts.text import chart_text
 from blackjack_env.output.text_tables import as_text
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from blackjack_env.runs.curve import read_curve, write_curve
 from blackjack_env.solver import expected_return, solve
 from evaluate import named_chart

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 
 GOLDEN = Path(__file__).parent / "golden"
 GAMES = {

@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from evaluate.play import main
 from evaluate.web import pages
 from evaluate.web.server import HOST, listen, server

@@ -10,7 +10,7 @@ import pytest
 from blackjack_env import Rules, simulate
 from blackjack_env.layout import layout_of
 from blackjack_env.policies import TablePolicy
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from blackjack_env.solver import expected_return, solve
 from tests.rule_sets import ONE_ROUND
 

@@ -8,7 +8,7 @@ import pytest
 
 from blackjack_env import Rules
 from blackjack_env.solver import solve
-from blackjack_env.solver.shoe.fresh import FreshShoeAdvice
+from blackjack_env.solver.counting import FreshShoeAdvice
 
 PUBLISHED = json.loads(Path(__file__).with_name("published.json").read_text())
 

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blackjack_env import Rules
-from blackjack_env.engine.table.stepping import Table
+from blackjack_env.engine.table.table import Table
 from blackjack_env.game_graph.observations import ObservedGraph
-from blackjack_env.game_graph.tree.scripted_round import ScriptedRound
+from blackjack_env.game_graph.scripted_round import ScriptedRound
 from blackjack_env.layout import SPLIT
 from blackjack_env.solver import Solution
 from tests.rule_sets import ONE_ROUND, rule_sets

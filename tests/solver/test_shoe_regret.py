@@ -11,7 +11,7 @@ from blackjack_env import InputError, Rules, simulate
 from blackjack_env.layout import PLAY, layout_of
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import perfect_action_values
-from blackjack_env.solver.shoe.unseen import ranks_in
+from blackjack_env.solver.shoe_values import ranks_in
 from blackjack_env.vector import BlackjackVectorEnv
 
 # Two decks with one split: quick to solve, and the count swings widely.

@@ -4,7 +4,7 @@ import pytest
 
 from agents.loading import load_policy, named_matchup
 from blackjack_env import Rules
-from blackjack_env.rules.presets import PRESETS
+from blackjack_env.rules import PRESETS
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
 from blackjack_env.solver import expected_return

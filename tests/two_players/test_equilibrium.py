@@ -13,13 +13,13 @@ import pytest
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate, strategy_chart
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
+from blackjack_env.game_graph.duel import Duel, Payout
 from blackjack_env.game_graph.observations import duel_observations
-from blackjack_env.game_graph.tree.duel import Duel, Payout
 from blackjack_env.layout import layout_of, other_seat
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.solver import equilibrium, exploitability, solve
-from blackjack_env.solver.minimax import subgames
-from blackjack_env.solver.minimax.recall import why_no_equilibrium
+from blackjack_env.solver import sequence_form as subgames
+from blackjack_env.solver.two_players import why_no_equilibrium
 
 VALUE = -0.0025290691
 SHORT_GAME = Rules(max_twists=2)

@@ -22,7 +22,7 @@ from blackjack_env.runs.run import Run
 from blackjack_env.runs.scorer import Scorer
 from blackjack_env.runs.writing import RunLog, RunSpec
 from blackjack_env.solver import equilibrium, expected_return, exploitability
-from blackjack_env.solver.minimax.recall import why_no_equilibrium
+from blackjack_env.solver.two_players import why_no_equilibrium
 from train.learner import Algorithm, HasCritic, HasSamplingPolicy, one_torch_thread
 from train.runner.display import headline
 

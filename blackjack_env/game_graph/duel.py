@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from blackjack_env.arrays import Floats
+from blackjack_env.game_graph import hands
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
-from blackjack_env.game_graph.tree import hands
-from blackjack_env.game_graph.tree.dealer_odds import view_of
-from blackjack_env.game_graph.tree.game_tree import (
+from blackjack_env.game_graph.dealer_odds import view_of
+from blackjack_env.game_graph.hands import BUST, Hand
+from blackjack_env.game_graph.scripted_round import (
     EITHER_ANSWER,
     NO_CHOICE,
     Branch,
     DecisionPoint,
     player_decision,
 )
-from blackjack_env.game_graph.tree.hands import BUST, Hand
 from blackjack_env.layout import ACE_VALUE, CARD_VALUES, PLAY, STICK, TWIST, Seat
 from blackjack_env.rules import Rules
 

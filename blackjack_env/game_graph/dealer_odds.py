@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY, ONE, counts, distinct_pairs
-from blackjack_env.game_graph.tree.hands import (
+from blackjack_env.game_graph.hands import (
     Hand,
     dealer_opens,
     dealer_takes,

@@ -1,23 +1,73 @@
 """`Rules`: a rule set as one immutable, validated value."""
 
 import os
-from collections.abc import Iterator
+import re
+import reprlib
+import tomllib
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
+from unicodedata import normalize
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
     field_validator,
 )
+from pydantic.fields import FieldInfo
 
 from blackjack_env.errors import InputError, suggestion
-from blackjack_env.rules import parsing
-from blackjack_env.rules.presets import NAMED_RULES, PRESETS
+
+_DEALER_PLAYS_LAST: dict[str, Any] = {
+    "dealer_takes_turns": False,
+    "dealer_sticks_on": 17,
+    "dealer_fixes_aces": False,
+    "max_twists": None,
+    "twist_on_21": "never",
+}
+_OPEN_CARDS = _DEALER_PLAYS_LAST | {"dealer_shows": "both", "naturals": "none"}
+_SUTTON_BARTO = _DEALER_PLAYS_LAST | {"twist_on_21": "always"}
+_CASINO = _DEALER_PLAYS_LAST | {"naturals": "both", "natural_pays": 1.5, "max_hands": 2}
+_VEGAS = _CASINO | {
+    "decks": 6,
+    "peek": True,
+    "double_on": "any",
+    "double_after_split": True,
+    "max_hands": 4,
+    "surrender": "late",
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "twist": {},
+    "twist-classic": {"dealer_shows": "none", "dealer_announces": True, "declare_aces": True},
+    "classroom": _OPEN_CARDS | {"decks": 1},
+    "console": _DEALER_PLAYS_LAST | {"decks": 1, "dealer_shows": "none", "dealer_gambles": 0.25},
+    "open-hand": _OPEN_CARDS | {"ties": "dealer", "twist_on_21": "always"},
+    "sutton-barto": _SUTTON_BARTO,
+    "vegas": _VEGAS,
+    "single-deck": _CASINO
+    | {"decks": 1, "dealer_hits_soft_17": True, "peek": True, "double_on": "any"},
+    "european": _CASINO | {"decks": 6, "double_on": "9-11", "double_after_split": True},
+    "vegas-shoe": _VEGAS
+    | {"resplit_aces": True, "insurance": True, "penetration": 0.75, "bets": (1, 2, 4, 8, 12)},
+    "gambler": {"chips": 5, "goal": 10},
+    "gambler-bets": _SUTTON_BARTO | {"bets": (1, 2, 4, 8), "chips": 8, "goal": 25},
+}
+
+# The levels of the memory benchmark. They are chosen by name like the presets, but are described
+# as what they are: changes to vegas-shoe.
+_REVEALED = PRESETS["vegas-shoe"] | {"counting": "revealed"}
+MEMORY_LEVELS: dict[str, dict[str, Any]] = {
+    "memory-easy": _REVEALED | {"decks": 1, "penetration": 0.5},
+    "memory-medium": _REVEALED | {"decks": 2},
+    "memory-hard": _REVEALED,
+}
+
+NAMED_RULES = PRESETS | MEMORY_LEVELS
+
 
 MAX_DECKS = 8
 MAX_HANDS = 4
@@ -49,7 +99,7 @@ class Rules(BaseModel):
     """The player fixes each ace at 1 or 11 as it arrives."""
     naturals: Literal["none", "player", "both", "bonus"] = "player"
     """Whose opening 21 beats a drawn 21: none, player, both; or bonus, which only pays more."""
-    natural_pays: Annotated[float, BeforeValidator(parsing.odds), Field(ge=1, le=10)] = 1.0
+    natural_pays: Annotated[float, Field(ge=1, le=10)] = 1.0
     """What the player's natural wins, such as 3:2, 6:5 or 1.5."""
     ties: Literal["draw", "dealer", "player"] = "draw"
     """Who takes equal hands: draw, dealer or player."""
@@ -104,7 +154,7 @@ class Rules(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            raise InputError(parsing.explain(error, Rules.model_fields)) from None
+            raise InputError(_explain(error, Rules.model_fields)) from None
         self._refuse_unplayable()
         if self.chips or self.goal:
             self._refuse_unplayable_goal()
@@ -198,7 +248,7 @@ class Rules(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _read_as_typed(cls, value: Any, info: Any) -> Any:
-        return parsing.tidy(value, info.field_name, cls.model_fields[info.field_name])
+        return _tidy(value, info.field_name, cls.model_fields[info.field_name])
 
     def _refuse_unplayable(self) -> None:
         casino = ("double_on", "max_hands", "surrender", "peek", "insurance", "penetration", "bets")
@@ -288,7 +338,7 @@ def as_rules(rules: RulesLike) -> Rules:
     path = Path(rules)
     if isinstance(rules, str) and not path.suffix and len(path.parts) <= 1:
         return Rules.preset(rules)
-    overrides = parsing.read_toml(path)
+    overrides = _read_toml(path)
     try:
         for key in overrides.keys() - (known := ["preset", *Rules.model_fields]):
             raise InputError(f"Unknown key {key!r}. {suggestion(key, known)}")
@@ -297,3 +347,74 @@ def as_rules(rules: RulesLike) -> Rules:
         return Rules.preset(overrides.pop("preset"), **overrides)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+MAX_FILE_BYTES = 100_000
+_WORDS_FOR_NONE = ("none", "endless", "infinite", "unlimited")
+_ODDS = r"(\d{1,6})\s*(?::|/|to)\s*([1-9]\d{0,5})"  # such as 3:2
+_SHARES = ("penetration", "dealer_gambles")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """The file's settings, with their keys spelt as the fields of `Rules` are."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise OSError(0, f"it is over {MAX_FILE_BYTES:,} bytes, too big for rules")
+        # Normalising turns the no-break spaces of a pasted file into plain ones.
+        settings = tomllib.loads(normalize("NFKC", path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Cannot read the rules file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Write one key = value a line, with words and "
+            'odds in straight quotes ("late", "3:2") and true or false in lower case.'
+        ) from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            f"{path} has a value nested too deep or a number too long. Write one plain "
+            "key = value a line."
+        ) from None
+    fields = {re.sub(r"[-\s]", "_", key.lower()): value for key, value in settings.items()}
+    if len(fields) < len(settings):
+        raise InputError(f"{path} gives one key twice, in two spellings. Keep one.")
+    return fields
+
+
+def _tidy(value: Any, name: str, field: FieldInfo) -> Any:
+    """Forgive case and spaces, and read the words and lists that flags and TOML cannot spell."""
+    if isinstance(value, bool) and field.annotation is not bool:
+        return str(value).lower()  # pydantic would take True for the number 1
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if text in _WORDS_FOR_NONE and type(None) in get_args(field.annotation):
+        return None
+    if name in _SHARES and (found := re.fullmatch(r"(\d{1,3}(?:\.\d*)?) ?%", text)):
+        return float(found[1]) / 100
+    if name == "natural_pays" and (found := re.fullmatch(_ODDS, text)):
+        return int(found[1]) / int(found[2])
+    return text.replace(",", " ").split() if name == "bets" else text
+
+
+def _explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:
+    """The first error that pydantic found, by name and with the nearest valid choice."""
+    first = error.errors()[0]
+    name, value, context = str(first["loc"][0]), first["input"], first.get("ctx", {})
+    if name not in fields:
+        return f"Unknown rule {name!r}. {suggestion(name, fields)}"
+    if first["type"] == "literal_error":
+        fix = suggestion(_shown(value).strip("'"), get_args(fields[name].annotation))
+    elif name in _SHARES and first["type"] == "less_than_equal" and float(value) <= 100:
+        fix = f'For {float(value):g}%, write {float(value) / 100:g} or "{float(value):g}%".'
+    elif (bound := context.get("ge", context.get("le"))) is not None:
+        fix = f"The nearest valid value is {bound:g}."
+    else:
+        fix = f"{first['msg']}."
+    return f"{name} cannot be {_shown(value)}. {fix} ({name}: {fields[name].description})"
+
+
+def _shown(value: Any) -> str:
+    """Short, however long the value."""
+    return "so large" if isinstance(value, int) and abs(value) > 10**30 else reprlib.repr(value)

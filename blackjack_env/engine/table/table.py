@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
-from blackjack_env.engine import observing, rounds
-from blackjack_env.engine.arranging import stack
+from blackjack_env.engine import observing, rounds, starts
 from blackjack_env.engine.records import (
     DEAL,
     DEALER_ASKED,
@@ -23,7 +22,7 @@ from blackjack_env.engine.records import (
 )
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import true_count
-from blackjack_env.engine.table import starts
+from blackjack_env.engine.starts import stack
 from blackjack_env.engine.table.view import Count, TableView, view_of
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import (

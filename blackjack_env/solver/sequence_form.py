@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.optimize import linprog
 from scipy.sparse import csr_array
 
 from blackjack_env.arrays import Floats, Integers
-from blackjack_env.game_graph import flows
+from blackjack_env.errors import InputError
+from blackjack_env.game_graph.graph import node_reach
 from blackjack_env.game_graph.observations import Choices, ObservedGraph
-from blackjack_env.layout import Seat
+from blackjack_env.layout import Seat, layout_of
 
 
 class Plans(NamedTuple):
@@ -52,7 +55,7 @@ class _Moves:
     """The graph's edges, once for each view under which they can be taken."""
 
     def __init__(self, graph: ObservedGraph, views: list[int]) -> None:
-        reach = flows.reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2)))[:, views]
+        reach = node_reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2)))[:, views]
         self.start, self.reach = graph.start[:, views].ravel(), reach.ravel()
         at, view = np.nonzero(reach[graph.edges["source"]])
         edges = graph.edges[at]
@@ -113,3 +116,72 @@ def _matrix(
 ) -> csr_array:
     """The chosen entries as a sparse matrix. Those in one place add up."""
     return csr_array((values[chosen], (rows[chosen], columns[chosen])), shape)
+
+
+_OPTIONS = {
+    "primal_feasibility_tolerance": 1e-10,  # the tightest that HiGHS takes
+    "dual_feasibility_tolerance": 1e-10,
+    "maxiter": 100_000,
+}
+
+
+def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
+    """Maximise what the player keeps, where no move of the dealer's leaves him any less.
+
+    The variables are the player's plan, then the value of each of the dealer's rows. Values are
+    given the row, not weighted by it, as HiGHS would drop the small numbers of a rare hand.
+    """
+    player, dealer, payoffs = game
+    rows, sequences = player.constraints.shape
+    values = len(dealer.weights)
+    scale = 1 / np.repeat(dealer.weights, 2)[1:]
+    replies = sparse.hstack([-payoffs.T, dealer.constraints.T * dealer.weights]) * scale[:, None]
+    solved = linprog(
+        -np.eye(1, sequences + values, sequences)[0],
+        A_ub=replies,
+        b_ub=np.zeros(len(scale)),
+        A_eq=sparse.hstack([player.constraints, sparse.csr_array((rows, values))]),
+        b_eq=np.eye(1, rows)[0],
+        bounds=[(0, None if legal else 0) for legal in player.legal] + [(None, None)] * values,
+        method="highs-ds",
+        options=_OPTIONS,
+    )
+    if not solved.success:
+        raise InputError(f"HiGHS found no equilibrium for these rules. {solved.message}")
+    return {"player": solved.x[:sequences], "dealer": -solved.ineqlin.marginals * scale}
+
+
+def planned_visits(graph: ObservedGraph) -> dict[Seat, Floats]:
+    """For each seat, by observation and action: its plan, times the chance of the cards."""
+    views = list(range(len(graph.tree.views)))
+    subgames = [views] if graph.rules.dealer_shows == "none" else [[view] for view in views]
+    alike = {seat: _alike(graph, seat) for seat in graph.choices}
+    visits = {seat: np.zeros(graph.choices[seat].masks.shape) for seat in alike}
+    for views in subgames:
+        parts = {seat: _part(graph.choices[seat], alike[seat], views) for seat in alike}
+        game = sequence_form(graph, views, {seat: parts[seat].choices for seat in parts})
+        for seat, plan in best_plans(game).items():
+            weights = getattr(game, seat).weights
+            visits[seat][parts[seat].rows] = plan[1:].reshape(-1, 2) * weights[1:, None]
+    return {seat: visits[seat][alike[seat]] for seat in visits}
+
+
+class _Part(NamedTuple):
+    choices: Choices
+    rows: Integers  # of the whole game, for each row here
+
+
+def _part(whole: Choices, alike: Integers, views: list[int]) -> _Part:
+    rows = whole.rows[:, views]
+    deciding = rows >= 0
+    kept, rows[deciding] = np.unique(alike[rows[deciding]], return_inverse=True)
+    return _Part(Choices(whole.observations[kept], whole.masks[kept], rows), kept)
+
+
+def _alike(graph: ObservedGraph, seat: Seat) -> Integers:
+    """For each observation, the first that differs from it by no more than a hidden upcard."""
+    layout = layout_of(graph.rules, seat)
+    hidden = (np.array(layout.fields) == "dealer_upcard") & (graph.rules.dealer_shows == "none")
+    keys = graph.choices[seat].observations @ (layout.strides * ~hidden)
+    _, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[ranks]

@@ -1,0 +1,259 @@
+"""A game tree unfolded over the cards removed from the shoe. It depends on the rules alone."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.compiled.jit import kernel
+from blackjack_env.compiled.records import Records
+from blackjack_env.errors import InputError
+from blackjack_env.game_graph import cards
+from blackjack_env.game_graph.cards import NO_CARD, Packed, distinct_pairs
+from blackjack_env.game_graph.finite_shoe import DealerWalk, NodeBlocks, Workspace, expected_payoffs
+from blackjack_env.game_graph.scripted_round import Decision, GameTree, ScriptedRound, explore
+from blackjack_env.layout import CARD_VALUES, cards_by_value
+
+MAX_CELLS = 10**7  # nodes times views; the solver holds about ten floats for each
+
+DRAW = np.dtype(
+    [
+        ("source", "i4"),
+        ("target", "i4"),
+        ("action", "i1"),
+        ("sign", "i1"),
+        ("card", "i1"),  # drawn on the way, or NO_CARD
+        ("alike", "i1"),  # the cards of its value that have already gone
+        ("gone", "i1"),  # and those of all values
+    ],
+    align=True,
+)
+
+
+class Shape(NamedTuple):
+    """A node is a state with the cards gone from the shoe. Draws run from low nodes to high."""
+
+    state_of: Integers
+    removed: Packed
+    draws: Records
+
+
+class TreeArrays:
+    """A game tree as arrays. A state is known by its place in `listed`."""
+
+    def __init__(self, tree: GameTree) -> None:
+        branches = explore(tree)
+        self.tree, self.listed = tree, list(branches)
+        self.number = {state: at for at, state in enumerate(self.listed)}
+        self.worths = np.array([tree.worth(state) for state in self.listed], float)
+        self.ends = np.array([not branches[state] for state in self.listed])
+        links = np.array(
+            [
+                (source, self.number[branch.to], branch.action, branch.card, branch.sign)
+                for source, state in enumerate(self.listed)
+                for branch in branches[state]
+            ]
+        )
+        worthless = self.ends & ~self.worths.any(axis=1)
+        self._links = links[~worthless[links[:, 1]]].T.copy()
+        self._level_of = _levels(len(self.listed), *self._links[:2])
+
+    def unfold(self, starts: Integers) -> Shape:
+        """The nodes that grow from these states, made a level at a time."""
+        _, targets, _, drawn, _ = self._links
+        removes = cards.ONE * bool(self.tree.rules.decks)
+        levels, nodes = [(starts, np.zeros_like(starts))], 0
+        draws: list[Records] = []
+        heading = carried = places = starts[:0]  # of the draws that have yet to arrive
+        arrivals = []
+        while True:
+            state_of, removed = levels[-1]
+            new, link = self._draws_from(state_of, removed)
+            heading = np.append(heading, targets[link])
+            carried = np.append(carried, removed[new["source"]] + removes[drawn[link]])
+            places = np.append(places, sum(len(level) for level in draws) + np.arange(len(new)))
+            new["source"] += nodes
+            draws.append(new)
+            nodes += len(state_of)
+            self._refuse_too_many(nodes)
+            if not len(heading):
+                break
+            due = self._level_of[heading] == self._level_of[heading].min()
+            firsts, ranks = distinct_pairs(heading[due], carried[due])
+            levels.append((heading[due][firsts], carried[due][firsts]))
+            arrivals.append((places[due], nodes + ranks))
+            heading, carried, places = heading[~due], carried[~due], places[~due]
+        state_of, removed = np.concatenate(levels, axis=1)
+        shape = Shape(state_of, removed, np.concatenate(draws, dtype=DRAW))
+        for arrived, reached in arrivals:
+            shape.draws["target"][arrived] = reached
+        return shape
+
+    def _draws_from(self, state_of: Integers, removed: Packed) -> tuple[Records, Integers]:
+        """The draws that a full shoe allows from these nodes, and the link behind each."""
+        sources, _, actions, drawn, signs = self._links
+        node, link = _pairs(state_of, sources)
+        alike = cards.count_of(removed[node], drawn[link]) * (drawn[link] != NO_CARD)
+        allowed = alike < np.array([1, *cards_by_value(self.tree.rules.decks or 1)])[drawn[link]]
+        node, link = node[allowed], link[allowed]
+        gone = cards.sizes(removed)[node]
+        columns = [node, node, actions[link], signs[link], drawn[link], alike[allowed], gone]
+        return np.asarray(np.rec.fromarrays(columns, DRAW)), link
+
+    def _refuse_too_many(self, nodes: int) -> None:
+        if nodes * len(self.tree.views) > MAX_CELLS:
+            raise InputError(
+                f"{self.tree.rules} is too large to solve: it has over {MAX_CELLS:,} positions. "
+                "Use simulate, or set decks=None or a lower max_twists."
+            )
+
+
+def _levels(states: int, sources: Integers, targets: Integers) -> Integers:
+    """The longest path to each state."""
+    levels = [0] * states
+    for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
+        levels[target] = max(levels[target], levels[source] + 1)
+    return np.array(levels)
+
+
+def _pairs(states: Integers, sources: Integers) -> tuple[Integers, Integers]:
+    """Every place in `states` with every place in the sorted `sources` that holds that state."""
+    firsts = np.searchsorted(sources, states)
+    counts = np.searchsorted(sources, states, side="right") - firsts
+    places = np.repeat(np.arange(len(states)), counts)
+    return places, np.arange(len(places)) + (firsts - (counts.cumsum() - counts))[places]
+
+
+EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight", "f8")])
+
+
+class Graph:
+    """A node is a state with the cards gone from the shoe. Edges run from low nodes to high.
+
+    `shoe` counts the cards by value, if they are fewer than the rules' whole decks.
+    """
+
+    def __init__(self, tree: GameTree, shoe: Integers | None = None) -> None:
+        states, decks = TreeArrays(tree), tree.rules.decks
+        self.tree, self.states = tree, states.listed
+        self._shoe = cards_by_value(decks) if decks and shoe is None else shoe
+        self._shape = states.unfold(np.array([states.number[state] for state in tree.starts]))
+        self.state_of, self.removed, draws = self._shape
+        self.edges = _edges(draws, self._shoe)
+
+        self._final_worths = states.worths * states.ends[:, None]
+        self.possible = self.expected(states.worths)
+        """For a decision, the probability of the view together with what is known of the dealer."""
+        self.payoffs = self.possible * states.ends[self.state_of, None]
+        self.possible -= self.payoffs
+        self.start = np.zeros(self.possible.shape)
+        self.start[: len(tree.starts)] = list(tree.starts.values())
+
+    def expected(self, worths: Floats) -> Floats:
+        """For each node and view: its state's `worths`, each times its outcome's probability."""
+        if self._shoe is None:
+            return (worths @ self.tree.endless_odds().T)[self.state_of]
+        nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
+        assert isinstance(self.tree, ScriptedRound)  # the other trees have an endless shoe
+        blocks, views = (
+            NodeBlocks.of(self.state_of, self.removed, nodes, worths, self.tree.odds),
+            self.tree.views,
+        )
+        work = Workspace.blank(self._walk, worths.shape[1])
+        found = np.zeros((len(self.state_of), len(views)))
+        expected_payoffs(self._shoe.astype(float), self._walk, blocks, work, found)
+        return found
+
+    @cached_property
+    def endings_by_winnings(self) -> tuple[Floats, Floats]:
+        """The amounts that a round with no split or insurance can win, and where it wins them.
+
+        The second array has a column for each amount, and a row for each node and view. It holds
+        the probability of winning that amount by ending there. The loss of one bet is left out.
+        """
+        worths = np.setdiff1d(self._final_worths, [0])
+        columns = [self.expected(1.0 * (self._final_worths == worth)).ravel() for worth in worths]
+        return worths - 1, np.column_stack(columns)
+
+    def cards_in_hand(self) -> Packed:
+        """For each decision, the cards removed less those that lie in other split hands."""
+        if self.tree.rules.max_hands == 1:
+            return self.removed
+        hands = [state.hand[:2] if isinstance(state, Decision) else (0, 0) for state in self.states]
+        points, held = np.array(hands)[self.state_of].T
+        elsewhere = (cards.sizes(self.removed) - held) * (held > 0)
+        pair = (cards.counts(self.removed) @ CARD_VALUES - points) // np.maximum(elsewhere, 1)
+        return self.removed - cards.ONE[pair * (elsewhere > 0)] * elsewhere
+
+    @cached_property
+    def _walk(self) -> DealerWalk:
+        assert isinstance(self.tree, ScriptedRound)  # the other trees have an endless shoe
+        return DealerWalk.of(self.tree.odds)
+
+
+def _edges(draws: Records, shoe: Integers | None) -> Records:
+    if shoe is None:
+        drawn = cards.ENDLESS_PROBABILITY[draws["card"]]
+    else:
+        left = np.maximum(shoe[draws["card"] - 1] - draws["alike"], 0)
+        drawn = left / np.maximum(shoe.sum() - draws["gone"].astype(int), 1)
+        drawn[draws["card"] == NO_CARD] = 1
+    columns = [draws["source"], draws["target"], draws["action"], draws["sign"] * drawn]
+    return np.asarray(np.rec.fromarrays([column[drawn > 0] for column in columns], EDGE))
+
+
+def node_values(
+    graph: Graph, labels: Integers, policy: Floats, paid: Floats | None = None
+) -> Floats:
+    """What comes back to the player from each node on, if the nodes pay `paid` or their payoffs."""
+    found = (graph.payoffs if paid is None else paid).copy()
+    _flow_back(graph.edges, labels, policy, found)
+    return found
+
+
+def node_reach(
+    graph: Graph, labels: Integers, policy: Floats, edges: Records | None = None
+) -> Floats:
+    """The weight with which play arrives at each node."""
+    found = graph.start.copy()
+    _flow_on(graph.edges if edges is None else edges, labels, policy, found)
+    return found
+
+
+def action_gains(
+    graph: Graph, labels: Integers, reach: Floats, values: Floats, shape: Any
+) -> Floats:
+    """For each label and action, the action's value summed over the nodes by their reach."""
+    found = np.zeros(shape)
+    _sum_gains(graph.edges, labels, reach, values, found)
+    return found
+
+
+@kernel
+def _flow_back(edges: Records, labels: Integers, policy: Floats, values: Floats) -> None:
+    for at in range(len(edges) - 1, -1, -1):
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
+        for view in range(labels.shape[1]):
+            share = policy[labels[source, view], action] * edges[at].weight
+            values[source, view] += share * values[target, view]
+
+
+@kernel
+def _flow_on(edges: Records, labels: Integers, policy: Floats, reach: Floats) -> None:
+    for at in range(len(edges)):
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
+        for view in range(labels.shape[1]):
+            share = policy[labels[source, view], action] * edges[at].weight
+            reach[target, view] += share * reach[source, view]
+
+
+@kernel
+def _sum_gains(
+    edges: Records, labels: Integers, reach: Floats, values: Floats, gains: Floats
+) -> None:
+    for at in range(len(edges)):
+        source, target, action = edges[at].source, edges[at].target, edges[at].action
+        for view in range(labels.shape[1]):
+            gain = reach[source, view] * edges[at].weight * values[target, view]
+            gains[labels[source, view], action] += gain

@@ -1,0 +1,254 @@
+"""The edge of a shoe, which is its perfect return: what each rank adds, and a quick estimate."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blackjack_env.arrays import Floats, Integers, Masks, Observations
+from blackjack_env.errors import InputError
+from blackjack_env.game_graph.observations import scripted_graph
+from blackjack_env.layout import BET, PLAY, TEN, cards_by_value, layout_of, least_stake
+from blackjack_env.rules import Rules, RulesLike, as_rules
+from blackjack_env.solver.shoe_values import (
+    Decisions,
+    drift,
+    exact_edges,
+    full_shoe,
+    nearly_lasts,
+    perfect_return,
+    ranks_in,
+    shoe_solver,
+)
+from blackjack_env.solver.solution import Solution, against_the_script
+
+_SHOES_FITTED = {1: 24, 2: 200}  # by the degree of the polynomial
+
+
+def effects_of_removal(rules: RulesLike) -> Floats:
+    """How much the perfect return rises when one ace, two, ... ten leaves the full shoe."""
+    rules = as_rules(rules)
+    returns = np.asarray(perfect_return(rules, full_shoe(rules) - np.eye(TEN + 1, TEN, dtype=int)))
+    return returns[:TEN] - returns[TEN]
+
+
+def betting_correlation(rules: RulesLike, tags: ArrayLike) -> float:
+    """How well a count follows the edge: its tags, ace to ten, against the effects of removal."""
+    pairs = np.array([checked_tags(tags), effects_of_removal(rules)])
+    return float(np.corrcoef(pairs.repeat(cards_by_value(1), axis=1))[0, 1])
+
+
+def checked_tags(tags: ArrayLike) -> Floats:
+    """What a count adds for each ace, two, ... ten that is seen."""
+    try:
+        read = np.asarray(tags, float)
+    except (TypeError, ValueError):
+        read = np.empty(0)
+    if read.shape != (TEN,) or not np.isfinite(read).all() or not np.ptp(read):
+        raise InputError(
+            f"tags must be ten numbers, from ace to ten, not all alike; found {tags!r}."
+        )
+    return read
+
+
+def random_shoes(rules: Rules, count: int, rng: np.random.Generator) -> Integers:
+    """The unseen cards at depths spread evenly from the shuffle to the cut card."""
+    full = full_shoe(rules)
+    cards = np.repeat(np.arange(TEN), full)
+    orders = rng.permuted(np.tile(cards, (count, 1)), axis=1)
+    depths = (np.arange(count) / count * (rules.penetration or 0) * len(cards)).astype(int)
+    dealt = np.arange(len(cards)) < depths[:, None]
+    return full - np.stack([((orders == rank) & dealt).sum(axis=1) for rank in range(TEN)], 1)
+
+
+class EdgeEstimate:
+    """A polynomial in the ranks' shares, fitted to the exact edges of some random shoes."""
+
+    def __init__(self, rules: Rules, degree: int) -> None:
+        self._full, self._degree = full_shoe(rules), degree
+        shoes = random_shoes(rules, _SHOES_FITTED[degree], np.random.default_rng(0))
+        shoes = shoes[nearly_lasts(rules, shoes)]
+        edges, weights = exact_edges(rules, shoes), 1 / self.error_scale(shoes)
+        self._coefficients, *_ = np.linalg.lstsq(
+            self._terms(shoes) * weights[:, None], edges * weights, rcond=None
+        )
+
+    def __call__(self, unseen: Integers) -> Floats:
+        return self._terms(unseen) @ self._coefficients
+
+    def error_scale(self, unseen: Integers) -> Floats:
+        """Roughly in proportion to the estimate's error, which grows as the shares drift."""
+        return 1e-3 + (drift(self._full, unseen) ** 2).sum(axis=1)
+
+    def _terms(self, unseen: Integers) -> Floats:
+        shares, cards = drift(self._full, unseen)[:, :-1], unseen.sum(axis=1)
+        linear = np.column_stack([np.ones(len(unseen)), shares, 1 / cards])
+        if self._degree == 1:
+            return np.column_stack([linear, self.error_scale(unseen)])
+        first, second = np.triu_indices(linear.shape[1])
+        return linear[:, first] * linear[:, second]
+
+
+@lru_cache(maxsize=16)
+def _edge_estimate(rules: Rules, degree: int) -> EdgeEstimate:
+    return EdgeEstimate(rules, degree)
+
+
+def edge_estimate(rules: Rules, degree: int = 2) -> EdgeEstimate:
+    """Fitted once for each game, whatever is bet in it and observed of it."""
+    return _edge_estimate(rules.replace(counting="unseen", bets=(1,)), degree)
+
+
+_SHOES_FOR_THE_BETS = 20_000
+_RISK_PRICES = np.geomspace(1e-7, 1, 281)  # the edge asked for each unit of squared bet
+
+
+class PerfectCounter:
+    """It solves each close decision exactly. It bets by `EdgeEstimate`, as exact edges are slow.
+
+    Where the shoe is about to run out, it plays as for a fresh one.
+    """
+
+    __name__ = "perfect"
+    counting = "unseen"
+    repeatable = True
+
+    def __init__(self, rules: RulesLike) -> None:
+        rules = as_rules(rules)
+        if rules.penetration is None:
+            raise InputError(
+                f"perfect counts cards, and {rules} shuffles every round. Use optimal, or set "
+                "decks and penetration."
+            )
+        self._rules = rules.replace(counting=self.counting)
+        self.layout = layout_of(self._rules)
+
+    def __call__(self, observations: Observations, masks: Masks) -> Integers:
+        # A vector env also shows a shoe's last observation, which is no decision.
+        choosing = np.count_nonzero(masks, axis=1) > 1
+        actions = np.zeros(len(choosing), int)
+        actions[choosing] = self._best_actions(np.asarray(observations)[choosing])
+        return actions
+
+    def _best_actions(self, observations: Observations) -> Integers:
+        unseen = ranks_in(self.layout, observations)
+        decisions = Decisions.unsplit(self._rules, observations, unseen)
+        betting = decisions.question == BET
+        lasting = nearly_lasts(self._rules, unseen, decisions.hands_to_play())
+        actions = np.full(len(unseen), CLOSE)
+        actions[lasting] = linear_values(self._rules).plain_moves(decisions.only(lasting))
+        close = ~betting & lasting & (actions == CLOSE)
+        actions[close] = decisions.only(close).values().argmax(axis=1)
+        if betting.any():
+            estimate, thresholds = self._betting
+            actions[betting] = np.searchsorted(thresholds, estimate(unseen[betting]))
+        if (running_out := ~lasting & ~betting).any():
+            actions[running_out] = FreshShoeAdvice(self._rules)(observations[running_out])
+        return actions
+
+    @cached_property
+    def _betting(self) -> tuple[EdgeEstimate, Floats]:
+        estimate = edge_estimate(self._rules)
+        shoes = random_shoes(self._rules, _SHOES_FOR_THE_BETS, np.random.default_rng(1))
+        edges = estimate(shoes[nearly_lasts(self._rules, shoes)])
+        return estimate, best_thresholds(np.array(self._rules.bets), edges)
+
+
+def best_thresholds(bets: Integers, edges: Floats) -> Floats:
+    """The edge above which each bet but the least is made, for the best SCORE over these edges.
+
+    A round's variance goes with the bet squared, so the best bet has the highest
+    `bet * edge - price * bet**2`, at some price of risk.
+    """
+
+    def score(thresholds: Floats) -> float:
+        made = bets[np.searchsorted(thresholds, edges)]
+        return float(made @ edges / np.sqrt(made @ made or 1))
+
+    return max((price * (bets[:-1] + bets[1:]) for price in _RISK_PRICES), key=score)
+
+
+CLOSE = -1
+_MARGIN = 20.0  # in units of `_curvature`
+
+
+class LinearValues:
+    """Follows each action's value along a straight line from the full shoe."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._solver, self._full = shoe_solver(rules, True), full_shoe(rules)
+        self._lines: dict[int, Floats] = {}  # by observation: each action's value at each corner
+
+    def plain_moves(self, decisions: Decisions) -> Integers:
+        """The best move where it leads by more than the line can be out; elsewhere CLOSE."""
+        moves, playing = np.full(len(decisions.unseen), CLOSE), decisions.question == PLAY
+        if playing.any():
+            values, unseen = self._estimate(decisions.only(playing)), decisions.unseen[playing]
+            second, best = np.sort(values)[:, -2:].T
+            plain = best - second > _MARGIN * self._curvature(unseen)
+            moves[playing] = np.where(plain, values.argmax(axis=1), CLOSE)
+        return moves
+
+    def _estimate(self, decisions: Decisions) -> Floats:
+        layout = self._solver.layout
+        seen = np.column_stack([decisions.field(name) for name in layout.fields])
+        keys, firsts, rows = np.unique(
+            seen @ layout.strides, return_index=True, return_inverse=True
+        )
+        new = [at for at, key in enumerate(keys.tolist()) if key not in self._lines]
+        self._lines.update(zip(keys[new].tolist(), self._fit(seen[firsts[new]]), strict=True))
+        lines = np.array([self._lines[key] for key in keys.tolist()])[rows]
+        # The shoe as a mixture of the ten that each lack one card.
+        mixture = self._full / self._full.sum()
+        mixture = mixture - (self._full.sum() - 1) * drift(self._full, decisions.unseen)
+        values = np.einsum("nr,nra->na", mixture, np.nan_to_num(lines, neginf=0))
+        return np.where(np.isfinite(lines[:, 0]), values, -np.inf)
+
+    def _fit(self, seen: Integers) -> Floats:
+        """For each observation, the actions' values with one ace, two, ... ten removed."""
+        unsplit = np.column_stack([seen, np.tile([1, 0], (len(seen), 1))]).repeat(TEN, axis=0)
+        shoes = np.tile(self._full - np.eye(TEN, dtype=int), (len(seen), 1))
+        values = self._solver.action_values(unsplit, shoes)
+        return values.reshape(len(seen), TEN, self._solver.layout.actions)
+
+    def _curvature(self, unseen: Integers) -> Floats:
+        """The size of the terms that a line leaves out."""
+        shortness = 1 / unseen.sum(axis=1) - 1 / self._full.sum()
+        return (drift(self._full, unseen) ** 2).sum(axis=1) + shortness / 4
+
+
+@lru_cache(maxsize=8)
+def linear_values(rules: Rules) -> LinearValues:
+    return LinearValues(rules)
+
+
+class FreshShoeAdvice:
+    """Best play as if the shoe had just been shuffled. As a policy, it makes the smallest bet.
+
+    Its values are for a table where a peeked natural ends the round before anyone is asked.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        self._one_round = rules.replace(penetration=None, bets=None)
+        self._layout = layout_of(rules)
+        self._columns = list(map(self._layout.fields.index, layout_of(self._one_round).fields))
+        self._bet = least_stake(rules)
+        self._policy: Callable[..., ArrayLike] = self.solution.policy
+
+    @property
+    def solution(self) -> Solution:
+        """Not kept here, as its graph would make this policy slow to send to a worker."""
+        return against_the_script(scripted_graph(self._one_round, ends_at_deal=True))
+
+    def __call__(self, observations: Observations, masks: Masks | None = None) -> Integers:
+        observations = np.asarray(observations)
+        betting = self._layout.column(observations, "question") == BET
+        return np.where(betting, self._bet, self._policy(observations[:, self._columns]))
+
+    def action_values(self, observation: Observations) -> Floats:
+        """For one observation, in units of the opening bet. Every bet is given the value 0."""
+        if self._layout.column(observation, "question") == BET:
+            return np.zeros(self._layout.actions)
+        values = self.solution.action_values(observation[self._columns])
+        return np.pad(values, (0, self._layout.actions - len(values)), constant_values=-np.inf)

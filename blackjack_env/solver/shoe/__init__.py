@@ -1,1 +1,0 @@
-"""Exact values for the cards left in a lasting shoe."""
