@@ -1,0 +1,337 @@
+"""`simulate`: deals the rounds out among tables, and plays until each has had its share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import ceil, inf, nan, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blackjack_env.arrays import Masks, Observations
+from blackjack_env.compiled.hashing import MISSING, ObservationIndex
+from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.engine.queues import play_in_shares
+from blackjack_env.engine.records import table_seeds
+from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.engine.tallying import NO_ACTION, TALLY, AnswerTable, play_and_tally
+from blackjack_env.errors import InputError, whole_number
+from blackjack_env.layout import Seat
+from blackjack_env.matchup import MatchupLike, as_matchup, time_limit_note
+from blackjack_env.policies import AdaptedPolicy, Answers, Player, Policy
+from blackjack_env.policies.answers import warn_of_replaced_moves
+from blackjack_env.policies.playing import KeptAnswers, repeats_needed
+from blackjack_env.policies.protocols import NOISE
+from blackjack_env.rules import Rules
+
+MAX_ROUNDS = 10**13
+TABLES = 1024
+_FEWEST_ROUNDS_AT_A_TABLE = 40  # where an episode has many; about as many as a shoe has
+
+
+def simulate(
+    rules: MatchupLike,
+    policy: Any,
+    rounds: int = 1_000_000,
+    seed: int | None = None,
+    *,
+    threads: int = 1,
+    seat: Seat = "player",
+    opponent: Policy | None = None,
+    dealer: Policy | None = None,
+    stochastic: bool = False,
+    progress: Callable[[int], Any] | None = None,
+    part: tuple[int, int] = (0, 1),
+) -> "Simulation":
+    """Play `rounds` rounds; with a lasting shoe a few more, as every shoe is played to its end.
+
+    `rules` may be an env or its id, and the policy may sample or have memory. One seed gives every
+    policy the same deals, on any number of threads. `progress` is told the rounds played so far.
+    `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
+    """
+    matchup = as_matchup(rules, seat, opponent, dealer)
+    threads = whole_number("threads", threads, 1, MAX_THREADS)
+    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+    policy = matchup.adapt(policy, stochastic)
+    game = matchup.shown_to(policy).compiled()
+    whole_episodes = _table_count(game.rules, rounds) * game.rules.rounds_in_an_episode
+    kernel = play_and_tally.for_steps(max(rounds, whole_episodes), game.compiled_rules)
+
+    def new_simulator() -> Simulator:
+        return Simulator(game, *_open_tables(game, rounds, seed, part), kernel, threads, progress)
+
+    simulator = new_simulator()
+    varies = policy.plays_in_order and simulator.play_in_order(policy)
+    if policy.has_memory or not game.layout.tabulable:
+        varies = simulator.play_every_decision(policy)
+    elif not varies and (varies := simulator.play_from_kept_answers(policy)):
+        simulator = new_simulator()
+        if policy.plays_in_order:
+            simulator.play_in_order(policy, to_the_end=True)
+        else:
+            simulator.play_every_decision(policy)
+    played = Simulation(simulator.tallies, game.rules, varies, matchup.time_limit, policy.read_as)
+    warn_of_replaced_moves(played.illegal_share, played.missing_share)
+    return played
+
+
+def _table_count(rules: Rules, rounds: int) -> int:
+    return min(
+        TABLES, ceil(rounds / _FEWEST_ROUNDS_AT_A_TABLE) if rules.has_many_rounds else rounds
+    )
+
+
+def _open_tables(
+    game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
+) -> tuple[Records, Records]:
+    count = _table_count(game.rules, rounds)
+    if seed is not None:
+        seed = whole_number("seed", seed, 0, 2**128)
+    parts = whole_number("The number of parts", part[1], 1, TABLES)
+    mine = np.array_split(np.arange(count), parts)[whole_number("part", part[0], 0, parts - 1)]
+    tallies = np.zeros(len(mine), TALLY)
+    tallies["quota"] = rounds // count + (mine < rounds % count)
+    tallies["answer"] = MISSING
+    return game.tables(table_seeds(np.random.default_rng(seed), count)[mine]), tallies
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """Metrics for each round, in betting units. A win nets a gain; a round sat out is a draw."""
+
+    _tallies: Records
+    _rules: Rules
+    sampled: bool = False
+    """Whether one observation was seen to get different answers, from a policy with no `step`."""
+    time_limit: int | None = None
+    read_as: str | None = None
+    """How the outputs of a network or table were read. None if the policy chose for itself."""
+
+    @property
+    def rounds(self) -> int:
+        return int(self._tallies["rounds"].sum())
+
+    @property
+    def episodes(self) -> int | None:
+        """The episodes played to the goal or to ruin; None in a game with no goal."""
+        return int(self._tallies["episodes"].sum()) if self._rules.goal else None
+
+    @property
+    def decisions(self) -> int:
+        """The steps taken, over all rounds."""
+        return int(self._tallies["decisions"].sum())
+
+    @property
+    def mean(self) -> float:
+        """A round's mean winnings; or with a goal, the share of episodes that reached it."""
+        returns, samples = self._returns_and_samples()
+        return float(returns.sum() / samples.sum())
+
+    @property
+    def deviation(self) -> float:
+        """The standard deviation of a round's winnings; or with a goal, of an episode's return."""
+        mean_square = self.mean if self._rules.goal else self._per_round("won_squared")
+        return sqrt(max(mean_square - self.mean**2, 0))
+
+    @property
+    def standard_error(self) -> float:
+        """Of the mean. Rounds from one shoe are related, so there it is taken over whole shoes."""
+        if self._rules.penetration:
+            return _error_of_sum(self._luck())
+        samples = self.episodes or self.rounds
+        return self.deviation / sqrt(samples - 1) if samples > 1 else nan
+
+    @property
+    def mean_bet(self) -> float:
+        return self._per_round("staked")
+
+    @property
+    def win_rate(self) -> float:
+        return self._per_round("wins")
+
+    @property
+    def draw_rate(self) -> float:
+        return self._per_round("draws")
+
+    @property
+    def loss_rate(self) -> float:
+        return 1 - self.win_rate - self.draw_rate
+
+    @property
+    def bust_rate(self) -> float:
+        return self._per_round("busts")
+
+    @property
+    def score(self) -> float:
+        """The card counters' SCORE: 10**6 * mean**2 / variance, and negative for a loser."""
+        mean, variance = self._moments_of_a_round()
+        return 1e6 * mean * abs(mean) / (variance or inf)
+
+    @property
+    def n0(self) -> float:
+        """The rounds until the expected win equals one deviation; infinite for a loser."""
+        mean, variance = self._moments_of_a_round()
+        return variance / mean**2 if mean > 0 else inf
+
+    @property
+    def illegal_share(self) -> float:
+        """The share of its decisions that were illegal moves, which are played as action 0."""
+        return float(self._tallies["illegal"].sum() / self._tallies["decisions"].sum())
+
+    @property
+    def missing_share(self) -> float:
+        """The share of its decisions that were at observations which its table lacks."""
+        return float(self._tallies["missing"].sum() / self._tallies["decisions"].sum())
+
+    def difference(self, other: "Simulation") -> tuple[float, float]:
+        """This mean less the other's, and its standard error, given the same seed and rounds."""
+        if not np.array_equal(self._tallies["quota"], other._tallies["quota"]):
+            raise InputError(
+                f"Simulations of {self.rounds:,} and {other.rounds:,} rounds cannot be paired deal "
+                "by deal. Run both with the same rules, rounds and seed."
+            )
+        return self.mean - other.mean, _error_of_sum(self._luck() - other._luck())
+
+    def __add__(self, other: "Simulation") -> "Simulation":
+        """Join two parts of one simulation."""
+        tallies = np.concatenate([self._tallies, other._tallies])
+        return replace(self, _tallies=tallies, sampled=self.sampled or other.sampled)
+
+    def __repr__(self) -> str:
+        episodes = f", episodes={self.episodes}" if self.episodes else ""
+        read_as = f", read_as={self.read_as!r}" if self.read_as else ""
+        return (
+            f"Simulation(mean={self.mean:+.6f}, standard_error={self.standard_error:.6f}, "
+            f"rounds={self.rounds}{episodes}{read_as}){time_limit_note(self.time_limit)}"
+        )
+
+    def _moments_of_a_round(self) -> tuple[float, float]:
+        mean = self._per_round("won")
+        return mean, max(self._per_round("won_squared") - mean**2, 0)
+
+    def _returns_and_samples(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """Return, for each table, the sum of what `mean` averages and how many terms it has."""
+        returns, samples = ("goals_reached", "episodes") if self._rules.goal else ("won", "rounds")
+        return self._tallies[returns], self._tallies[samples]
+
+    def _per_round(self, tally: str) -> float:
+        return float(self._tallies[tally].sum()) / self.rounds
+
+    def _luck(self) -> NDArray[np.float64]:
+        """How far each table moved the mean. Tables are independent of each other."""
+        returns, samples = self._returns_and_samples()
+        return (returns - self.mean * samples) / samples.sum()
+
+
+def _error_of_sum(terms: NDArray[np.float64]) -> float:
+    return sqrt(len(terms) * terms.var(ddof=1)) if len(terms) > 1 else nan
+
+
+_DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C
+_MOST_ANSWERS_READ = 4096  # that are kept, so that one which comes again is not read again
+
+
+@dataclass
+class Simulator:
+    """Tables that each have a quota of rounds. Each way of playing says if the policy varied."""
+
+    game: CompiledMatchup
+    tables: Records
+    tallies: Records
+    kernel: Callable[..., None]
+    threads: int
+    progress: Callable[[int], Any] | None
+
+    def play_from_kept_answers(self, policy: AdaptedPolicy) -> bool:
+        """Asks once about each observation, which is right only if the policy does not vary."""
+        player = Player(policy)
+        kept = KeptAnswers(player, self.game.layout)
+        while len(waiting := self._play_on(_table(kept.index, kept.answers))):
+            kept.rows(*self._seen(waiting))
+        return player.varies()
+
+    def play_every_decision(self, policy: AdaptedPolicy) -> bool:
+        """With memory it is asked about all tables at once, so that each keeps its row.
+
+        A table that has played its rounds then repeats its last observation, marked as a start.
+        """
+        player, tallies = Player(policy), self.tallies
+        nothing = KeptAnswers(player, self.game.layout)
+        answers = nothing.answers
+        while len(waiting := self._play_on(_table(nothing.index, answers))):
+            asked = np.arange(len(tallies)) if policy.has_memory else waiting
+            starts = np.ones(len(tallies), bool)
+            starts[waiting] = tallies["starts"][waiting]
+            answers = player.ask(*self._seen(asked), starts[asked])
+            tallies["answer"][waiting] = np.searchsorted(asked, waiting)
+            tallies["starts"] = False
+        return player.varies()
+
+    def play_in_order(self, policy: AdaptedPolicy, to_the_end: bool = False) -> bool:
+        """One table after another, as a loop over one env would. Stops if it proves steady."""
+        game, layout = self.game, self.game.layout
+        nothing = KeptAnswers(Player(policy), layout)
+        said: dict[bytes, Any] = {}
+        read: dict[tuple[Any, ...], AnswerTable] = {}
+        answers, varies, agreed = _table(nothing.index, nothing.answers), to_the_end, 0
+        for at in range(len(self.tables)):
+            table, tally = self.tables[at : at + 1], self.tallies[at : at + 1]
+            sees, may = tally["sees"][:, : len(layout.fields)], tally["may"][:, : layout.actions]
+            waiting, row = tally["waiting"], tally["answer"]
+            setting = (self.kernel, 1, table, game.compiled_rules, game.rival, tally)
+            while varies or agreed < repeats_needed(policy):
+                play_in_shares(*setting, answers, _DECISIONS_A_CALL)
+                if not waiting[0]:
+                    break
+                seen, masks = sees.astype(np.int64), may.astype(bool)
+                answer, _ = policy.answer(seen, masks)
+                key = (may.tobytes(), layout.column(seen, "question").item(), repr(answer.tolist()))
+                if key not in read:
+                    if len(read) == _MOST_ANSWERS_READ:
+                        read.clear()
+                    read[key] = _table(nothing.index, policy.read(answer, seen, masks))
+                answers, waiting[0], row[0] = read[key], False, 0
+                if layout.tabulable and not varies:
+                    agreed += sees.tobytes() in said
+                    first = said.setdefault(sees.tobytes(), answers)
+                    varies = first is not answers and _differ(first, answers)
+            row[0] = MISSING
+            self._report()
+        return varies
+
+    def _play_on(self, answers: AnswerTable) -> Any:
+        """Until some tables wait for an answer. Returns those: none once every quota is met."""
+        game, tables, tallies = self.game, self.tables, self.tallies
+        while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
+            setting = (tables, game.compiled_rules, game.rival, tallies, answers)
+            play_in_shares(self.kernel, self.threads, *setting, _DECISIONS_A_CALL)
+            self._report()
+            if len(waiting := np.flatnonzero(tallies["waiting"])):
+                tallies["waiting"] = False
+                return waiting
+        return []
+
+    def _seen(self, chosen: Any) -> tuple[Observations, Masks]:
+        layout, tallies = self.game.layout, self.tallies
+        observations = tallies["sees"][chosen, : len(layout.fields)].astype(np.int64)
+        return observations, tallies["may"][chosen, : layout.actions].astype(bool)
+
+    def _report(self) -> None:
+        if self.progress:
+            self.progress(int(self.tallies["rounds"].sum()))
+
+
+def _table(index: ObservationIndex, answers: Answers) -> AnswerTable:
+    sums = answers.probabilities.cumsum(axis=1)
+    likeliest = answers.probabilities.argmax(axis=1)
+    sure = answers.probabilities[np.arange(len(sums)), likeliest] == sums[:, -1]
+    certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
+    replaced = np.column_stack([answers.illegal, answers.missing])
+    return AnswerTable(
+        index.slots, certain, sums / sums[:, -1:], replaced[: None if replaced.any() else 0]
+    )
+
+
+def _differ(one: AnswerTable, other: AnswerTable) -> bool:
+    return bool(abs(one.thresholds - other.thresholds).max() > NOISE)
