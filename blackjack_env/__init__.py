@@ -45,9 +45,9 @@ __all__ = [
 # These names are imported on first use (PEP 562), so that making an env stays quick.
 _LAZY_MODULES = {
     "BlackjackVecEnv": "sb3.vec_env",
-    "ExactScoreCallback": "sb3.callback",
+    "ExactScoreCallback": "sb3.scoring",
     "Recorder": "runs.recorder",
-    "as_policy": "sb3.as_policy",
+    "as_policy": "sb3.scoring",
     "diagnose": "diagnosis.diagnosing",
     "expected_return": "solver",
     "learning_curves": "runs.learning_curves",
@@ -72,8 +72,7 @@ if TYPE_CHECKING:
     from blackjack_env.runs.curve import read_curve
     from blackjack_env.runs.learning_curves import learning_curves
     from blackjack_env.runs.recorder import Recorder
-    from blackjack_env.sb3.as_policy import as_policy
-    from blackjack_env.sb3.callback import ExactScoreCallback
+    from blackjack_env.sb3.scoring import ExactScoreCallback, as_policy
     from blackjack_env.sb3.vec_env import BlackjackVecEnv
     from blackjack_env.solver import expected_return, solve
 else:

@@ -12,6 +12,7 @@ from blackjack_env import spaces
 from blackjack_env.engine.table import rendering
 from blackjack_env.engine.table.table import Table
 from blackjack_env.env import fixed
+from blackjack_env.env_arguments import checked_options
 from blackjack_env.errors import InputError
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
 from blackjack_env.matchup import Matchup
@@ -94,7 +95,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         options = None if options == _API_TEST_OPTIONS else options
         table = self._table if seed is None else self._new_table(self._table.players, seed)
-        table.shuffle(spaces.checked_options(options, "cards").get("cards", ()))
+        table.shuffle(checked_options(options, "cards").get("cards", ()))
         table.open_round()
         self._table = table
         self.agents = list(self.possible_agents)

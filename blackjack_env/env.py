@@ -19,6 +19,7 @@ from blackjack_env.engine import episodes, starts
 from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
 from blackjack_env.engine.table import rendering
 from blackjack_env.engine.table.view import view_of
+from blackjack_env.env_arguments import checked_action, checked_options
 from blackjack_env.errors import InputError
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
@@ -171,7 +172,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
     def _checked_opening(self, options: dict[str, Any] | None) -> starts.Opening:
         if not options:
             return [], None
-        given = spaces.checked_options(options, *starts.OPTIONS)
+        given = checked_options(options, *starts.OPTIONS)
         return starts.checked_opening(self.rules, self.matchup.seat, given)
 
     def _begin(self, opening: starts.Opening) -> Moved:
@@ -186,7 +187,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
     def _act(self, action: Any) -> Moved:
         if not self._playing:
             raise ResetNeeded("No episode is in play. Call reset() before step().")
-        return self._advance(spaces.checked_action(action, self._layout.actions))
+        return self._advance(checked_action(action, self._layout.actions))
 
     def _model(self) -> Model:
         rules = self.rules

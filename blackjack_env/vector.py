@@ -19,6 +19,7 @@ from blackjack_env.engine.records import table_seeds
 from blackjack_env.engine.starts import stack
 from blackjack_env.engine.table import rendering
 from blackjack_env.env import BaseEnv
+from blackjack_env.env_arguments import checked_actions, checked_options
 from blackjack_env.errors import InputError, suggestion, whole_number
 from blackjack_env.layout import BET, Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
@@ -84,7 +85,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        given = spaces.checked_options(options, *starts.OPTIONS, "reset_mask")
+        given = checked_options(options, *starts.OPTIONS, "reset_mask")
         ranks, start = starts.checked_opening(self.rules, self.matchup.seat, given)
         chosen = self._checked_reset_mask(given.get("reset_mask"))
         self._seed(seed, chosen)
@@ -111,7 +112,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         if self._text:
             actions = self._text.actions(actions, self._observations, self._strict_replies)
             actions, unreadable = played_on(actions)
-        actions = spaces.checked_actions(actions, (self.num_envs,), self._layout.actions)
+        actions = checked_actions(actions, (self.num_envs,), self._layout.actions)
         if self.autoreset_mode is AutoresetMode.DISABLED and self._tables["needs_reset"].any():
             raise ResetNeeded(
                 "Autoreset is disabled and an episode has ended. "

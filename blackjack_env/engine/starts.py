@@ -17,6 +17,7 @@ from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import DEAL, MAX_CARDS, OVER
 from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import uniform
+from blackjack_env.env_arguments import checked_stack
 from blackjack_env.errors import InputError
 from blackjack_env.layout import (
     ACE,
@@ -32,7 +33,6 @@ from blackjack_env.layout import (
     layout_of,
 )
 from blackjack_env.rules import Rules
-from blackjack_env.spaces import checked_stack
 
 KING = 13
 MOST_TRIES = 10_000

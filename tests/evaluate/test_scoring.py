@@ -9,7 +9,7 @@ from stable_baselines3.common.logger import configure
 from agents.loading import load_policy, named_matchup
 from blackjack_env import InputError, Rules
 from blackjack_env.runs.scorer import Scorer
-from blackjack_env.sb3.callback import ExactScoreCallback
+from blackjack_env.sb3.scoring import ExactScoreCallback
 from blackjack_env.solver import expected_return
 from evaluate.leaderboard import leaderboard
 

@@ -113,7 +113,7 @@ def test_a_damaged_network_is_refused(counter, damage):
 
 
 def test_stock_recurrent_ppo_builds_and_plays():
-    from blackjack_env.sb3.as_policy import as_policy
+    from blackjack_env.sb3.scoring import as_policy
     from examples.recurrent_ppo import train
 
     policy = as_policy(train(steps=0))

@@ -13,7 +13,7 @@ from blackjack_env.policies import PolicyWarning
 from blackjack_env.regret import ShoeRegret
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.scorer import Scorer
-from blackjack_env.sb3.callback import ExactScoreCallback
+from blackjack_env.sb3.scoring import ExactScoreCallback
 from blackjack_env.solver import expected_return
 
 SHOE = "--rules classroom --decks 2 --penetration 0.3 --bets 1,4"

@@ -18,7 +18,7 @@ from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.layout import layout_of
 from blackjack_env.runs.curve import read_curve
-from blackjack_env.sb3.as_policy import as_policy
+from blackjack_env.sb3.scoring import as_policy
 from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from blackjack_env.solver import expected_return, solve
 from blackjack_env.spaces import encode

@@ -14,7 +14,7 @@ from blackjack_env import Rules
 from blackjack_env.matchup import Matchup
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
-from blackjack_env.sb3.as_policy import as_policy
+from blackjack_env.sb3.scoring import as_policy
 from blackjack_env.solver import solve
 from tests.train.learners import learner
 from tests.train.test_loops import weights

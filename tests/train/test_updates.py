@@ -8,7 +8,7 @@ from agents.learned.kelly import best_bankroll
 from blackjack_env import Rules
 from blackjack_env.layout import BET, INSURE
 from blackjack_env.matchup import Matchup
-from blackjack_env.sb3.as_policy import as_policy
+from blackjack_env.sb3.scoring import as_policy
 from blackjack_env.solver import expected_return
 from tests.train import learners
 from train.dqn import ReplayBuffer, Transitions, multi_step

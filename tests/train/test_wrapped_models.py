@@ -22,8 +22,7 @@ from stable_baselines3.common.vec_env import (
 from agents.loading import load_policy
 from blackjack_env import InputError, simulate
 from blackjack_env.policies import NoExactValue, Player
-from blackjack_env.sb3.as_policy import as_policy
-from blackjack_env.sb3.callback import ExactScoreCallback
+from blackjack_env.sb3.scoring import ExactScoreCallback, as_policy
 from blackjack_env.sb3.vec_env import BlackjackVecEnv
 from blackjack_env.solver import solve
 from evaluate.leaderboard import leaderboard

@@ -24,6 +24,7 @@ from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import true_count
 from blackjack_env.engine.starts import stack
 from blackjack_env.engine.table.view import Count, TableView, view_of
+from blackjack_env.env_arguments import checked_action, checked_stack
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import (
     BET,
@@ -37,7 +38,6 @@ from blackjack_env.layout import (
     require_turns,
 )
 from blackjack_env.rules import Rules
-from blackjack_env.spaces import checked_action, checked_stack
 
 _POINTS_IN_A_DECK = 340
 _MOST_POINTS_IN_A_HAND = 31
