@@ -27,8 +27,9 @@ from blackjack_env.charts.positions import (
     position_of,
     twists_in_words,
 )
-from blackjack_env.layout import SPLIT, STICK
+from blackjack_env.layout import BET, SPLIT, STICK
 from blackjack_env.matchup import Matchup
+from blackjack_env.rules import Rules
 from blackjack_env.solver import Assessment, Solution
 
 _NOTICEABLE = 0.01  # a smaller share of the decisions in a cell gets no mark
@@ -138,11 +139,11 @@ class Panel:
         return f"{key[0].words}{key[1].words}{self.setting and ', '}{self.setting}"
 
 
-def met_without_a_split(solution: Solution) -> Masks:
+def met_without_a_split(solution: Solution, rules: Rules) -> Masks:
     """Return, for each of the solution's observations, whether it can occur before any split."""
+    if rules.max_hands == 1:
+        return np.ones(len(solution.masks), bool)
     unsplit = solution.masks & (np.arange(solution.masks.shape[1]) != SPLIT)
-    if not solution.masks[:, SPLIT : SPLIT + 1].any():
-        return np.ones(len(unsplit), bool)
     return solution.assess(unsplit / unsplit.sum(axis=1, keepdims=True)).visits > 0
 
 
@@ -162,7 +163,7 @@ class PanelBuilder:
     ) -> None:
         self._matchup, self._assessment = matchup, assessment
         self.moves, self.best, self.best_visits = moves, best, best.assess(best.policy).visits
-        self._after_split = ~met_without_a_split(best)
+        self._after_split = ~met_without_a_split(best, matchup.rules)
         values = best.action_values(best.observations)
         every_row, actions = np.arange(len(values)), values.shape[1]
 
@@ -187,17 +188,28 @@ class PanelBuilder:
         self._weights = assessment.visits + 1e-9 * self.best_visits + 1e-30
         if latest is not None:
             self._weights = np.where(self._met, 1, 1e-9) + 1e-9 * self._weights
+        # Observations of a cell that share this number are played and judged alike.
+        ever_wrong = self._wrong_share >= _NOTICEABLE
+        self._kind_of_play = (self._shown * actions + self._best_action) * 2 + ever_wrong
+        self._at_any_chips = self._group_by_hand()
         self.positions: dict[int, ChartPosition] = {
-            row: position_of(self._fields(row), matchup.rules, moves)
-            for row in np.flatnonzero(best.masks.sum(axis=1) > 1).tolist()
+            row: position_of(self._fields(row), matchup.rules, moves) for row in self._at_any_chips
         }
+
+    def _group_by_hand(self) -> dict[int, list[int]]:
+        """Group the rows that offer a choice of moves and differ only in their chips and bet."""
+        layout, observations = self._matchup.layout, self.best.observations
+        is_move = layout.column(observations, "question") != BET
+        rows = np.flatnonzero(is_move & (self.best.masks.sum(axis=1) > 1))
+        strides = layout.strides * [field not in ("chips", "bet") for field in layout.fields]
+        return {group[0]: group for group in _groups(rows, observations[rows] @ strides)}
 
     def panels(self) -> list[Panel]:
         groups: dict[tuple[int, str, int], Rows] = defaultdict(lambda: defaultdict(list))
         kinds = list(PanelKind)
         for row, position in self.positions.items():
             group = kinds.index(position.kind), position.situation, position.twists
-            groups[group][position.row, position.column].append(row)
+            groups[group][position.row, position.column] += self._at_any_chips[row]
         return [
             panel
             for (kind, situation), keys in groupby(sorted(groups), lambda key: key[:2])
@@ -233,12 +245,8 @@ class PanelBuilder:
 
     def cell(self, symbols: Symbols, rows: list[int]) -> Cell:
         """Return the cell that holds these observations. `symbols` has one for each action."""
-        alike: dict[tuple[int, int, bool], list[int]] = defaultdict(list)
-        for row in rows:
-            is_ever_wrong = self._wrong_share[row] >= _NOTICEABLE
-            alike[self._shown[row], self._best_action[row], is_ever_wrong].append(row)
-        weight = self._weights[rows].sum()
-        hands = [self._hand(symbols, group, weight) for group in alike.values()]
+        alike, weight = _groups(np.array(rows), self._kind_of_play[rows]), self._weights[rows].sum()
+        hands = [self._hand(symbols, group, weight) for group in alike]
         hands.sort(key=lambda hand: -hand.share)
         return Cell(hands[0].move, hands[0].percent, tuple(hands))
 
@@ -264,3 +272,10 @@ class PanelBuilder:
     def _fields(self, row: int) -> dict[str, int]:
         fields = self._matchup.layout.fields
         return dict(zip(fields, self.best.observations[row].tolist(), strict=True))
+
+
+def _groups(rows: Integers, keys: Integers) -> list[list[int]]:
+    """Split the rows into groups that have equal keys."""
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order])) + 1
+    return [group.tolist() for group in np.split(rows[order], starts)]

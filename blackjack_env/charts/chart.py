@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from blackjack_env.charts.by_chips import chip_panels
 from blackjack_env.charts.by_count import assess_at_zero, count_panels, one_round
 from blackjack_env.charts.cells import Cell, CellKey, Hand, Panel, PanelBuilder, Record
 from blackjack_env.charts.positions import (
@@ -46,6 +47,9 @@ class Chart:
     assessment: Assessment
     hands: list[Panel]
     by_count: list[Panel]
+    """On a lasting shoe, the bet at each true count and the plays that the count changes."""
+    by_chips: list[Panel]
+    """In a goal game, the bet and the probability of success for each number of chips."""
     unmet_share: float = 0
     """In a person's chart, the share of decisions that are at hands which they have not met."""
 
@@ -66,7 +70,10 @@ class Chart:
                 assessment = assess_at_zero(rules, policy, solution)
         builder = PanelBuilder(solved, solution, assessment, moves_of(matchup))
         by_count = [] if rules.solvable else count_panels(rules, policy, builder)
-        return cls(name, matchup, solved, solution, assessment, builder.panels(), by_count)
+        by_chips = chip_panels(rules, assessment.goal_probabilities, builder) if rules.goal else []
+        return cls(
+            name, matchup, solved, solution, assessment, builder.panels(), by_count, by_chips
+        )
 
     @classmethod
     def of_record(cls, matchup: Matchup, record: Record, name: str) -> Self:
@@ -79,10 +86,13 @@ class Chart:
                 counts = np.bincount(actions, minlength=probabilities.shape[1])
                 probabilities[row], latest[row] = counts / len(actions), actions[-1]
         assessment = replace(solution.assess(probabilities), read_as=None)
-        panels = PanelBuilder(matchup, solution, assessment, moves_of(matchup), latest).panels()
+        rules, moves = matchup.rules, moves_of(matchup)
+        builder = PanelBuilder(matchup, solution, assessment, moves, latest)
+        by_chips = chip_panels(rules, assessment.goal_probabilities, builder) if rules.goal else []
         decisions = assessment.visits * (solution.masks.sum(axis=1) > 1)
         unmet_share = float(np.average(latest < 0, weights=decisions))
-        return cls(name, matchup, matchup, solution, assessment, panels, [], unmet_share)
+        hands = builder.panels()
+        return cls(name, matchup, matchup, solution, assessment, hands, [], by_chips, unmet_share)
 
     @property
     def regret(self) -> float:
@@ -101,6 +111,9 @@ class Chart:
         if _NO_COST < abs(self.regret) < _SMALL_REGRET:
             regret = two_digits(self.regret)
         values = f"return {self.assessment.expected_return:+.6f} a round, regret {regret}"
+        if self.matchup.rules.goal:
+            success = self.assessment.expected_return
+            values = f"probability of reaching the goal {success:#.6g}, regret {regret}"
         if self.unmet_share:
             lines = [f"If the hands not met are played best: {values}."]
             lines += [f"Those make up {percent(self.unmet_share)} of the decisions."]
@@ -126,12 +139,13 @@ class Chart:
     @property
     def axes(self) -> str:
         """A sentence that says what the rows and the columns are."""
-        return f"Rows: the hand. Columns: {column_meaning(self.matchup)}."
+        chips = " A cell shows the move at the likeliest number of chips." * bool(self.by_chips)
+        return f"Rows: the hand. Columns: {column_meaning(self.matchup)}.{chips}"
 
     @property
     def panels(self) -> list[Panel]:
         """Every grid of the chart."""
-        return self.hands + self.by_count
+        return self.by_chips + self.hands + self.by_count
 
     @property
     def cells(self) -> list[Cell]:

@@ -74,7 +74,8 @@ def draw_chart(chart: Chart) -> Figure:
         canvas.write(0, y + 0.1, sentence, 10)
         y += 0.9
     canvas.write(0, y + 0.1, chart.axes, color=_FAINT_INK)
-    y = _draw_panels(canvas, chart, chart.hands, _draw_key(canvas, chart, y + 0.9))
+    y = _draw_panels(canvas, chart, chart.by_chips, _draw_key(canvas, chart, y + 0.9))
+    y = _draw_panels(canvas, chart, chart.hands, y)
     for panel in chart.by_count:  # one under the other, with their counts in line
         y = _draw_panel(canvas, chart, panel, 0, y, max(map(_indent, chart.by_count)))
     return canvas.finish(_WIDTH, _draw_mistakes(canvas, chart, y) - _GAP)

@@ -6,9 +6,10 @@
 from enum import Enum
 from typing import NamedTuple
 
-from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, INSURE, PLAY, TWIST
+from blackjack_env.layout import ACE, ACE_VALUE, ACTION_NAMES, BET, INSURE, PLAY, TWIST
 from blackjack_env.matchup import Matchup
 from blackjack_env.rules import Rules
+from blackjack_env.text.words import counted
 
 _MOST_TWIST_COLUMNS = 4
 
@@ -80,6 +81,8 @@ def position_of(seen: dict[str, int], rules: Rules, moves: Symbols) -> ChartPosi
 
 def full_name(seen: dict[str, int], rules: Rules, moves: Symbols, after_split: bool) -> str:
     """Return words that fit this observation alone, such as "hard 16 v 10, 1 twist"."""
+    if seen.get("question") == BET:
+        return f"the bet, {counted(seen['chips'], 'chip')}"
     twists, twisting = seen["twist_count"], moves[TWIST].name
     upcard = _card(seen["dealer_upcard"])[1] if seen["dealer_upcard"] else ""
     name = _row(seen)[1].words
@@ -98,6 +101,9 @@ def full_name(seen: dict[str, int], rules: Rules, moves: Symbols, after_split: b
     if seen.get("question") == ACE_VALUE and seen["usable_ace"]:
         parts.append("another ace as 11")
     parts += [_progress(who, seen) for who in ("dealer", "player") if f"{who}_twists" in seen]
+    if rules.goal:
+        parts.append(counted(seen["chips"], "chip"))
+        parts += [f"bet {rules.bet_sizes[seen['bet']]}"] if rules.bets else []
     return ", ".join(parts)
 
 

@@ -23,6 +23,7 @@ def chart_text(chart: Chart) -> Iterator[RenderableType]:
     yield from map(paragraph, chart.summary)
     yield paragraph(chart.axes)
     yield paragraph(_key(chart))
+    yield from _side_by_side([_lines(chart, panel, fold=False) for panel in chart.by_chips])
     yield from _side_by_side([_lines(chart, panel, fold=True) for panel in chart.hands])
     yield from _side_by_side([_lines(chart, panel, fold=False) for panel in chart.by_count])
     yield Text()
@@ -51,7 +52,8 @@ def _key(chart: Chart) -> str:
 def _lines(chart: Chart, panel: Panel, fold: bool) -> list[Text]:
     """Return a panel's lines. With `fold`, neighbouring totals with equal rows share a line."""
     columns = panel.columns
-    width = max(3, *(len(_cell_text(cell)) + 1 for cell in panel.cells.values()))
+    texts = [*map(_cell_text, panel.cells.values()), *(column.label for column in columns)]
+    width = 1 + max(2, *map(len, texts))
     rows = [
         (row.label, Text().join(_cell(chart, panel.cells.get((row, c)), width) for c in columns))
         for row in panel.rows

@@ -62,7 +62,8 @@ class Plot(NamedTuple):
 
     @property
     def metric(self) -> str:
-        return _METRICS[self.tag]
+        """The label of the vertical axis."""
+        return _METRICS[self.tag] + " a round" * (not self.matchup.rules.goal)
 
 
 Curves = dict[Plot, list[Curve]]
@@ -220,7 +221,7 @@ def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> Non
 
     simulated = plot.tag == _SIMULATED
     axes.set_title(str(plot.matchup), loc="left", weight="bold", parse_math=False)
-    axes.set(xlabel="decisions learned from", ylabel=f"{_METRICS[plot.tag]} a round")
+    axes.set(xlabel="decisions learned from", ylabel=plot.metric)
     axes.grid(color="#e6e8eb")
     axes.spines[["top", "right"]].set_visible(False)
     if x_scale == "log":

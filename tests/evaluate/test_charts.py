@@ -57,7 +57,9 @@ def test_every_game_is_charted_and_the_mistakes_add_up_to_the_regret(matchup):
     *costs, others = [cost for *_, cost in mistake_lines(chart, 3)]
     assert sum(costs) + others == pytest.approx(regret, abs=1e-10)
     assert costs == sorted(costs, reverse=True)
-    assert len(cells_of(chart)) == len(chart.cells)  # no two cells share a description
+    assert len(cells_of(chart)) == sum(
+        len(panel.cells) for panel in chart.hands
+    )  # no two cells share a description
     text = as_text(chart_text(chart))
     assert text.isascii()
     assert max(map(len, text.splitlines())) <= 80
@@ -217,13 +219,27 @@ def test_a_mistake_that_needs_a_split_is_named_as_one():
 @pytest.mark.parametrize("matchup", EXACT, ids=lambda matchup: f"{matchup.rules}-{matchup.seat}")
 def test_no_two_observations_have_one_name(matchup):
     solution, fields = solve(matchup), matchup.layout.fields
-    rows = zip(solution.observations.tolist(), ~met_without_a_split(solution), strict=True)
+    rows = zip(
+        solution.observations.tolist(), ~met_without_a_split(solution, matchup.rules), strict=True
+    )
     names = Counter(
         full_name(dict(zip(fields, seen, strict=True)), matchup.rules, moves_of(matchup), split)
         for (seen, split), mask in zip(rows, solution.masks, strict=True)
         if mask.sum() > 1
     )
     assert names.most_common(1)[0][1] == 1
+
+
+def test_a_goal_games_chart_has_the_bet_and_the_probability_of_success_by_chips():
+    def by_chips(chart, row):
+        return {n: it for panel in chart.by_chips for n, it in by_count(panel, row).items()}
+
+    best = strategy_chart("optimal", "gambler-bets")
+    bets = by_chips(best, "bet")
+    assert list(bets) == list(range(1, 25)) and (bets[17], bets[18]) == ("8", "1")
+    timid = strategy_chart("stick-on-17", "gambler")
+    assert (by_chips(timid, "success %")[5], by_chips(timid, "at best %")[5]) == ("44", "64")
+    assert "probability of reaching the goal 0.436437" in timid.summary[0]
 
 
 def test_only_the_costliest_of_many_mistakes_are_dark():

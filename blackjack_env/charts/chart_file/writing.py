@@ -20,6 +20,8 @@ _ANSWERS = {Section.NEW_ACE: ["1", "11"], Section.INSURANCE: ["N", "Y"]}
 def chart_csv(chart: Chart) -> str:
     if chart.unmet_share:
         raise InputError("A chart file needs every hand, and some were never met. Save a picture.")
+    if chart.matchup.rules.goal and chart.matchup.rules.bets:
+        raise InputError("A chart file holds moves, and cannot hold bets. Save a picture.")
     if not chart.matchup.exact:
         raise InputError(
             "A chart file holds the play of one round that can be solved, with no count or bet. "
