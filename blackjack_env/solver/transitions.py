@@ -64,25 +64,25 @@ class GoalTransitions(Mapping[State, Row]):
     def __init__(self, rules: Rules) -> None:
         self._rules, self._fields = rules, layout_of(rules).fields
         self._round_fields = layout_of(rules.one_round).fields
-        self._round, self._won_at_deal = _round_model(rules.one_round, bool(rules.bets))
-        self._listed = GoalObservations(rules, ObservationList.of(round_graph(rules), "player"))
+        self.round, self.won_at_deal = _round_model(rules.one_round, bool(rules.bets))
+        self.listed = GoalObservations(rules, ObservationList.of(round_graph(rules), "player"))
         self._rows: dict[State, Row] = {}
         self._deals: dict[tuple[State, int], list[Transition]] = {}
         self._states: dict[tuple[State, int, int], State] = {}
 
     def __len__(self) -> int:
-        return len(self._listed)
+        return len(self.listed)
 
     def __iter__(self) -> Iterator[State]:
-        return (tuple(observation.tolist()) for observation in self._listed.observations)
+        return (tuple(observation.tolist()) for observation in self.listed.observations)
 
     def __getitem__(self, state: State) -> Row:
         if state not in self._rows:
             if np.shape(state) != (len(self._fields),):
                 raise KeyError(state)
-            if (row := self._listed.rows(np.array([state]))[0]) == MISSING:
+            if (row := self.listed.rows(np.array([state]))[0]) == MISSING:
                 raise KeyError(state)
-            mask = self._listed.masks[row]
+            mask = self.listed.masks[row]
             legal = {int(a): self._whole_step(state, int(a)) for a in np.flatnonzero(mask)}
             self._rows[state] = {a: legal.get(a, legal[STICK]) for a in range(len(mask))}
         return self._rows[state]
@@ -95,8 +95,8 @@ class GoalTransitions(Mapping[State, Row]):
         """Return where the deal leads from a state between rounds, after this bet."""
         if (state, bet_index) not in self._deals:
             chips = state[self._fields.index("chips")]
-            dealt = [(p, hand, 0.0, False) for hand, p in self._round.starts.items()]
-            decided = [(p, state, won, True) for won, p in self._won_at_deal.items()]
+            dealt = [(p, hand, 0.0, False) for hand, p in self.round.starts.items()]
+            decided = [(p, state, won, True) for won, p in self.won_at_deal.items()]
             self._deals[state, bet_index] = self._staked(dealt + decided, state, chips, bet_index)
         return self._deals[state, bet_index]
 
@@ -106,10 +106,16 @@ class GoalTransitions(Mapping[State, Row]):
         if seen.get("question") == BET:
             return self.deal(state, action)
         hand = tuple(seen[field] for field in self._round_fields)
-        if hand not in self._round.transitions:  # a double that the chips cannot cover is not shown
+        if hand not in self.round.transitions:  # a double that the chips cannot cover is not shown
             hand = tuple((seen | {"can_double": 1})[field] for field in self._round_fields)
-        outcomes = self._round.transitions[hand][action]
+        outcomes = self.round.transitions[hand][action]
         return self._staked(outcomes, state, seen["chips"], seen.get("bet", 0))
+
+    def after_round(self, chips: int, bet: int, won: float) -> tuple[int, float, bool]:
+        """Return the chips, the reward and whether the game ends, after winning `won` bets."""
+        after, goal = chips + round(won * bet), self._rules.goal
+        assert goal
+        return after, float(after >= goal), not self._rules.bet_sizes[0] <= after < goal
 
     def _whole_step(self, state: State, action: int) -> list[Transition]:
         outcomes = []
@@ -125,17 +131,14 @@ class GoalTransitions(Mapping[State, Row]):
         self, outcomes: list[Transition], state: State, chips: int, bet_index: int
     ) -> list[Transition]:
         """Turn the outcomes of a step in a single round into those of the game to a goal."""
-        rules, bet = self._rules, self._rules.bet_sizes[bet_index]
-        assert rules.goal
+        bet = self._rules.bet_sizes[bet_index]
         found: dict[tuple[State, float, bool], float] = defaultdict(float)
         for probability, hand, won, round_is_over in outcomes:
-            after = chips + round(won * bet)
-            if not round_is_over:
-                found[self._in_round(hand, chips, bet_index), 0.0, False] += probability
-            elif rules.bet_sizes[0] <= after < rules.goal:
-                found[self.before_deal(after), 0.0, False] += probability
+            if round_is_over:
+                after, reward, over = self.after_round(chips, bet, won)
+                found[state if over else self.before_deal(after), reward, over] += probability
             else:
-                found[state, float(after >= rules.goal), True] += probability
+                found[self._in_round(hand, chips, bet_index), 0.0, False] += probability
         return [(probability, *outcome) for outcome, probability in found.items()]
 
     def _in_round(self, hand: State, chips: int, bet_index: int) -> State:
