@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.errors import InputError, require_extra, suggestion
-from blackjack_env.llm import exact_rewards
+from blackjack_env.llm import rewards_by_action
 from blackjack_env.matchup import MatchupLike, as_matchup
 from blackjack_env.solver import solve
 
@@ -69,7 +69,7 @@ class BlackjackEnvironment(env_server.Environment):
         move = self._text.read(action.reply, asked_at)
         self._observation, reward, done, _, info = self._env.step(move or 0)  # type: ignore[assignment]
         if self._best:
-            rewards = exact_rewards(self._best.action_values(asked_at))
+            rewards = rewards_by_action(self._best.action_values(asked_at))
             reward = rewards[-1 if move is None else move]
         self._state.step_count += 1
         shown = self._show(info, reward, done, unreadable=move is None)

@@ -1,4 +1,7 @@
-"""`python -m evaluate.pairs`: does a model read the rules, or recite a chart?"""
+"""`python -m evaluate.pairs`: does a model read the rules, or recite a chart?
+
+A pair is one hand under two rule sets. They differ in one rule, which changes the best move.
+"""
 
 import json
 import sys
@@ -16,8 +19,9 @@ from agents.llm.model import Query
 from agents.llm.policy import names_model, open_model
 from agents.loading import load_policy
 from blackjack_env import Rules
-from blackjack_env.arrays import Observations
+from blackjack_env.arrays import Floats, Observations
 from blackjack_env.engine.table.masks import masks_of
+from blackjack_env.llm import caveat_on_replies
 from blackjack_env.matchup import Matchup
 from blackjack_env.output.text_tables import grid, heading, paragraph, show
 from blackjack_env.policies import tabulate
@@ -46,20 +50,24 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class PairScore:
-    """Counts, for the pairs about one rule or for them all."""
+    """The counts for the pairs about one rule, or for all the pairs."""
 
     change: str
     pairs: int
     both_right: int
     one_right: int
     same_move: int
-    """Pairs that got one move under both rule sets."""
+    """The pairs that got the same move under both rule sets."""
     unreadable: int
-    """Replies, of which a pair has two."""
+    """The replies that named no move. A pair has two replies."""
+    move_share: float
+    """The mean probability that a reply names a move."""
+    why_not_exact: str | None
+    """Why another run might get other replies, if it might."""
 
 
 def paired_questions() -> dict[str, list[Side]]:
-    """For each change of one rule, the same hands before it and after it."""
+    """Return, for each change of one rule, the same hands before it and after it."""
     changes = json.loads(Path(__file__).with_name(f"pairs-{VERSION}.json").read_bytes())
     return {
         "{preset}, {rule} {values[0]} or {values[1]}".format(**change): [
@@ -75,38 +83,46 @@ def paired_questions() -> dict[str, list[Side]]:
 
 
 def score_pairs(name: str) -> list[PairScore]:
-    """A score for each rule, and last the total. A policy is judged by its likeliest move."""
+    """Return a score for each rule, and then the total. The likeliest move is the one judged."""
     changes = paired_questions()
     sides = [side for both in changes.values() for side in both]
     with errors_named(name):
-        moves = iter(map(_likeliest, _probabilities(name, sides)))
-    played = {change: np.array([next(moves), next(moves)]) for change in changes}
-    best = {change: np.array([side.best for side in both]) for change, both in changes.items()}
-    total = _score("all", np.hstack(list(played.values())), np.hstack(list(best.values())))
-    return [*(_score(change, played[change], best[change]) for change in changes), total]
+        tables, why_not_exact = _probabilities(name, sides)
+    outcomes = [
+        [_likeliest(table), side.best, table.sum(axis=1)]
+        for table, side in zip(tables, sides, strict=True)
+    ]
+    by_change = [np.stack(both, axis=1) for both in zip(outcomes[::2], outcomes[1::2], strict=True)]
+    named = zip([*changes, "all"], [*by_change, np.concatenate(by_change, axis=2)], strict=True)
+    return [_score(change, outcome, why_not_exact) for change, outcome in named]
 
 
-def _probabilities(name: str, sides: list[Side]) -> list[NDArray[np.float64]]:
+def _probabilities(name: str, sides: list[Side]) -> tuple[list[Floats], str | None]:
+    """Return each side's table of move probabilities, and why they are not exact, if so."""
     if not names_model(name):
         return [
             tabulate(load_policy(name, it.matchup), it.observations, it.masks).probabilities
             for it in sides
-        ]
+        ], None
     model, questions = open_model(name), [it for side in sides for it in side.questions]
     model.announce(questions)
     model.probabilities(questions)  # all at once, under one progress bar
-    return [np.array(model.probabilities(side.questions)) for side in sides]
+    return [np.array(model.probabilities(side.questions)) for side in sides], model.why_not_exact
 
 
-def _likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
+def _likeliest(probabilities: Floats) -> NDArray[np.int64]:
     return np.where(probabilities.any(axis=1), probabilities.argmax(axis=1), _UNREADABLE)
 
 
-def _score(change: str, played: NDArray[np.int64], best: NDArray[np.int64]) -> PairScore:
+def _score(change: str, outcome: Floats, why_not_exact: str | None) -> PairScore:
+    played, best, move_shares = outcome  # each has a row for each side, and a column for each pair
     right, unreadable = (played == best).sum(axis=0), played == _UNREADABLE
     same = (played[0] == played[1]) & ~unreadable[0]
-    counts = (int(it.sum()) for it in (right == 2, right == 1, same, unreadable))
-    return PairScore(change, len(right), *counts)
+    both_right, one_right, same_move, unreadables = (
+        int(it.sum()) for it in (right == 2, right == 1, same, unreadable)
+    )
+    counts = len(right), both_right, one_right, same_move, unreadables
+    return PairScore(change, *counts, float(move_shares.mean()), why_not_exact)
 
 
 @dataclass(frozen=True)
@@ -131,14 +147,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     total = scores[-1]
     summary = (
         f"{total.both_right} of {total.pairs} pairs right ({total.both_right / total.pairs:.0%}). "
-        "Whoever ignores the rules makes the same move twice, and gets no pair right. "
+        "A policy that ignores the rules makes the same move twice, and gets no pair right. "
         f"{total.unreadable} of {2 * total.pairs} replies named no move."
     )
+    if caveat := caveat_on_replies(total.why_not_exact, total.move_share):
+        summary += f" Warning: {caveat}."
     lines = [
         [it.change, *map(str, (it.pairs, it.both_right, it.one_right, it.same_move))]
         for it in scores
     ]
-    table = grid(["rules", "pairs", "right", "half", "same move"], lines)
+    table = grid(["rules", "pairs", "both right", "one right", "same move"], lines)
     show([heading(f"{flags.policy} on the pairs, version {VERSION}"), paragraph(summary), table])
 
 

@@ -1,4 +1,6 @@
-"""A paid model's regret from its answers to the commonest decisions alone."""
+"""Bounds on a model's regret, from its answers to the most common decisions alone."""
+
+import warnings
 
 import numpy as np
 
@@ -6,14 +8,31 @@ from agents.llm.model import Query
 from agents.llm.policy import as_played, open_model
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks
+from blackjack_env.llm import caveat_on_replies
 from blackjack_env.matchup import MatchupLike, as_matchup
+from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import Solution, solve
 
 
 def regret_bounds(name: str, rules: MatchupLike, coverage: float = 0.99) -> tuple[float, float]:
-    """Its regret if it makes the best moves wherever it was not asked, and if it makes the worst.
+    """Return bounds on a language model's regret, from fewer questions than a full score needs.
 
-    It is asked about the fewest observations that carry `coverage` of best play's decisions.
+    The model is asked only about the most common decisions. An unreadable reply counts as a
+    decision that was not asked, and so widens the bounds. If no reply is readable, this raises
+    `InputError`.
+
+    Args:
+        name: The model, as `"hf:NAME"` or `"openai:NAME"`.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        coverage: The share of best play's decisions that the questions must cover.
+
+    Returns:
+        The regret if the model makes the best move in every other decision, and the regret if it
+        makes the worst.
+
+    Example:
+        >>> from agents.llm.bounds import regret_bounds
+        >>> low, high = regret_bounds("openai:my-model", "vegas", coverage=0.95)  # doctest: +SKIP
     """
     if not 0 < coverage <= 1:
         raise InputError(f"coverage must be over 0 and at most 1, not {coverage}.")
@@ -28,16 +47,25 @@ def regret_bounds(name: str, rules: MatchupLike, coverage: float = 0.99) -> tupl
     model = open_model(name)
     questions = Query.each(matchup.text, best.observations[asked], best.masks[asked])
     model.announce(questions)
-    table, unasked = optimal.chances.copy(), has_choice.copy()
-    table[asked], unasked[asked] = as_played(np.array(model.probabilities(questions))), False
-    return _filled_in(best, table, unasked, 1), _filled_in(best, table, unasked, -1)
+    probabilities = np.array(model.probabilities(questions))
+    move_shares = probabilities.sum(axis=1)
+    if not move_shares.any():
+        raise InputError(
+            f"None of the {len(asked):,} replies of {name} names a move, so they say nothing of "
+            f"its regret. Read them in {model.path}."
+        )
+    if caveat := caveat_on_replies(model.why_not_exact, move_shares.mean()):
+        warnings.warn(f"{name}: {caveat}.", PolicyWarning, stacklevel=2)
+    table, unknown = optimal.chances.copy(), has_choice.copy()
+    table[asked], unknown[asked] = as_played(probabilities), move_shares == 0
+    return _extreme_regret(best, table, unknown, 1), _extreme_regret(best, table, unknown, -1)
 
 
-def _filled_in(best: Solution, table: Floats, unasked: Masks, sign: int) -> float:
-    """Policy iteration on the unasked rows, for the highest return or, with -1, the lowest."""
+def _extreme_regret(best: Solution, table: Floats, unknown: Masks, sign: int) -> float:
+    """Run policy iteration on the unknown rows: for the lowest regret, or with -1 the highest."""
     table, regret = table.copy(), sign * np.inf
     while sign * (regret - (assessment := best.assess(table)).regret) > 1e-12:
         values, regret = assessment.action_values(best.observations), assessment.regret
         moves = np.where(best.masks, sign * values, -np.inf).argmax(axis=1)
-        table[unasked] = np.eye(table.shape[1])[moves[unasked]]
+        table[unknown] = np.eye(table.shape[1])[moves[unknown]]
     return regret

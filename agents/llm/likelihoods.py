@@ -1,141 +1,218 @@
-"""The probability that a causal language model begins its reply with each move."""
+"""Computes the probability that a causal language model answers with each move."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from itertools import groupby, takewhile
-from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, DynamicCache
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Cache
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
+from transformers.utils import cached_file
 from transformers.utils.logging import disable_progress_bar
 
-from agents.llm.model import Query
+from agents.llm.model import Checkpoint, Query
 from blackjack_env import InputError
+from blackjack_env.text.replies import without_thinking
 
 Tokens = tuple[int, ...]
-Openings = dict[Tokens, int]
-"""The tokens that a reply may begin with, and the action that they name."""
+
+TEMPLATE_SETTINGS = {"enable_thinking": False}
+"""What the chat template is given. A model must be trained with the same settings."""
 
 _BATCH = 16
 _GENERATIVE = ("CausalLM", "LMHeadModel", "ConditionalGeneration")
+_PLACEHOLDER = "zqanswerqz"
 
 
 @lru_cache(maxsize=1)
-def load_network(source: str, version: str) -> "Network":
-    """`version` tells apart the models that one folder has held."""
-    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+def load_network(checkpoint: Checkpoint) -> "Network":
+    """Load a model, with its adapter if the checkpoint is one. No code from its files is run."""
+    base = checkpoint.base or checkpoint
+    config = AutoConfig.from_pretrained(base.source, **_loading(base))
     kind = (config.architectures or ["CausalLM"])[0]
     if config.is_encoder_decoder or not kind.endswith(_GENERATIVE):
         raise InputError(
-            f"{source} is a {kind}, not a causal language model. To score it, give text_agent a "
-            "function from the prompt to its reply."
+            f"{base.source} is a {kind}, not a causal language model. To score it, give text_agent "
+            "a function from the prompt to its reply."
         )
     disable_progress_bar()
     device = torch.accelerator.current_accelerator(check_available=True)
     # Most processors are several times as slow in half precision.
     dtype = "auto" if device else torch.float32
-    model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
-    return Network(model.to(device), AutoTokenizer.from_pretrained(source, trust_remote_code=False))
+    model = AutoModelForCausalLM.from_pretrained(base.source, dtype=dtype, **_loading(base))
+    if base.source != checkpoint.source:
+        from peft import PeftModel
+
+        adapted = PeftModel.from_pretrained(model, checkpoint.source, revision=checkpoint.revision)
+        model = adapted.merge_and_unload()
+    try:  # an adapter may bring a tokenizer and a chat template of its own
+        cached_file(checkpoint.source, "tokenizer_config.json", revision=checkpoint.revision)
+        owner = checkpoint
+    except OSError:
+        owner = base
+    tokenizer = AutoTokenizer.from_pretrained(owner.source, **_loading(owner))
+    return Network(model.to(device).eval(), tokenizer)
+
+
+def text_before_answer(tokenizer: Any, prompt: str) -> str:
+    """Return the text that a model has read and written by the time that its answer begins.
+
+    That is the usual prompt for generation, and then whatever else the chat template puts before
+    an answer: an empty thinking block, say, or the name of a channel.
+    """
+    if not tokenizer.chat_template:
+        return f"{prompt}\nAnswer: "
+    chat = [{"role": "user", "content": prompt}]
+    settings = {"tokenize": False, **TEMPLATE_SETTINGS}
+    asked = tokenizer.apply_chat_template(chat, add_generation_prompt=True, **settings)
+    chat.append({"role": "assistant", "content": _PLACEHOLDER})
+    answered = tokenizer.apply_chat_template(chat, **settings).rpartition(_PLACEHOLDER)[0]
+    text: str = answered if answered.startswith(asked) else asked
+    if _leaves_thinking_open(text.rpartition(prompt)[2]):
+        raise _thinks_first("This model's chat template opens a thinking block before the answer")
+    return text
+
+
+class _Question(NamedTuple):
+    """A query as tokens."""
+
+    query: Query
+    prompt: Tokens
+    answers: dict[Tokens, int]
+    """Each way to spell a legal move after that prompt, and the move's action."""
+
+
+class _State(NamedTuple):
+    """A batch of texts of one length, after the model has read them."""
+
+    rows: list[Tokens]
+    next_token: torch.Tensor
+    """For each row, the probability of each token that may come next."""
+    cache: dict[str, Any]
+    """The keyword that lets the model go on from here, or nothing if it must start again."""
 
 
 class Network:
-    """Runs the rules through the model once, and then the rest of the prompts in batches."""
+    """Reads the rules once, the rest of the prompts in batches, and then each move's tokens."""
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
-        self._prefix: Tokens = ()
-        self._cache: Any = None
+        self._after_rules: _State | None = None
+        # A token's text is found after a letter, as SentencePiece drops a space at the very start.
+        letter = tokenizer.encode("a", add_special_tokens=False)
+        after_letter = tokenizer.batch_decode([[*letter, token] for token in range(len(tokenizer))])
+        texts = [text.removeprefix(tokenizer.decode(letter)) for text in after_letter]
+        self._continues_word = torch.tensor([text[:1].isalnum() for text in texts])
 
-    def move_probabilities(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
-        prompts = {question: self._prompt_tokens(question.prompt) for question in questions}
+    def move_probabilities(self, queries: Sequence[Query]) -> Iterator[tuple[Query, list[float]]]:
+        """Yield each query with the probability of an answer that begins with each legal move."""
 
-        def shape(question: Query) -> tuple[str, int]:
-            return question.prompt.partition("\n")[0], len(prompts[question])
+        def shape(question: _Question) -> tuple[str, int]:
+            return question.query.prompt.partition("\n")[0], len(question.prompt)
 
         # Prompts of one length need no padding.
-        for (rules, _), group in groupby(sorted(questions, key=shape), shape):
-            alike = list(group)
-            usual_start = self._prompt_tokens(f"{rules}\nTable: You have")
-            self._cache_prefix(_shared_start(usual_start, *(prompts[it] for it in alike)))
-            for first in range(0, len(alike), _BATCH):
-                batch = alike[first : first + _BATCH]
-                yield from zip(batch, self._replies(batch, prompts), strict=True)
+        for (rules, _), group in groupby(sorted(map(self._tokenize, queries), key=shape), shape):
+            questions = list(group)
+            start = self._encode(text_before_answer(self._tokenizer, f"{rules}\nTable: You have"))
+            self._read_rules(_shared_start(start, *(it.prompt[:-1] for it in questions)))
+            for first in range(0, len(questions), _BATCH):
+                yield from self._answer(questions[first : first + _BATCH])
 
-    def _replies(self, batch: list[Query], prompts: dict[Query, Tokens]) -> Iterator[list[float]]:
-        openings = {question: self._openings(question) for question in batch}
-        paths = [(prompts[it], opening) for it in batch for opening in openings[it]]
-        following = self._next_token(paths)
-        for question in batch:
-            prompt = prompts[question]
-            own: dict[Tokens, float] = {}
-            for opening in sorted(openings[question], key=len, reverse=True):
-                steps = (following[prompt, opening[:at]][token] for at, token in enumerate(opening))
-                # "bet 1" must not count what goes on to "bet 12".
-                longer = sum(own[other] for other in own if other[: len(opening)] == opening)
-                own[opening] = max(float(prod(steps)) - longer, 0.0)
-            yield [
-                sum((own[it] for it in own if openings[question][it] == action), 0.0)
-                for action in range(len(question.mask))
-            ]
-
-    def _openings(self, question: Query) -> Openings:
-        """Each name of a legal move, up to the first token that no other move's name has there."""
-        space = "" if self._tokenizer.chat_template else " "
-        spellings = {
-            tuple(self._tokenizer.encode(space + spelling, add_special_tokens=False)): action
-            for name, action in question.text.names(question.observation).items()
+    def _tokenize(self, query: Query) -> _Question:
+        """Tokenize each move together with the prompt, as its tokens depend on what precedes it."""
+        before = text_before_answer(self._tokenizer, query.prompt)
+        names = query.text.names(query.observation)
+        whole_texts = {
+            self._encode(before + spelling): action
+            for name, action in names.items()
             for spelling in (name, name.capitalize())
-            if question.mask[action]
+            # "double" has already counted the answers that go on to "double down".
+            if query.mask[action] and name.rpartition(" ")[0] not in names
         }
-        openings = {}
-        for tokens, action in spellings.items():
-            others = [other for other in spellings if spellings[other] != action]
-            shared = max(len(_shared_start(tokens, other)) for other in others)
-            openings[tokens[: shared + 1]] = action
-        return openings
+        prompt = _shared_start(self._encode(before), *whole_texts)
+        answers = {tokens[len(prompt) :]: action for tokens, action in whole_texts.items()}
+        return _Question(query, prompt, answers)
 
-    def _next_token(self, paths: list[tuple[Tokens, Tokens]]) -> dict[tuple[Tokens, Tokens], Any]:
-        """The distribution of the next token, after each prompt and each part of its openings."""
-        following: dict[tuple[Tokens, Tokens], Any] = {}
-        for length in sorted({len(opening) for _, opening in paths}, reverse=True):
-            stems = {(prompt, opening[:-1]) for prompt, opening in paths if len(opening) == length}
-            if rows := sorted(stems - following.keys()):
-                distributions = self._forward([prompt + stem for prompt, stem in rows], length)
-                for (prompt, stem), row in zip(rows, distributions, strict=True):
-                    following |= {(prompt, stem[:at]): row[at] for at in range(length)}
-        return following
+    def _answer(self, batch: list[_Question]) -> Iterator[tuple[Query, list[float]]]:
+        state = self._read_prompts([question.prompt for question in batch])
+        probability, likeliest = state.next_token.mean(0).max(0)
+        if probability > 0.5 and _leaves_thinking_open(self._tokenizer.decode([int(likeliest)])):
+            raise _thinks_first("This model begins its reply with a thinking block")
+        words = dict(self._whole_words(state, {it for one in batch for it in one.answers}))
+        for row, question in enumerate(batch):
+            probabilities = [0.0] * len(question.query.mask)
+            for tokens, action in question.answers.items():
+                probabilities[action] += words[tokens][row].item()
+            yield question.query, probabilities
+
+    def _whole_words(
+        self, state: _State, words: set[Tokens]
+    ) -> Iterator[tuple[Tokens, torch.Tensor]]:
+        """Yield each word with each row's probability of writing those tokens and ending the word.
+
+        So "Stick" is not credited with "Sticky", nor "bet 1" with "bet 12".
+        """
+        if () in words:
+            known = min(len(self._continues_word), state.next_token.shape[1])
+            goes_on = state.next_token[:, :known][:, self._continues_word[:known]].sum(1)
+            yield (), (1 - goes_on.double()).clamp(min=0)
+        for token in sorted({word[0] for word in words if word}):
+            rests = {word[1:] for word in words if word[:1] == (token,)}
+            following = self._read([(*row, token) for row in state.rows], deepcopy(state.cache), 1)
+            for rest, probability in self._whole_words(following, rests):
+                yield (token, *rest), state.next_token[:, token] * probability
+
+    def _read_rules(self, tokens: Tokens) -> None:
+        known = self._after_rules.rows[0] if self._after_rules else None
+        if not known or tokens[: len(known)] != known:
+            self._after_rules = self._read([tokens]) if tokens else None
+
+    def _read_prompts(self, rows: list[Tokens]) -> _State:
+        rules = self._after_rules
+        # A recurrent layer can go on from its state only by one token at a time.
+        if not rules or not all(map(_has_only_attention, rules.cache.values())):
+            return self._read(rows)
+        cache = deepcopy(rules.cache)
+        for layers in cache.values():
+            layers.batch_repeat_interleave(len(rows))
+        return self._read(rows, cache, len(rows[0]) - len(rules.rows[0]))
 
     @torch.inference_mode()
-    def _forward(self, rows: list[Tokens], last: int) -> torch.Tensor:
-        """The distributions at the last positions of each row."""
-        cache = deepcopy(self._cache)
-        if cache is not None:
-            cache.batch_repeat_interleave(len(rows))
-        skipped = 0 if cache is None else len(self._prefix)
-        tokens = torch.tensor([row[skipped:] for row in rows], device=self._model.device)
-        logits = self._model(tokens, cache=cache, logits_to_keep=last).logits
-        return logits[:, -last:].float().softmax(-1).cpu()
+    def _read(
+        self, rows: list[Tokens], cache: dict[str, Any] | None = None, new: int = 0
+    ) -> _State:
+        """Run the model. A cache holds all but the last `new` tokens of a row, and is changed."""
+        unread = [row[-new:] for row in rows] if cache else rows
+        tokens = torch.tensor(unread, device=self._model.device)
+        output = self._model(tokens, use_cache=True, logits_to_keep=1, **(cache or {}))
+        # The cache's keyword differs between architectures, and between versions of transformers.
+        cache = {keyword: value for keyword, value in output.items() if isinstance(value, Cache)}
+        return _State(rows, output.logits[:, -1].float().softmax(-1).cpu(), cache)
 
-    @torch.inference_mode()
-    def _cache_prefix(self, prefix: Tokens) -> None:
-        if not self._prefix or prefix[: len(self._prefix)] != self._prefix:
-            tokens = torch.tensor([prefix], device=self._model.device)
-            cache = self._model(tokens, use_cache=True, logits_to_keep=1).get("cache")
-            # A recurrent layer may not go on from its state by several tokens at once.
-            reusable = isinstance(cache, DynamicCache) and not any(cache.is_linear)
-            self._prefix, self._cache = prefix, cache if reusable else None
+    def _encode(self, text: str) -> Tokens:
+        is_plain = not self._tokenizer.chat_template  # a template writes the special tokens itself
+        return tuple(self._tokenizer.encode(text, add_special_tokens=is_plain))
 
-    def _prompt_tokens(self, prompt: str) -> Tokens:
-        if not self._tokenizer.chat_template:
-            return tuple(self._tokenizer.encode(f"{prompt}\nAnswer:"))
-        chat = [{"role": "user", "content": prompt}]
-        return tuple(
-            self._tokenizer.apply_chat_template(
-                chat, add_generation_prompt=True, enable_thinking=False, return_dict=False
-            )
-        )
+
+def _loading(checkpoint: Checkpoint) -> dict[str, Any]:
+    return {"revision": checkpoint.revision, "trust_remote_code": False}
+
+
+def _has_only_attention(cache: Any) -> bool:
+    return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers)
+
+
+def _leaves_thinking_open(text: str) -> bool:
+    return _PLACEHOLDER not in without_thinking(text + _PLACEHOLDER)
+
+
+def _thinks_first(cause: str) -> InputError:
+    return InputError(
+        f"{cause}, and hf: writes no text, so it cannot get to the answer. Serve the model, as "
+        "with `transformers serve` or vLLM, and score it as openai:NAME."
+    )
 
 
 def _shared_start(*sequences: Tokens) -> Tokens:

@@ -1,44 +1,76 @@
-"""`hf:NAME`: a model from the Hugging Face hub, or from a folder, run by transformers."""
+"""`hf:NAME`: a model or a LoRA adapter, from the Hugging Face hub or a folder."""
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from agents.llm.model import LanguageModel, Query
+from agents.llm.model import Checkpoint, LanguageModel, Query
+from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError, require_extra
+
+_METHOD = "whole words after the template"
+"""Part of a model's identity, so that probabilities measured in another way are not reused."""
+_ADAPTER_CONFIG = "adapter_config.json"
 
 
 class LocalModel(LanguageModel):
-    """Writes no text. Its reply is the probability that it would begin with each legal move."""
+    """A model that writes no text. Its reply is the probability of answering with each move."""
 
     def __init__(self, name: str, model: str) -> None:
         require_extra("hf", "transformers")
-        folder = Path(model).expanduser()
-        if folder.is_dir():  # which is trained on and saved again
-            files = sorted(path for path in folder.iterdir() if path.is_file())
-            self._source = str(folder.resolve())
-            self._version = str([(it.name, it.stat().st_size, it.stat().st_mtime) for it in files])
-        else:
-            from huggingface_hub import hf_hub_download
-
-            with _errors_explained(model):
-                commit = Path(hf_hub_download(model, "config.json")).parent.name
-            self._source, self._version = model, commit
-        super().__init__(name, [self._source, self._version])
+        with _errors_explained(model):
+            self._checkpoint = _find_checkpoint(model)
+        super().__init__(name, [self._checkpoint, _METHOD])
 
     def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         from agents.llm.likelihoods import load_network  # late, as kept replies need no torch
 
-        with _errors_explained(self._source):
-            yield from load_network(self._source, self._version).move_probabilities(questions)
+        with _errors_explained(self._checkpoint.source):
+            yield from load_network(self._checkpoint).move_probabilities(questions)
 
-    def read(self, question: Query, reply: Any) -> NDArray[np.float64]:
-        return np.array(reply)
+    def probabilities(self, questions: Sequence[Query]) -> list[Floats]:
+        self._ask_and_keep(self._new(questions))
+        return [np.array(self.replies[question.prompt]) for question in questions]
+
+
+def _find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        paths = sorted(path for path in folder.iterdir() if path.is_file())
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+        found = Checkpoint(str(folder.resolve()), None, str(files))
+        config = folder / _ADAPTER_CONFIG
+    else:
+        source, _, given = name.partition("@")
+        config = _download_config(source, given or revision)
+        found = Checkpoint(source, config.parent.name)
+    if config.name != _ADAPTER_CONFIG or not config.exists():
+        return found
+    require_extra("hf", "peft")
+    adapter = json.loads(config.read_bytes())
+    if (folder / "config.json").exists() and any(folder.glob("model*.safetensors")):
+        return found._replace(base=found)  # the folder holds the base model too
+    base = adapter["base_model_name_or_path"]
+    with _errors_explained(f"{base}, the base model that {config} names"):
+        return found._replace(base=_find_checkpoint(base, adapter.get("revision")))
+
+
+def _download_config(source: str, revision: str | None) -> Path:
+    """Return the config of a model on the hub, or that of an adapter if it is one."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        return Path(hf_hub_download(source, "config.json", revision=revision))
+    except EntryNotFoundError:
+        with suppress(EntryNotFoundError):
+            return Path(hf_hub_download(source, _ADAPTER_CONFIG, revision=revision))
+        raise
 
 
 @contextmanager

@@ -1,111 +1,177 @@
-"""`openai:NAME`: a model behind any OpenAI-compatible server."""
+"""`openai:NAME`: a model behind any OpenAI-compatible server.
 
-import os
-from collections.abc import Iterator, Sequence
-from functools import partial
-from multiprocessing.pool import ThreadPool
-from textwrap import shorten
+A server does not say which weights it runs, or whether it samples. Both are found out by asking
+a few questions again.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, pairwise
+from math import ceil
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from agents.llm.model import LanguageModel, Query
-from blackjack_env.errors import InputError, require_extra
+from agents.llm.server import Reply, Server, ServerUnreachable, is_finished
+from blackjack_env import InputError
+from blackjack_env.arrays import Floats
+from blackjack_env.text.replies import text_of
 
-_USUAL_URL = "https://api.openai.com/v1"
+KEPT_ASKED_AGAIN = 16
+"""How many kept replies are asked again before the rest are trusted."""
+NEW_ASKED_TWICE = 32
+"""The most new questions that are asked twice, to learn whether replies are repeatable."""
 
-
-class RequestSettings(BaseModel):
-    """What may follow the model's name, as in `openai:NAME,max_tokens=200,parallel=2`."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    temperature: float = 0.0
-    max_tokens: PositiveInt | None = None
-    max_completion_tokens: PositiveInt | None = None
-    reasoning_effort: str | None = None
-    # These two are ours, and are not sent.
-    parallel: int = Field(8, ge=1, le=256, exclude=True)
-    timeout: float = Field(60, gt=0, le=86_400, exclude=True)
+Round = dict[Query, Reply]
 
 
 class ServedModel(LanguageModel):
-    """The server is that of `OPENAI_BASE_URL`. The key is read when asking, and is never held."""
+    """A model that writes its reply. After an unreadable one it is asked for the move alone."""
 
     def __init__(self, name: str, model: str) -> None:
-        require_extra("openai", "openai")
-        if not (os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
-            raise InputError(
-                "Set OPENAI_BASE_URL to your server, such as http://127.0.0.1:8000/v1, or "
-                "OPENAI_API_KEY for OpenAI's own."
-            )
-        self._url = (os.environ.get("OPENAI_BASE_URL") or _USUAL_URL).rstrip("/")
-        model, *settings = map(str.strip, model.split(","))
-        self._settings = _read_settings(settings)
-        self._request = {"model": model} | self._settings.model_dump(exclude_none=True)
-        super().__init__(name, [self._url, self._request])
+        self._server = Server(model)
+        super().__init__(name, [self._server.url, self._server.request])
+        self._unchecked = set(self.replies)
+        self._repeats_left = NEW_ASKED_TWICE
+        self._varies = self._is_offline = False
+
+    @property
+    def why_not_exact(self) -> str | None:
+        temperature = self._server.request.get("temperature")
+        if temperature is None:
+            return "it samples at its own temperature"
+        if temperature:
+            return f"it samples at temperature {temperature:g}"
+        if self._varies:
+            return "its replies vary"
+        return "its kept replies could not be checked" if self._is_offline else None
+
+    def announce(self, questions: Sequence[Query]) -> None:
+        self._check_kept_replies(questions)
+        super().announce(questions)
+
+    def probabilities(self, questions: Sequence[Query]) -> list[Floats]:
+        self._check_kept_replies(questions)
+        self._ask_and_keep(new := self._new(questions))
+        self._ask_and_keep(self._new([self._chain(question)[-1] for question in questions]))
+        if new and not self.why_not_exact:
+            count = min(self._repeats_left, ceil(len(new) / 4))
+            self._repeats_left -= count
+            self._keep_other_moves(dict(self.ask(self._telling_sample(new, count))))
+        self._varies |= any(map(self._has_varied, questions))
+        return [(np.arange(len(it.mask)) == self._move(it)).astype(float) for it in questions]
 
     def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
-        from openai import OpenAI
-
-        key = os.environ.get("OPENAI_API_KEY") or "unset"  # the client insists on one
         try:
-            with (
-                OpenAI(api_key=key, base_url=self._url, timeout=self._settings.timeout) as client,
-                ThreadPool(self._settings.parallel) as pool,  # unlike an executor's, Ctrl-C ends it
-            ):
-                yield from pool.imap_unordered(partial(self._reply, client), questions)
-        except Exception as error:
-            cause = self._explain(error).replace(key, "[key]")
+            for at, reply in self._server.replies([it.turns for it in questions]):
+                yield questions[at], reply
+        except InputError as error:
             kept = f" The {len(self.replies):,} replies so far are kept." if self.replies else ""
-            raise InputError(cause + kept) from None
+            raise type(error)(f"{error}{kept}") from None
 
-    def read(self, question: Query, reply: Any) -> NDArray[np.float64]:
-        cut_off = reply["finish_reason"] == "length"  # its last words may not be its answer
-        action = None if cut_off else question.text.read(reply, question.observation)
-        return np.array([at == action for at in range(len(question.mask))], float)
+    def _is_finished(self, reply: Any) -> bool:
+        return is_finished(reply)
 
-    def _reply(self, client: Any, question: Query) -> tuple[Query, Any]:
-        messages = [{"role": "user", "content": question.prompt}]
-        choice = client.chat.completions.create(messages=messages, **self._request).choices[0]
-        message = choice.message.model_dump(include={"content", "tool_calls"}, exclude_none=True)
-        return question, message | {"finish_reason": choice.finish_reason}
+    def _chain(self, question: Query) -> list[Query]:
+        """Return the question and, if its reply is unreadable, the request for the move alone."""
+        reply = self.replies.get(question.prompt)
+        if reply is None or _read(question, reply) is not None:
+            return [question]
+        moves = question.prompt.rpartition("\n")[2]
+        turns = question.prompt, text_of(reply) or "...", f"Give your move alone. {moves}"
+        return [question, replace(question, turns=turns)]
 
-    def _explain(self, error: Exception) -> str:
-        from openai import APIConnectionError, APIStatusError, APITimeoutError
+    def _move(self, question: Query) -> int | None:
+        last = self._chain(question)[-1]
+        return _read(last, self.replies.get(last.prompt))
 
-        server = f"The server at {urlsplit(self._url).netloc.rpartition('@')[2] or self._url}"
-        if isinstance(error, APITimeoutError):
-            return (
-                f"{server} gave no reply in {self._settings.timeout:g} s. Allow more time, or ask "
-                "less of it, as in openai:NAME,timeout=300,parallel=1,max_tokens=200."
-            )
-        if isinstance(error, APIConnectionError):
-            return f"{server} cannot be reached. Start it, or correct OPENAI_BASE_URL."
-        if not isinstance(error, APIStatusError):
-            return f"{server} sent no chat completion. Check OPENAI_BASE_URL, which ends in /v1."
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        fix = {
-            400: "Check the model's name. Change a setting as in openai:NAME,temperature=1.",
-            401: "Check OPENAI_API_KEY.",
-            403: "Check OPENAI_API_KEY.",
-            404: "Check the model's name, and OPENAI_BASE_URL, which ends in /v1.",
-            429: "Wait, or ask less at a time with openai:NAME,parallel=1.",
-        }.get(error.status_code, "Try again later.")
-        return f"{server} refused with {error.status_code}: {shorten(str(said), 200)!r}. {fix}"
-
-
-def _read_settings(settings: list[str]) -> RequestSettings:
-    try:
-        return RequestSettings.model_validate(
-            dict(setting.partition("=")[::2] for setting in settings)
+    def _has_varied(self, question: Query) -> bool:
+        return bool(self._later_replies) and any(
+            self._is_another_move(asked, reply)
+            for asked in self._chain(question)
+            for reply in self._later_replies.get(asked.prompt, ())
         )
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"The setting {first['loc'][0]!r} is wrong: {first['msg']}. Write "
-            f"openai:NAME,SETTING=VALUE with any of {', '.join(RequestSettings.model_fields)}."
-        ) from None
+
+    def _is_another_move(self, question: Query, reply: Reply) -> bool:
+        return _read(question, reply) != _read(question, self.replies[question.prompt])
+
+    def _keep_other_moves(self, replies: Round) -> None:
+        """Keep the replies that differ from the first ones, so that later runs know of them."""
+        for question, reply in replies.items():
+            if question.prompt not in self.replies or self._is_another_move(question, reply):
+                self._keep(question, reply)
+
+    def _check_kept_replies(self, questions: Sequence[Query]) -> None:
+        """Ask a few kept questions again, and set all kept replies aside if the model changed."""
+        kept = [question for question in questions if question.prompt in self._unchecked]
+        if not kept:
+            return
+        sample = self._telling_sample(kept, KEPT_ASKED_AGAIN)
+        old = {question: self.replies[question.prompt] for question in sample}
+        try:
+            rounds = [dict(self.ask(sample))]
+        except ServerUnreachable as error:
+            print(f"{self.name}: {error} They are used unchecked.", file=sys.stderr)
+            self._is_offline, rounds = True, []
+        if rounds and _differences(old, rounds[0], _wording):
+            rounds += [dict(self.ask(sample)) for _ in range(2)]
+            if _has_changed(old, rounds):
+                news = f"{self.name} has changed. Its old replies are set aside in"
+                print(news, self._set_aside(), file=sys.stderr)
+                self._unchecked.clear()
+        self._unchecked -= {question.prompt for question in kept}
+        for replies in rounds:
+            self._keep_other_moves(replies)
+
+    def _telling_sample(self, questions: Sequence[Query], count: int) -> list[Query]:
+        """Return some answered questions, with their follow-ups, that would best show a change.
+
+        Half are pairs of neighbouring totals that got different moves, as a model changes its mind
+        there first. The rest are drawn at random.
+        """
+        ordered = sorted(questions, key=lambda it: (_all_but_total(it), it.observation[0]))
+        moves = {question: self._move(question) for question in ordered}
+        close_calls = [
+            (low, high)
+            for low, high in pairwise(ordered)
+            if _all_but_total(low) == _all_but_total(high) and moves[low] != moves[high]
+        ]
+        rng = np.random.default_rng(0)
+        pairs = rng.permutation(len(close_calls))[: count // 4]
+        chosen = [question for at in pairs for question in close_calls[at]]
+        chosen += [ordered[at] for at in rng.permutation(len(ordered))]
+        distinct = list({question.prompt: question for question in chosen}.values())[:count]
+        return [it for first in distinct for it in self._chain(first) if it.prompt in self.replies]
+
+
+def _read(question: Query, reply: Reply | None) -> int | None:
+    return question.text.read(reply, question.observation)
+
+
+def _wording(question: Query, reply: Reply) -> object:
+    return reply.get("content") or None, _read(question, reply)  # a tool call has a random id
+
+
+def _all_but_total(question: Query) -> tuple[str, list[int]]:
+    return question.prompt.partition("\n")[0], question.observation[1:].tolist()
+
+
+def _differences(one: Round, other: Round, aspect: Callable[[Query, Reply], object]) -> int:
+    return sum(aspect(it, one[it]) != aspect(it, other[it]) for it in one)
+
+
+def _has_changed(old: Round, rounds: list[Round]) -> bool:
+    """Return whether new replies differ from the old ones by more than sampling explains.
+
+    The measure of sampling is how much several rounds of new replies differ from each other.
+    """
+    for aspect in (_read, _wording):
+        from_old = np.mean([_differences(old, new, aspect) for new in rounds])
+        noise = np.mean([_differences(*pair, aspect) for pair in combinations(rounds, 2)])
+        # One other move is proof enough from a model that never varies. Its wording may slip.
+        margin = 0 if aspect is _read and not noise else 2
+        if from_old > 2 * noise + margin:
+            return True
+    return False

@@ -52,6 +52,9 @@ class Chart:
     """In a goal game, the bet and the probability of success for each number of chips."""
     unmet_share: float = 0
     """In a person's chart, the share of decisions that are at hands which they have not met."""
+    reply_caveat: str | None = None
+    """What must be said beside a language model's score."""
+    has_repeatable_replies: bool = True
 
     @classmethod
     def of(cls, matchup: Matchup, policy: AdaptedPolicy, name: str = "Strategy") -> Self:
@@ -71,8 +74,11 @@ class Chart:
         builder = PanelBuilder(solved, solution, assessment, moves_of(matchup))
         by_count = [] if rules.solvable else count_panels(rules, policy, builder)
         by_chips = chip_panels(rules, assessment.goal_probabilities, builder) if rules.goal else []
+        panels = builder.panels(), by_count, by_chips
         return cls(
-            name, matchup, solved, solution, assessment, builder.panels(), by_count, by_chips
+            *(name, matchup, solved, solution, assessment, *panels),
+            reply_caveat=getattr(policy, "reply_caveat", None),
+            has_repeatable_replies=not getattr(policy, "why_not_exact", None),
         )
 
     @classmethod
@@ -118,11 +124,13 @@ class Chart:
             lines = [f"If the hands not met are played best: {values}."]
             lines += [f"Those make up {percent(self.unmet_share)} of the decisions."]
         elif self.matchup.exact:
-            lines = [f"Exact {values}."]
+            lines = [f"{'Exact' if self.has_repeatable_replies else 'By its replies:'} {values}."]
         elif self.matchup.rules.solvable:
             lines = [f"With an endless deck, as these decks have no exact value: {values}."]
         else:
             lines = [f"Its play at a count of 0, from a fresh shoe at a flat bet: {values}."]
+        if self.reply_caveat:
+            lines += [f"Warning: {self.reply_caveat}."]
         if self.assessment.read_as:
             lines += [f"Its outputs were read as {self.assessment.read_as}."]
         stick = moves_of(self.matchup)[0].name

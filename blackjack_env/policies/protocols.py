@@ -70,6 +70,8 @@ def without_policy_warnings() -> Iterator[None]:
     """For reports that show the shares of illegal moves and missing entries, and `caveat`."""
     with warnings.catch_warnings():
         warnings.filterwarnings(
-            "ignore", ".* (of the policy's decisions|its policy of step)", PolicyWarning
+            "ignore",
+            ".* (of the policy's decisions|its policy of step|the replies that it gave)",
+            PolicyWarning,
         )
         yield

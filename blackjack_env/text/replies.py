@@ -188,8 +188,8 @@ class _Reader:
                 move = stated
             elif stated is not None or (move is None and mentioned):
                 return None
-            elif DENIAL.search(clause) and not mentioned - {move}:  # as in "hit (wrong)"
-                return None
+            if stated is None and DENIAL.search(clause) and not mentioned - {move}:
+                return None  # as in "hit (wrong)"
         return move
 
     def _points_away(self, before: str, move: int) -> bool:

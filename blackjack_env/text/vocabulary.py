@@ -100,7 +100,8 @@ _REJECTED = (
 )
 DENIAL = _any_word(
     rf"""{_REJECTED} not no never nor neither none nope nah cannot cant dont wont hardly
-    avoid\w* refrain resist opposite except alternativ\w+ runner.up second.best fallback sadly unfortunately""",
+    avoid\w* refrain resist opposite except alternativ\w+ runner.up second.best fallback
+    sadly unfortunately""",
     r"n't\b|\btoo (?:risky|dangerous|costly)|\badvise against|\brule[ds]? (?:\w+ )?out",
     r"\bdealer(?:'s \w+)?:",
     CROSSED_OUT.pattern,

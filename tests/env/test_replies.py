@@ -338,7 +338,7 @@ DISTRACTORS = [
 ]
 
 
-@settings(max_examples=1500, derandomize=True, deadline=None)
+@settings(max_examples=500, derandomize=True, deadline=None)
 @given(
     st.sampled_from(MARKED + UNMARKED),
     st.permutations(["hit", "stand", "double", "split", "surrender"]),

@@ -208,6 +208,26 @@ def test_replies_outlast_an_error_and_serve_every_later_call():
     assert len(asked) < 1.26 * len(agent.replies)  # a quarter are asked twice
 
 
+@pytest.mark.parametrize("changes_every", [200, 5])
+def test_a_text_agent_keeps_the_replies_of_a_model_that_changes_its_mind(changes_every):
+    asked = []
+
+    def model(text):
+        asked.append(text)
+        changes = asked[-2:] == [text, text] and len(asked) % changes_every == 2
+        return "hit" if changes else "stand"
+
+    agent, best = text_agent(model, "sutton-barto"), solve("sutton-barto")
+    if changes_every == 200:
+        with pytest.warns(PolicyWarning, match="not exact, as its replies vary"):
+            assert best.assess(agent).regret == best.assess("always-stick").regret
+    else:
+        for _ in range(2):
+            with pytest.raises(InputError, match="samples"):
+                best.assess(agent)
+    assert agent.replies.keys() == set(asked)
+
+
 def test_a_text_agent_may_have_memory():
     class SticksAfterOneTwist:
         def step(self, texts, masks, memory, starts):

@@ -1,6 +1,8 @@
-"""`hf:NAME`, with the real SmolLM2 from the model hub."""
+"""`hf:NAME`, with SmolLM2 from the model hub and with tiny random models."""
 
 import json
+import shutil
+import string
 
 import numpy as np
 import pytest
@@ -16,6 +18,11 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MOVES = ["stick", "Stick", "stand", "Stand"], ["twist", "Twist", "hit", "Hit"]
+MORE_SIZES = {
+    "Mistral": {"sliding_window": 16},
+    "FalconH1": {"mamba_d_ssm": 8, "mamba_n_heads": 2, "mamba_d_state": 4, "mamba_chunk_size": 64},
+}
 
 
 def first_questions(rules, *deals):
@@ -26,60 +33,144 @@ def first_questions(rules, *deals):
     return Query.each(env.matchup.text, observations, masks)
 
 
-def plain_probability(source, prompt):
-    """A function giving the probability of a reply's first tokens, with no batch and no cache."""
+def plain_probability(source, before, adapter=None):
+    """Return a function giving the probability of a whole word, with no batch and no cache."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     network = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
-    chat = [{"role": "user", "content": prompt}]
-    start = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
-    with torch.no_grad():
-        first = network(torch.tensor([start]), logits_to_keep=1).logits[0, -1].softmax(-1)
+    if adapter:
+        network = pytest.importorskip("peft").PeftModel.from_pretrained(network, adapter)
+    pieces = tokenizer.convert_ids_to_tokens(list(range(len(tokenizer))))
+    goes_on = torch.tensor(
+        [tokenizer.convert_tokens_to_string(["a", it])[1:2].isalnum() for it in pieces]
+    )
+    start = len(tokenizer.encode(before.rstrip(" "), add_special_tokens=False))
 
     @torch.no_grad()
-    def probability(reply):
-        tokens = tokenizer.encode(reply)
-        if len(tokens) == 1:
-            return first[tokens[0]].item()
-        steps = network(torch.tensor([start + tokens[:-1]])).logits[0, -len(tokens) :].softmax(-1)
-        return steps[range(len(tokens)), tokens].prod().item()
+    def probability(word):
+        tokens = tokenizer.encode(before + word, add_special_tokens=False)
+        steps = network(torch.tensor([tokens]), use_cache=False).logits[0, start - 1 :].softmax(-1)
+        written = steps[range(len(tokens) - start), tokens[start:]].prod()
+        return (written * steps[-1, ~goes_on].sum()).item()
 
     return probability
 
 
+def expected(source, before, words=MOVES, adapter=None):
+    probability = plain_probability(source, before, adapter)
+    sums = [sum(map(probability, spellings)) for spellings in words]
+    return pytest.approx(sums, rel=2e-3, abs=0)
+
+
+def chat_template(generation_prompt="", before_answer=""):
+    return (
+        "{% for it in messages %}{% if it.role == 'user' %}<user>{{ it.content }}<bot>\n"
+        f"{{% else %}}{before_answer}{{{{ it.content }}}}</s>{{% endif %}}{{% endfor %}}"
+        f"{{% if add_generation_prompt %}}{generation_prompt}{{% endif %}}"
+    )
+
+
+def sentencepiece(template):
+    """Return Llama's kind of tokenizer, in which a word at the very start gains a space."""
+    merges = [("S", "t"), ("▁", "St"), ("▁", "h"), ("i", "t"), ("i", "c"), ("ic", "k")]
+    pieces = ["<unk>", "<s>", "</s>", "▁", *string.printable.replace(" ", "")]
+    vocab = {piece: at for at, piece in enumerate(pieces + ["".join(it) for it in merges])}
+    tokenizer = transformers.LlamaTokenizer(vocab=vocab, merges=merges)
+    tokenizer.add_tokens(["<think>", "</think>"])
+    tokenizer.chat_template = template
+    return tokenizer
+
+
 @pytest.fixture
 def tiny_model(tmp_path):
-    """Saves a model with SmolLM2's tokenizer and a few random weights."""
+    """Return a function that saves a model with a few random weights."""
 
-    def save(seed, kind="Llama"):
+    def save(seed=0, kind="Llama", template=chat_template()):  # noqa: B008
         torch.manual_seed(seed)
-        sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+        tokenizer = sentencepiece(template)
+        sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 2}
+        sizes |= {"num_attention_heads": 2, "num_key_value_heads": 2} | MORE_SIZES.get(kind, {})
         config = getattr(transformers, f"{kind}Config")(
-            vocab_size=49152, num_attention_heads=2, initializer_range=0.5, **sizes
+            vocab_size=len(tokenizer), initializer_range=0.5, **sizes
         )
         transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / "tiny")
-        transformers.AutoTokenizer.from_pretrained(SMOL).save_pretrained(tmp_path / "tiny")
+        tokenizer.save_pretrained(tmp_path / "tiny")
         return str(tmp_path / "tiny")
 
     return save
 
 
-def test_batches_on_a_cached_prefix_give_the_models_own_probabilities(monkeypatch):
-    asked = first_questions("twist", [10, 9, 6, 5], [10, 7, 3, 5], [1, 1, 6, 5])
-    found = open_model(f"hf:{SMOL}").probabilities(asked)
-    probability = plain_probability(SMOL, asked[1].prompt)
-    openings = ["stick", "St", "stand", "Stand"], ["tw", "Tw", "hit", "Hit"]
-    assert found[1] == pytest.approx([sum(map(probability, it)) for it in openings], rel=1e-3)
+def test_a_real_model_at_a_revision_gives_its_own_probabilities(monkeypatch):
+    asked = first_questions("twist", [10, 9, 6, 5], [10, 7, 3, 5])
+    found = open_model(f"hf:{SMOL}@main").probabilities(asked)
+    before = transformers.AutoTokenizer.from_pretrained(SMOL).apply_chat_template(
+        [{"role": "user", "content": asked[1].prompt}], add_generation_prompt=True, tokenize=False
+    )
+    assert found[1] == expected(SMOL, before)
     monkeypatch.setattr("agents.llm.local.LocalModel.ask", None)
-    assert np.array_equal(open_model(f"hf:{SMOL}").probabilities(asked), found)
+    assert np.array_equal(open_model(f"hf:{SMOL}@main").probabilities(asked), found)
 
 
-@pytest.mark.parametrize("kind", ["Llama", "Mamba"])
-def test_a_bet_of_1_is_not_credited_with_a_bet_of_12(tiny_model, kind):
-    folder, [asked] = tiny_model(0, kind), first_questions("vegas-shoe", [])
+@pytest.mark.parametrize("kind", ["Llama", "Mistral", "Mamba", "FalconH1"])
+def test_every_kind_of_cache_gives_the_plain_probabilities(tiny_model, kind):
+    folder, asked = tiny_model(kind=kind), first_questions("twist", [10, 9, 6, 5], [10, 9, 3, 5])
+    found = open_model(f"hf:{folder}").probabilities(asked)
+    assert found[1] == expected(folder, f"<user>{asked[1].prompt}<bot>\n")
+
+
+def test_a_bet_of_1_is_not_credited_with_a_bet_of_12(tiny_model):
+    folder, [asked] = tiny_model(), first_questions("vegas-shoe", [])
     [found] = open_model(f"hf:{folder}").probabilities([asked])
-    probability = plain_probability(folder, asked.prompt)
-    begins = [sum(probability(f"{b}{n}") for b in ("", "bet ", "Bet ")) for n in (1, 2, 4, 8, 12)]
-    assert found == pytest.approx([begins[0] - begins[4], *begins[1:]], rel=1e-4, abs=0)
+    bets = [[f"{verb}{bet}" for verb in ("", "bet ", "Bet ")] for bet in (1, 2, 4, 8, 12)]
+    assert found == expected(folder, f"<user>{asked.prompt}<bot>\n", bets)
+
+
+@pytest.mark.parametrize(
+    ("generation_prompt", "before_answer", "reached"),
+    [
+        ("<think>\n", "<think>\n\n</think>\n\n", "<think>\n\n</think>\n\n"),  # Qwen3-Thinking
+        ("", "<|channel|>final<|message|>", "<|channel|>final<|message|>"),  # gpt-oss
+        ("{% if not enable_thinking %}<think></think>{% endif %}", "", "<think></think>"),
+        ("", "Reply: ", "Reply: "),
+    ],
+)
+def test_the_answer_is_read_where_the_template_puts_it(
+    tiny_model, generation_prompt, before_answer, reached
+):
+    folder = tiny_model(template=chat_template(generation_prompt, before_answer))
+    [asked] = first_questions("twist", [10, 9, 6, 5])
+    [found] = open_model(f"hf:{folder}").probabilities([asked])
+    assert found == expected(folder, f"<user>{asked.prompt}<bot>\n{reached}")
+
+
+def test_a_template_that_never_closes_its_thinking_is_refused(tiny_model):
+    folder = tiny_model(template=chat_template("<think>\n"))  # as DeepSeek-R1's does
+    with pytest.raises(InputError, match=r"opens a thinking block.*openai:NAME"):
+        open_model(f"hf:{folder}").probabilities(first_questions("twist", [10, 9, 6, 5]))
+
+
+def test_a_model_that_thinks_unbidden_is_refused(tiny_model):
+    folder = tiny_model(kind="Phi")  # its head has a bias
+    network = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    network.lm_head.bias.data[sentencepiece(None).convert_tokens_to_ids("<think>")] = 100
+    network.save_pretrained(folder)
+    with pytest.raises(InputError, match=r"begins its reply with a thinking block.*openai:NAME"):
+        open_model(f"hf:{folder}").probabilities(first_questions("twist", [10, 9, 6, 5]))
+
+
+def test_an_adapter_is_scored_on_its_base_model_as_that_is_now(tiny_model, tmp_path):
+    peft = pytest.importorskip("peft")
+    base, adapter, [asked] = tiny_model(), tmp_path / "lora", first_questions("twist", [9, 9, 6, 5])
+    network = transformers.AutoModelForCausalLM.from_pretrained(base)
+    settings = peft.LoraConfig(task_type="CAUSAL_LM", init_lora_weights=False)
+    peft.get_peft_model(network, settings).save_pretrained(adapter)
+    before = f"<user>{asked.prompt}<bot>\n"
+    for seed in (0, 1):
+        tiny_model(seed)
+        [found] = open_model(f"hf:{adapter}").probabilities([asked])
+        assert found == expected(base, before, adapter=adapter) and found != expected(base, before)
+    shutil.rmtree(base)
+    with pytest.raises(InputError, match="the base model that"):
+        open_model(f"hf:{adapter}")
 
 
 def test_a_folder_that_is_saved_again_is_asked_again(tiny_model):

@@ -49,9 +49,17 @@ def test_a_model_that_knows_every_answer_but_those_on_peeking(server, capsys):
         for side in SIDES
         for question, best in zip(side.questions, side.best, strict=True)
     }
-    server.reply = lambda prompt: {"content": answers[prompt]}
+    server.reply = lambda prompt: {"content": answers.get(prompt, "Hmm.")}
     main(["openai:test", "--json"])
     output = capsys.readouterr()
     total = json.loads(output.out)[-1]
     assert (total["both_right"], total["one_right"], total["unreadable"]) == (89, 3, 3)
-    assert f"{len(server.requests)} questions to ask" in output.err
+    assert total["move_share"] == 181 / 184 and total["why_not_exact"] is None
+    assert f"{len(answers)} questions to ask" in output.err
+
+
+def test_a_score_from_sampled_or_mostly_unreadable_replies_says_so(server, capsys):
+    server.reply = lambda text: {"content": "hit" if "hard 13" in text else "Hmm."}
+    main(["openai:test,temperature=1"])
+    output = " ".join(capsys.readouterr().out.split())
+    assert "not exact, as it samples at temperature 1; it names a move only" in output

@@ -81,6 +81,19 @@ def test_no_held_out_hand_is_drawn_for_training_under_any_rules_or_seed():
     assert not held_out & trained and 0.15 < len(held_out) / len(held_out | trained) < 0.25
 
 
+@pytest.mark.parametrize("held_out", [False, True])
+def test_bets_towards_a_goal_are_asked_and_rewarded(held_out):
+    rules = Rules.preset("gambler-bets", chips=4, goal=9)
+    best = solve(rules)
+    rows = questions(rules, 400, held_out=held_out)
+    bets = [row for row in rows if "must bet" in row["prompt"][0]["content"]]
+    assert bets and all(("hold 5 chips" in it["prompt"][0]["content"]) == held_out for it in bets)
+    for row in bets:
+        values = best.action_values(row["observation"])
+        legal = rewards_of(row, *offered(row))
+        assert legal == pytest.approx(values[np.isfinite(values)] - values.max())
+
+
 @pytest.mark.parametrize(
     ("rules", "count", "cause"),
     [("vegas-shoe", 1, "penetration=None"), ([], 1, "one rule set"), ("twist", 10**9, "count")],

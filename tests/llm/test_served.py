@@ -2,11 +2,14 @@
 
 import json
 import pickle
+import random
 import socket
 import subprocess
 import sys
 import threading
 import time
+from copy import copy
+from itertools import count
 from urllib.request import urlopen
 
 import numpy as np
@@ -14,13 +17,14 @@ import pytest
 
 from agents.llm.bounds import regret_bounds
 from agents.loading import load_policy
-from blackjack_env import InputError, Rules, simulate
+from blackjack_env import InputError, Rules, simulate, strategy_chart
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import solve
 from evaluate.__main__ import main
 from evaluate.game.flags import PlayFlags
 from evaluate.game.machine import Sentence
 from evaluate.game.setup import open_game
+from tests.mock_server import stand_on, total_in
 
 SMALL = Rules.preset("console", max_twists=2)
 SMALL_FLAGS = ["--rules", "console", "--max-twists", "2"]
@@ -35,28 +39,142 @@ def choices(rules=SMALL):
     return int((solve(rules).masks.sum(axis=1) > 1).sum())
 
 
+def prompts(server):
+    return {request["messages"][0]["content"] for request in server.requests}
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
 
-def test_each_question_is_announced_and_paid_for_once(server, capsys):
+def test_each_question_is_announced_and_only_a_few_are_asked_again(server, capsys):
     policy = load_policy("openai:test", SMALL)
     assert f"{choices()} questions to ask" in capsys.readouterr().err and not server.requests
-    assert solve(SMALL).assess(policy).regret == assess("stick-on-17").regret == assess().regret
+    assert solve(SMALL).assess(policy).regret == assess("stick-on-17").regret
     simulate(SMALL, pickle.loads(pickle.dumps(policy)), 200, seed=0)
-    assert len(server.requests) == choices()
+    assert len(prompts(server)) == choices() and len(server.requests) < 1.3 * choices()
+    server.requests.clear()
+    assert assess("openai:test,parallel=2,timeout=50").regret == assess("stick-on-17").regret
+    assert len(server.requests) == 16
     assert f"0 questions to ask, and {choices()} already answered" in capsys.readouterr().err
 
 
-def test_other_settings_are_sent_and_asked_afresh(server):
+@pytest.mark.filterwarnings("ignore:.*not exact")
+@pytest.mark.parametrize(
+    ("settings", "sent"),
+    [
+        ("", {"temperature": 0}),
+        (", max_tokens=9,temperature=1", {"temperature": 1, "max_tokens": 9}),
+        (",temperature=null,reasoning_effort=none", {"reasoning_effort": "none"}),
+        (
+            ',seed=3,chat_template_kwargs={"enable_thinking":false,"a":[1,2]},stop=",",store=False',
+            {"temperature": 0, "seed": 3, "stop": ",", "store": False}
+            | {"chat_template_kwargs": {"enable_thinking": False, "a": [1, 2]}},
+        ),
+    ],
+)
+def test_any_setting_is_passed_on_or_left_out(server, settings, sent):
+    load_policy(f"openai:test{settings}", SMALL)([[16, 0, 0, 0]])
+    del server.requests[0]["messages"]
+    assert server.requests[0] == {"model": "test"} | sent
+
+
+def test_a_model_that_refuses_temperature_is_scored_but_not_exactly(server):
+    refusal = 400, {"error": {"message": "Unsupported value: 'temperature' does not support 0."}}
+    server.refuse = lambda request: refusal if "temperature" in request else None
+    with pytest.warns(PolicyWarning, match="not exact, as it samples at its own temperature"):
+        assert assess().regret == assess("stick-on-17").regret
+    with pytest.raises(InputError, match=r"does not support 0.*temperature=null"):
+        assess("openai:test,temperature=0.5")
+
+
+@pytest.mark.parametrize("total", [16, 18])
+def test_the_replies_of_other_weights_are_set_aside(server, replies_folder, capsys, total):
     assess()
-    assess("openai:test,parallel=2,timeout=5")
-    assess("openai:test, max_tokens=9,temperature=1")
-    del server.requests[0]["messages"], server.requests[-1]["messages"]
-    assert len(server.requests) == 2 * choices()
-    assert server.requests[0] == {"model": "test", "temperature": 0}
-    assert server.requests[-1] == {"model": "test", "temperature": 1, "max_tokens": 9}
+    [file] = replies_folder.iterdir()
+    old, server.reply = file.read_bytes(), stand_on(total)
+    policy = load_policy("openai:test", SMALL)
+    assert solve(SMALL).assess(policy).regret == assess(f"stick-on-{total}").regret
+    [aside] = set(replies_folder.iterdir()) - {file}
+    assert aside.read_bytes() == old and str(aside) in capsys.readouterr().err
+    assert policy.why_not_exact is None
+
+
+def test_a_model_that_samples_at_temperature_0_is_not_exact_and_keeps_its_replies(server):
+    rng = random.Random(0)
+    server.reply = lambda _: {"content": rng.choice(["hit", "stand"])}
+    with pytest.warns(PolicyWarning, match="not exact, as its replies vary"):
+        first = assess("openai:test,parallel=1").regret
+    with pytest.warns(PolicyWarning, match="not exact, as its replies vary"):
+        assert assess("openai:test,parallel=1").regret == first
+
+
+def test_kept_replies_serve_without_their_server_but_not_exactly(server):
+    regret = assess().regret
+    server.shutdown()
+    server.server_close()
+    with pytest.warns(PolicyWarning, match="could not be checked"):
+        assert assess().regret == regret
+
+
+def test_an_unreadable_reply_is_followed_by_one_request_for_the_move_alone(server):
+    server.reply = lambda text: stand_on(17)(text) if "alone" in text else {"content": "Tricky."}
+    assert assess().regret == assess("stick-on-17").regret
+    _, reply, request = server.requests[choices()]["messages"]
+    assert reply == {"role": "assistant", "content": "Tricky."}
+    assert request["content"].endswith("one of: stick, twist.")
+    server.reply = lambda text: stand_on(15)(text) if "alone" in text else {"content": "Tricky."}
+    assert assess().regret == assess("stick-on-15").regret
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        *({"content": "hit", "finish_reason": it} for it in ("abort", "content_filter", "length")),
+        (200, {"choices": [{"message": {"content": "hit"}, "error": {"message": "Lost"}}]}),
+        (200, {"error": {"code": 429, "message": "Upstream is busy"}}),
+        (429, {"error": {"message": "Slow down"}}, ("Retry-After", "0.01")),
+        (502, "Bad gateway"),
+        None,  # the connection is dropped
+    ],
+    ids=range(8),
+)
+def test_a_passing_failure_is_asked_again_and_never_kept(server, replies_folder, failure):
+    calls, reply = count(), server.reply
+    server.reply = lambda text: copy(failure) if next(calls) % 10 in (3, 4) else reply(text)
+    assert assess("openai:test,parallel=1").regret == assess("stick-on-17").regret
+    [file] = replies_folder.iterdir()
+    assert file.read_text().count('"finish_reason": "stop"') == file.read_text().count("\n")
+
+
+def test_a_server_that_gives_no_finish_reason_is_believed_the_second_time(server):
+    server.reply = lambda text: stand_on(17)(text) | {"finish_reason": None}
+    assert assess().regret == assess("stick-on-17").regret
+
+
+def test_the_time_limit_allows_for_the_queue_at_a_single_slot(server, monkeypatch):
+    from openai.resources.chat import Completions
+
+    together, limits, create = threading.Barrier(4, timeout=60), [], Completions.create
+
+    def recorded(self, **request):
+        limits.append(request["timeout"])
+        if len(limits) <= 4:
+            together.wait()
+        return create(self, **request)
+
+    monkeypatch.setattr(Completions, "create", recorded)
+    assess("openai:test,parallel=4,timeout=100")
+    assert max(limits) == 400
+
+
+def test_a_file_of_replies_that_cannot_be_written_is_found_before_asking(server, replies_folder):
+    replies_folder.parent.mkdir(parents=True)
+    replies_folder.touch()
+    with pytest.raises(InputError, match="Cannot keep the model's replies in"):
+        assess()
+    assert not server.requests
 
 
 def test_several_questions_are_asked_at_a_time(server):
@@ -72,12 +190,9 @@ def test_several_questions_are_asked_at_a_time(server):
     assert not together.broken
 
 
-@pytest.mark.parametrize(
-    "unreadable", [{"content": "Hit or stand."}, {"content": "hit", "finish_reason": "length"}]
-)
-def test_unreadable_replies_are_played_as_sticks_and_counted(server, capsys, unreadable):
+def test_unreadable_replies_are_played_as_sticks_and_counted(server, capsys):
     reply = server.reply
-    server.reply = lambda prompt: dict(unreadable) if " 16," in prompt else reply(prompt)
+    server.reply = lambda prompt: {"content": "Hmm."} if " 16," in prompt else reply(prompt)
     main(["openai:test", "stick-on-16", *SMALL_FLAGS, "--rounds", "100", "--json"])
     rows = {row["policy"]: row for row in json.loads(capsys.readouterr().out)}
     sixteens = solve(SMALL).observations[:, 0] == 16
@@ -125,7 +240,11 @@ def test_a_refusal_is_short_keeps_the_replies_and_never_the_key(
     ("reply", "cause"),
     [
         (lambda _: time.sleep(1), "gave no reply in 0.1 s"),
-        (lambda _: (429, {"error": {"message": "Slow down"}}), "429: 'Slow down'.*parallel=1"),
+        (lambda _: (429, {"message": "Daily cap"}, ("Retry-After", "9000")), "'Daily cap'.*later"),
+        (lambda _: (429, {"error": {"code": "insufficient_quota"}}), "out of credit"),
+        (lambda _: (200, {"error": {"message": "Out of memory"}}), "an error: 'Out of memory'"),
+        (lambda _: {"content": "hit", "finish_reason": "length"}, "cut off.*max_tokens"),
+        (lambda _: {"finish_reason": "content_filter"}, "unfinished.*content_filter"),
         (lambda _: (404, {"detail": "Not Found"}), "404.*ends in /v1"),
         (lambda _: (200, {"hello": 1}), "sent no chat completion"),
     ],
@@ -147,9 +266,11 @@ def test_a_server_that_is_down(server):
     ("name", "rules", "cause"),
     [
         ("openai:", "twist", "Name a model"),
-        ("openai:test,temprature=1", "twist", "'temprature' is wrong.*temperature"),
+        ("openai:test,seed", "twist", "SETTING=VALUE"),
+        ("openai:test,stream=true", "twist", "'stream' is not a setting"),
+        ("openai:test,chat_template_kwargs={thinking:false}", "twist", "single quotes"),
         ("openai:test,parallel=0", "twist", "'parallel' is wrong"),
-        ("openai:test", "memory-easy", "--counting hi-lo"),
+        ("openai:test", "memory-easy", "Hi-Lo counting"),
     ],
 )
 def test_what_cannot_be_asked_is_refused_at_once(server, name, rules, cause):
@@ -172,15 +293,34 @@ def test_a_shoe_asks_no_more_than_was_announced(server, capsys, monkeypatch):
     rules = SMALL.replace(penetration=0.5, bets=(1, 2))
     server.reply = lambda prompt: {"content": "bet 2" if "must bet" in prompt else "hit"}
     assert simulate(rules, load_policy("openai:test", rules), 30, seed=0).mean_bet == 2
-    asked = {request["messages"][0]["content"] for request in server.requests}
-    assert asked < {question.prompt for question in announced}
+    assert prompts(server) < {question.prompt for question in announced}
+
+
+def test_a_game_with_a_goal_is_scored(server):
+    rules = SMALL.replace(chips=1, goal=3, bets=(1, 2))
+    server.reply = lambda text: {"content": "I bet 1." if "must bet" in text else "I stand."}
+    assert assess(rules=rules).regret == pytest.approx(assess("always-stick", rules).regret)
+
+
+def test_the_chart_of_a_model_that_samples_is_not_called_exact(server):
+    summary = strategy_chart(load_policy("openai:test,temperature=1", SMALL), SMALL).summary
+    assert "Exact" not in summary[0] and "samples at temperature 1" in summary[1]
 
 
 def test_the_commonest_decisions_bound_the_regret(server):
     low, high = regret_bounds("openai:test", SMALL, coverage=0.8)
-    assert len(server.requests) < 0.6 * choices()
+    assert len(prompts(server)) < 0.6 * choices()
     inner_low, inner_high = regret_bounds("openai:test", SMALL, coverage=0.95)
     assert 0 < low <= inner_low <= assess().regret <= inner_high < high
+
+
+def test_unreadable_replies_widen_the_bounds_and_alone_are_refused(server):
+    server.reply = lambda text: {"content": "Hmm."} if total_in(text) == 8 else stand_on(17)(text)
+    low, high = regret_bounds("openai:some", SMALL, coverage=1)
+    assert low == pytest.approx(assess("stick-on-17").regret) and high > low
+    server.reply = lambda _: {"content": "Hmm."}
+    with pytest.raises(InputError, match=r"None of the .* names a move"):
+        regret_bounds("openai:none", SMALL)
 
 
 @pytest.mark.slow
@@ -197,14 +337,14 @@ def test_smollm_behind_transformers_serve(monkeypatch, tmp_path):
             while not is_healthy(port):
                 assert process.poll() is None
                 time.sleep(1)
-            policy = load_policy(f"openai:{model},max_tokens=24,timeout=600", "twist")
+            policy = load_policy(f"openai:{model},max_tokens=1000,timeout=600", "twist")
             observations = np.array([[total, 0, 10, 0] for total in (8, 12, 16, 20)])
             played = policy(observations, np.ones((4, 2), bool))
         finally:
             process.terminate()
-    again = load_policy(f"openai:{model},max_tokens=24", "twist")  # with the server gone
+    again = load_policy(f"openai:{model},max_tokens=1000", "twist")  # with the server gone
     assert np.array_equal(again(observations, np.ones((4, 2), bool)), played)
-    assert [bool(reply["content"]) for reply in again.model.replies.values()] == [True] * 4
+    assert all(reply["content"] for reply in again.model.replies.values())
 
 
 def is_healthy(port):

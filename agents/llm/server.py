@@ -1,0 +1,301 @@
+"""Gets finished replies from an OpenAI-compatible server, however busy or unreliable it is."""
+
+import json
+import os
+import re
+import sys
+from ast import literal_eval
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import cycle
+from multiprocessing.pool import ThreadPool
+from threading import Event, Lock
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from blackjack_env.errors import InputError, require_extra
+
+Reply = dict[str, Any]
+"""The `content` and `tool_calls` of the model's message, and its `finish_reason`."""
+
+FINISHED = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
+TRIES = 10
+"""How often one question is asked before a failure ends the run."""
+PATIENCE = 180.0
+"""How many seconds a busy server may go without a reply. Most rate limits are by the minute."""
+SHORTEST_PAUSE = 0.25
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_BUSY = (429, 503, 529)
+_LONGEST_MESSAGE = 500
+_NOT_SETTINGS = {
+    "model": "The model's name comes first.",
+    "messages": "The messages are the game's.",
+    "stream": "Replies are read whole.",
+    "api_key": "Set OPENAI_API_KEY instead.",
+    "base_url": "Set OPENAI_BASE_URL instead.",
+}
+
+
+class ServerUnreachable(InputError):
+    """Nothing answers at the server's address."""
+
+
+class Settings(BaseModel):
+    """What may follow the model's name, as in `openai:NAME,max_tokens=200,parallel=2`."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    # The order and the types of these four go into the name of the file of kept replies.
+    temperature: float | None = 0.0
+    max_tokens: PositiveInt | None = None
+    max_completion_tokens: PositiveInt | None = None
+    reasoning_effort: str | None = None
+    # These two are ours, and are not sent.
+    parallel: int = Field(8, ge=1, le=256, exclude=True)
+    timeout: float = Field(300, gt=0, le=86_400, exclude=True)
+
+
+class Server:
+    """One model on the server that `OPENAI_BASE_URL` names. The key is read only when asking."""
+
+    def __init__(self, model_and_settings: str) -> None:
+        require_extra("openai", "openai")
+        if not (os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
+            raise InputError(
+                "Set OPENAI_BASE_URL to your server, such as http://127.0.0.1:8000/v1, or "
+                "OPENAI_API_KEY for OpenAI's own."
+            )
+        self.url = (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
+        model, _, settings = model_and_settings.partition(",")
+        self.settings = _read_settings(settings)
+        self.request = {"model": model.strip()} | self.settings.model_dump(exclude_none=True)
+        """What is sent with each question. It loses `temperature` if the model refuses that."""
+
+    def replies(self, conversations: Sequence[Sequence[str]]) -> Iterator[tuple[int, Reply]]:
+        """Yield the index of each conversation with its finished reply, as replies arrive."""
+        from openai import OpenAI
+
+        key = os.environ.get("OPENAI_API_KEY") or "unset"  # the client insists on one
+        with (
+            OpenAI(api_key=key, base_url=self.url, max_retries=0) as client,
+            ThreadPool(self.settings.parallel) as pool,  # Ctrl-C ends this, but not an executor
+        ):
+            batch = _Batch(self, client)
+            try:
+                yield from pool.imap_unordered(
+                    lambda at: (at, batch.reply(conversations[at])), range(len(conversations))
+                )
+            finally:
+                batch.is_over.set()
+
+
+def is_finished(reply: Any) -> bool:
+    """Return whether the model ended this reply itself."""
+    return isinstance(reply, dict) and str(reply.get("finish_reason")).lower() in FINISHED
+
+
+class _Failure(Exception):
+    """A request failed in a way that may pass. The message is for the user, if it never does."""
+
+
+class _Busy(_Failure):
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class _Batch:
+    """The state that the threads share while they ask a batch of questions."""
+
+    def __init__(self, server: Server, client: Any) -> None:
+        self._server, self._client = server, client
+        host = urlsplit(server.url).netloc.rpartition("@")[2]
+        self._name = f"The server at {host or server.url}"
+        self.is_over, self._turn_to_retry = Event(), Lock()
+        self._in_flight: list[object] = []
+        self._last_reply = monotonic()
+        self._has_responded = self._has_said_busy = False
+
+    def reply(self, turns: Sequence[str]) -> Reply:
+        """Ask until the reply is finished. Raise `InputError` if that cannot be had."""
+        roles = cycle(["user", "assistant"])
+        messages = [{"role": next(roles), "content": turn} for turn in turns]
+        failures: list[str] = []
+        earlier = None
+        while len(failures) < TRIES and not self.is_over.is_set():
+            try:
+                reply = self._request(messages)
+            except _Busy as busy:
+                self._wait_for_turn(busy)
+            except _Failure as failure:
+                self.is_over.wait(SHORTEST_PAUSE * len(failures))
+                failures.append(str(failure))
+            else:
+                # Some servers never give a reason. An accident would not cut two replies alike.
+                if reply["finish_reason"] is None and reply == earlier:
+                    reply["finish_reason"] = "stop"
+                if is_finished(reply):
+                    return reply
+                earlier = reply
+                failures.append(self._why_unfinished(reply["finish_reason"]))
+        raise InputError(f"One question failed {TRIES} times. {' '.join(failures[-1:])}")
+
+    def _wait_for_turn(self, busy: _Busy) -> None:
+        if monotonic() - self._last_reply + busy.retry_after > PATIENCE:
+            raise InputError(f"{busy} It stays busy for too long. Try again later.")
+        self.is_over.wait(busy.retry_after)
+        # Refused requests may count against a limit, so the threads retry one at a time. The pause
+        # grows with the time since the last reply, and so wastes only a small share of that time.
+        with self._turn_to_retry:
+            if not self._has_said_busy:
+                self._has_said_busy = True
+                print(f"{busy} Slowing down.", file=sys.stderr)
+            self.is_over.wait(max(SHORTEST_PAUSE, (monotonic() - self._last_reply) / 10))
+
+    def _request(self, messages: list[dict[str, str]]) -> Reply:
+        from openai import APIConnectionError, APIStatusError, APITimeoutError
+
+        settings = dict(self._server.request)
+        self._in_flight.append(None)
+        # A server with one slot answers the requests ahead of this one first.
+        timeout = self._server.settings.timeout * len(self._in_flight)
+        try:
+            response = self._client.chat.completions.with_raw_response.create(
+                model=settings.pop("model"), messages=messages, extra_body=settings, timeout=timeout
+            ).http_response
+        except APIStatusError as error:
+            response = error.response
+        except APITimeoutError:
+            raise (_Failure if self._has_responded else InputError)(
+                f"{self._name} gave no reply in {self._server.settings.timeout:g} s. Allow more "
+                "time, or ask less of it, as in openai:NAME,timeout=900,max_tokens=2000."
+            ) from None
+        except APIConnectionError:
+            raise (_Failure if self._has_responded else ServerUnreachable)(
+                f"{self._name} cannot be reached. Start it, or correct OPENAI_BASE_URL."
+            ) from None
+        finally:
+            self._in_flight.pop()
+        self._has_responded = True
+        return self._reply_in(response, settings)
+
+    def _reply_in(self, response: Any, settings: dict[str, Any]) -> Reply:
+        body: Any = response.text
+        with suppress(ValueError):
+            body = json.loads(body)
+        if response.status_code >= 400 or _found(body, "error"):
+            raise self._refusal(response, body, settings)
+        if _found(body, "choices", 0, "error"):
+            raise self._refusal(response, body["choices"][0], settings)
+        if not isinstance(message := _found(body, "choices", 0, "message"), dict):
+            raise (_Failure if _found(body, "choices") is not None else InputError)(
+                f"{self._name} sent no chat completion, but {_quoted(body)}. Check "
+                "OPENAI_BASE_URL, which ends in /v1."
+            )
+        self._last_reply = monotonic()
+        parts = ("content", "tool_calls", "function_call")
+        reply = {part: message[part] for part in parts if message.get(part)}
+        return reply | {"finish_reason": body["choices"][0].get("finish_reason")}
+
+    def _refusal(self, response: Any, body: Any, settings: dict[str, Any]) -> Exception:
+        """Return the error to raise. Its type says whether asking again can help."""
+        error, status = _found(body, "error") or body, response.status_code
+        if status < 400 and str(_found(error, "code")).isdigit():  # a gateway passes it on so
+            status = int(error["code"])
+        verdict = f"refused with {status}" if status >= 400 else "reported an error"
+        message = f"{self._name} {verdict}: {_quoted(_found(error, 'message') or error)}."
+        if status == 402 or "insufficient_quota" in str(error):
+            return InputError(f"{message} The account is out of credit: check its billing.")
+        if status in _BUSY or re.search("rate.limit", str(error), re.I):
+            return _Busy(message, _retry_after(response.headers))
+        if status < 500 and "temperature" in settings and "temperature" in str(error).lower():
+            if "temperature" in self._server.settings.model_fields_set:
+                return InputError(f"{message} Write temperature=null to leave that setting out.")
+            self._server.request.pop("temperature", None)  # the default was ours, not the user's
+            return _Failure(message)
+        if status in (401, 403):
+            return InputError(f"{message} Check OPENAI_API_KEY.")
+        if status == 404:
+            return InputError(f"{message} Check the name, and OPENAI_BASE_URL, which ends in /v1.")
+        if 400 <= status < 500 and status not in (408, 409):
+            return InputError(f"{message} Check the model's name, and the settings after it.")
+        return _Failure(message)
+
+    def _why_unfinished(self, reason: Any) -> str:
+        if reason == "length":
+            return (
+                "The reply was cut off at the limit on its length. Raise the limit, as in "
+                "openai:NAME,max_tokens=8000 or openai:NAME,max_completion_tokens=8000."
+            )
+        return f"{self._name} left the reply unfinished, with the finish_reason {_quoted(reason)}."
+
+
+def _found(value: Any, *path: str | int) -> Any:
+    """Return what lies at this path in a server's JSON, or None."""
+    with suppress(LookupError, TypeError):
+        for step in path:
+            value = value[step]
+        return value
+    return None
+
+
+def _quoted(said: Any) -> str:
+    """Return a server's words as one short line in quotes, without the user's key."""
+    text = " ".join(str(said).split())
+    if key := os.environ.get("OPENAI_API_KEY"):
+        text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
+    return repr(text[:_LONGEST_MESSAGE])
+
+
+def _retry_after(headers: Any) -> float:
+    """Return the seconds that a busy server asks to be left alone for, or 0."""
+    for header, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(headers[header]) / per_second)
+    return 0.0
+
+
+def _read_settings(text: str) -> Settings:
+    given = {}
+    for setting in filter(str.strip, _split_at_outer_commas(text)):
+        name, equals, value = map(str.strip, setting.partition("="))
+        if not equals or name in _NOT_SETTINGS:
+            fix = _NOT_SETTINGS.get(name, "Write openai:NAME,SETTING=VALUE.")
+            raise InputError(f"{name!r} is not a setting. {fix}")
+        given[name] = _read_value(name, value)
+    try:
+        return Settings.model_validate(dict(sorted(given.items())))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"The setting {first['loc'][0]!r} is wrong: {first['msg']}.") from None
+
+
+def _split_at_outer_commas(text: str) -> list[str]:
+    """Split at the commas that are not inside brackets or quotes."""
+    parts, depth = [""], 0
+    for piece in re.findall(r"""(?s)"(?:\\.|[^"\\])*"|'[^']*'|.""", text):
+        depth += (piece in ("{", "[")) - (piece in ("}", "]"))
+        if piece == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts
+
+
+def _read_value(name: str, text: str) -> Any:
+    """Read JSON or a Python literal, or else keep the text. None leaves the setting out."""
+    if not text or (name, text) == ("temperature", "none"):
+        return None
+    for parse in (json.loads, literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return json.loads(json.dumps(parse(text), allow_nan=False))
+    if text[0] in "{[":  # most likely the shell has removed the quotes inside it
+        raise InputError(
+            f"The setting {name!r} is not JSON: {text}. In a shell, put single quotes around the "
+            """whole name, as in 'openai:NAME,chat_template_kwargs={"enable_thinking":false}'."""
+        )
+    return text
