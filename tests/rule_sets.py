@@ -49,6 +49,16 @@ KINDS["shoe"] = KINDS["insured"] | {
     "bets": [None, (1, 3), (0, 2), (1, 2, 3, 4, 5, 6, 7)],
     "counting": ["hi-lo", "unseen", "revealed"],
 }
+TO_A_GOAL = {"chips": [4, 6, 7], "goal": [8, 11, 16], "natural_pays": [1, 2]}
+KINDS["goal, turns"] = KINDS["turns"] | TO_A_GOAL
+KINDS["goal, doubles"] = KINDS["casino"] | TO_A_GOAL | {"max_hands": [1], "surrender": ["none"]}
+KINDS["goal, bets"] = KINDS["goal, doubles"] | {"bets": [(1, 3), (2, 3, 5, 9, 20)]}
+KINDS["goal, even bets"] = KINDS["goal, doubles"] | {
+    "bets": [(2,), (2, 4, 6)],
+    "natural_pays": [1.5],
+    "surrender": CASINO["surrender"],
+}
+GOALS = tuple(kind for kind in KINDS if kind.startswith("goal"))
 ONE_ROUND = ("turns", "pub", "casino", "insured", "no peek")
 
 
@@ -61,7 +71,7 @@ def rule_sets(draw, *kinds, **narrowed):
 
 def seeded_rules(seed, *kinds):
     """For a statistical test, which cannot shrink: a search would find an unlucky sample."""
-    kinds = kinds or tuple(KINDS)
+    kinds = kinds or tuple(kind for kind in KINDS if kind not in GOALS)
     choices = ANY_GAME | KINDS[kinds[seed % len(kinds)]]
     rng = np.random.default_rng(seed)
     return Rules(**{name: values[rng.integers(len(values))] for name, values in choices.items()})

@@ -123,6 +123,11 @@ def _best_reply(rules: Rules, seat: Seat, rival: Policy) -> Solution:
 @lru_cache(maxsize=256)
 def why_no_equilibrium(rules: Rules) -> str | None:
     """The reason that `equilibrium` and `exploitability` refuse these rules, if they do."""
+    if rules.goal:
+        return (
+            f"{rules} is played to a goal against the scripted dealer, so there is no equilibrium "
+            "to find. For a game in which both sides decide, set chips=None and goal=None."
+        )
     if not rules.dealer_takes_turns:
         return (
             f"Under {rules} the dealer follows a script, so there is no equilibrium to find: "
