@@ -57,6 +57,9 @@ class Scorer:
             played = simulate(self._game, policy, self._rounds, _SEED)
         metrics = simulated_metrics(played, betting=not self._game.rules.solvable)
         metrics |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
+        if played.episodes:  # to a goal, where `mean` is the share of episodes that reached it
+            steps = played.decisions / played.episodes
+            metrics |= {"episode_steps": steps, "mean_bet": played.mean_bet}
         return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
 
     def critic_error(
@@ -128,9 +131,6 @@ def _tagged(group: str, metrics: Point) -> Point:
 def simulated_metrics(played: Simulation, betting: bool) -> dict[str, float]:
     """What play shows of a policy; with `betting`, also what a card counter asks for."""
     names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
-    if played.episodes:  # `mean` is then the share of episodes that reached the goal
-        steps = {"episode_steps": played.decisions / played.episodes}
-        return {name: getattr(played, name) for name in (*names, "mean_bet")} | steps
     if not betting:
         return {name: getattr(played, name) for name in names}
     metrics = {name: getattr(played, name) for name in (*names, "deviation", "mean_bet", "score")}

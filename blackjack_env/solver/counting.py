@@ -230,7 +230,7 @@ class FreshShoeAdvice:
     """
 
     def __init__(self, rules: Rules) -> None:
-        self._one_round = rules.replace(penetration=None, bets=None)
+        self._one_round = rules.one_round
         self._layout = layout_of(rules)
         self._columns = list(map(self._layout.fields.index, layout_of(self._one_round).fields))
         self._bet = least_stake(rules)

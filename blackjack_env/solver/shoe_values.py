@@ -255,7 +255,7 @@ class ShoeSolver:
 @lru_cache(maxsize=16)
 def shoe_solver(rules: Rules, ends_at_deal: bool = True) -> ShoeSolver:
     """For one round of these rules. Insurance changes no other value, so it is left out."""
-    one_round = rules.replace(penetration=None, bets=None, insurance=False)
+    one_round = rules.one_round.replace(insurance=False)
     if one_round != rules:
         return shoe_solver(one_round, ends_at_deal)
     return ShoeSolver(rules, ends_at_deal)
@@ -275,6 +275,11 @@ def ranks_in(layout: Layout, observations: Integers, counting: str = "unseen") -
 
 
 def full_shoe(rules: Rules) -> Integers:
+    if rules.goal:
+        raise InputError(
+            f"{rules} is played to a goal, and these values are a single round's winnings. "
+            "Use solve, or set chips=None and goal=None."
+        )
     if rules.decks is None:
         raise InputError(f"{rules} has an endless shoe, so no card is unseen. Set decks, or solve.")
     return cards_by_value(rules.decks)

@@ -1,4 +1,4 @@
-"""Playing to a goal in the envs: stacked episodes, what is shown, and the rules that are refused."""
+"""Playing to a goal in the envs: stacked episodes, what is shown, and what is refused."""
 
 import gymnasium
 import numpy as np
