@@ -2,16 +2,19 @@
 
 import ast
 import json
+import pickle
 import re
+import zlib
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 
 from blackjack_env import InputError
 
-TABLE_SUFFIXES = (".npy", ".npz", ".json", ".pkl", ".pickle")  # the last two are told to convert
+PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused, with the line that converts them
+TABLE_SUFFIXES = (".npy", ".npz", ".json", *PICKLE_SUFFIXES)
 MAX_TABLE_BYTES = 200_000_000
 # What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
 _TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
@@ -24,19 +27,23 @@ _CONVERT = (
 
 
 def read_table(path: Path) -> Any:
-    """An array, or a dict keyed by observation."""
+    """Return the table in this file, as an array or as a dict keyed by observation."""
     if not path.is_file():
         raise InputError(f"There is no table file {path}.")
     try:
         return _read(path)
-    except (ValueError, TypeError, EOFError, BadZipFile, RecursionError, MemoryError) as error:
+    except (BadZipFile, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: it is damaged ({error}). Save it again.") from None
+    except Exception as error:  # json, zipfile and NumPy each have several of their own
         reason = _CONVERT if "allow_pickle" in str(error) else f"{str(error).rstrip('.')}."
         raise InputError(f"Cannot read {path}: {reason}") from None
 
 
 def _read(path: Path) -> Any:
     suffix, size = path.suffix.lower(), path.stat().st_size
-    if suffix == ".npz":
+    if suffix in (".npy", ".npz"):
+        _require_numpy_file(path)
+    if suffix in (".npy", ".npz") and is_zipfile(path):
         with ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
     if size > MAX_TABLE_BYTES:
@@ -56,6 +63,18 @@ def _read(path: Path) -> Any:
         return saved[saved.files[0]]
 
 
+def _require_numpy_file(path: Path) -> None:
+    """Refuse a file that NumPy did not save. `np.load` would call any such file a pickle."""
+    with path.open("rb") as file:
+        start = file.read(len(np.lib.format.MAGIC_PREFIX))
+    if start.startswith(pickle.PROTO):
+        raise InputError(_CONVERT)
+    if not start.startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+        raise InputError(
+            'it is not in NumPy\'s format, and may be text. Save it by np.save("q.npy", q)'
+        )
+
+
 def _keyed(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
     table = {_key(printed): value for printed, value in pairs}
     for entry in table.values():
@@ -70,7 +89,7 @@ def _key(printed: str) -> Any:
     literal = _SPACES_FOR_COMMAS.sub(",", _TYPE_NAME.sub("", printed.strip()))
     try:
         return _whole_numbers(ast.literal_eval(literal))
-    except (ValueError, TypeError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError, OverflowError):
         raise InputError(
             f'the key {printed!r} is not an observation, such as "(16, 10, 0)"'
         ) from None

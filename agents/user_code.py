@@ -12,21 +12,22 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from blackjack_env import InputError
-from blackjack_env.runs.fingerprints import OUR_PACKAGES
+from blackjack_env.runs.user_files import OUR_PACKAGES, is_users
 
 _MODULE = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 _FILE = re.compile(r"(.+\.py)(?::([\w.]+))?", re.IGNORECASE)
 
 
 def names_code(name: str) -> bool:
-    """Whether loading this name would run a user's code."""
+    """Return True if loading this name would run a user's code."""
     return bool(_FILE.fullmatch(name) or _MODULE.fullmatch(name))
 
 
 def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractContextManager[Any]]:
-    """What the name points to, and the home to call it in. `file.py` means its `default`.
+    """Return the object with this name, and a context manager to call it in.
 
-    A file is run anew each time, so no edit to it or to its neighbours is missed.
+    `file.py` alone means `file.py:default`. A file is run anew each time, so that no edit to it or
+    to its neighbours is missed.
     """
     found = _FILE.fullmatch(name) or _MODULE.fullmatch(name)
     if found is None:
@@ -47,7 +48,11 @@ def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractCont
 
 
 class Home:
-    """While entered, a file's folder is the working one, and its neighbours are its own modules."""
+    """The folder that a user's file is in.
+
+    While it is entered it is the working folder, and `import` finds the file's neighbours. They are
+    forgotten on leaving, so that two users' files can each have a helper of the same name.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
@@ -58,6 +63,8 @@ class Home:
         self._path = [*libraries, self._folder, *sorted(callers)]
         neighbours = {path.stem for path in folder.iterdir()}
         self._namesakes = [name for name in _found_in(*callers) if _top(name) in neighbours]
+        # Many projects have a train.py or an agents/ of their own, and then mean that one.
+        self._namesakes += [name for name in OUR_PACKAGES if _has_own(folder, name)]
 
     def __enter__(self) -> None:
         hidden = {name: sys.modules.pop(name) for name in self._namesakes if name in sys.modules}
@@ -77,21 +84,27 @@ class Home:
         sys.modules.update(hidden)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another machine has no such folder. The code that it is sent comes with its modules."""
+        """Pickle as an empty context: another machine has no such folder, and is sent the code."""
         return nullcontext, ()
 
 
+def _has_own(folder: Path, name: str) -> bool:
+    """Return True if the folder has a module or a package of this name that is the user's."""
+    files = folder / f"{name}.py", folder / name / "__init__.py"
+    return any(file.is_file() and is_users(file) for file in files)
+
+
 def _found_in(*folders: str) -> list[str]:
-    """The imported modules that were found by searching these folders."""
+    """Return the names of the user's imported modules that were found in these folders."""
     names = list(sys.modules)
-    tops = {top for top in set(map(_top, names)) - OUR_PACKAGES if _places(top) & set(folders)}
+    tops = {top for top in set(map(_top, names)) if _is_in(top, folders)}
     return [name for name in names if _top(name) in tops]
 
 
-def _places(name: str) -> set[str]:
+def _is_in(name: str, folders: tuple[str, ...]) -> bool:
     spec = getattr(sys.modules.get(name), "__spec__", None)
-    paths = spec and (spec.submodule_search_locations or [spec.origin])
-    return {str(Path(path).parent) for path in paths or () if path}
+    paths = list(filter(None, spec.submodule_search_locations or [spec.origin])) if spec else []
+    return any(str(Path(path).parent) in folders for path in paths) and all(map(is_users, paths))
 
 
 def _top(name: str) -> str:

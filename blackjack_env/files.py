@@ -22,7 +22,7 @@ _DRAFT = re.compile(r"\.\d+\.\w+\.(jsonl?|npz|zip)")
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which takes the place of `path` once it is whole and on the disk."""
+    """Yield a draft file to write, which replaces `path` once it is whole and on the disk."""
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         with naming(path):
@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses to replace a file that another process is reading, so this waits for it."""
+    """Replace `target`, waiting if need be: Windows refuses while another process reads it."""
     deadline = time.monotonic() + SECONDS_FOR_READERS
     while True:
         try:
@@ -48,13 +48,13 @@ def rename(source: Path, target: Path) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Whether this is a draft of a run's file. A killed process leaves its draft behind."""
+    """Return True for a draft made by `replacing`, which a killed process leaves behind."""
     return bool(_DRAFT.fullmatch(path.name))
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Puts the file's name on an error in writing it: that of a full disk has none."""
+    """Add the file's name to any `OSError`. The error for a full disk would not have it."""
     try:
         yield
     except OSError as error:
@@ -69,7 +69,7 @@ def write_arrays(path: Path, **arrays: ArrayLike) -> None:
 
 @contextmanager
 def reading_arrays(path: Path) -> Iterator[dict[str, NDArray[Any]]]:
-    """The arrays of a .npz file, with their checksums verified and nothing unpickled.
+    """Yield the arrays of a .npz file, with their checksums verified and nothing unpickled.
 
     Whatever the block raises, such as a KeyError or a ValueError, is reported as damage.
     """
@@ -91,5 +91,6 @@ def reading_arrays(path: Path) -> Iterator[dict[str, NDArray[Any]]]:
 
 
 def damaged(path: Path, cause: Exception | str) -> InputError:
+    """Return the error for a run's file that cannot be used."""
     reason = f"it has no {cause}" if isinstance(cause, KeyError) else str(cause).partition("\n")[0]
     return InputError(f"{path} is damaged ({reason}). Restore it, or train again.")

@@ -43,8 +43,13 @@ OptionalCount = Annotated[int | None, _COUNT]
 
 
 def flag(metavar: str | None = None, **details: Any) -> Any:
-    """A flag whose help text states its default in words."""
+    """Return tyro's annotation for a flag whose help text states its default in words."""
     return tyro.conf.arg(metavar=metavar, help_behavior_hint="", **details)
+
+
+def flag_name(name: str) -> str:
+    """Return the flag for a keyword, such as --time-limit for time_limit."""
+    return f"--{name.replace('_', '-')}"
 
 
 # A flag that takes no value, and is off unless given.
@@ -52,20 +57,31 @@ Switch = Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff]
 
 
 class _RuleChoice:
-    """The rules: a preset or a file, and any changes to it."""
+    """The flag `--rules` and a flag for each house rule, as a field of a command's dataclass.
+
+    Args:
+        rules: A preset's name, a TOML file or an env's id. Each field of `Rules` is a further
+            keyword, whose value is text as it would be typed.
+
+    Example:
+        >>> from evaluate.cli import RuleFlags
+        >>> RuleFlags(rules="vegas", decks="2").resolve().decks
+        2
+    """
 
     rules: str
 
     @property
     def given(self) -> bool:
+        """Whether any of these flags was typed."""
         return any(vars(self).values())
 
     def resolve(self, default: Rules | None = None) -> Rules:
-        """The rules asked for. Without --rules the changes apply to `default`, or to twist."""
+        """Return the rules asked for. Without --rules, the changes apply to `default` or twist."""
         return self.env(default).rules
 
     def env(self, default: MatchupLike | None = None) -> Matchup:
-        """As `resolve`, with the encoding of the env that was named."""
+        """Return the same rules as `resolve`, along with the encoding of the env that was named."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
         named = as_matchup(self.rules or default or "twist")
         return replace(named, rules=named.rules.replace(**changes))
@@ -98,18 +114,48 @@ else:
 
 
 def read_flags(flags: type[Flags], command: str, arguments: Sequence[str] | None = None) -> Flags:
+    """Read a command line into a dataclass, each of whose fields is a flag.
+
+    The docstrings of the class and of its fields become the text of `--help`.
+
+    Args:
+        flags: The dataclass.
+        command: The command's name, as `--help` should show it.
+        arguments: The words to read. By default, those that the program was started with.
+
+    Returns:
+        An instance of the dataclass.
+
+    Example:
+        >>> from evaluate.cli import RuleFlags, read_flags
+        >>> read_flags(RuleFlags, "edge", ["--rules", "vegas", "--decks", "2"]).resolve().decks
+        2
+    """
     return tyro.cli(flags, prog=command, args=arguments)
 
 
 def command_line(*words: object) -> str:
-    """A command to print, quoted for this system's shell."""
+    """Return a command to print, quoted for this system's shell."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return join([str(word) for word in words])
 
 
 @contextmanager
 def short_errors() -> Iterator[None]:
-    """Ends a command with one line in place of a traceback. Also works as a decorator."""
+    """End a command with one line in place of a traceback, if its input or a file is at fault.
+
+    Returns:
+        A context manager, which also works as a decorator of the command's `main`.
+
+    Example:
+        >>> from evaluate.cli import short_errors
+        >>> try:
+        ...     with short_errors():
+        ...         raise bj.InputError("There is no such game.")
+        ... except SystemExit as ending:
+        ...     print(ending.code)
+        error: There is no such game.
+    """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -16,7 +16,22 @@ _POINT = TypeAdapter(Point)
 
 
 def read_curve(folder: str | os.PathLike[str]) -> list[Point]:
-    """The points in order of step; none if the run has not been scored yet."""
+    """Return the points of a run's learning curve, in order of step.
+
+    Args:
+        folder: A run folder, such as `"runs/ppo-twist-0"`.
+
+    Returns:
+        A dict for each point, with its `"step"` and its metrics by TensorBoard tag. The list is
+        empty if the run has not been scored yet.
+
+    Example:
+        >>> with bj.Recorder("mine", "Blackjack-v1") as run:
+        ...     result = run.record(1000, "stick-on-17")
+        >>> point = bj.read_curve(run.folder)[-1]
+        >>> point["step"], round(point["exact/regret"], 4)
+        (1000, 0.0327)
+    """
     path = Path(folder) / CURVE_FILE
     if not path.exists():
         return []

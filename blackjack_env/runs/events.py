@@ -17,6 +17,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 from blackjack_env.files import naming
 from blackjack_env.runs.curve import Point
 from blackjack_env.runs.run import Run, RunConfig
+from blackjack_env.runs.settings import flattened
 
 # Curves that share a chart in the Custom Scalars tab.
 _CHARTS = {
@@ -28,9 +29,9 @@ _CHARTS = {
 
 
 class EventFile:
-    """One file for each start or resume, made when there is something to put in it.
+    """A TensorBoard event file. Each start or resume of a run makes one, at its first point.
 
-    TensorBoard's own writer has a thread, in which a full disk would end as a traceback.
+    TensorBoard's own writer is not used: it writes in a thread, so a full disk ends in a traceback.
     """
 
     def __init__(self, run: Run) -> None:
@@ -41,7 +42,7 @@ class EventFile:
 
     def add_point(self, point: Point) -> None:
         step = int(point["step"])
-        # The run's length is a metric: HParams would keep showing a setting's first value.
+        # The run's length is logged as a metric, as HParams shows only a setting's first value.
         metrics = point | {"time/total_timesteps": step}
         del metrics["step"]
         self._add([Summary.Value(tag=tag, simple_value=metrics[tag]) for tag in metrics], step)
@@ -67,7 +68,7 @@ class EventFile:
 def _hyperparameters(config: RunConfig) -> Summary:
     settings = {
         name: value if isinstance(value, bool | int | float | str) else json.dumps(value)
-        for name, value in config.settings.items()
+        for name, value in flattened(config.settings).items()
     }
     game = config.model_dump(include={"algorithm", "seat", "seed"})
     game |= {"rules": str(config.rules), "rival": config.rival or "scripted"}

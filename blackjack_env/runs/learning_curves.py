@@ -19,7 +19,7 @@ from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import RUNS, Run, find_run, is_run, run_folders
 from blackjack_env.runs.scorer import Z_95
-from blackjack_env.runs.seeds import recipe_names
+from blackjack_env.runs.seeds import pooling_notes, recipe_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,6 +114,9 @@ def read_curves(names: Sequence[str]) -> Curves:
                 print(f"Left out: {error}", file=sys.stderr)
     if not curves:
         raise InputError("There is no run with a learning curve. Train one: python -m train.ppo.")
+    for group in curves.values():
+        for note in pooling_notes([curve.runs[0] for curve in group]):
+            print(note, file=sys.stderr)
     return curves
 
 

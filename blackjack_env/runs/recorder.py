@@ -12,29 +12,47 @@ from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import NoExactValue, PolicyWarning
 from blackjack_env.rules import Rules
 from blackjack_env.runs.curve import Point
-from blackjack_env.runs.fingerprints import calling_code_digest, plain_settings
 from blackjack_env.runs.result import RunResult, chart_png
 from blackjack_env.runs.run import MAX_STEPS, TRAINERS
 from blackjack_env.runs.scorer import Scorer
+from blackjack_env.runs.settings import plain_settings, secrets_in
 from blackjack_env.runs.snapshot import POLICY_FILE, Snapshot
+from blackjack_env.runs.user_files import calling_code_digest
 from blackjack_env.runs.writing import MAX_POINTS, RunLog, RunSpec, new_run
 
 _SCORES = ("exact/", "simulated/", "shoe/")
 
 
 class Recorder:
-    """Gives your learner what the trainers get: exact curves, TensorBoard, a chart and a rank.
+    """Record a learner of your own as a run, with exact learning curves and a TensorBoard log.
 
-        with Recorder("sarsa", env, seed=0, settings={"alpha": 0.1}) as run:
-            ...
-            run.record(steps, q_table)
+    Call `record` now and then as it learns. The run can then be ranked, charted and played
+    against, just as the runs of the built-in trainers can.
 
-    `env` is the env that the policy is for, its id, or rules. Runs of one name, code and `settings`
-    are taken as seeds of one method. The folder is `out`, or else a new one under runs/.
+    Args:
+        name: A name for your method, such as `"sarsa"`.
+        env: The env that the policy is written for, that env's id, or rules.
+        seed: The seed that your learner uses. It is only stored: nothing is seeded for you.
+        settings: Your hyperparameters, as a dict, a namespace, a dataclass or a pydantic model.
+            They are stored as plain values, without any API key, token or password.
+        group: Declares that all runs with this group are seeds of one method, to be averaged.
+            Without it, only runs with the same name, settings and byte-identical code are.
+        out: A new or empty folder for the run. By default a new one is made under `runs/`.
+
+    Attributes:
+        folder: The run folder.
+        seed: The seed that was given.
+        matchup: The rules, the seat and the rival, which an env accepts as its `rules`.
+
+    Example:
+        >>> with bj.Recorder("mine", "Blackjack-v1", seed=0, settings={"alpha": 0.1}) as run:
+        ...     result = run.record(1000, lambda observation: observation[0] < 17)
+        >>> round(result.regret, 4), run.folder.name
+        (0.0327, 'mine-sutton-barto-0')
     """
 
     _policy: Any
-    """The last one recorded, for the chart."""
+    """The policy that was recorded last, kept for the chart."""
 
     def __init__(
         self,
@@ -42,26 +60,29 @@ class Recorder:
         env: MatchupLike,
         *,
         seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
+        settings: Any = None,
+        group: str | None = None,
         out: str | os.PathLike[str] | None = None,
     ) -> None:
-        matchup = as_matchup(env)
-        spec = recorded_spec(name, matchup, seed, settings or {}, calling_code_digest())
-        self._open(spec, matchup, out)
+        matchup, settings = as_matchup(env), {} if settings is None else settings
+        digest = calling_code_digest(secrets_in(settings))
+        self._open(recorded_spec(name, matchup, seed, settings, digest, group), matchup, out)
 
     @classmethod
-    def of(cls, spec: RunSpec, out: Path) -> Self:
-        """The recorder for a run that a sweep has planned."""
+    def for_sweep(cls, spec: RunSpec, out: Path) -> Self:
+        """Open the recorder for a run that a sweep has planned."""
         recorder = cls.__new__(cls)
         recorder._open(spec, spec.matchup, out)
         return recorder
 
     @property
     def rules(self) -> Rules:
+        """The rules of the game that is being learned."""
         return self.matchup.rules
 
     @property
     def result(self) -> RunResult:
+        """The run so far, as `record` last returned it."""
         if not self._log.curve:
             raise InputError("Nothing has been recorded. Call record(steps, policy) as it learns.")
         return RunResult(self.folder, self._log.curve.copy())
@@ -69,9 +90,21 @@ class Recorder:
     def record(
         self, steps: int, policy: Any, figures: Mapping[str, float] | None = None
     ) -> RunResult:
-        """Score and save the policy, in any form, as it is after `steps` decisions in all.
+        """Score the policy as it is now, save it, and add a point to the learning curve.
 
-        `figures` are your own, such as a loss, by TensorBoard tag.
+        Args:
+            steps: The total number of decisions that the learner has made so far.
+            policy: The policy, in any form, such as a Q-table or a network.
+            figures: Numbers of your own to log at this point, by TensorBoard tag.
+
+        Returns:
+            The run so far, with its `regret` and its `curve`.
+
+        Example:
+            >>> with bj.Recorder("mine", "Blackjack-v1") as run:
+            ...     result = run.record(500, "stick-on-17", {"train/loss": 0.25})
+            >>> result.steps, result.curve[-1]["train/loss"]
+            (500, 0.25)
         """
         steps, own = self._next_step(steps), _checked_metrics(figures or {})
         policy = self.matchup.adapt(policy)
@@ -101,7 +134,7 @@ class Recorder:
 
     def _open(self, spec: RunSpec, matchup: Matchup, out: str | os.PathLike[str] | None) -> None:
         self.matchup, self.seed = matchup, spec.config.seed
-        self._game = spec.matchup  # with the rival as he was
+        self._game = spec.matchup  # with a copy of the rival, which cannot change
         self._scorer = Scorer(self._game, steps=10**7)
         self._lock = ExitStack()
         run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
@@ -143,17 +176,32 @@ class Recorder:
 
 
 def recorded_spec(
-    name: str, matchup: Matchup, seed: int, settings: Mapping[str, Any], code_digest: str
+    name: str,
+    matchup: Matchup,
+    seed: int,
+    settings: object,
+    code_digest: str,
+    group: str | None = None,
 ) -> RunSpec:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+    """Check a recorder's arguments, and return the description of its run."""
+    if not _is_a_name(name):
         raise InputError(f"A recorder's first argument is a name, such as 'sarsa', not {name!r}.")
     if name in TRAINERS:
         raise InputError(f"{name} is one of the trainers. Use another name, such as my-{name}.")
-    plain = plain_settings(settings)
+    if group is not None and not _is_a_name(group):
+        raise InputError(f"group must be a name, such as 'sarsa-v2', not {group!r}.")
+    if not isinstance(plain := plain_settings(settings), dict):
+        raise InputError(
+            f"settings must be a dict such as {{'alpha': 0.1}}, not a {type(settings).__name__}."
+        )
     if plain.pop("seed", seed) != seed:
         raise InputError(f"settings has a seed, which differs from seed={seed}. Pass it as seed=.")
     config = {"algorithm": name, "recorded": True, "steps": MAX_STEPS, "settings": plain}
-    return RunSpec.of(matchup, seed, code_digest=code_digest, **config)
+    return RunSpec.of(matchup, seed, code_digest=code_digest, group=group, **config)
+
+
+def _is_a_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip()) and name.isprintable()
 
 
 def _checked_metrics(metrics: Mapping[str, Any]) -> Point:

@@ -1,4 +1,4 @@
-"""What a run has come to: its curve, its policy and that one's chart."""
+"""The result of a run: its learning curve, its policy and the policy's strategy chart."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,24 +17,29 @@ from blackjack_env.runs.snapshot import load_recorded
 
 @dataclass(frozen=True, repr=False)
 class RunResult:
-    """A run, as far as it has come."""
+    """The result of a run so far, as `Recorder.record` returns it.
+
+    Attributes:
+        folder: The run folder.
+        curve: A dict for each point so far, with its `"step"` and its metrics by TensorBoard tag.
+    """
 
     folder: Path
     curve: list[Point]
-    """Each point's `step`, and its metrics by TensorBoard tag."""
 
     @property
     def steps(self) -> int:
+        """The number of decisions that had been learned from at the last point."""
         return int(self.curve[-1]["step"])
 
     @property
     def regret(self) -> float | None:
-        """Exact; on a lasting shoe, an estimate; None where there is neither."""
+        """The regret at the last point: exact, estimated on a lasting shoe, or else None."""
         return self.curve[-1].get("exact/regret", self.curve[-1].get("shoe/regret"))
 
     @property
     def policy(self) -> Any:
-        """The one in the folder, which is the latest."""
+        """The latest policy, loaded from the run's folder."""
         run = Run.open(self.folder)
         return trained_policy(run, load_recorded(run), run.config.seat)
 
@@ -44,7 +49,7 @@ class RunResult:
 
 
 def chart_png(matchup: Matchup, policy: Any) -> bytes | None:
-    """The strategy chart for TensorBoard. A policy with memory has none."""
+    """Return the strategy chart for TensorBoard, or None if the policy cannot be charted."""
     from blackjack_env.charts import picture
     from blackjack_env.output import saving  # late, as matplotlib is slow to import
 
@@ -54,6 +59,6 @@ def chart_png(matchup: Matchup, policy: Any) -> bytes | None:
 
 
 def trained_policy(run: Run, saved: Any, seat: Seat) -> AdaptedPolicy:
-    """Mark what a run saved as a policy that was trained in the run's game."""
+    """Return what a run saved as a policy that knows which game it was trained in."""
     policy = adapt(saved, Interface(run.config.rules, seat))
     return replace(policy, name=str(run.folder), is_fitted=True)

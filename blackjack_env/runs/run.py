@@ -17,6 +17,7 @@ from blackjack_env.policies.env_inspection import has_rules_of_blackjack_v1
 from blackjack_env.policies.interface import AnyEncoding, Interface, UnknownWrapper
 from blackjack_env.rules import Rules
 from blackjack_env.runs.curve import CURVE_FILE, read_curve
+from blackjack_env.runs.settings import flattened
 
 TRAINERS = ("ppo", "a2c", "dqn", "tabular", "recurrent", "selfplay")  # the commands in train/
 SELF_PLAY = "selfplay"  # the trainer that learns both seats at once
@@ -36,17 +37,20 @@ class Upgrade(BaseModel, frozen=True):
 
 
 class RunConfig(BaseModel, frozen=True):
+    """The contents of a run's config.json."""
+
     format: Annotated[int, Field(ge=1)] = FORMAT
     algorithm: Annotated[str, Field(min_length=1)]
     recorded: bool = False  # made by a user's own learner, which `algorithm` then names
+    group: str | None = None  # the user's word that all runs of this group are seeds of one method
     rules: Rules
     seat: Seat = "player"
     encoding: AnyEncoding = "multi-discrete"  # of the env that it was trained in
     wrappers: tuple[str, ...] = ()  # the names of that env's observation wrappers
-    rival: str | None = None  # the name of the policy in the other seat; None is the script
-    rival_digest: str | None = None  # of his answers, if the folder holds a copy of them
+    rival: str | None = None  # the policy in the other seat; None is the scripted dealer
+    rival_digest: str | None = None  # of the rival's action probabilities, if the folder has them
     seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
-    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # in all; the most while being recorded
+    steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # MAX_STEPS until a recorder is closed
     settings: dict[str, Any]
     points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
     code_digest: str | None = None  # of the user's own code, with the modules that it imports
@@ -64,21 +68,29 @@ class RunConfig(BaseModel, frozen=True):
         return ("player", "dealer") if self.algorithm == SELF_PLAY else (self.seat,)
 
     @property
+    def compared_settings(self) -> dict[str, Any]:
+        """The settings as they are compared between runs: by full name, and without any seed."""
+        if self.format < 4:  # these runs must stay in the groups that they have always formed
+            return self.settings
+        flat = flattened(self.settings)
+        return {name: value for name, value in flat.items() if not name.endswith(".seed")}
+
+    @property
     def recipe(self) -> dict[str, Any]:
-        """What runs of one algorithm share if they differ only by seed."""
+        """All that must be equal for two runs of one algorithm to differ only by their seeds."""
         rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
-        recipe = {
-            "rules": str(self.rules),
-            "rival": rival,
-            "version": self.versions.get("blackjack-env"),
-        }
+        recipe: dict[str, Any] = {"rules": str(self.rules), "rival": rival}
+        if self.group:
+            return recipe | {"group": self.group}
+        releases = dict.fromkeys(str(each.get("blackjack-env")) for each in self.all_versions)
+        recipe["version"] = "+".join(releases)
         if not self.recorded:
             return recipe | {"steps": self.steps} | self.settings
-        # Not its steps: a learner may count in episodes, and so end on another for each seed.
+        # The steps are left out: a learner that counts episodes ends on another step for each seed.
         recipe["env"] = "+".join([self.encoding, *self.wrappers])
         recipe["code"] = self.code_digest and self.code_digest[:8]
-        own = {f"own {k}" if k in recipe else k: value for k, value in self.settings.items()}
-        return own | recipe
+        settings = self.compared_settings.items()
+        return {f"own {k}" if k in recipe else k: value for k, value in settings} | recipe
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -94,11 +106,14 @@ class RunConfig(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Run:
+    """A run folder, and its config."""
+
     folder: Path
     config: RunConfig
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
+        """Read the config of a run folder, in this format or any earlier one."""
         folder = Path(folder)
         path = folder / CONFIG_FILE
         if not path.is_file():
@@ -108,7 +123,7 @@ class Run:
             if (version := saved["format"]) > FORMAT:
                 raise InputError(f"it has format {version}, from a newer blackjack-env. Upgrade.")
             config = RunConfig.model_validate(saved)
-            settings = whole_settings(config.algorithm, config.rules, config.settings)
+            settings = _all_settings(config.algorithm, config.rules, config.settings)
             return cls(folder, config.model_copy(update={"settings": settings}))
         except InputError as error:
             raise InputError(f"Cannot open {path}: {error}") from None
@@ -121,7 +136,7 @@ class Run:
 
     @property
     def interface(self) -> Interface:
-        """The env that it was trained in, as far as a folder can hold one."""
+        """The env that the run was trained in. Of its wrappers, only the names are known."""
         config, unknown = self.config, []
         if config.wrappers:
             unknown = [f"{config.algorithm} was recorded in {', '.join(config.wrappers)}"]
@@ -132,6 +147,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
+        """Whether the run reached its last step, or its recorder was closed without an error."""
         if self.config.recorded:
             return self.config.steps < MAX_STEPS
         with suppress(InputError):  # a damaged curve does not spoil the policy
@@ -139,7 +155,7 @@ class Run:
         return True
 
     def damaged(self, cause: str) -> InputError:
-        """The error for a config that reads well but makes no sense."""
+        """Return the error for a config that is valid JSON but has an impossible value."""
         return damaged(self.folder / CONFIG_FILE, cause)
 
     def write_config(self) -> None:
@@ -148,7 +164,10 @@ class Run:
 
 
 def is_run(folder: str | os.PathLike[str]) -> bool:
-    """Whether this holds a run, even a damaged one. Other programs write a config.json too."""
+    """Return True if the folder holds a run, even a damaged one.
+
+    Having a config.json is not enough, as other programs write files of that name too.
+    """
     path = Path(folder, CONFIG_FILE)
     if not path.is_file():
         return False
@@ -161,20 +180,23 @@ def is_run(folder: str | os.PathLike[str]) -> bool:
 
 
 def run_folders(root: Path = RUNS) -> list[Path]:
-    """The runs under a folder, at any depth, the last one trained coming last."""
+    """Return the runs under a folder, at any depth, in the order that they were last trained."""
     folders = (config.parent for config in root.rglob(CONFIG_FILE))
     whole = (folder for folder in folders if is_run(folder) and folder.suffix != PARTIAL)
     return sorted(whole, key=lambda folder: (_last_trained(folder), folder))
 
 
 def _last_trained(folder: Path) -> float:
-    """Not the folder's own time, which any file that is saved into it changes."""
+    """Return the time of the curve's file. The folder's own time changes with any saved picture."""
     curve = folder / CURVE_FILE
     return (curve if curve.exists() else folder / CONFIG_FILE).stat().st_mtime
 
 
 def find_run(name: str | os.PathLike[str], seat: Seat | None = None) -> Run | None:
-    """The run that this names, if it names one. `latest` is the newest for the seat, if given."""
+    """Return the run with this name, or None if the name is not that of a run.
+
+    The name `latest` means the run in runs/ that was trained last, in `seat` if that is given.
+    """
     word = name.strip().lower() if isinstance(name, str) else ""
     if word == "latest":
         for folder in reversed(run_folders()):
@@ -188,14 +210,15 @@ def find_run(name: str | os.PathLike[str], seat: Seat | None = None) -> Run | No
     return Run.open(name) if Path(name).is_dir() else None
 
 
-def whole_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict[str, Any]:
+def _all_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a run's settings, with those that formats 1 and 2 used but did not store."""
     if algorithm == "tabular":
         return {"epsilon": 0.1, "step_size": 0.001} | stored
     if algorithm == "recurrent":
         return {"slope_coef": 0.0} | stored
     if algorithm not in ("ppo", "a2c", "dqn") or "loop" in stored:
         return stored
-    # The format's number does not tell how a run began, as resuming raises it.
+    # Whether the run began in format 1. Its `format` cannot say, as resuming raises that number.
     first = "averaged_share" not in stored
     implied = {
         "loop": "fast",

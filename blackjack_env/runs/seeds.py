@@ -1,51 +1,67 @@
-"""Statistics of runs that differ only by seed, after Agarwal et al., arXiv:2108.13264."""
+"""Decides which runs are seeds of one method, and pools them into statistics.
+
+Runs are pooled only if they are certain to differ by seed alone, or if the user declared them to
+be one group. The statistics are those of Agarwal et al., arXiv:2108.13264.
+"""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean, stdev
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Floats
 from blackjack_env.runs.run import Run
+from blackjack_env.runs.settings import has_hidden_part, has_type_alone
+from blackjack_env.runs.user_files import NO_FILE
 
 FEWEST_SEEDS_FOR_AN_INTERVAL = 8  # with fewer, a 95% interval can cover under 90%
-_PLACES = 12  # values that agree to so many tie
+_PLACES = 12  # values that agree to this many decimal places count as equal
+_CODE_DIFFERS = "Their code is not byte-identical, or they were recorded from different lines."
+_CODE_IN_NO_FILE = "Code that is not in a script, such as a notebook's cells, cannot be compared."
+
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class SeedGroup:
-    """One metric over the seeds: the regret, the exploitability, the SCORE or the mean."""
+    """The statistics of one metric, over runs that are seeds of one method."""
 
     name: str
     seeds: list[int]
     figure: str
-    """The metric's name."""
+    """The metric's name: regret, exploitability, score or mean."""
     mean: float
     deviation: float
     best: float
     worst: float
     iqm: float
-    """The interquartile mean: that of the middle half of the seeds."""
+    """The interquartile mean: the mean without the best and the worst quarter of the seeds."""
     iqm_low: float | None
-    """With `iqm_high`, its 95% bootstrap interval, if there are seeds enough."""
+    """With `iqm_high`, the 95% bootstrap interval of `iqm`, if there are enough seeds."""
     iqm_high: float | None
     beats: dict[str, float]
-    """For each other group, the probability that a run of this one is better than a run of that."""
+    """By the name of each other group, the probability that a run here beats a run there."""
 
     @property
     def sign(self) -> int:
+        """-1 if a lower value of the metric is better, and 1 if a higher one is."""
         return _sign(self.figure)
 
 
 def seed_groups(
     runs: Sequence[Run | None], metric: str, values: Sequence[float]
 ) -> list[SeedGroup | None]:
-    """For each run its group, if it is finished and has one. A repeated seed counts once."""
+    """Return each run's group, or None for a run that is unfinished or the only one of its kind.
+
+    `values` has each run's value of the metric. Of runs that repeat a seed, the last one counts.
+    """
     finished = {at: run for at, run in enumerate(runs) if run and run.finished}
     names = dict(zip(finished, recipe_names(list(finished.values())), strict=True))
     by_seed: dict[str, dict[int, float]] = defaultdict(dict)
@@ -57,25 +73,104 @@ def seed_groups(
 
 
 def recipe_names(runs: Sequence[Run]) -> list[str]:
-    """Each run's algorithm, and what else but the seed sets it apart from that algorithm's runs."""
-    recipes = [(run.config.algorithm, run.config.recipe) for run in runs]
-    settings: dict[str, set[str]] = defaultdict(set)
-    for algorithm, recipe in recipes:
-        settings[algorithm] |= recipe.keys()
-    choices: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for algorithm, recipe in recipes:
-        for setting in settings[algorithm]:
-            choices[algorithm, setting].add(json.dumps(recipe.get(setting)))
+    """Return a name for each run, which it shares with just the other seeds of its method.
+
+    That is its declared group or its algorithm, and then whatever sets it apart from other runs
+    that are so called, as in "ppo learning_rate=0.01".
+    """
+    titles, recipes = (
+        [run.config.group or run.config.algorithm for run in runs],
+        [*map(_recipe, runs)],
+    )
+    namesakes = _gathered(zip(titles, recipes, strict=True))
+    differing = {title: _differences(each) for title, each in namesakes.items()}
     return [
-        " ".join(
-            [algorithm, *(f"{k}={v}" for k, v in recipe.items() if len(choices[algorithm, k]) > 1)]
-        )
-        for algorithm, recipe in recipes
+        " ".join([title, *(f"{k}={v}" for k, v in recipe.items() if k in differing[title])])
+        for title, recipe in zip(titles, recipes, strict=True)
     ]
 
 
+def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Return what a reader must know of how these runs were pooled, with the runs each note is on.
+
+    A note says why runs of one name stand apart, that a seed is repeated, or that the runs of a
+    group are not known to have the same settings.
+    """
+    runs = [run for run in {run.folder.resolve(): run for run in runs}.values() if run.finished]
+    notes = {}
+    for algorithm, alike in _gathered((run.config.algorithm, run) for run in runs).items():
+        if reasons := _why_apart(alike):
+            notes[f"The runs of {algorithm} are not all pooled as seeds. {reasons}"] = alike
+    for name, pooled in _gathered(zip(recipe_names(runs), runs, strict=True)).items():
+        for seed, repeats in _gathered((run.config.seed, run) for run in pooled).items():
+            if repeats[1:]:
+                note = f"Seed {seed} is repeated in {len(repeats)} runs of {name}."
+                notes[f"{note} Only {repeats[-1].folder} counts among its seeds."] = repeats
+        settings = [run.config.compared_settings for run in pooled]
+        if differing := _listed(_differences(settings)):
+            notes[f"{name} is pooled as declared, though its runs differ in {differing}."] = pooled
+        if pooled[1:] and (hidden := _listed(_settings_where(has_hidden_part, pooled))):
+            notes[f"{name} is pooled without comparing what is secret in {hidden}."] = pooled
+    return notes
+
+
+def _recipe(run: Run) -> dict[str, Any]:
+    """Return the run's recipe, made unique if the run has a setting that cannot be compared."""
+    config = run.config
+    is_certain = config.group or config.format < 4 or not has_type_alone(config.settings)
+    return config.recipe | ({} if is_certain else {"run folder": str(run.folder)})
+
+
+def _why_apart(runs: Sequence[Run]) -> str:
+    """Return why these runs of one algorithm are not all one group, or "" if they are."""
+    if not (undeclared := [run for run in runs if not run.config.group]):
+        return ""
+    differing = _differences([_recipe(run) for run in undeclared])
+    reasons = []
+    if len(undeclared) < len(runs):
+        reasons.append("Only some of them were given a group.")
+    if "code" in differing:
+        in_no_file = any((run.config.code_digest or "").endswith(NO_FILE) for run in undeclared)
+        reasons.append(_CODE_IN_NO_FILE if in_no_file else _CODE_DIFFERS)
+    if "run folder" in differing:
+        unknown = _listed(_settings_where(has_type_alone, undeclared))
+        reasons.append(f"Of {unknown} only the type is stored, so it cannot be compared.")
+    advice = ["To pool them, give each Recorder the same group=."] if reasons else []
+    if others := [name for name in differing if name not in ("code", "run folder")]:
+        names = ("the version of blackjack-env" if name == "version" else name for name in others)
+        reasons.append(f"They differ in {_listed(names)}.")
+    return " ".join(reasons + advice)
+
+
+def _differences(records: Sequence[dict[str, Any]]) -> list[str]:
+    """Return the keys whose value is not the same in all of these dicts."""
+    keys = dict.fromkeys(key for record in records for key in record)
+    return [key for key in keys if len({json.dumps(record.get(key)) for record in records}) > 1]
+
+
+def _settings_where(test: Callable[[Any], bool], runs: Sequence[Run]) -> Iterator[str]:
+    for run in runs:
+        yield from (name for name, value in run.config.compared_settings.items() if test(value))
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))
+
+
+def _gathered(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """Return, for each key, the items that are paired with it."""
+    gathered = defaultdict(list)
+    for key, item in pairs:
+        gathered[key].append(item)
+    return gathered
+
+
 def interquartile_mean(values: ArrayLike) -> tuple[float, float | None, float | None]:
-    """With the ends of Hesterberg's expanded percentile interval (arXiv:1411.5279), at 95%."""
+    """Return the mean of the middle half of the values, and the two ends of its 95% interval.
+
+    That is Hesterberg's expanded percentile interval (arXiv:1411.5279). With too few values to
+    trust it, both ends are None.
+    """
     from scipy import stats  # late, as it is slow to import
 
     def middle_half(sample: ArrayLike, axis: int = 0) -> Floats:
@@ -94,7 +189,7 @@ def interquartile_mean(values: ArrayLike) -> tuple[float, float | None, float | 
 
 
 def probability_of_improvement(some: Floats, others: Floats) -> float:
-    """That one of `some` is higher than one of `others`. A tie counts half."""
+    """Return the probability that one of `some` is above one of `others`. A tie counts half."""
     from scipy.stats import mannwhitneyu
 
     some, others = np.round(some, _PLACES), np.round(others, _PLACES)
@@ -104,7 +199,6 @@ def probability_of_improvement(some: Floats, others: Floats) -> float:
 
 
 def _sign(metric: str) -> int:
-    """-1 if less is better."""
     return -1 if metric in ("regret", "exploitability") else 1
 
 

@@ -1,4 +1,4 @@
-"""A policy as a table of its answers: how a run keeps its rival, or a user's own policy."""
+"""A policy stored as its action probabilities: how a run keeps a rival or a user's policy."""
 
 import warnings
 from dataclasses import dataclass
@@ -34,20 +34,27 @@ _ARRAYS = {"observations": "int64", "probabilities": "float64", "missing": "bool
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
-    """Each action's probability, for every observation. Equal if the name and the answers are."""
+    """A policy's probability of each action, for every observation of a game.
+
+    Two snapshots are equal if they have the same name and the same probabilities.
+    """
 
     name: str
     interface: Interface
     observations: Observations
     probabilities: Floats
     missing: Masks
-    """Where the policy was itself a table with no entry."""
+    """True for each observation at which the policy was a Q-table or a dict with no entry."""
 
     repeatable = True
 
     @classmethod
     def of(cls, policy: AdaptedPolicy, interface: Interface) -> Self:
-        """Raises `NoExactValue` if the policy, or the game, does not fit in a table."""
+        """Ask the policy about every observation.
+
+        This raises `NoExactValue` if the policy samples or has memory, or if the game has too many
+        observations to list.
+        """
         if not (listed := shown_to(policy, interface).every_observation()):
             raise NoExactValue("A shoe's unseen or revealed cards make too many observations.")
         observations, masks = listed
@@ -101,7 +108,10 @@ class Snapshot:
 
 
 def as_asked(answers: Answers, masks: Masks) -> Floats:
-    """Each action's probability, with illegal moves left illegal, so that they are reported."""
+    """Return the action probabilities as they were before illegal moves were played as stick.
+
+    A copy of the policy then makes as many illegal moves, and they are still reported.
+    """
     asked, illegal, _ = answers
     asked = asked.copy()
     asked[:, STICK] -= illegal
@@ -110,20 +120,21 @@ def as_asked(answers: Answers, masks: Masks) -> Floats:
 
 
 def load_rival(run: Run) -> Snapshot:
-    """The rival as he was when the run began. Only a run with a `rival_digest` has him."""
+    """Load the rival as it was when the run began. The run must have a `rival_digest`."""
     config, path = run.config, run.folder / RIVAL_FILE
     rival = Snapshot.load(path, str(config.rival), Interface(config.rules, other_seat(config.seat)))
     if rival.digest != config.rival_digest:
-        raise damaged(path, "it is not the rival whom the run was trained against")
+        raise damaged(path, "it is not the rival that the run was trained against")
     return rival
 
 
 def has_policy(run: Run) -> bool:
+    """Return False for a recorded run that has only curves, as no policy could be stored."""
     return not run.config.recorded or (run.folder / POLICY_FILE).exists()
 
 
 def earlier_step(run: Run) -> int | None:
-    """The step of a recorded run's policy, if later ones were scored but could not be kept."""
+    """Return the step of a recorded run's policy, if later policies could not be stored."""
     if not run.config.recorded or not has_policy(run):
         return None
     with reading_arrays(run.folder / POLICY_FILE) as saved:
@@ -132,13 +143,13 @@ def earlier_step(run: Run) -> int | None:
 
 
 def load_recorded(run: Run) -> Snapshot:
-    """The last policy of a user's own learner that fitted in a table."""
+    """Load the last policy of a user's own learner that could be stored."""
     if not has_policy(run):
         raise InputError(
-            f"{run.folder} holds curves but no {POLICY_FILE}, as its policy is not a table of "
-            "answers. Name the policy's own code instead, as path/to/file.py:name."
+            f"{run.folder} holds curves but no {POLICY_FILE}, as its policy samples, has memory "
+            "or sees the unseen cards. Name the policy's own code instead, as file.py:name."
         )
     if (step := earlier_step(run)) is not None:
-        message = f"{run.folder} holds its policy of step {step:,}: the later ones fit in no table."
+        message = f"{run.folder} holds its policy of step {step:,}: later ones could not be stored."
         warnings.warn(message, PolicyWarning, stacklevel=2)
     return Snapshot.load(run.folder / POLICY_FILE, str(run.folder), run.interface.native)

@@ -1,9 +1,9 @@
-"""`RunSpec`: all that is needed to train a run, on any machine."""
+"""Writing a run: its description (`RunSpec`), its locked folder, and its log (`RunLog`)."""
 
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
@@ -27,21 +27,28 @@ from blackjack_env.runs.run import FORMAT, MAX_SEED, PARTIAL, RUNS, Run, RunConf
 from blackjack_env.runs.snapshot import RIVAL_FILE, Snapshot
 
 MAX_POINTS = 10_000
+SECONDS_BETWEEN_CHARTS = 60  # at least; drawing one takes longer than scoring
+LOCK_FILE = ".lock"
+_LONGEST_PART = 40  # of a folder's name
 _LIBRARIES = (
     *("gymnasium", "numpy", "numba"),
     *("torch", "stable-baselines3", "sb3-contrib"),
 )
 
+Files = dict[str, bytes]  # by relative path
+
 
 @dataclass(frozen=True)
 class RunSpec:
+    """All that is needed to train a run, on this machine or on another."""
+
     config: RunConfig
     rival: Snapshot | None = None
-    """None where the name says who he is: the scripted dealer, or a policy of the package's."""
+    """None for the scripted dealer and for built-in policies, whose names are enough."""
 
     @classmethod
     def of(cls, matchup: Matchup, seed: int, **config: Any) -> Self:
-        """A new run in this matchup. The keywords are the other fields of its config."""
+        """Describe a new run in this matchup. The keywords are the other fields of its config."""
         rival = snapshot_of_rival(matchup)
         whole = RunConfig(
             rules=matchup.rules,
@@ -80,7 +87,7 @@ class RunSpec:
 
 
 def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
-    """His answers as they are now, since a folder, a file or a module may change."""
+    """Return the rival's action probabilities as they are now, since its file may change."""
     if (name := matchup.rival_name) is None:
         return None
     with errors_named(name):
@@ -99,15 +106,9 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-LOCK_FILE = ".lock"
-_LONGEST_PART = 40  # of a folder's name
-
-Files = dict[str, bytes]  # by relative path
-
-
 @contextmanager
 def new_run(config: RunConfig, out: Path | None) -> Iterator[Run]:
-    """A locked, empty folder: `out`, or else the first free name under runs/.
+    """Make an empty folder and hold its lock. It is `out`, or the first free name under runs/.
 
     A folder that was made here is removed again if nothing gets written to it.
     """
@@ -116,19 +117,19 @@ def new_run(config: RunConfig, out: Path | None) -> Iterator[Run]:
     made_here = not (out and out.exists())
     folder = out or _claim_default(config)
     folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
+    with ExitStack() as after_unlocking, locked(folder):
         require_empty(folder)
-        try:
-            yield Run(folder, config)
-        finally:
-            with suppress(OSError):
-                if made_here and _is_empty(folder):
-                    shutil.rmtree(folder)
+        if made_here:  # Windows cannot delete a folder while its lock file is open
+            after_unlocking.callback(_remove_if_empty, folder)
+        yield Run(folder, config)
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock when its process dies, so a killed run is free to resume."""
+    """Keep any other process from writing to this run, and delete half-written files in it.
+
+    The system drops a lock when its process dies, so a run that was killed can be resumed.
+    """
     try:
         lock = FileLock(folder / LOCK_FILE).acquire(blocking=False)
     except Timeout:
@@ -147,17 +148,18 @@ def require_empty(folder: Path) -> None:
 
 
 def path_safe(text: str) -> str:
-    """Text as part of a folder's name, on any system."""
+    """Return the text in a form that any system allows in a folder's name."""
     return re.sub(r"[^\w.+-]+", "_", text)[-_LONGEST_PART:]
 
 
 def pack(folder: Path) -> Files:
+    """Read all of a folder's files, so that they can be sent to another machine."""
     paths = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def unpack(files: Files, folder: Path) -> None:
-    """The folder appears whole or not at all."""
+    """Write files from `pack` as a new folder, which appears whole or not at all."""
     partial = folder.with_name(f".{folder.name}{PARTIAL}")
     shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
     try:
@@ -177,7 +179,14 @@ def _is_empty(folder: Path) -> bool:
     return all(entry.name == LOCK_FILE or is_draft(entry) for entry in folder.iterdir())
 
 
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        if _is_empty(folder):
+            shutil.rmtree(folder)
+
+
 def _claim_default(config: RunConfig) -> Path:
+    """Make the first folder of runs/NAME, runs/NAME_2, ... that does not exist yet."""
     seat = "-dealer" if config.seat == "dealer" else ""
     name = f"{path_safe(config.algorithm)}-{config.rules.name}{seat}-{config.seed}"
     RUNS.mkdir(exist_ok=True)
@@ -190,9 +199,6 @@ def _claim_default(config: RunConfig) -> Path:
         folder = RUNS / f"{name}_{next(copies)}"
 
 
-SECONDS_BETWEEN_CHARTS = 60  # at least; drawing one takes longer than scoring
-
-
 class Stopwatch:
     def __init__(self) -> None:
         self._start = perf_counter()
@@ -203,7 +209,7 @@ class Stopwatch:
 
 
 class RunLog:
-    """Writes each point of the curve beside the checkpoint that it is about."""
+    """Writes a run's learning curve, its TensorBoard events and a checkpoint for each point."""
 
     def __init__(self, run: Run, rival: Snapshot | None, first_step: int = 0) -> None:
         from blackjack_env.runs.events import EventFile  # late, as --help does not need TensorBoard
@@ -221,9 +227,10 @@ class RunLog:
     def add_point(
         self, step: int, metrics: Point, score: Callable[[], Point], save: Callable[[Path], None]
     ) -> None:
-        """Nothing is written unless scoring succeeds, and the checkpoint is written first.
+        """Call `score` for the point's metrics and `save` for its checkpoint, then log the point.
 
-        So a curve is never ahead of its checkpoint, and a resume that fails changes no file.
+        In this order, a curve is never ahead of its checkpoint, and if scoring fails then no file
+        is changed.
         """
         if learned := step - self._step:
             metrics = metrics | {"time/fps": learned / self.since_point.seconds}
@@ -243,7 +250,7 @@ class RunLog:
         self.since_point, self._since_chart = Stopwatch(), Stopwatch()
 
     def finish(self, steps: int) -> None:
-        """Note the length of a run that was not known beforehand."""
+        """Store the run's final number of steps, which a recorder cannot know beforehand."""
         Run(self.run.folder, self.run.config.model_copy(update={"steps": steps})).write_config()
 
     def write_config(self) -> None:

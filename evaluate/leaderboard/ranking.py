@@ -1,60 +1,118 @@
 """Ranks policies: exactly where that is possible, and by simulation on the same deals."""
 
+import os
+import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from math import hypot, inf, isnan, nan
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from blackjack_env import InputError, simulate
+from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike
 from blackjack_env.policies.protocols import name_of, without_policy_warnings
-from blackjack_env.runs.seeds import seed_groups
+from blackjack_env.runs.run import Run
+from blackjack_env.runs.seeds import pooling_notes, seed_groups
 from blackjack_env.runs.snapshot import earlier_step
 from blackjack_env.solver.decision_process import TIE
-from evaluate.cli import RuleFlags
-from evaluate.leaderboard.board import Leaderboard
-from evaluate.leaderboard.candidates import candidates_from
-from evaluate.leaderboard.entries import Contest, open_contests
-from evaluate.leaderboard.grading import grade
-from evaluate.leaderboard.options import Options
+from evaluate.leaderboard.contests import BANKROLL, Contest, Options, open_contests
+from evaluate.leaderboard.marking import mark_programs
+from evaluate.leaderboard.report import Leaderboard, Ranking
 from evaluate.leaderboard.results import PolicyResult, agent_result, error_result, person_result
 from evaluate.leaderboard.simulations import Played, SimulationTask, play_all
-from evaluate.leaderboard.text import Ranking
-from evaluate.scoring import Source
-from evaluate.workers.cluster import connect, worker_count
+from evaluate.leaderboard.submissions import Failure, Origin, candidates_from
+from evaluate.scoring import MatchupRequest, Source
+from evaluate.workers.cluster import connect
 
-_ERRORS_OF_A_REAL_LEAD = 5
+_ERRORS_OF_A_REAL_LEAD = 5  # a lead over best play of fewer standard errors is taken for luck
 
 
 def leaderboard(
     policies: Iterable[Source] | Mapping[str, Source] = (),
     rules: MatchupLike | None = None,
-    **options: Any,
+    *,
+    seat: Seat | None = None,
+    dealer: Source = None,
+    opponent: Source = None,
+    rounds: int | None = None,
+    regret_rounds: int | None = None,
+    seed: int = 0,
+    worst_dealer: bool = False,
+    bankroll: int = BANKROLL,
+    scores: str | os.PathLike[str] | None = None,
+    time_limit: float | None = None,
+    allow_code: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Leaderboard:
-    """Rank names, folders and policies of any form. A dict keyed by strings gives them names.
+    """Rank policies by their exact return, and simulate them all on the same deals.
 
-    `rules` may be an env or its id. With no policies, rank the runs in `runs/` beside the scripted
-    baselines. The options are the flags of `python -m evaluate`, such as `rounds=` and `dealer=`.
+    Args:
+        policies: A list of policies in any form, names, runs or folders of submissions; or a dict
+            of them, keyed by the names to show. By default, the runs in `runs/` and some baselines.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. By default each run
+            plays the game that it was trained in, and other policies play that game or `twist`.
+        seat: `"player"`, or in the twist games `"dealer"`.
+        dealer: A policy that players face in place of the scripted dealer.
+        opponent: The player that dealers face.
+        rounds: How many rounds to simulate for each policy. By default a million, or ten million
+            where no exact value exists.
+        regret_rounds: On a lasting shoe, the rounds to value for the regret. By default 20,000.
+        seed: Picks the deals, which are the same for every policy.
+        worst_dealer: In the twist games, also score each player against the dealer that is worst
+            for it.
+        bankroll: The money, in bets of 1, that the risk of ruin is worked out for.
+        scores: The score file that the policy `"human"` is read from, if not the usual one.
+        time_limit: The seconds that each submission's code may take. By default 60, or 600 where
+            no exact value exists.
+        allow_code: Load a bare Stable-Baselines3 `.zip`, which runs any code that is in the file.
+        workers: How many threads to use, or submissions to run at once. By default, one a core.
+        scheduler: The address of a Dask cluster to simulate on.
+
+    Returns:
+        The rows, which can be printed, looped over or looked up by name.
+
+    Example:
+        >>> from evaluate.leaderboard import leaderboard
+        >>> board = leaderboard(["stick-on-17", "optimal"], "Blackjack-v1", rounds=1000)
+        >>> [(row.rank, row.policy, round(row.regret, 4)) for row in board]
+        [(1, 'optimal', 0.0), (2, 'stick-on-17', 0.0327)]
     """
-    rule_choice = RuleFlags(rules=rules or "")  # type: ignore[call-arg]
-    return rank(_named(policies), Options(rules=rule_choice, **options))
+    options = Options(
+        MatchupRequest(
+            rules=rules, seat=seat, dealer=dealer, opponent=opponent, allow_code=allow_code
+        ),
+        rounds=rounds,
+        regret_rounds=regret_rounds,
+        seed=seed,
+        worst_dealer=worst_dealer,
+        bankroll=bankroll,
+        scores=Path(scores) if scores else None,
+        time_limit=time_limit,
+        workers=workers,
+        scheduler=scheduler,
+    )
+    options.check()
+    return rank(_named(policies), options)
 
 
 def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
-    options.check()
-    local = nullcontext(worker_count(options.workers))
+    """Return the leaderboard of these pairs of a name and a policy, under checked options."""
+    local = nullcontext(options.threads)
     with local if options.scheduler is None else connect(options.scheduler) as workers:
         with without_policy_warnings():
             contests = open_contests(candidates_from(named), options)
         if options.worst_dealer and not any(contest.has_worst_dealer for contest in contests):
             raise InputError(
-                "--worst-dealer is for players where the dealer takes turns and the deck is "
-                "endless, as in twist and twist-classic."
+                "The worst dealer is worked out only for players where the dealer takes turns and "
+                "the deck is endless, as in twist and twist-classic."
             )
         tasks = [SimulationTask.of(each, entry) for each in contests for entry in each.entries]
         played = iter(play_all(tasks, workers))
@@ -62,7 +120,7 @@ def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
 
 
 def _named(policies: Any) -> list[tuple[str, Source]]:
-    """A table or a network is one policy, though it can be looped over."""
+    """Pair each policy with its name. A Q-table or a network is one policy, though iterable."""
     if isinstance(policies, Mapping) and all(isinstance(name, str) for name in policies):
         return list(policies.items())
     single = isinstance(policies, str | Mapping) or callable(policies) or hasattr(policies, "shape")
@@ -70,12 +128,27 @@ def _named(policies: Any) -> list[tuple[str, Source]]:
     return [(name_of(source), source) for source in sources]
 
 
-def _ranking(contest: Contest, played: list[Played]) -> Ranking:
-    rows = [agent_result(contest, *pair) for pair in zip(contest.entries, played, strict=True)]
-    rows = _with_simulated_regrets(contest, rows + grade(contest))
-    rows[: len(played)] = _with_seed_groups(contest, rows[: len(played)])
+def _ranking(contest: Contest, outcomes: list[Played | Failure]) -> Ranking:
+    """Return one game's rows, best first, given the outcome of simulating each entry."""
+    pairs = zip(contest.entries, outcomes, strict=True)
+    played = [(entry, outcome) for entry, outcome in pairs if isinstance(outcome, Played)]
+    marks = mark_programs(contest)
+    rows = [agent_result(contest, *pair) for pair in played]
+    rows = _with_simulated_regrets(
+        contest, rows + [it for it in marks if isinstance(it, PolicyResult)]
+    )
+    # A run that could store only an earlier policy is not ranked as it ended, so is not pooled.
+    runs = [it.run if it.run and earlier_step(it.run) is None else None for it, _ in played]
+    notes = pooling_notes([run for run in runs if run])
+    rows[: len(runs)] = _with_seed_groups(contest, rows[: len(runs)], runs, notes)
     rows += [person_result(contest, name, record) for name, record in contest.people.items()]
-    rows += [error_result(contest.matchup, *failed) for failed in sorted(contest.errors.items())]
+    failures = [it for it in (*contest.failures, *outcomes, *marks) if isinstance(it, Failure)]
+    for failure in sorted(failures, key=lambda it: it.name):
+        if failure.origin is Origin.FOUND:
+            reason = failure.reason.removeprefix(f"{failure.name} ")
+            print(f"Left out: {failure.name}: {reason}", file=sys.stderr)
+        else:
+            rows.append(error_result(contest.matchup, failure))
     best_return = contest.best.expected_return if contest.best else None
     merits = [_merit(row, rows, best_return) for row in rows]
     order = sorted(
@@ -87,11 +160,11 @@ def _ranking(contest: Contest, played: list[Played]) -> Ranking:
     ]
     unranked = [row for row, merit in zip(rows, merits, strict=True) if isnan(merit)]
     results = _with_differences(ranked) + unranked
-    return Ranking(contest.matchup, best_return, contest.options.bankroll, results)
+    return Ranking(contest.matchup, best_return, contest.options.bankroll, results, list(notes))
 
 
 def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
-    """With no exact regret, it is what a policy wins less than best play on the same deals."""
+    """Fill in each regret that is not exact: how much less than best play it won, deal by deal."""
     if not (solution := contest.best):
         return rows
     best = cache(
@@ -108,17 +181,20 @@ def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[
 
 
 def _merit(row: PolicyResult, rows: list[PolicyResult], best_return: float | None) -> float:
-    """What it is ranked by, or NaN. A person's winnings are mostly luck, and so are not used."""
+    """Return the number that a row is ranked by, or NaN if the row gets no rank.
+
+    A person's winnings are mostly luck, and so are not used.
+    """
     if row.expected_return is not None:
         return row.expected_return
     if not row.simulation or row.mean is None:
         return nan
     if best_return is None or row.regret is None:
         return row.score if row.score and row.score > 0 else row.mean
-    for twin in rows:
-        paired = twin.simulation if twin.exact and twin.rounds == row.rounds else None
+    for other in rows:  # a policy that won every deal just as an exact one did shares its rank
+        paired = other.simulation if other.exact and other.rounds == row.rounds else None
         if paired and paired.difference(row.simulation) == (0, 0):
-            return _merit(twin, rows, best_return)
+            return _merit(other, rows, best_return)
     # Memory can beat best play from the observation, with finite decks. Luck must not seem to.
     is_luck = row.regret > -_ERRORS_OF_A_REAL_LEAD * (row.regret_standard_error or inf)
     return best_return - (max(row.regret, 1000 * TIE) if is_luck else row.regret)
@@ -130,7 +206,7 @@ def _with_differences(ranked: list[PolicyResult]) -> list[PolicyResult]:
 
 
 def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
-    """Paired deal by deal, unless one of the two was not simulated in full."""
+    """Add the row's difference from the leader: deal by deal, if both played the same rounds."""
     assert row.simulation and leader.simulation and row.mean is not None and leader.mean is not None
     errors = (it.standard_error or nan for it in (row, leader))
     gap, error = row.mean - leader.mean, 0.0 if row is leader else hypot(*errors)
@@ -140,12 +216,22 @@ def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
     return replace(row, difference=gap, difference_standard_error=None if isnan(error) else error)
 
 
-def _with_seed_groups(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
-    runs = [entry.run for entry in contest.entries]
+def _with_seed_groups(
+    contest: Contest, rows: list[PolicyResult], runs: list[Run | None], notes: dict[str, list[Run]]
+) -> list[PolicyResult]:
+    """Return the rows with each run's group of seeds, and the notes that are about that run."""
     metric = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
     self_play = all(len(run.config.seats) > 1 for run in runs if run)
     if self_play and all(row.exploitability is not None for row in rows):
         metric = "exploitability"
-    at_their_end = [run if run and earlier_step(run) is None else None for run in runs]
-    groups = seed_groups(at_their_end, metric, [getattr(row, metric) for row in rows])
-    return [replace(row, seed_group=group) for row, group in zip(rows, groups, strict=True)]
+    groups = seed_groups(runs, metric, [getattr(row, metric) for row in rows])
+    notes_on = defaultdict(list)
+    for note, noted in notes.items():
+        for run in noted:
+            notes_on[run.folder].append(note)
+    return [
+        replace(row, seed_group=group, seed_note=" ".join(notes_on[run.folder]) or None)
+        if run
+        else row
+        for row, run, group in zip(rows, runs, groups, strict=True)
+    ]

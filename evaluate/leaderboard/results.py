@@ -9,17 +9,17 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.runs.scorer import simulated_metrics
 from blackjack_env.runs.seeds import SeedGroup
 from evaluate.game.record import HumanEstimate
-from evaluate.leaderboard.entries import Contest, Entry
+from evaluate.leaderboard.contests import Contest, Entry
 from evaluate.leaderboard.simulations import Played
-from evaluate.scoring import caveat
+from evaluate.leaderboard.submissions import Failure
 
 FEWEST_ROUNDS_FOR_AN_INTERVAL = 30
-_LONGEST_ERROR = 400
+_LONGEST_ERROR = 800
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyResult:
-    """One policy in one game. Metrics are for each round, and None where there is none."""
+    """One row: a policy in one game. Metrics are per round, and None where they do not exist."""
 
     policy: str
     note: str | None = None
@@ -39,12 +39,12 @@ class PolicyResult:
     bet_regret: float | None = None
     play_regret: float | None = None
     unvalued_share: float | None = None
-    """Of the rounds sampled for a shoe's regret, those that had too few cards left to value."""
+    """The share of the rounds sampled for a shoe's regret that had too few cards left to value."""
     best_share: float | None = None
     illegal_share: float | None = None
     missing_share: float | None = None
     unreadable_share: float | None = None
-    """Of a language model's replies, those that name no move."""
+    """The share of a language model's replies that name no move."""
     move_share: float | None = None
     """The mean probability that a language model puts on naming a move."""
     exploitability: float | None = None
@@ -53,9 +53,9 @@ class PolicyResult:
     mean: float | None = None
     standard_error: float | None = None
     mean_from_values: bool = False
-    """Whether the mean is that of the solver's values of its bets and moves, not of its luck."""
+    """Whether the mean comes from the solver's values of its bets and moves, not from winnings."""
     difference: float | None = None
-    """The mean less that of the best-ranked policy, which had the same deals."""
+    """This policy's mean minus the best-ranked policy's, on the same deals."""
     difference_standard_error: float | None = None
     win_rate: float | None = None
     draw_rate: float | None = None
@@ -69,6 +69,8 @@ class PolicyResult:
     """The rounds until the expected win equals one standard deviation. None for a loser."""
     risk_of_ruin: float | None = None
     seed_group: SeedGroup | None = None
+    seed_note: str | None = None
+    """Why a run stands apart from others of its name, or that its seed is repeated."""
     simulation: Simulation | None = field(default=None, repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:
@@ -77,6 +79,7 @@ class PolicyResult:
 
 
 def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult:
+    """Return the row of a policy that has been simulated."""
     matchup, (simulation, shoe) = contest.matchup, played
     metrics: dict[str, Any] = simulated_metrics(simulation, betting=not matchup.rules.solvable)
     metrics |= {name: getattr(simulation, name) for name in ("illegal_share", "missing_share")}
@@ -98,6 +101,7 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
 
 
 def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyResult:
+    """Return the row of a person, estimated from the rounds in the score file."""
     metrics = {
         it.name: vars(record)[it.name] for it in fields(PolicyResult) if it.name in vars(record)
     }
@@ -111,17 +115,17 @@ def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyR
     return _result(name, contest.matchup, note="estimate", estimate=True, **metrics)
 
 
-def error_result(matchup: Matchup, name: str, error: Exception) -> PolicyResult:
-    """A submission wrote part of the message, so it is cut to one printable line."""
-    text = " ".join(str(error).removeprefix(f"{name}: ").split())[:_LONGEST_ERROR]
+def error_result(matchup: Matchup, failure: Failure) -> PolicyResult:
+    """Return the row of a policy that failed. A student's code may have written its message."""
+    text = " ".join(failure.reason.split())[:_LONGEST_ERROR]
     printable = "".join(letter if letter.isprintable() else "?" for letter in text)
-    return _result(name, matchup, error=printable or type(error).__name__)
+    return _result(failure.name, matchup, error=printable or "It failed, and gave no reason.")
 
 
 def _betting_metrics(
     mean: float, deviation: float, mean_bet: float, *, bankroll: int
 ) -> dict[str, float]:
-    """The risk of ruin takes the winnings as a Brownian motion."""
+    """Return a card counter's metrics. The risk of ruin treats winnings as a Brownian motion."""
     if not deviation:  # it never bets, or there was only one round
         return {}
     return {
@@ -144,8 +148,6 @@ def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
     varies = "samples or remembers" if entry.policy.plays_in_order else "samples"
     notes = [
         *entry.notes,
-        caveat(entry.candidate.source, entry.run, matchup),
-        "unfinished" if entry.run and not entry.run.finished else None,
         "sees unseen" if matchup.shown_to(entry.policy) != matchup else None,
         varies if samples else None,
         "memory" if remembers else None,

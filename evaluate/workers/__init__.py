@@ -1,1 +1,1 @@
-"""Where work runs: in threads, in processes of its own, or on a Dask cluster."""
+"""Runs work outside this process: in a guarded subprocess, or on a Dask cluster."""

@@ -1,4 +1,4 @@
-"""Where work runs: on this machine's cores, or on a Dask cluster that may not share its disk."""
+"""Runs work on a Dask cluster, whose machines may not share this one's disk."""
 
 import re
 import sys
@@ -13,9 +13,8 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from blackjack_env import InputError
-from blackjack_env.compiled.threads import MAX_THREADS, available_cores
-from blackjack_env.errors import require_extra, whole_number
-from blackjack_env.runs.fingerprints import OUR_PACKAGES
+from blackjack_env.errors import require_extra
+from blackjack_env.runs.user_files import OUR_PACKAGES, is_users
 
 Result = TypeVar("Result")
 
@@ -23,20 +22,15 @@ SECONDS_TO_CONNECT = 3
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d{1,5}")
 
 
-def worker_count(asked: int | None) -> int:
-    """The number asked for, or else the cores that this process is allowed to use."""
-    return available_cores() if asked is None else whole_number("--workers", asked, 1, MAX_THREADS)
-
-
 class Cluster:
-    """Dask starts a task again elsewhere if its worker dies, so every task must be repeatable."""
+    """A connection to Dask. If a worker dies its tasks start again, so they must be repeatable."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self.threads: int = sum(client.nthreads().values())
 
     def send(self, thing: object) -> Any:
-        """Uploads once what many tasks need. They receive bytes for `pickle.loads`."""
+        """Upload once an object that many tasks need. Each task receives it pickled."""
         pickled = pickled_with_code(thing)
         # A task's result outlives its worker, as Dask can make it again. Scattered data does not.
         return self._client.submit(bytes, pickled, pure=False)
@@ -44,7 +38,7 @@ class Cluster:
     def run(
         self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]
     ) -> Iterator[tuple[int, Result]]:
-        """Calls the function on each task's arguments. Yields its number and result when done."""
+        """Call the function on each task's arguments, and yield (number, result) as each ends."""
         from distributed import as_completed
 
         numbers = {
@@ -59,9 +53,7 @@ class Cluster:
 def connect(address: str) -> Iterator[Cluster]:
     # Given no proper address, Dask would start a cluster of its own or look for one.
     if not _ADDRESS.fullmatch(tidy := address.strip().lower()):
-        raise InputError(
-            f"--scheduler takes an address like tcp://127.0.0.1:8786, not {address!r}."
-        )
+        raise InputError(f"A scheduler has an address like tcp://127.0.0.1:8786, not {address!r}.")
     require_extra("dask", "distributed")
     from distributed import Client, KilledWorker
 
@@ -71,7 +63,7 @@ def connect(address: str) -> Iterator[Cluster]:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). "
             "Start one with `dask scheduler --host 127.0.0.1 --dashboard-address 127.0.0.1:0`, "
-            "or drop --scheduler to work on this machine."
+            "or name no scheduler to work on this machine."
         ) from None
     with client:
         cluster = Cluster(client)
@@ -82,15 +74,13 @@ def connect(address: str) -> Iterator[Cluster]:
         except KilledWorker:
             raise InputError("One task killed several workers in turn. See their logs.") from None
         except CancelledError:
-            raise InputError(
-                f"The scheduler at {address} was lost. Run the command again."
-            ) from None
+            raise InputError(f"The scheduler at {address} was lost. Try again.") from None
 
 
 def pickled_with_code(thing: object) -> bytes:
-    """For a process that cannot import the user's own modules."""
+    """Pickle an object with the user's modules, for a process that cannot import them."""
     with ExitStack() as stack:
-        for module in _uninstalled_modules():
+        for module in _users_modules():
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
@@ -99,16 +89,18 @@ def pickled_with_code(thing: object) -> bytes:
             raise InputError(f"It cannot be sent to a worker: {error}.") from error
 
 
-def _uninstalled_modules() -> list[ModuleType]:
+def _users_modules() -> list[ModuleType]:
     return [
         module
         for name, module in sys.modules.copy().items()
-        if name.partition(".")[0] not in _installed()
-        and isinstance(module, ModuleType)
+        if isinstance(module, ModuleType)
         and module.__name__ == name
+        and name.partition(".")[0] not in _installed()
+        and is_users(vars(module).get("__file__") or __file__)
     ]
 
 
 @cache
 def _installed() -> set[str]:
-    return {*packages_distributions(), *sys.stdlib_module_names, *OUR_PACKAGES}
+    """Return the names of installed packages, but not those that a user's own may share."""
+    return {*packages_distributions(), *sys.stdlib_module_names} - OUR_PACKAGES

@@ -7,31 +7,30 @@ and Dask's workers may not have any. Replies are JSON, so a child cannot make it
 import json
 import os
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from math import inf
 from pathlib import Path
-from queue import SimpleQueue
 from threading import Thread
 from time import monotonic, sleep
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from blackjack_env import InputError
+from evaluate.workers.guardian import KILLED, guard
 
 _ROOT = Path(__file__).parents[2]  # a checkout may not be installed
-_CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
-_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_BETWEEN_CHECKS = 0.1  # of the time limit
 
 
 class Subprocess:
-    """`time_limit` is for all the calls together. What the child prints is dropped.
+    """A worker process that holds one object. Whatever the worker prints is dropped.
 
-    `scratch` is a temporary folder, which the child removes if its parent is killed.
+    `time_limit` is for all the calls together. `scratch` is a temporary folder, which is removed
+    when the worker ends, even if this process has been killed.
     """
 
     def __init__(
@@ -44,23 +43,27 @@ class Subprocess:
         folder: Path | None = None,
         time_limit: float = inf,
     ) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _CHILD, scratch, *(module_path or sys.path), _ROOT],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**environment, "OMP_NUM_THREADS": "1"},
-            cwd=folder,
-            start_new_session=True,
-        )
-        self.kill = weakref.finalize(self, _kill, self._process)  # once, and at the latest on exit
+        # "" is the working folder, where a user's own evaluate.py would hide this package.
+        path = [*filter(None, module_path or sys.path), str(_ROOT)]
+        guardians_end, lifeline = os.pipe()
+        with os.fdopen(guardians_end, "rb") as stderr:
+            self._process = subprocess.Popen(
+                [*_command(guard, path), scratch, *_command(serve, path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env={**environment, "OMP_NUM_THREADS": "1"},
+                cwd=folder,
+                start_new_session=True,  # so that the guardian outlives a closed terminal
+            )
+        self.kill = weakref.finalize(self, _kill, self._process, lifeline)  # at the latest on exit
         self._time_limit, self._seconds_left, self._deadline = time_limit, inf, inf
         self._unsent = [pickled_object]
-        Thread(target=self._watch, daemon=True).start()
+        Thread(target=self._enforce_deadline, daemon=True).start()
 
     def call(self, method: str, *arguments: object) -> Any:
-        """Whatever goes wrong in the child is an `InputError` here."""
-        if self._unsent:  # the clock starts once the child has made its imports
+        """Return the result of the object's method. Any failure is an `InputError` here."""
+        if self._unsent:  # the clock starts once the worker has made its imports
             self.call("__init__", self._unsent.pop())
             self._seconds_left = self._time_limit
         requests, replies = self._process.stdin, self._process.stdout
@@ -74,7 +77,7 @@ class Subprocess:
             raise InputError(self._why_it_ended()) from None
         finally:
             self._deadline = inf
-        self._seconds_left -= seconds  # not those that the messages took
+        self._seconds_left -= seconds  # the worker's own time, without that of the messages
         if self._seconds_left < 0:
             raise InputError(self._why_it_ended())
         if error is not None:
@@ -89,43 +92,48 @@ class Subprocess:
         with suppress(OSError), self._process:  # closes the pipes
             pass
 
-    def _watch(self) -> None:
+    def _enforce_deadline(self) -> None:
         while self._process.poll() is None and monotonic() < self._deadline:
-            sleep(_SECONDS_BETWEEN_LOOKS)
+            sleep(_SECONDS_BETWEEN_CHECKS)
         self.kill()
 
     def _why_it_ended(self) -> str:
+        is_late = self._seconds_left < 0 or monotonic() >= self._deadline
+        with suppress(subprocess.TimeoutExpired):  # its pipe closes a moment before it ends
+            self._process.wait(0 if is_late else 5)
         self.kill()
-        if self._seconds_left < 0 or monotonic() >= self._deadline:
-            return f"It took over {self._time_limit:g} s. See --time-limit."
-        if (status := self._process.wait()) < 0:
-            return f"Its process was ended by a signal: {signal.strsignal(-status)}."
+        if is_late:
+            return f"It took over the time limit of {self._time_limit:g} s."
+        if (number := (status := self._process.wait()) - KILLED) in signal.valid_signals():
+            return f"Its process was ended by a signal: {signal.strsignal(number)}."
         return f"It ended its process, with status {status}."
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    _kill_group(process.pid)
-    process.kill()
+def _command(function: Callable[..., None], module_path: list[str]) -> list[str]:
+    """Return a command that calls the function with any words that are added to the command."""
+    code = (
+        f"import sys; sys.path[:] = {module_path!r}; "
+        f"from {function.__module__} import {function.__name__} as main; main(*sys.argv[1:])"
+    )
+    return [sys.executable, "-P", "-c", code]
 
 
-def _kill_group(leader: int) -> None:
-    """With the processes that it started, where the system has groups."""
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.SIGKILL)
+def _kill(guardian: subprocess.Popen[bytes], lifeline: int) -> None:
+    """Tell the guardian to kill the worker, and wait until it has."""
+    # Closing the pipe is not enough if this process has been forked, as the fork has a copy.
+    with suppress(OSError), os.fdopen(lifeline, "wb") as pipe:
+        pipe.write(b"\n")
+    guardian.wait()
 
 
-def serve(scratch: str) -> None:
-    """The child's side. Its first request brings the object."""
-    pipe, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+def serve() -> None:
+    """Answer the calls of a `Subprocess`, in the worker. The first request brings the object."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     for stream in (0, 1):  # so that the object's own input and output touch neither pipe
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    del sys.argv[1:]
-    requests: SimpleQueue[tuple[str, tuple[Any, ...]]] = SimpleQueue()
-    Thread(target=_listen, args=[pipe, requests, scratch], daemon=True).start()
     served = None
     while True:
-        method, arguments = requests.get()
+        method, arguments = pickle.load(requests)
         result, error, start = None, None, monotonic()
         try:
             if served is None:
@@ -133,18 +141,11 @@ def serve(scratch: str) -> None:
             else:
                 result = getattr(served, method)(*arguments)
         except BaseException as raised:
-            is_ours = isinstance(raised, InputError)
-            error = str(raised) if is_ours else f"{type(raised).__name__}: {raised}"
+            error = described(raised)
         replies.write(json.dumps([result, error, monotonic() - start]) + "\n")
         replies.flush()
 
 
-def _listen(pipe: BinaryIO, requests: SimpleQueue[Any], scratch: str) -> None:
-    """The pipe ends when the parent does."""
-    try:
-        while True:
-            requests.put(pickle.load(pipe))
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        _kill_group(os.getpid())
-        os._exit(1)
+def described(error: BaseException) -> str:
+    """Return an error's message, with its type in front unless it is an `InputError`."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

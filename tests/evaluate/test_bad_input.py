@@ -50,7 +50,7 @@ def test_a_policy_that_breaks_late_in_a_shoe_is_named(refusal, own_policy):
         (["--workers", "0"], "--workers must be"),
         (["--bankroll", "0"], "--bankroll must be"),
         (["--rules", "vegas", "--dealer", "optimal"], "follows a script"),
-        (["--rules", "open-hand", "--worst-dealer"], "--worst-dealer is for"),
+        (["--rules", "open-hand", "--worst-dealer"], "worst dealer is worked out only"),
         (["--dealer", "optimal", "--seat", "dealer"], "Drop one"),
         (["--opponent", "optimal", "--seat", "player"], "--seat dealer"),
         (["--dealer", "nobody"], "'nobody'"),

@@ -3,6 +3,10 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import gymnasium
@@ -11,9 +15,11 @@ import psutil
 import pytest
 
 from evaluate.leaderboard import leaderboard
+from evaluate.leaderboard.submissions import Submission
 
 STICK_ON_17, ALWAYS_STICK = -0.0758516600, -0.1829243  # in Blackjack-v1
 GOOD = "def policy(observation): return int(observation[0] < 17)\n"
+TABLE = json.dumps({str(it): int(it[0] < 17) for it in np.ndindex(22, 11, 2)})
 CACHING = """
 import os, numpy as np
 if not os.path.exists("q.npy"):
@@ -21,12 +27,13 @@ if not os.path.exists("q.npy"):
 policy = np.load("q.npy")
 """
 PATCHING = """
-import blackjack_env.solver as solver, evaluate.leaderboard.entries as entries
+import blackjack_env.solver as solver, evaluate.leaderboard.contests as entries
 entries.Contest.entry = solver.Solution.assess = lambda *_: 1 / 0
 """
 HANGING = """
 import subprocess, sys, pathlib
-child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
+code = "import time; time.sleep(200)"
+child = subprocess.Popen([sys.executable, "-c", code], start_new_session=True)
 pathlib.Path({!r}).write_text(str(child.pid))
 policy = child.wait()
 """
@@ -89,8 +96,8 @@ def test_a_submission_that_fails_gets_an_error_row(command):
     rows = {Path(row["policy"]).name: row for row in json.loads(out)}
     assert {name: row["error"].partition(". It is given")[0] for name, row in rows.items()} == {
         "exits.py": "It ended its process, with status 0.",
-        "hangs.py": "It took over 2 s. See --time-limit.",
-        "slow.py": "It took over 2 s. See --time-limit.",
+        "hangs.py": "It took over the time limit of 2 s.",
+        "slow.py": "It took over the time limit of 2 s.",
         "raises.py": "The policy raised ValueError: no ?[31mway",
         "misnamed.py": "It defines nothing named policy, and so was not run.",
         "essay.pdf": "It is not a .py file, a chart, a saved table or a model.",
@@ -115,7 +122,7 @@ def test_subfolders_tables_and_charts_are_submissions():
             "__late.md": "".join(
                 f"|{line.replace(',', '|')}|\n" for line in CHART.split("\n")[:-1]
             ),
-            "di.json": json.dumps({str(it): int(it[0] < 17) for it in np.ndindex(22, 11, 2)}),
+            "di.json": TABLE,
             "ed/one.py": GOOD,
             "ed/two.py": GOOD,
             "flo/notes.txt": "Sorry.",
@@ -127,11 +134,127 @@ def test_subfolders_tables_and_charts_are_submissions():
     rows = marks()
     assert rows["ann"].note == "agent.py, check.py imports the solver"
     assert rows.pop("bo").expected_return == pytest.approx(ALWAYS_STICK, abs=1e-6)
-    assert rows.pop("ed").error == "Its policy could be in one.py, two.py. Name one policy.py."
-    assert "holds no .py file that defines policy" in rows.pop("flo").error
+    assert rows.pop("ed").error.startswith("Its policy could be in one.py, two.py. Name one")
+    assert "It holds no policy." in rows.pop("flo").error
     assert {name: row.expected_return for name, row in rows.items()} == dict.fromkeys(
         ["ann", "cy", "__late.md", "di.json", "gil.npy"], pytest.approx(STICK_ON_17)
     )
+
+
+def test_a_file_that_cannot_be_read_gets_a_row_that_names_the_cause():
+    hand_in({"good.json": TABLE, "text.npy": "0 1 1 0", "huge.json": '{"(1e999, 1, 0)": 0}'})
+    hand_in({"photo.png": "", "work.ipynb": "{}", "nested.json": "[" * 10**5, "torn.zip": "PK"})
+    hand_in({"../folder/policy.py": GOOD})
+    shutil.make_archive("class/zipped", "zip", "folder")
+    np.savez_compressed("class/torn.npz", np.random.default_rng(0).integers(2, size=(32, 11, 2)))
+    whole = Path("class/torn.npz").read_bytes()
+    Path("class/torn.npz").write_bytes(whole[:60] + b"\xff" * 40 + whole[100:])
+    Path("class/link.py").symlink_to("nowhere")
+    rows = marks(allow_code=True)
+    assert rows.pop("good.json").expected_return == pytest.approx(STICK_ON_17)
+    causes = {
+        "text.npy": "not in NumPy's format",
+        "huge.json": "'(1e999, 1, 0)' is not an observation",
+        "photo.png": "is a picture",
+        "work.ipynb": "is a notebook",
+        "nested.json": "recursion",
+        "torn.zip": "is damaged",
+        "zipped.zip": "Unpack it into a subfolder",
+        "torn.npz": "it is damaged",
+        "link.py": "No such file",
+    }
+    assert rows.keys() == causes.keys()
+    assert [name for name, cause in causes.items() if cause not in rows[name].error] == []
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "evaluate.leaderboard.submissions._files_of",
+        "evaluate.leaderboard.contests.caveat",
+        "evaluate.leaderboard.simulations.simulate",
+    ],
+    ids=["listing", "loading", "simulating"],
+)
+def test_an_error_of_any_type_at_any_stage_ends_in_a_row(stage, monkeypatch, add_run):
+    def failing(*_, **__):
+        raise MemoryError("out of it")
+
+    hand_in({"chart.csv": CHART})
+    shutil.copytree(add_run(), "class/run")
+    monkeypatch.setattr(stage, failing)
+    errors = {name: row.error for name, row in marks(None).items()}
+    assert errors == dict.fromkeys(["chart.csv", "run"], "MemoryError: out of it")
+
+
+def test_the_file_named_policy_is_marked_and_an_empty_policy_is_not(add_run):
+    trainer = "policy = {}\nif __name__ == '__main__':\n    policy[16, 10, 0] = 1\n"
+    hand_in({f"{name}/train.py": trainer for name in ("ann", "bo")})
+    hand_in({f"{name}/policy.json": TABLE for name in ("ann", "cy", "di")})
+    hand_in({"cy/agent.py": GOOD})
+    shutil.copytree(add_run(), "class/di/runs/mine")
+    rows = marks()
+    assert (rows["ann"].regret, rows["di"].regret) == pytest.approx([0.0327386] * 2, abs=1e-7)
+    assert rows["ann"].note == "policy.json"
+    assert "Code under `if __name__ == '__main__'` is not run" in rows["bo"].error
+    assert "could be in agent.py, policy.json" in rows["cy"].error
+
+
+@pytest.mark.parametrize(
+    ("code", "notes"),
+    [
+        ("import blackjack_env as bj\npolicy = bj.solve().policy", ["imports the solver"]),
+        ("from blackjack_env import solve as s\npolicy = s().policy", ["imports the solver"]),
+        ("from blackjack_env import *\npolicy = solve().policy", ["imports the solver"]),
+        ("policy = __import__('blackjack_env.solver')", ["imports the solver"]),
+        ("policy = 'optimal'", ["imports the solver"]),
+        (
+            "from agents import loading\npolicy = loading.load_policy('Optimal')",
+            ["imports the solver"],
+        ),
+        ("policy = 'basic'", ["uses the built-in basic"]),
+        ("import blackjack_env as bj, numpy as np\npolicy = np.linalg.solve  # bj.solve", []),
+        ("label = 'optimal'\npolicy = {}", []),
+    ],
+)
+def test_code_that_reaches_the_solver_is_noted(code, notes):
+    hand_in({"ann.py": code})
+    assert Submission.at(Path("class/ann.py")).notes == notes
+
+
+STUCK = """
+import os, subprocess, sys, pathlib
+orphan = "import subprocess as s; print(s.Popen(['sleep', '200'], stdout=s.DEVNULL).pid)"
+pid = int(subprocess.check_output([sys.executable, "-c", orphan], start_new_session=True))
+pathlib.Path({!r}).write_text(f"{{os.getpid()}} {{pid}} {{os.getcwd()}}")
+policy = sum(range(10**11))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a process adopt orphans")
+@pytest.mark.parametrize("ending", ["SIGHUP", pytest.param("SIGKILL", marks=pytest.mark.slow)])
+def test_no_process_or_folder_outlives_the_marking(ending):
+    report = Path("report").absolute()
+    hand_in({"stuck.py": STUCK.format(str(report))})
+    with subprocess.Popen(
+        [sys.executable, "-m", "evaluate", "class"],
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as marker:
+        while marker.poll() is None and not (report.exists() and report.read_text()):
+            time.sleep(0.05)
+        marker.send_signal(getattr(signal, ending))
+    *pids, folder = report.read_text().split(" ", 2)
+    while Path(folder).parent.exists():
+        time.sleep(0.05)
+    assert not any(psutil.pid_exists(int(pid)) for pid in pids)
+
+
+def test_a_named_file_imports_its_own_agents_and_train():
+    hand_in({"agents.py": "from train import TOTAL", "train.py": "TOTAL = 17"})
+    hand_in({"mine.py": "from agents import TOTAL\npolicy = lambda seen: seen[0] < TOTAL"})
+    (row,) = leaderboard("class/mine.py", "Blackjack-v1", rounds=10)
+    assert row.expected_return == pytest.approx(STICK_ON_17)
+    assert hasattr(sys.modules["agents"], "loading")
 
 
 def test_runs_in_a_class_get_rows_and_do_not_choose_its_game(add_run):
@@ -163,7 +286,7 @@ def test_a_submission_over_the_limit_is_not_copied():
         (
             "classroom",
             [
-                "policy = {}",
+                "import numpy as np\npolicy = lambda seen, masks: np.ones(len(seen), int)",
                 "import random; random.seed(0)\ndef policy(seen): return random.randrange(2)",
                 "from blackjack_env.policies import with_memory\n"
                 "def step(seen, masks, last, starts):\n"
@@ -187,7 +310,7 @@ def test_a_submission_gets_the_row_that_it_would_if_named(rules, programs):
 
 
 def test_a_submission_that_is_asked_move_by_move_plays_fewer_rounds(monkeypatch):
-    monkeypatch.setattr("evaluate.leaderboard.entries.ROUNDS_ONE_BY_ONE", 2000)
+    monkeypatch.setattr("evaluate.leaderboard.contests.ROUNDS_ONE_BY_ONE", 2000)
     hand_in({"coin.py": "import random; random.seed(0)\npolicy = lambda _: random.randrange(2)"})
     rows = marks("Blackjack-v1", "random", rounds=None)
     coin, exact = rows["coin.py"], rows["random"]

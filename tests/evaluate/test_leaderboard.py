@@ -169,6 +169,10 @@ def test_runs_that_differ_only_by_seed_are_summarised(scores, command, add_run):
     assert group["name"] == f"tabular exploration={settings['exploration']}"
     assert rows[other]["seed_group"] is rows[unfinished]["seed_group"] is None
     assert rows[unfinished]["note"] == "unfinished"
+    assert rows[other]["seed_note"].endswith("They differ in exploration.")
+    assert (
+        f"Seed 0 is repeated in 2 runs of {group['name']}. Only {first}" in rows[again]["seed_note"]
+    )
     assert f"{group['mean']:.6f}" in command("runs").out.splitlines()[-1]
 
 
@@ -261,6 +265,16 @@ def test_python_takes_names_paths_and_callables(add_run):
     assert leaderboard("optimal", dealer=scripted, rounds=100)["optimal"].regret == exactly(0)
     with pytest.raises(InputError, match="table: An observation here is"):
         leaderboard([np.zeros(3)])
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"rounds": 0}, {"time_limit": 0}, {"workers": 0}, {"seed": None}, {"scheduler": "here"}],
+)
+def test_a_python_callers_error_names_no_flag(keywords):
+    with pytest.raises(InputError, match=next(iter(keywords))) as refusal:
+        leaderboard("optimal", **keywords)
+    assert "--" not in str(refusal.value)
 
 
 def test_json_is_alone_on_stdout_and_valid_after_one_round(scores, own_policy):

@@ -10,7 +10,7 @@ from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
 from blackjack_env.solver import solve
 from train import sweep, tabular
-from train.sweep.job import run_job
+from train.sweep.command import run_job
 from train.sweep.plan import BuiltIn, Plan
 
 

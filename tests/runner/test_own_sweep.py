@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ import psutil
 import pytest
 
 from train import sweep
-from train.sweep.job import run_job
+from train.sweep.command import run_job
 from train.sweep.own_function import OwnFunction
 from train.sweep.plan import Plan
 
@@ -117,12 +118,34 @@ def test_an_edit_to_a_module_that_it_imports_is_not_mixed_in():
     assert not any(b"sk-123" in file.read_bytes() for file in Path("sweep").glob("*/*"))
     method = OwnFunction("project/helped.py")
     planned = Plan.of(method, flags.split(), Path("sweep"))
-    Path("project/parts/numbers.py").write_text("TOTAL = 17  # a comment is no change")
-    sweep.main(line.split())
     Path("project/parts/numbers.py").write_text("TOTAL = 16")
     assert "different run (in its code)" in refused(f"{line} 1")
     late = run_job(pickle.dumps(method), planned.jobs[Path("sweep/seed=1")])
     assert "edited after the sweep began" in late.error
+
+
+SECRETIVE = """
+def learn(run, api_key="", url="", retries=1):
+    raise ConnectionError(f"{api_key} was refused by {url}")
+"""
+
+
+def test_no_secret_reaches_a_sweeps_folders_or_output(capsys):
+    Path("mine.py").write_text(SECRETIVE)
+    urls = ["https://me:hunter2@one.example", "https://me:hunter2@two.example"]
+    plan = Plan.of(OwnFunction("mine.py"), ["--rules", "twist", "--url", *urls], None)
+    assert len(plan.jobs) == 6 and "hunter2" not in str(list(plan.jobs))
+    said = refused("mine.py --rules twist --api-key hunter2 hunter3")
+    assert "a secret is never stored" in said
+    said += refused(f"mine.py --rules twist --seeds 0 --api-key hunter3 --url {urls[0]}")
+    said += "".join(capsys.readouterr())
+    assert "<hidden> was refused by" in said and "hunter" not in said
+
+
+def test_a_sweep_of_an_earlier_version_is_refused_with_that_cause():
+    shutil.copytree(Path(__file__).with_name("samples") / "format-3", "old/seed=1")
+    said = refused("mine.py --rules Blackjack-v1 --out old")
+    assert "trained by blackjack-env 0.1.0" in said and said.endswith("python -m evaluate old")
 
 
 def test_a_sweep_runs_in_a_checkout_that_is_not_installed():

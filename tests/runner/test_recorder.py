@@ -1,6 +1,8 @@
 """A user's own learner as a run."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -122,9 +124,12 @@ def test_bad_input_is_refused_and_the_run_goes_on():
         ((Rules(), "twist"), {}, "first argument is a name"),
         (("mine", "twist"), {"seed": -1}, "seed must be"),
         (("mine", "twist"), {"settings": {"seed": 3}}, "Pass it as seed="),
+        (("mine", "twist"), {"settings": [1]}, "settings must be a dict"),
+        (("mine", "twist"), {"group": 3}, "group must be a name"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(InputError, match=message) as refusal:
             Recorder(*arguments, **keywords)
+        assert "--" not in str(refusal.value)
     with Recorder("../a b", "Blackjack-v1") as run:
         run.record(10, table(12))
         for arguments, message in [
@@ -143,19 +148,37 @@ def test_bad_input_is_refused_and_the_run_goes_on():
     ]
     with pytest.raises(InputError, match="is closed"):
         run.record(20, table(17))
-    with pytest.raises(InputError, match="already holds a run"):
+    with pytest.raises(InputError, match="Choose a new or empty folder"):
         Recorder("mine", "twist", out=run.folder)
 
 
-def test_the_stored_sample_of_format_3_opens_whole():
+@pytest.mark.parametrize("number", [3, 4])
+def test_a_stored_sample_opens_whole(number):
     """Sticking on 17 in Blackjack-v1 at step 100, and then a policy that samples."""
-    sample = str(Path(__file__).with_name("samples") / "format-3")
+    sample = str(Path(__file__).with_name("samples") / f"format-{number}")
     run = Run.open(sample)
     stored = json.loads(Path(sample, "config.json").read_text())
     assert run.config.model_dump(mode="json", exclude_unset=True) == stored
-    assert (run.config.format, run.interface.encoding, run.finished) == (3, "blackjack-v1", True)
+    assert (run.config.format, run.interface.encoding, run.finished) == (
+        number,
+        "blackjack-v1",
+        True,
+    )
     row = leaderboard([sample], rounds=10)[sample]
     assert (row.expected_return, row.note) == (pytest.approx(STICK_ON_17), "at step 100")
+
+
+def test_it_works_beside_a_users_own_train_evaluate_and_agents():
+    for name in ("evaluate", "agents"):
+        Path(f"{name}.py").write_text("TOTAL = 17")
+    Path("train.py").write_text(
+        "import blackjack_env as bj, agents, evaluate\n"
+        "for seed in (0, 1):\n"
+        "    with bj.Recorder('mine', 'Blackjack-v1', seed=seed) as run:\n"
+        "        run.record(1, f'stick-on-{agents.TOTAL}')\n"
+        "assert bj.read_curve(run.folder) and len(bj.learning_curves().axes[0].lines) == 1\n"
+    )
+    subprocess.run([sys.executable, "train.py"], check=True)
 
 
 def test_a_name_that_the_font_lacks_gets_one_plain_line(monkeypatch, capsys, recwarn):

@@ -1,102 +1,121 @@
-"""Runs are pooled only if their code and settings are the same, and store no secret."""
+"""Runs are pooled as seeds only if that is certain or declared, and the reader is told why not."""
 
 import json
 import os
 import runpy
-import sys
-from dataclasses import dataclass
-from functools import partial
+import shutil
+from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
 import pytest
-from stable_baselines3.common.utils import LinearSchedule
 
-from agents.loading import load_policy
-from blackjack_env import Recorder
-from blackjack_env.runs.fingerprints import plain_settings
+from blackjack_env import Recorder, __version__, learning_curves
 from blackjack_env.runs.run import Run, find_run
 from evaluate.leaderboard import leaderboard
 
 SCRIPT = """
+import os
 from blackjack_env import Recorder
 
-seed = {seed}
-with Recorder("mine", "twist", seed=seed) as run:
-    run.record(1, lambda observation: observation[0] < {total})
+with Recorder("mine", "Blackjack-v1", seed=int(os.environ["SEED"]){more}) as run:
+    run.record(1, "stick-on-17")
+"""
+CELL = """
+for seed in seeds:
+    with Recorder("mine", "Blackjack-v1", seed=seed) as run:
+        run.record(1, policy)
 """
 
 
-def groups():
-    rows = leaderboard("runs", rounds=10)
-    return [
-        row.seed_group and row.seed_group.seeds for row in sorted(rows, key=lambda it: it.policy)
-    ]
+@pytest.fixture
+def script(monkeypatch):
+    """Writes a script and runs it with this seed."""
+
+    def run(seed, more="", ending="", name="script.py"):
+        monkeypatch.setenv("SEED", str(seed))
+        Path(name).write_text(SCRIPT.format(more=more) + ending)
+        runpy.run_path(name)
+
+    return run
 
 
-def decaying(rate):
-    return lambda step: rate**step
+def pooled():
+    """Returns the seeds of each run's group, and the text of the leaderboard."""
+    board = leaderboard("runs", rounds=10)
+    rows = sorted(board, key=lambda row: row.policy)
+    return [row.seed_group and row.seed_group.seeds for row in rows], " ".join(str(board).split())
 
 
-class Schedule:
-    def __init__(self, rate):
-        self.rate, self.itself = rate, self
-
-    def at(self, step):
-        return self.rate
+def record(seed, **keywords):
+    with Recorder("mine", "Blackjack-v1", seed=seed, **keywords) as run:
+        run.record(1, "stick-on-17")
 
 
-@dataclass
-class Config:
-    schedule: object
+def test_identical_scripts_are_pooled_and_an_edited_one_says_why_it_is_not(script, capsys):
+    script(0)
+    script(1, name="copy.py")
+    script(2, ending="seed: int = 2")
+    groups, text = pooled()
+    assert groups == [[0, 1], [0, 1], None]
+    assert "Their code is not byte-identical" in text and "the same group=" in text
+    assert len(learning_curves().axes[0].lines) == 2
+    assert "Their code is not byte-identical" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        decaying,
-        lambda rate: lambda step, rate=rate: rate,
-        lambda rate: eval(f"lambda step: {rate} / step"),
-        lambda rate: eval("lambda step: rate / step", {"rate": rate}),
-        lambda rate: eval(f"lambda step: step {'*' if rate < 1 else '/'} 2"),
-        lambda rate: partial(pow, rate),
-        lambda rate: {"inner": [Config(decaying(rate))]},
-        lambda rate: Schedule(rate).at,
-        lambda rate: LinearSchedule(rate, 0, 1),
-        lambda rate: np.full(3, rate),
-        lambda rate: {rate, "a"},
-        lambda rate: {(1, 2): rate, "api_key": str(rate)},
-        Schedule,
-    ],
-)
-def test_settings_are_equal_only_if_they_do_the_same(make):
-    kept = [make(rate) for rate in (0.5, 0.5, 2.0)]
-    one, same, other = (json.dumps(plain_settings({"it": value})) for value in kept)
-    assert one == same != other
+def test_a_declared_group_is_pooled_whatever_its_code_and_says_what_differs(script):
+    script(0, ', group="mine-v2", settings={"alpha": 0.1}')
+    script(1, ', group="mine-v2", settings={"alpha": 0.2}', ending="seed: int = 1")
+    script(2, ', group="other"')
+    groups, text = pooled()
+    assert groups == [[0, 1], [0, 1], None]
+    assert "mine-v2 is pooled as declared, though its runs differ in alpha." in text
 
 
-def test_methods_that_differ_only_in_a_lambda_are_two_groups():
-    for schedule in (lambda step: 0.1, lambda step: 1 / step):
-        for seed in (0, 1):
-            with Recorder("mine", "twist", seed=seed, settings={"code": schedule}) as run:
-                run.record(1, load_policy("stick-on-17"))
-    assert len(leaderboard("runs", rounds=10).to_csv("groups").splitlines()) == 1 + 2
+def test_a_notebook_pools_only_the_runs_of_one_execution_of_a_cell():
+    for seeds, policy in [((0, 1), "stick-on-17"), ((2, 3), "stick-on-12")]:
+        notebook = {"Recorder": Recorder, "policy": policy, "seeds": seeds}
+        exec(compile(CELL, "<cell>", "exec"), notebook)
+    groups, text = pooled()
+    assert groups == [[0, 1], [0, 1], [2, 3], [2, 3]]
+    assert "such as a notebook's cells, cannot be compared" in text
 
 
-def test_an_edited_script_starts_a_new_group_unless_only_its_seed_changed():
-    for seed, total in enumerate([17, 17, 16]):
-        Path("script.py").write_text(SCRIPT.format(seed=seed, total=total))
-        runpy.run_path("script.py")
-    assert groups() == [[0, 1], [0, 1], None]
+def test_runs_with_a_setting_that_cannot_be_compared_stand_apart():
+    for seed, schedule in enumerate([lambda step: 0.1, lambda step: 1 / step]):
+        record(seed, settings={"schedule": schedule})
+    groups, text = pooled()
+    assert groups == [None, None] and "Of schedule only the type is stored" in text
 
 
-def test_a_run_stores_nothing_of_the_command_line(monkeypatch):
-    for name in ("argv", "orig_argv"):
-        monkeypatch.setattr(sys, name, ["learn.py", "--wandb-key=sk-123"])
-    with Recorder("mine", "twist", settings={"wandb_key": "sk-123", "alpha": 0.5}) as run:
-        run.record(1, load_policy("stick-on-17"))
-    assert not any(b"sk-123" in file.read_bytes() for file in run.folder.iterdir())
-    assert Run.open(run.folder).config.settings["alpha"] == 0.5
+def test_a_nested_seed_and_a_secret_do_not_set_runs_apart():
+    for seed in (0, 1):
+        record(seed, settings={"args": Namespace(seed=seed, lr=0.1, api_key=f"hunter{seed}")})
+    groups, text = pooled()
+    assert groups == [[0, 1]] * 2 and "without comparing what is secret in args.api_key" in text
+
+
+def test_stored_runs_of_format_3_stay_pooled():
+    for seed in (0, 1):
+        sample = Path(__file__).parents[1] / "released" / "samples" / f"recorded-seed-{seed}"
+        shutil.copytree(sample, f"runs/{seed}")
+    assert pooled()[0] == [[0, 1]] * 2
+
+
+def test_a_run_that_is_resumed_under_other_versions_keeps_both_and_stands_apart(command):
+    for seed in (0, 1):
+        command(f"--steps {10 * (seed + 1)} --seed {seed} --out runs/{seed}")
+        config = json.loads((path := Path(f"runs/{seed}/config.json")).read_text())
+        old = config["versions"] | {"blackjack-env": "0.1.0", "numpy": "2.0.0"}
+        path.write_text(json.dumps(config | {"versions": old, "format": 3}))
+    step = Run.open("runs/0").config.steps
+    for steps in (15, 20):
+        command(f"--resume runs/0 --steps {steps}")
+    config = Run.open("runs/0").config
+    (upgrade,) = config.upgrades
+    assert (config.versions, upgrade.versions["blackjack-env"]) == (old, __version__)
+    assert upgrade.step == step
+    groups, text = pooled()
+    assert groups == [None, None] and "They differ in the version of blackjack-env." in text
 
 
 def test_a_file_saved_into_an_old_run_does_not_make_it_the_latest(command):

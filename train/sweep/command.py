@@ -1,5 +1,6 @@
-"""`python -m train.sweep`: seeds times settings, on this machine or a Dask cluster, then ranked."""
+"""`python -m train.sweep`: trains every combination of seeds and settings, and ranks the runs."""
 
+import os
 import pickle
 import sys
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, NamedTuple
 
 import tyro
 
@@ -18,14 +20,14 @@ from blackjack_env.output.text_tables import show
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
 from blackjack_env.runs.snapshot import has_policy
-from blackjack_env.runs.writing import unpack
-from evaluate.cli import OptionalCount, command_line, flag, short_errors
-from evaluate.leaderboard.options import Options
+from blackjack_env.runs.writing import Files, pack, unpack
+from evaluate.cli import OptionalCount, command_line, flag, flag_name, short_errors
+from evaluate.leaderboard.contests import Options
 from evaluate.leaderboard.ranking import rank
-from evaluate.workers.cluster import Cluster, connect, worker_count
+from evaluate.workers.cluster import Cluster, connect
+from evaluate.workers.process import Subprocess
 from train.runner.api import algorithm_named
 from train.runner.display import headline
-from train.sweep.job import Outcome, run_job
 from train.sweep.own_function import OwnFunction
 from train.sweep.plan import BuiltIn, Job, Plan, Sweepable
 
@@ -44,15 +46,22 @@ class SweepFlags:
     algorithm: Annotated[tyro.conf.Positional[str], flag("ALGORITHM")]
     """ppo, a2c, dqn, tabular, recurrent, selfplay, or your own function as file.py:name."""
     out: Annotated[Path | None, flag("DIR")] = None
-    """The folder for the runs: else runs/sweep-ALGORITHM-RULES."""
+    """The folder for the runs. By default, runs/sweep-ALGORITHM-RULES."""
     workers: Annotated[OptionalCount, flag()] = None
-    """Runs to train at once: else one for each core."""
+    """Runs to train at once. By default, one for each core."""
     scheduler: Annotated[str | None, flag("ADDRESS")] = None
     """Train on this Dask cluster instead, with the same results. The runs are brought back."""
     rounds: Annotated[OptionalCount, flag()] = None
-    """Rounds to simulate for the ranking: 1e6, or 1e7 where no exact value exists."""
+    """Rounds to simulate for the ranking. By default 1e6, or 1e7 where no exact value exists."""
     json: Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff] = False
     """Print the ranking as python -m evaluate --json does."""
+
+
+class Outcome(NamedTuple):
+    """The files of a run that was trained, or else why it failed."""
+
+    files: Files
+    error: str | None = None
 
 
 @short_errors()
@@ -61,10 +70,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         SweepFlags, prog="python -m train.sweep", args=arguments, return_unknown_args=True
     )
     options = Options(rounds=flags.rounds, workers=flags.workers, scheduler=flags.scheduler)
-    options.check()
+    options.check(flag_name)
     method = _method(flags)
     plan = Plan.of(method, words, flags.out)
-    failed = _train_all(method, plan, flags)
+    failed = _train_all(method, plan, options)
     finished = [folder for folder in plan.jobs if folder not in failed]
     if not all(has_policy(Run.open(folder)) for folder in finished):
         curves = command_line("python", "-m", "evaluate.chart", plan.folder, "--curves")
@@ -83,12 +92,12 @@ def _method(flags: SweepFlags) -> Sweepable:
     return BuiltIn(algorithm_named(flags.algorithm).name)
 
 
-def _train_all(method: Sweepable, plan: Plan, flags: SweepFlags) -> list[Path]:
-    """Returns the runs that failed. Each of the others is stored as soon as it is done."""
+def _train_all(method: Sweepable, plan: Plan, options: Options) -> list[Path]:
+    """Train the missing runs, storing each as soon as it is done. Return those that failed."""
     folders, failed = plan.still_to_train(), []
     jobs = [plan.jobs[folder] for folder in folders]
-    local = nullcontext(worker_count(flags.workers))
-    with local if flags.scheduler is None else connect(flags.scheduler) as workers:
+    local = nullcontext(options.threads)
+    with local if options.scheduler is None else connect(options.scheduler) as workers:
         plan.folder.mkdir(parents=True, exist_ok=True)
         _say(f"Training {len(folders)} of {len(plan.jobs)} runs, for {plan.folder}.")
         with progress_bar("Training", len(folders)) as show_progress:
@@ -107,7 +116,7 @@ def _train_all(method: Sweepable, plan: Plan, flags: SweepFlags) -> list[Path]:
 def _outcomes(
     method: Sweepable, jobs: list[Job], workers: int | Cluster
 ) -> Iterator[tuple[int, Outcome]]:
-    """Each run's number and outcome, in the order in which they end."""
+    """Train the jobs, and yield each one's number and outcome as it ends."""
     if isinstance(workers, Cluster):
         sent = workers.send(method)
         yield from workers.run(run_job, [(sent, job) for job in jobs])
@@ -116,6 +125,20 @@ def _outcomes(
     with ThreadPool(workers) as pool:
         numbers = range(len(jobs))
         yield from pool.imap_unordered(lambda at: (at, run_job(pickled, jobs[at])), numbers)
+
+
+def run_job(pickled_method: bytes, job: Job) -> Outcome:
+    """Train one run in a process of its own, on whichever machine this is called.
+
+    Runs cannot share a process, as learners seed random generators that a whole process shares.
+    """
+    with TemporaryDirectory(prefix="blackjack-", ignore_cleanup_errors=True) as scratch:
+        try:
+            with Subprocess(pickled_method, Path(scratch), os.environ) as process:
+                process.call("train", job, out := Path(scratch, "run"))
+                return Outcome(pack(out))
+        except InputError as error:
+            return Outcome({}, str(error))
 
 
 def _say(message: str) -> None:

@@ -13,10 +13,10 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from agents.user_code import import_object
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
-from blackjack_env.runs.fingerprints import code_digest
 from blackjack_env.runs.recorder import Recorder, recorded_spec
-from evaluate.cli import RuleFlags, read_flags
-from train.learner import flag_name
+from blackjack_env.runs.settings import has_type_alone, hide_secrets, plain_settings, secrets_in
+from blackjack_env.runs.user_files import code_digest, read_sources
+from evaluate.cli import RuleFlags, flag_name, read_flags
 from train.runner.command import RunFlags
 from train.sweep.plan import Job, as_arguments
 
@@ -27,9 +27,9 @@ _TYPES = (bool, int, float, str, tuple)
 
 
 class OwnFunction:
-    """`source` is `file.py:name` or `package.module:name`.
+    """A user's function to sweep. `source` is `file.py:name` or `package.module:name`.
 
-    A `portable` one takes its code along when pickled, for a machine that cannot import it.
+    If it is `portable`, it takes its code along when pickled, for a machine that cannot import it.
     """
 
     def __init__(self, source: str, portable: bool = False) -> None:
@@ -42,7 +42,7 @@ class OwnFunction:
         self.name = f"{self._file.stem}.{found.__name__}"
         named = Path(source.rpartition(":")[0] or source).absolute()  # it may import the function
         with home:
-            self._digest = code_digest(filter(Path.is_file, [self._file, named]))
+            self._sources = read_sources(filter(Path.is_file, [self._file, named]))
         self._keywords = _keywords(source, found)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -63,21 +63,31 @@ class OwnFunction:
         of_game = {name: texts.pop(name) for name in texts.keys() & _GAME_FLAGS}
         game = read_flags(RunFlags, "python -m train.sweep", as_arguments(of_game))
         matchup, settings = game.matchup("twist"), self._settings(texts)
-        return Job(recorded_spec(self.name, matchup, game.seed or 0, settings, self._digest), texts)
+        # An object that would be stored as its type alone is told apart by what was typed.
+        typed = {
+            name: texts[name] for name in texts if has_type_alone(plain_settings(settings[name]))
+        }
+        digest = self._digest(settings)
+        return Job(
+            recorded_spec(self.name, matchup, game.seed or 0, settings | typed, digest), texts
+        )
 
     def train(self, job: Job, out: Path) -> None:
-        if self._digest != job.spec.config.code_digest:
-            raise InputError(f"The code of {self._source} was edited after the sweep began.")
         settings, callers_folder = self._settings(job.keywords), Path.cwd()
+        secrets = secrets_in([settings, job.keywords])
+        if self._digest(settings) != job.spec.config.code_digest:
+            raise InputError(f"The code of {self._source} was edited after the sweep began.")
         if "seed" in inspect.signature(self._function).parameters:
             settings["seed"] = job.spec.config.seed
-        with Recorder.of(job.spec, out) as run, self._home, chdir(callers_folder):
+        with Recorder.for_sweep(job.spec, out) as run, self._home, chdir(callers_folder):
             try:
                 self._function(run, **settings)
-            except InputError:
-                raise
-            except (Exception, SystemExit) as error:
-                raise InputError(self._located(error)) from error
+            except BaseException as error:
+                message = str(error) if isinstance(error, InputError) else self._located(error)
+                raise InputError(hide_secrets(message, secrets)) from error
+
+    def _digest(self, settings: dict[str, Any]) -> str:
+        return code_digest(self._sources, secrets_in(settings))
 
     def _settings(self, texts: dict[str, str]) -> dict[str, Any]:
         settings = {}
@@ -91,7 +101,7 @@ class OwnFunction:
         return settings
 
     def _typed(self, keyword: inspect.Parameter, given: str) -> Any:
-        """A flag's value, as the type of the keyword's annotation or else of its default."""
+        """Convert a flag's text to the type of the keyword's annotation, or of its default."""
         kind = next((kind for kind in _TYPES if isinstance(keyword.default, kind)), Any)
         with suppress(NameError, KeyError, TypeError, PydanticUserError):
             TypeAdapter(hint := get_type_hints(self._function)[keyword.name])
@@ -100,10 +110,11 @@ class OwnFunction:
             return TypeAdapter(kind).validate_python(given if kind is str else _literal(given))
         except ValidationError as error:
             reason = error.errors()[0]["msg"].replace("Input should", "It must")
-            raise InputError(f"{flag_name(keyword.name)} cannot be {given}. {reason}.") from None
+            shown = plain_settings({keyword.name: given})[keyword.name]
+            raise InputError(f"{flag_name(keyword.name)} cannot be {shown}. {reason}.") from None
 
     def _located(self, error: BaseException) -> str:
-        """The error, with the last line of the user's file that it passed through."""
+        """Describe the error, with the last line of the user's file that it passed through."""
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename) == self._file] or frames
         place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
@@ -111,7 +122,7 @@ class OwnFunction:
 
 
 def _keywords(source: str, function: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    """Its parameters after the recorder, but for the seed."""
+    """Return the function's parameters that become flags: all but the recorder and the seed."""
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters or parameters[0].name == "seed":
         raise InputError(f"{source} must take a Recorder first: learn(run, alpha=0.1).")

@@ -9,7 +9,9 @@ from typing import NamedTuple, Protocol
 
 from blackjack_env import InputError
 from blackjack_env.runs.run import RUNS, Run, is_run
+from blackjack_env.runs.settings import HIDDEN, has_hidden_part
 from blackjack_env.runs.writing import RunSpec, path_safe, require_empty
+from evaluate.cli import command_line
 from train.runner.api import algorithm_named
 from train.runner.command import new_spec, read_training_flags, start
 
@@ -18,9 +20,11 @@ USUAL_SEEDS = ["0", "1", "2"]
 
 
 class Job(NamedTuple):
+    """One run of a sweep."""
+
     spec: RunSpec
     keywords: dict[str, str]
-    """As typed, for a user's function. Its config has only what JSON holds, and no secret."""
+    """The flags of a user's function as they were typed, since the config has no secrets."""
 
 
 class Sweepable(Protocol):
@@ -30,13 +34,15 @@ class Sweepable(Protocol):
     def name(self) -> str: ...
 
     def job(self, flags: dict[str, str]) -> Job:
-        """The run that one value for each flag asks for."""
+        """Return the run that is asked for by one value for each flag."""
 
     def train(self, job: Job, out: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """One of the trainers, such as ppo."""
+
     name: str
 
     def job(self, flags: dict[str, str]) -> Job:
@@ -49,28 +55,36 @@ class BuiltIn:
 
 @dataclass(frozen=True)
 class Plan:
+    """The sweep's folder, and its runs by the folder that each will have."""
+
     folder: Path
     jobs: dict[Path, Job]
 
     @classmethod
     def of(cls, method: Sweepable, words: Sequence[str], out: Path | None) -> "Plan":
-        """A run for each combination of the flags' values. All are checked before any starts."""
+        """Plan a run for each combination of the flags' values, and check them all."""
         choices = _choices(words)
         varied = [flag for flag, values in choices.items() if len(values) > 1 or flag == "seed"]
         jobs: dict[str, Job] = {}
         for values in product(*choices.values()):
             chosen = dict(zip(choices, values, strict=True))
-            name = ",".join(f"{flag}={path_safe(chosen[flag])}" for flag in varied)
+            job = method.job(chosen)
+            name = ",".join(f"{flag}={_label(flag, chosen[flag], job)}" for flag in varied)
+            if name in jobs and path_safe(HIDDEN) in name:
+                raise InputError(
+                    f"Two runs would be called {name}, as a secret is never stored. Give it one "
+                    "value, or if it is no secret, a name without a word such as key or token."
+                )
             if name in jobs:
                 raise InputError(f"Two runs would be called {name}. Give each value once.")
-            jobs[name] = method.job(chosen)
+            jobs[name] = job
         games = {job.spec.config.rules.name for job in jobs.values()}
         game = "mixed" if len(games) > 1 else games.pop()
         folder = out or RUNS / f"sweep-{path_safe(method.name)}-{game}"
         return cls(folder, {folder / name: job for name, job in jobs.items()})
 
     def still_to_train(self) -> list[Path]:
-        """Runs that this sweep finished before are kept. Anything else in the way is refused."""
+        """Return the runs that an earlier start of this sweep has not finished."""
         return [folder for folder, job in self.jobs.items() if not _is_there(folder, job.spec)]
 
 
@@ -79,7 +93,7 @@ def as_arguments(flags: dict[str, str]) -> list[str]:
 
 
 def _choices(words: Sequence[str]) -> dict[str, list[str]]:
-    """The values given to each flag, with the seeds last."""
+    """Return the values that were given to each flag, with the seeds last."""
     choices: dict[str, list[str]] = {}
     values = None
     for word in words:
@@ -102,7 +116,14 @@ def _choices(words: Sequence[str]) -> dict[str, list[str]]:
     return choices
 
 
+def _label(flag: str, text: str, job: Job) -> str:
+    """Return a flag's value as it is written in a folder's name, which must hold no secret."""
+    stored = job.spec.config.settings.get(flag.replace("-", "_"))
+    return path_safe(str(stored) if has_hidden_part(stored) else text)
+
+
 def _is_there(folder: Path, spec: RunSpec) -> bool:
+    """Return True if the folder holds this run, and False if it is free. Refuse anything else."""
     if not is_run(folder):
         require_empty(folder)
         return False
@@ -111,9 +132,19 @@ def _is_there(folder: Path, spec: RunSpec) -> bool:
         config.model_dump(include={"algorithm", "seat", "seed"}) | config.recipe
         for config in (run.config, spec.config)
     )
+    # This comes first, as another version may also store the same settings and code differently.
+    if had.get("version", wanted["version"]) != wanted["version"]:
+        raise InputError(
+            f"{folder} was trained by blackjack-env {had['version']}, and so cannot be pooled with "
+            f"runs of {wanted['version']}. To train more, change --out. To rank these: "
+            + command_line("python", "-m", "evaluate", folder.parent)
+        )
     if differences := [name for name in wanted | had if had.get(name) != wanted.get(name)]:
         what = ", ".join(differences)
-        raise InputError(f"{folder} already holds a different run (in its {what}). Change --out.")
+        edits = " Any edit to the code counts, even to a comment." * ("code" in differences)
+        raise InputError(
+            f"{folder} already holds a different run (in its {what}).{edits} Change --out."
+        )
     if not run.finished:
         raise InputError(f"{folder} holds an unfinished run. Resume it, or change --out.")
     return True

@@ -1,21 +1,181 @@
-"""One game's ranking, and its text: a few narrow grids, which fit 80 columns."""
+"""`Leaderboard`: the results, as text that fits 80 columns, JSON, CSV, Markdown or a DataFrame."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal
 
 from rich.console import RenderableType
 
+from blackjack_env import InputError
+from blackjack_env.errors import require_extra
 from blackjack_env.matchup import Matchup, game_name
-from blackjack_env.output.text_tables import grid, heading, paragraph, percent, with_note
+from blackjack_env.output.export import as_csv, as_markdown
+from blackjack_env.output.text_tables import (
+    as_html,
+    as_text,
+    grid,
+    heading,
+    paragraph,
+    percent,
+    with_note,
+)
 from blackjack_env.runs.scorer import Z_95
 from blackjack_env.runs.seeds import FEWEST_SEEDS_FOR_AN_INTERVAL, SeedGroup
 from blackjack_env.text.words import counted
 from evaluate.game.record import FEWEST_SHOES
 from evaluate.leaderboard.results import FEWEST_ROUNDS_FOR_AN_INTERVAL, PolicyResult
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Rows = Literal["policies", "groups"]
+"""A row for each policy, or for each group of runs that differ only by seed."""
+
+# Markdown is for people to read, so it has the main metrics only.
+_NOT_IN_MARKDOWN = {"seat", "exact", "estimate", "unvalued_share", "rounds", "mean_per_unit_bet"}
+_NOT_IN_MARKDOWN |= {"win_rate", "draw_rate", "loss_rate", "bust_rate", "seed_group"}
+_NOT_IN_MARKDOWN |= {"mean_from_values"}
+
 Writer = Callable[[PolicyResult], str]
 Columns = list[tuple[str, Writer]]
+
+
+@dataclass(frozen=True, repr=False)
+class Leaderboard:
+    """Ranked policies, as `leaderboard` returns them.
+
+    Print it, loop over its rows, or look a row up by its policy's name, as in `board["optimal"]`.
+    Each column is an attribute of a row, such as `rank`, `regret`, `mean` or `error`. The `to_...`
+    methods give a row for each policy, or with `rows="groups"` for each group of seeds.
+    """
+
+    _rankings: list["Ranking"]
+
+    def __iter__(self) -> Iterator[PolicyResult]:
+        """Yield the rows game by game, the best policy first."""
+        return (result for ranking in self._rankings for result in ranking.results)
+
+    def __getitem__(self, policy: str) -> PolicyResult:
+        return {result.policy: result for result in reversed(list(self))}[policy]
+
+    def __repr__(self) -> str:
+        return as_text(self.text())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.text())
+
+    def text(self) -> Iterator[RenderableType]:
+        """Return the paragraphs and the text tables, for a console to print."""
+        return (part for ranking in self._rankings for part in ranking.text())
+
+    @property
+    def pooling_notes(self) -> list[str]:
+        """Why runs of one name stand apart, and which seeds are repeated."""
+        return [note for ranking in self._rankings for note in ranking.pooling_notes]
+
+    def to_json(self, rows: Rows = "policies") -> str:
+        """Return the rows as JSON: a list with an object for each row.
+
+        Args:
+            rows: `"policies"`, or `"groups"` for a row for each group of seeds.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> from evaluate.leaderboard import leaderboard
+            >>> board = leaderboard(["optimal"], "Blackjack-v1", rounds=100)
+            >>> import json
+            >>> json.loads(board.to_json())[0]["policy"]
+            'optimal'
+        """
+        records = [it.as_json() for it in self] if rows == "policies" else self._records(rows)
+        return json.dumps(records, indent=2, allow_nan=False)
+
+    def to_csv(self, rows: Rows = "policies") -> str:
+        """Return the rows as CSV, for a spreadsheet.
+
+        Args:
+            rows: `"policies"`, or `"groups"` for a row for each group of seeds.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> from evaluate.leaderboard import leaderboard
+            >>> board = leaderboard(["optimal"], "Blackjack-v1", rounds=100)
+            >>> board.to_csv()[:15]
+            '"policy","note"'
+        """
+        return as_csv(self._records(rows))
+
+    def to_markdown(self, rows: Rows = "policies") -> str:
+        """Return the rows as a Markdown table of the main columns.
+
+        Args:
+            rows: `"policies"`, or `"groups"` for a row for each group of seeds.
+
+        Returns:
+            The text.
+
+        Example:
+            >>> from evaluate.leaderboard import leaderboard
+            >>> board = leaderboard(["optimal"], "Blackjack-v1", rounds=100)
+            >>> board.to_markdown()[:10]
+            '| policy |'
+        """
+        records = self._records(rows)
+        hidden = _NOT_IN_MARKDOWN - ({"seat"} if any(it["rival"] for it in records) else set())
+        hidden |= {
+            it
+            for it in ("illegal_share", "missing_share")
+            if not any(record.get(it) for record in records)
+        }
+        return as_markdown([{k: v for k, v in it.items() if k not in hidden} for it in records])
+
+    def to_dataframe(self, rows: Rows = "policies") -> "DataFrame":
+        """Return the rows as a pandas DataFrame, which needs the `pandas` extra.
+
+        Args:
+            rows: `"policies"`, or `"groups"` for a row for each group of seeds.
+
+        Returns:
+            The DataFrame.
+
+        Example:
+            >>> from evaluate.leaderboard import leaderboard
+            >>> board = leaderboard(["optimal"], "Blackjack-v1", rounds=100)
+            >>> board.to_dataframe()["rank"].tolist()
+            [1]
+        """
+        require_extra("pandas", "pandas")
+        from pandas import DataFrame
+
+        return DataFrame(self._records(rows))
+
+    def _records(self, rows: Rows) -> list[dict[str, Any]]:
+        """Return the rows as flat dicts, with one value in each field."""
+        if rows == "policies":
+            return [
+                it.as_json() | {"seed_group": it.seed_group and it.seed_group.name} for it in self
+            ]
+        if rows != "groups":
+            raise InputError(f"rows must be 'policies' or 'groups', not {rows!r}.")
+        records = [
+            {"name": group.name, "rules": str(ranking.matchup.rules)}
+            | {"seat": ranking.matchup.seat, "rival": ranking.matchup.rival_name}
+            | {key: value for key, value in vars(group).items() if key != "beats"}
+            | {"seeds": len(group.seeds)}
+            | {f"beats {other}": probability for other, probability in group.beats.items()}
+            for ranking in self._rankings
+            for group in ranking.seed_groups
+        ]
+        if not records:
+            notes = " ".join(self.pooling_notes) or "Try python -m train.sweep."
+            raise InputError(f"No finished runs here differ only by seed. {notes}")
+        return records
 
 
 @dataclass(frozen=True)
@@ -26,6 +186,7 @@ class Ranking:
     best_return: float | None
     bankroll: int
     results: list[PolicyResult]
+    pooling_notes: list[str]
 
     @property
     def seed_groups(self) -> list[SeedGroup]:
@@ -51,6 +212,7 @@ class Ranking:
         )
         yield from _replies([row for row in agents if row.unreadable_share is not None])
         yield from (_person(row) for row in scored if row.estimate)
+        yield from map(paragraph, self.pooling_notes)
         yield from _seeds(self.seed_groups)
         if failed := [row for row in self.results if row.error]:
             yield paragraph(f"Not scored: {len(failed)} of {len(self.results)}.")
@@ -124,8 +286,9 @@ def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         short = [row for row in agents if row.mean_from_values or 2 * row.rounds < agents[0].rounds]
         rounds = min(row.rounds for row in agents if row not in short or short == agents)
         words = (
-            f"Simulated: {rounds:,} rounds each, on the same deals. The mean win a round and its "
-            "paired difference from the best policy's, with 95% intervals; rates in %."
+            f"Simulated: {rounds:,} rounds each, on the same deals. Each policy's mean winnings "
+            "per round, and their difference from the best policy's, have 95% intervals. The rates "
+            "are in %."
         )
         for row in short:
             words += f" {row.policy} played {row.rounds:,} rounds, and is not paired."
@@ -212,7 +375,7 @@ def _seeds(groups: list[SeedGroup]) -> Iterator[RenderableType]:
 
 
 def _grid(rows: list[PolicyResult], columns: Columns) -> RenderableType:
-    """Columns that no row has a metric for are left out."""
+    """Return a text table of the rows, without the columns that are empty."""
     used = [(title, write) for title, write in columns if any(map(write, rows))]
     lines = [[with_note(row.policy, row.note), *(write(row) for _, write in used)] for row in rows]
     return grid(["policy", *(title for title, _ in used)], lines)
@@ -233,7 +396,7 @@ def _rates(row: PolicyResult) -> str:
 
 
 def _score_interval(row: PolicyResult) -> str:
-    """How far SCORE moves if the mean is at the far end of its interval."""
+    """Return how far SCORE moves if the mean is at the far end of its interval."""
     if not row.deviation or row.mean is None or row.standard_error is None:
         return ""
     reach = Z_95 * row.standard_error

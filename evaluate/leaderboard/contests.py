@@ -1,25 +1,37 @@
 """Loads each candidate, works out its exact metrics, and puts it with the others in its game."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from math import isclose
 from pathlib import Path
 from typing import Any
 
 from blackjack_env import InputError, simulate
+from blackjack_env.compiled.threads import MAX_THREADS, available_cores
+from blackjack_env.errors import whole_number
 from blackjack_env.matchup import Matchup, check_rival
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.policies.interface import UnknownWrapper
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.run import RUNS, Run
+from blackjack_env.simulation import MAX_ROUNDS
 from blackjack_env.solver import Solution, exploitability, solve
 from blackjack_env.solver.counting import PerfectCounter
 from blackjack_env.solver.two_players import why_no_equilibrium
 from evaluate.game.record import HumanEstimate, human_estimate, played_rules
-from evaluate.leaderboard.candidates import Candidate, Origin, leave_out, runs_under
-from evaluate.leaderboard.options import ROUNDS_ONE_BY_ONE, Options
-from evaluate.leaderboard.submissions import Submission
+from evaluate.leaderboard.submissions import Candidate, Failure, Origin, Submission, runs_under
+from evaluate.scoring import MatchupRequest, caveat
+
+ROUNDS_BESIDE_EXACT = 10**6  # to simulate, where the solver also gives exact values
+ROUNDS_ALONE = 10**7  # to simulate, where it does not
+REGRET_ROUNDS = 20_000
+ROUNDS_OF_PERFECT = 20_000
+ROUNDS_ONE_BY_ONE = 100_000  # of a submission that must be sent each observation by itself
+SECONDS_BESIDE_EXACT, SECONDS_ALONE = 60, 600
+MAX_SECONDS = 10**6
+BANKROLL = 1000
 
 _TRIAL_ROUNDS, _TRIAL_ROUNDS_IN_ORDER = 100, 5000
 _SEVERAL_ENVS = UnknownWrapper("These runs were trained in different envs")
@@ -27,25 +39,75 @@ _ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missin
 
 
 @dataclass(frozen=True)
+class Options:
+    """How a leaderboard is made. `leaderboard` says what each option means."""
+
+    request: MatchupRequest = field(default_factory=MatchupRequest)
+    rounds: int | None = None
+    regret_rounds: int | None = None
+    seed: int = 0
+    worst_dealer: bool = False
+    bankroll: int = BANKROLL
+    scores: Path | None = None
+    time_limit: float | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def check(self, spelled: Callable[[str], str] = str) -> None:
+        """Refuse a value that is out of range. `spelled` gives an option's name as it was typed."""
+        self.request.check()
+        ranges = {"rounds": (1, MAX_ROUNDS), "regret_rounds": (0, MAX_ROUNDS)}
+        ranges |= {"seed": (0, 2**64 - 1), "bankroll": (1, 10**12), "workers": (1, MAX_THREADS)}
+        for name, (low, high) in ranges.items():
+            if (value := getattr(self, name)) is not None or name in ("seed", "bankroll"):
+                whole_number(spelled(name), value, low, high)
+        limit = self.time_limit
+        if limit is not None and not (isinstance(limit, int | float) and 0 < limit <= MAX_SECONDS):
+            name = spelled("time_limit")
+            raise InputError(f"{name} must be over 0 and at most {MAX_SECONDS:,} seconds.")
+
+    @property
+    def threads(self) -> int:
+        return int(self.workers or available_cores())
+
+    def rounds_for(self, matchup: Matchup, solves_each_move: bool = False) -> int:
+        rounds = int(self.rounds or (ROUNDS_BESIDE_EXACT if matchup.exact else ROUNDS_ALONE))
+        if solves_each_move:
+            return min(rounds, max(ROUNDS_OF_PERFECT, self.regret_rounds_for(matchup)))
+        return rounds
+
+    def regret_rounds_for(self, matchup: Matchup) -> int:
+        if matchup.rules.penetration is None:
+            return 0
+        usual = min(REGRET_ROUNDS, self.rounds_for(matchup))
+        return usual if self.regret_rounds is None else int(self.regret_rounds)
+
+    def time_limit_for(self, matchup: Matchup) -> float:
+        return self.time_limit or (SECONDS_BESIDE_EXACT if matchup.exact else SECONDS_ALONE)
+
+
+@dataclass(frozen=True)
 class Entry:
+    """A candidate that has been loaded, and that is ready to be simulated."""
+
     candidate: Candidate
     run: Run | None
     policy: AdaptedPolicy
     exact_metrics: dict[str, float]
-    """By the names of `PolicyResult`. Empty if the policy can only be simulated."""
+    """Keyed by the field names of `PolicyResult`. Empty if the policy can only be simulated."""
     notes: Sequence[str]
     rounds: int
-    """To simulate."""
+    """How many rounds to simulate."""
 
     @property
     def solves_each_move(self) -> bool:
-        """Such a policy is thousands of times as slow to simulate as a table."""
+        """True for `perfect`, which is thousands of times as slow to simulate as a Q-table."""
         return isinstance(self.policy.source, PerfectCounter)
 
 
 @dataclass
 class Contest:
-    """One matchup, and all who are scored in it."""
+    """One game, and all the policies that are scored in it."""
 
     matchup: Matchup
     options: Options
@@ -53,8 +115,7 @@ class Contest:
     people: dict[str, HumanEstimate] = field(default_factory=dict)
     programs: dict[Candidate, Submission] = field(default_factory=dict)
     """The submissions that are code, which is not run in this process."""
-    errors: dict[str, Exception] = field(default_factory=dict)
-    """By name, of those that get a row though they could not be loaded."""
+    failures: list[Failure] = field(default_factory=list)
 
     @cached_property
     def best(self) -> Solution | None:
@@ -71,9 +132,12 @@ class Contest:
 
     def enter(self, candidate: Candidate, run: Run | None = None) -> None:
         if candidate.origin is Origin.SUBMITTED:
-            self._submit(candidate)
+            if failure := candidate.attempt(partial(self._submit, candidate)):
+                self.failures.append(failure)
         elif not candidate.is_human:
-            policy = self.options.policy(run.folder if run else candidate.source, self.matchup)
+            policy = self.options.request.policy(
+                run.folder if run else candidate.source, self.matchup
+            )
             self.entries.append(self.entry(candidate, policy, run))
         elif self.matchup.rival is None:
             self.people[candidate.name] = human_estimate(self.matchup.rules, self.options.scores)
@@ -87,31 +151,37 @@ class Contest:
         run: Run | None = None,
         notes: Sequence[str] = (),
     ) -> Entry:
-        """Also tries the policy, so that a bad one is known before any long work starts."""
+        """Return the policy's entry, having tried it so that it fails before any long work."""
         rounds = self.options.rounds_for(self.matchup, isinstance(policy.source, PerfectCounter))
-        if metrics := self._exact_metrics(policy):
+        metrics = self._exact_metrics(policy)
+        if candidate in self.programs and isclose(metrics.get("missing_share", 0), 1):
+            raise InputError(
+                f"The policy in {self.programs[candidate].main.name} is empty. Code under "
+                "`if __name__ == '__main__'` is not run, so save what it learns, and load that."
+            )
+        if metrics:
             policy = replace(policy, repeatable=True)
         elif candidate in self.programs and policy.plays_in_order and not self.options.rounds:
             rounds = ROUNDS_ONE_BY_ONE if self._is_asked_every_time(policy) else rounds
         else:
             simulate(self.matchup.native, policy, _TRIAL_ROUNDS, 0)
+        notes = [*notes, caveat(candidate.source, run, self.matchup) or ""]
+        notes += ["unfinished"] if run and not run.finished else []
         return Entry(candidate, run, policy, metrics, notes, rounds)
 
     def _is_asked_every_time(self, policy: AdaptedPolicy) -> bool:
+        """Return True if the policy's answers cannot be asked for once and then looked up."""
         if self.best or not self.matchup.shown_to(policy).layout.tabulable:
             return True
         return simulate(self.matchup.native, policy, _TRIAL_ROUNDS_IN_ORDER, 0).sampled
 
     def _submit(self, candidate: Candidate) -> None:
-        try:
-            submission = Submission.at(Path(candidate.source))
-            if submission.runs_code:
-                self.programs[candidate] = submission
-            else:
-                policy = self.options.policy(submission.main, self.matchup)
-                self.entries.append(self.entry(candidate, policy, notes=submission.notes))
-        except (InputError, OSError) as error:
-            self.errors[candidate.name] = error
+        submission = Submission.at(Path(candidate.source))
+        if submission.runs_code:
+            self.programs[candidate] = submission
+        else:
+            policy = self.options.request.policy(submission.main, self.matchup)
+            self.entries.append(self.entry(candidate, policy, notes=submission.notes))
 
     def _exact_metrics(self, policy: Any) -> dict[str, float]:
         if self.best is None:
@@ -131,26 +201,18 @@ class Contest:
 
 
 def open_contests(candidates: list[Candidate], options: Options) -> list[Contest]:
-    """A run plays the game that it was trained for. Other policies join each game that they fit.
+    """Enter each run in the game it was trained for, and each other policy wherever it fits.
 
-    With no candidates: the runs in runs/, beside the scripted baselines.
+    With no candidates, enter the runs in runs/ and the built-in policies.
     """
     by_matchup: dict[Matchup, Contest] = {}
-    errors: dict[str, Exception] = {}
-    others = []
+    failures, others = [], []
     for candidate in candidates or runs_under(RUNS):
-        try:
-            with errors_named(candidate.name):
-                may_be_run = candidate.origin is not Origin.SUBMITTED and not candidate.is_human
-                if may_be_run and (run := options.run_of(candidate.source)):
-                    _enter_run(candidate, run, by_matchup, options)
-                else:
-                    others.append(candidate)
-        except InputError as error:
-            if candidate.origin is Origin.RUN_IN_FOLDER:
-                errors[candidate.name] = error
-            else:
-                leave_out(candidate, error)
+        was_run = candidate.attempt(partial(_enter_if_run, candidate, by_matchup, options))
+        if isinstance(was_run, Failure):
+            failures.append(was_run)
+        elif not was_run:
+            others.append(candidate)
     contests = list(by_matchup.values())
     has_class = any(it.origin is Origin.SUBMITTED for it in others)
     # A run that a student handed in must not choose the game or the env for the class.
@@ -160,7 +222,7 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
         if same_game := by_matchup.pop(usual.matchup.native, None):
             usual.entries += same_game.entries
         contests = [usual, *by_matchup.values()]
-    contests[0].errors |= errors
+    contests[0].failures += failures
     for candidate in others:
         is_submitted = candidate.origin is Origin.SUBMITTED
         _enter_where_it_fits(candidate, chosen if is_submitted else contests)
@@ -170,15 +232,20 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
     return contests
 
 
-def _enter_run(
-    candidate: Candidate, run: Run, by_matchup: dict[Matchup, Contest], options: Options
-) -> None:
-    matchup = options.matchup(run)
+def _enter_if_run(
+    candidate: Candidate, by_matchup: dict[Matchup, Contest], options: Options
+) -> bool:
+    """Enter a run in the contest for its own game. Return False if the candidate is no run."""
+    may_be_run = candidate.origin is not Origin.SUBMITTED and not candidate.is_human
+    if not (may_be_run and (run := options.request.run_of(candidate.source))):
+        return False
+    matchup = options.request.matchup(run)
     contest = by_matchup.get(matchup.native) or _contest(matchup, options)
     contest.enter(candidate, run)
     by_matchup[matchup.native] = contest
     if contest.matchup != matchup:
         contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
+    return True
 
 
 def _contest(matchup: Matchup, options: Options) -> Contest:
@@ -191,7 +258,7 @@ def _contest(matchup: Matchup, options: Options) -> Contest:
 def _usual_contest(candidates: list[Candidate], options: Options) -> Contest:
     human = any(candidate.is_human for candidate in candidates)
     played = played_rules(options.scores) if human else []
-    return _contest(options.matchup(usual_rules=next(iter(played), None)), options)
+    return _contest(options.request.matchup(usual_rules=next(iter(played), None)), options)
 
 
 def _enter_where_it_fits(candidate: Candidate, contests: list[Contest]) -> None:

@@ -1,0 +1,194 @@
+"""Turns a user's settings into plain JSON values, with every secret taken out.
+
+Run folders get shared and published, so nothing is stored from which a secret could be worked
+out: neither an object's text nor a digest.
+"""
+
+import inspect
+import json
+import os
+import re
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import fields, is_dataclass
+from datetime import date, timedelta
+from enum import Enum
+from numbers import Number
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, SecretBytes, SecretStr
+
+HIDDEN = "<hidden>"  # stored in place of a secret
+MAX_DEPTH = 20  # a value that is nested more deeply is stored as its type alone
+MAX_ARRAY_SIZE = 10_000  # and so is an array with more numbers than this
+SHORTEST_SECRET = 6  # a shorter one is not searched for in other text: it would match by chance
+
+_STORED_AS_TEXT = (PurePath, Enum, Number, date, timedelta, range, np.dtype)
+_TYPE_ALONE = re.compile(r"<\w+ object>")
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")  # splits HF_TOKEN, api-key and apiKey
+_SECRET_WORD = re.compile(
+    r".*(secret|passw|passphrase|credential|authori[sz]ation|cookie|webhook).*"
+    r"|.*(key|token)s?|o?auth|bearer|creds?|dsn|jwt|pass|pat|pwd?|sig|signature"
+)
+# With one of these words, a whole number is a quantity and no secret, as in max_tokens=100.
+_QUANTITY_WORDS = {"budget", "count", "dim", "length", "limit", "max", "min", "n", "num", "size"}
+_NAME = re.compile(r"[\w.-]{1,100}")
+_NAME_BEFORE_A_VALUE = re.compile(r"""(--[\w-]+)\s+|([\w-]{1,100})\\?["']?\s*[=:]\s*""")
+_SECRET_IN_TEXT = re.compile(
+    r"(?<=://)([^/\s]*|[^/\s]*:\S*)(?=@)"  # the user and the password of a URL
+    r"|(?<=\b[Bb]earer )\S+"
+    r"|\b(sk-|hf_|gh[pousr]_|github_pat_|xox\w-|AKIA|AIza)[\w-]{16,}"  # how providers' keys begin
+)
+
+
+def plain_settings(settings: object) -> Any:
+    """Return the settings as JSON values, with `HIDDEN` in place of each secret.
+
+    A dict, a namespace, a dataclass, a named tuple or a pydantic model becomes a dict. A class or
+    a module's function becomes its name. Any other object is stored as its type alone.
+    """
+    return _hidden(_plain(settings), "", secrets_in(settings))
+
+
+def secrets_in(settings: object) -> set[str]:
+    """Return the secrets in these settings, or in a list of command-line arguments."""
+    return set(_secrets(_plain(settings), ""))
+
+
+def hide_secrets(text: str, secrets: Collection[str]) -> str:
+    """As `without_secrets`, but also hide what looks like one, such as the password in a URL."""
+    for secret in sorted(_secrets_in_text(text), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return without_secrets(text, secrets)
+
+
+def without_secrets(text: str, secrets: Collection[str]) -> str:
+    """Return the text with `HIDDEN` in place of these secrets, and of environment variables'."""
+    variables = (value for name, value in os.environ.items() if _is_secret_variable(name, value))
+    for secret in sorted({*secrets, *variables}, key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET:
+            text = text.replace(secret, HIDDEN)
+    return text
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return plain settings with no nested dicts: {"args": {"lr": 1}} becomes {"args.lr": 1}."""
+    flat = {}
+    for name, value in settings.items():
+        if isinstance(value, dict) and value:
+            flat |= {f"{name}.{inner}": item for inner, item in flattened(value).items()}
+        else:
+            flat[name] = value
+    return flat
+
+
+def has_type_alone(plain: object) -> bool:
+    """Return True if some object in this plain value was stored as its type alone."""
+    return bool(_TYPE_ALONE.search(json.dumps(plain)))
+
+
+def has_hidden_part(plain: object) -> bool:
+    """Return True if a secret was taken out of this plain value."""
+    return HIDDEN in json.dumps(plain)
+
+
+def _plain(value: Any, holders: tuple[int, ...] = ()) -> Any:
+    """Convert a value to JSON's types. `holders` has the ids of the values that contain it."""
+    type_alone = f"<{type(value).__name__} object>"
+    if id(value) in holders or len(holders) > MAX_DEPTH:
+        return type_alone
+    holders = (*holders, id(value))
+    if value is None or isinstance(value, str | int | float):
+        return json.loads(json.dumps(value), parse_constant=str)  # JSON has no NaN
+    if isinstance(value, SecretStr | SecretBytes):
+        return HIDDEN
+    if inspect.isclass(value) or (inspect.isfunction(value) and not value.__closure__):
+        name = f"{value.__module__}.{value.__qualname__}".removeprefix("__main__.")
+        return type_alone if "<" in value.__qualname__ else name
+    if (named := _named_parts(value)) is not None:
+        return {str(_plain(name, holders)): _plain(item, holders) for name, item in named.items()}
+    if isinstance(value, Sequence | Set) and not isinstance(value, bytes | bytearray | range):
+        items = [_plain(item, holders) for item in value]
+        return sorted(items, key=str) if isinstance(value, Set) else items
+    if hasattr(type(value), "tolist") and np.prod(getattr(value, "shape", 1)) <= MAX_ARRAY_SIZE:
+        return _plain(value.tolist(), holders)
+    is_torch_constant = str(type(value)) in ("<class 'torch.device'>", "<class 'torch.dtype'>")
+    return str(value) if isinstance(value, _STORED_AS_TEXT) or is_torch_constant else type_alone
+
+
+def _named_parts(value: Any) -> Mapping[Any, Any] | None:
+    """Return the fields of a record of settings, or None if the value is not such a record."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, Namespace | SimpleNamespace):
+        return vars(value)
+    # Two classes can have the same fields and yet behave differently, so the class is kept too.
+    kind = {"class": type(value).__name__}
+    if is_dataclass(value):
+        return kind | {field.name: getattr(value, field.name, None) for field in fields(value)}
+    if isinstance(value, BaseModel):
+        return kind | dict(value)
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return kind | value._asdict()
+    return None
+
+
+def _parts(plain: list[Any] | dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
+    """Yield each item of a dict or a list, with its full name.
+
+    A list's item is also named by the item before it, as in ["--api-key", KEY].
+    """
+    labels = plain if isinstance(plain, dict) else ["", *plain]
+    items = plain.values() if isinstance(plain, dict) else plain
+    for label, item in zip(labels, items, strict=False):
+        is_name = isinstance(plain, dict) or (isinstance(label, str) and _NAME.fullmatch(label))
+        yield f"{name}.{label}" if is_name else name, item
+
+
+def _secrets(plain: Any, name: str) -> Iterator[str]:
+    if isinstance(plain, list | dict):
+        for full_name, item in _parts(plain, name):
+            yield from _secrets(item, full_name)
+    elif _is_secret(name, plain):
+        yield str(plain)
+        yield from _secrets_in_text(str(plain))
+    elif isinstance(plain, str):
+        yield from _secrets_in_text(plain)
+
+
+def _hidden(plain: Any, name: str, secrets: Collection[str]) -> Any:
+    if isinstance(plain, list | dict):
+        items = [_hidden(item, full_name, secrets) for full_name, item in _parts(plain, name)]
+        if isinstance(plain, list):
+            return items
+        return dict(zip((_hidden(key, "", ()) for key in plain), items, strict=True))
+    if _is_secret(name, plain):
+        return HIDDEN
+    return hide_secrets(plain, secrets) if isinstance(plain, str) else plain
+
+
+def _secrets_in_text(text: str) -> Iterator[str]:
+    """Yield the parts of a string that are secret, such as the end of "host=a password=b"."""
+    for found in _NAME_BEFORE_A_VALUE.finditer(text):
+        if _is_secret(found[1] or found[2], rest := text[found.end() :]):
+            yield rest  # all of it, as there is no telling where a password ends
+    for found in _SECRET_IN_TEXT.finditer(text):
+        yield from filter(None, [found[0], found[0].partition(":")[2]])
+
+
+def _is_secret(name: str, value: object) -> bool:
+    """Return True if any word of the setting's full name suggests that its value is a secret."""
+    words = {word.lower() for word in _WORD.findall(name)}
+    if value in (None, "") or isinstance(value, bool | float):
+        return False
+    if words & _QUANTITY_WORDS and str(value).isdigit():
+        return False
+    return any(map(_SECRET_WORD.fullmatch, words))
+
+
+def _is_secret_variable(name: str, value: str) -> bool:
+    """As `_is_secret`, but not for PWD, SSH_AUTH_SOCK and others that only say where a thing is."""
+    return _is_secret(name, value) and not PurePath(value).is_absolute()
