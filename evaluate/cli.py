@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import field, make_dataclass, replace
+from dataclasses import dataclass, field, make_dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -56,20 +56,45 @@ def flag_name(name: str) -> str:
 Switch = Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff]
 
 
-class _RuleChoice:
-    """The flag `--rules` and a flag for each house rule, as a field of a command's dataclass.
+def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:
+    # Rules reads the text itself, so that a flag and a TOML file accept and refuse the same.
+    details = flag(metavar, help=description, prefix_name=False)
+    return name, Annotated[str, details], field(default="")
 
-    Args:
-        rules: A preset's name, a TOML file or an env's id. Each field of `Rules` is a further
-            keyword, whose value is text as it would be typed.
+
+if TYPE_CHECKING:
+
+    class _RuleFields:
+        rules: str
+
+else:
+    _RuleFields = make_dataclass(
+        "_RuleFields",
+        [
+            _text_flag(
+                "rules", "NAME|FILE", f"A TOML file, an env's id, or {', '.join(NAMED_RULES)}."
+            ),
+            *(
+                _text_flag(name, "true|false" if rule.annotation is bool else "X", rule.description)
+                for name, rule in Rules.model_fields.items()
+            ),
+        ],
+        namespace={"__module__": __name__},
+        frozen=True,
+    )
+
+
+@dataclass(frozen=True)
+class RuleFlags(_RuleFields):
+    """The rules: a preset or a file, and any changes to it.
 
     Example:
+        As a field of a command's dataclass, this gives it `--rules` and a flag for each rule.
+
         >>> from evaluate.cli import RuleFlags
         >>> RuleFlags(rules="vegas", decks="2").resolve().decks
         2
     """
-
-    rules: str
 
     @property
     def given(self) -> bool:
@@ -85,32 +110,6 @@ class _RuleChoice:
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
         named = as_matchup(self.rules or default or "twist")
         return replace(named, rules=named.rules.replace(**changes))
-
-
-def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:
-    # Rules reads the text itself, so that a flag and a TOML file accept and refuse the same.
-    details = flag(metavar, help=description, prefix_name=False)
-    return name, Annotated[str, details], field(default="")
-
-
-if TYPE_CHECKING:
-    RuleFlags = _RuleChoice
-else:
-    RuleFlags = make_dataclass(
-        "RuleFlags",
-        [
-            _text_flag(
-                "rules", "NAME|FILE", f"A TOML file, an env's id, or {', '.join(NAMED_RULES)}."
-            ),
-            *(
-                _text_flag(name, "true|false" if rule.annotation is bool else "X", rule.description)
-                for name, rule in Rules.model_fields.items()
-            ),
-        ],
-        bases=(_RuleChoice,),
-        namespace={"__doc__": _RuleChoice.__doc__, "__module__": __name__},
-        frozen=True,
-    )
 
 
 def read_flags(flags: type[Flags], command: str, arguments: Sequence[str] | None = None) -> Flags:

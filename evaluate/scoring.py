@@ -111,6 +111,7 @@ class MatchupFlags(MatchupRequest):
     """A `MatchupRequest` that is read from a command line, where each rule has a flag too."""
 
     rules: RuleFlags = field(default_factory=RuleFlags)  # type: ignore[assignment]
+    """The rules: a preset or a file, and any changes to it."""
     seat: Annotated[Seat | None, flag("player|dealer")] = None
     """The seat to score policies in. An agent can be the dealer in the twist games."""
     dealer: Annotated[str | None, flag("POLICY")] = None

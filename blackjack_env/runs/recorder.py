@@ -123,7 +123,13 @@ class Recorder:
         return self.result
 
     def close(self) -> None:
-        """Mark the run as finished, and draw its chart. Leaving the `with` block does this."""
+        """Mark the run as finished, and draw its chart. Leaving the `with` block does this.
+
+        Example:
+            >>> run = bj.Recorder("mine", "Blackjack-v1")
+            >>> result = run.record(500, "stick-on-17")
+            >>> run.close()
+        """
         self._close(finished=True)
 
     def __enter__(self) -> Self:

@@ -207,7 +207,7 @@ def test_an_unreachable_scheduler_is_an_error(refusal, monkeypatch):
 @pytest.mark.parametrize("address", ["", "8786", "127.0.0.1"])
 def test_what_is_no_address_never_reaches_dask(refusal, monkeypatch, address):
     monkeypatch.setattr(distributed, "Client", pytest.fail)
-    assert "takes an address like" in refusal("--scheduler", address)
+    assert "has an address like" in refusal("--scheduler", address)
 
 
 def test_without_dask_the_extra_is_named(refusal, monkeypatch):
