@@ -1,4 +1,4 @@
-"""The OpenEnv environment. It needs the `openenv` extra."""
+"""The game as an OpenEnv environment, for language models. It needs the `openenv` extra."""
 
 import os
 from functools import partial
@@ -21,23 +21,30 @@ MAX_SESSIONS = 256
 
 
 class BlackjackAction(env_server.Action):
+    """What a client sends with each step."""
+
     reply: str | dict[str, Any] | list[dict[str, Any]]
     """What the model wrote: text, or chat messages."""
 
 
 class BlackjackObservation(env_server.Observation):
+    """What a client gets back from each reset and step."""
+
     prompt: str
     """The rules, the table and the legal moves. Empty once the episode is over."""
     observation: list[int]
+    """The same facts as the integers that the Gymnasium env shows."""
     action_mask: list[bool]
     unreadable_reply: bool
+    """Whether the last reply named no move."""
     illegal_action: bool
+    """Whether the last reply named a move that was not legal."""
 
 
 class BlackjackEnvironment(env_server.Environment):
-    """An episode is one round, or one shoe. An unreadable or illegal reply is played as action 0.
+    """One client's game, with the episodes of the Gymnasium env. `create_app` gives the arguments.
 
-    The reward "winnings" is the round's. The reward "exact" is the solver's, for each move.
+    An unreadable or illegal reply is played as action 0.
     """
 
     SUPPORTS_CONCURRENT_SESSIONS = True
@@ -55,7 +62,7 @@ class BlackjackEnvironment(env_server.Environment):
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, **options: Any
     ) -> BlackjackObservation:
-        """The options are those of `BlackjackEnv`: `cards` or `observation`."""
+        """Start an episode. The options are those of `BlackjackEnv`: `cards` or `observation`."""
         self._observation, info = self._env.reset(seed=seed, options=options)
         self._state = env_server.State(episode_id=episode_id or str(uuid4()))
         return self._show(info)
@@ -63,6 +70,7 @@ class BlackjackEnvironment(env_server.Environment):
     def step(
         self, action: BlackjackAction, timeout_s: float | None = None, **_: Any
     ) -> BlackjackObservation:
+        """Play the move that the reply names."""
         asked_at = self._observation
         if asked_at is None:
             raise InputError("No episode is in play. Call reset first, in the same session.")
@@ -79,7 +87,7 @@ class BlackjackEnvironment(env_server.Environment):
 
     @property
     def state(self) -> env_server.State:
-        """It holds no cards, so a client learns nothing hidden from it."""
+        """The episode's id and its step count. No cards are here, as any client may read it."""
         return self._state
 
     def _show(
@@ -101,9 +109,25 @@ class BlackjackEnvironment(env_server.Environment):
 
 
 def create_app(rules: MatchupLike = "twist", reward: Reward = "winnings") -> Any:
-    """The FastAPI app, which gives each client a table of its own."""
+    """Return a FastAPI app that serves the game to OpenEnv's clients, each at a table of its own.
+
+    It needs the `openenv` extra. `python -m evaluate.serve` runs this app on your own machine.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        reward: `"winnings"` for the Gymnasium env's reward, or `"exact"` for the value of each
+            move less that of the best move.
+
+    Returns:
+        The app, for a server such as uvicorn.
+
+    Example:
+        >>> import uvicorn
+        >>> from blackjack_env.openenv import create_app  # doctest: +SKIP
+        >>> uvicorn.run(create_app("vegas", "exact"), host="127.0.0.1")  # doctest: +SKIP
+    """
     environment = partial(BlackjackEnvironment, rules, reward)
-    environment().reset()  # refuse, solve and compile before the first client comes
+    environment().reset()  # so that bad rules fail here, and the first client waits for nothing
     return env_server.create_app(
         environment, BlackjackAction, BlackjackObservation, "blackjack", MAX_SESSIONS
     )

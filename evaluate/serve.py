@@ -1,4 +1,4 @@
-"""`python -m evaluate.serve`: the OpenEnv environment, on this machine."""
+"""`python -m evaluate.serve`: serves the OpenEnv environment on this machine."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,9 +13,9 @@ class ServeFlags:
     """Serve the game to OpenEnv's clients, for training language models."""
 
     reward: Annotated[Literal["winnings", "exact"], flag("winnings|exact")] = "winnings"
-    """What each round wins (the default), or each move's value less that of the best move."""
+    """The game's own reward (the default), or each move's value less that of the best move."""
     port: int = 8000
-    """With 0, any free port."""
+    """The port to listen on. With 0, any free port is taken."""
     rules: RuleFlags = field(default_factory=RuleFlags)
 
 

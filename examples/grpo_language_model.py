@@ -14,18 +14,33 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each train
 import torch
 import tyro
 from datasets import Dataset
+from transformers import AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
 
+import blackjack_env as bj
+from agents.llm.likelihoods import TEMPLATE_SETTINGS, text_before_answer
 from agents.loading import load_policy
 from blackjack_env.llm import exact_reward, questions
-from blackjack_env.solver import solve
 
 
 def score(model: str, rules: str) -> float:
     policy = load_policy(f"hf:{model}", rules)
-    regret = solve(rules).assess(policy).regret
+    regret = bj.solve(rules).assess(policy).regret
     print(f"{model}: regret {regret:.4f}, {policy.move_share:.0%} of its probability on a move")
     return regret
+
+
+def require_one_prompt(model: str) -> None:
+    """Refuse a model whose answer would be trained in one place, and scored in another."""
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    trained_on = tokenizer.apply_chat_template(
+        [{"role": "user", "content": "Your move?"}],
+        add_generation_prompt=True,
+        tokenize=False,
+        **TEMPLATE_SETTINGS,
+    )
+    if trained_on.rstrip() != text_before_answer(tokenizer, "Your move?").rstrip():
+        raise SystemExit(f"{model} cannot answer at once. Choose one whose thinking can be off.")
 
 
 def main(
@@ -37,6 +52,7 @@ def main(
 ) -> tuple[float, float]:
     if Path(out).exists():
         raise SystemExit(f"{out} exists. Name a new folder with --out.")
+    require_one_prompt(model)
     before = score(model, rules)
     settings = GRPOConfig(
         out,
@@ -45,6 +61,7 @@ def main(
         gradient_accumulation_steps=2,  # a step is one question, in two halves to spare memory
         num_generations=8,
         max_completion_length=2,  # given more room, a small model never stops at one move
+        chat_template_kwargs=TEMPLATE_SETTINGS,  # thinking is off, as it is for the score
         scale_rewards="none",  # so that a costly mistake weighs more than a close call
         learning_rate=1e-5,
         bf16=torch.cuda.is_available(),

@@ -1,4 +1,4 @@
-"""`encoding="text"`: an observation as the rules, the table and the moves, and moves by name."""
+"""`encoding="text"`: shows an observation in words, and takes a move by its name."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -36,14 +36,14 @@ _QUESTIONS = {
 
 @dataclass(frozen=True)
 class TextEncoding:
-    """The text says all that the integer observation does, and nothing more."""
+    """Writes one seat's observations as text, which says what the integers say and no more."""
 
     rules: Rules
     seat: Seat = "player"
     dealer_is_agent: bool = False
 
     def encode(self, observations: NDArray[np.int64], masks: NDArray[Any] | None = None) -> Any:
-        """One observation as a string, or a batch as a tuple of them. Giving masks saves time."""
+        """Return an observation's text, or a tuple of texts for a batch. Masks save time."""
         if masks is None:
             masks = masks_of(self.rules, observations, self.seat)
         if observations.ndim > 1:
@@ -51,23 +51,26 @@ class TextEncoding:
         return self._text(observations, masks)
 
     def prompt(self, observation: NDArray[np.int64], mask: NDArray[Any] | None = None) -> str:
-        """The text for a language model, which knows casino rules by "hit" and "stand"."""
+        """Return the text for a language model. Under casino rules it says "hit" and "stand"."""
         text = self.encode(observation, mask)
         return words.in_casino_words(text) if self.rules.has_casino_moves else text
 
     def names(self, observation: NDArray[np.int64]) -> Names:
-        """All that a reply may call each action, whether or not it is legal now."""
+        """Return every name of each action, whether or not it is legal now."""
         names = words.action_names(self._fields(observation).get("question", PLAY), self.rules)
         return {name: at for name, at in names.items() if at < layout_of(self.rules).actions}
 
     def read(self, reply: Reply, observation: NDArray[np.int64]) -> int | None:
-        """The action that a reply names, if it names exactly one."""
+        """Return the action that a reply answers with, or None if the reply is unreadable."""
         question = self._fields(observation).get("question", PLAY)
         action = read_move(reply, words.action_names(question, self.rules))
         return action if action in range(layout_of(self.rules).actions) else None
 
     def action(self, reply: Any, observation: NDArray[np.int64], strict: bool = True) -> Any:
-        """As `read`, but what is no reply is left as it is. If `strict`, it raises for None."""
+        """Return the action for what an agent gave: a reply is read, and a number is left as it is.
+
+        An unreadable reply raises `InputError` if `strict`, and otherwise gives None.
+        """
         if isinstance(reply, np.ndarray) and not reply.ndim:  # as `per_observation` wraps a message
             reply = reply.item()
         if not is_reply(reply):
@@ -81,7 +84,7 @@ class TextEncoding:
         return action
 
     def actions(self, replies: Any, observations: NDArray[np.int64], strict: bool = True) -> Any:
-        """As `action`, for a batch. One of the wrong size is left for the caller to refuse."""
+        """Apply `action` to a batch. A batch of the wrong size is left for the caller to refuse."""
         listed = isinstance(replies, list | tuple) or np.ndim(replies) == 1
         if not listed or len(replies) != len(observations):
             return replies
@@ -116,7 +119,7 @@ class TextEncoding:
 
 
 def played_on(actions: Any) -> tuple[Any, NDArray[np.bool_]]:
-    """One action or a batch, with action 0 for each unreadable reply; and which those were."""
+    """Put action 0 in place of each None, an unreadable reply, and also return where they were."""
     if not isinstance(actions, list):
         return 0 if actions is None else actions, np.array(actions is None)
     unreadable = np.array([action is None for action in actions], bool)

@@ -201,10 +201,22 @@ def test_what_is_no_language_model_is_refused(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_the_grpo_example_trains_and_scores(tiny_model, tmp_path):
+def test_the_grpo_example_trains_on_the_prompt_that_it_scores(tiny_model, tmp_path, monkeypatch):
     pytest.importorskip("trl")
     from examples.grpo_language_model import main as fine_tune
 
-    regrets = fine_tune(tiny_model(0), "console", steps=2, out=str(tmp_path / "tuned"))
+    thinks = "{% if enable_thinking is false %}<think></think>{% else %}<think>{% endif %}"
+    folder, prompts = tiny_model(template=chat_template(thinks)), []
+    generate = transformers.LlamaForCausalLM.generate
+
+    def recorded(self, **inputs):
+        prompts.extend(sentencepiece(None).batch_decode(inputs["input_ids"]))
+        return generate(self, **inputs)
+
+    monkeypatch.setattr(transformers.LlamaForCausalLM, "generate", recorded)
+    regrets = fine_tune(folder, "console", steps=2, out=str(tmp_path / "tuned"))
     assert all(0 < regret < 1.1 for regret in regrets)
+    assert prompts and all(prompt.endswith("<think></think>") for prompt in prompts)
     assert (tmp_path / "tuned" / "model.safetensors").exists()
+    with pytest.raises(SystemExit, match="cannot answer at once"):
+        fine_tune(tiny_model(template=chat_template("", "<|channel|>final<|message|>")))

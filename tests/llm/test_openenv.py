@@ -60,6 +60,18 @@ def test_the_exact_reward_and_bad_replies():
             client.step({"reply": "hit"})
 
 
+@pytest.mark.slow
+def test_a_game_with_a_goal_is_played_to_its_end():
+    flags = "--rules", "gambler-bets", "--chips", "4", "--goal", "9", "--reward", "exact"
+    with served(*flags) as connect, connect() as client:
+        result = client.reset(seed=0)
+        assert "You hold 4 chips" in result.observation["prompt"]
+        while not result.done:
+            is_bet = "must bet" in result.observation["prompt"]
+            result = client.step({"reply": "I bet 1." if is_bet else "I stand."})
+            assert -1 < result.reward <= 0 and not result.observation["unreadable_reply"]
+
+
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "openenv", None)
     monkeypatch.delitem(sys.modules, "blackjack_env.openenv", raising=False)
