@@ -172,7 +172,7 @@ def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[
     )
 
     def paired(row: PolicyResult) -> PolicyResult:
-        if row.exact or not row.simulation:
+        if row.expected_return is not None or not row.simulation:
             return row
         gap, error = best(row.rounds).difference(row.simulation)
         return replace(row, regret=gap, regret_standard_error=None if isnan(error) else error)

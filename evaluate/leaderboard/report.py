@@ -221,7 +221,10 @@ class Ranking:
 
 def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableType]:
     words = f"Exact, for each round. Best play returns {best_return:+.6f}."
-    if any(not (row.exact or row.estimate) for row in rows):
+    inexact = [row for row in rows if not (row.exact or row.estimate)]
+    if any(row.expected_return is not None for row in inexact):
+        words += " A model that is not exact is scored on the replies that it gave."
+    if any(row.expected_return is None for row in inexact):
         words += (
             " A policy that samples or has memory has no exact value: its rank and regret are "
             "simulated, as its paired difference from best play on the same deals."

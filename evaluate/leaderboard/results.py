@@ -30,7 +30,7 @@ class PolicyResult:
     error: str | None = None
     """Why a submission could not be scored."""
     exact: bool = False
-    """Whether the return, the regret and the shares are from the solver, not from play."""
+    """Whether the return, the regret and the shares are from the solver, and are repeatable."""
     estimate: bool = False
     """True for a person, whose return, regret and best share come from the record."""
     expected_return: float | None = None
@@ -94,7 +94,8 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
     if not matchup.rules.solvable:
         of_a_round = (metrics[name] for name in ("mean", "deviation", "mean_bet"))
         metrics |= _betting_metrics(*of_a_round, bankroll=contest.options.bankroll)
-    metrics |= entry.exact_metrics | {"exact": bool(entry.exact_metrics)}
+    is_exact = bool(entry.exact_metrics) and not getattr(entry.policy, "why_not_exact", None)
+    metrics |= entry.exact_metrics | {"exact": is_exact}
     metrics |= {"rounds": simulation.rounds, "simulation": simulation}
     note = ", ".join(_notes(entry, matchup, simulation)) or None
     return _result(entry.candidate.name, matchup, note=note, **metrics)
@@ -151,5 +152,6 @@ def _notes(entry: Entry, matchup: Matchup, simulation: Simulation) -> list[str]:
         "sees unseen" if matchup.shown_to(entry.policy) != matchup else None,
         varies if samples else None,
         "memory" if remembers else None,
+        getattr(entry.policy, "reply_caveat", None),
     ]
     return [note for note in notes if note]

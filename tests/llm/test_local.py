@@ -184,6 +184,7 @@ def test_the_leaderboard_reports_the_share_of_probability_on_a_move(tiny_model, 
     main([name, "--rules", "console", "--max-twists", "1", "--rounds", "100", "--json"])
     [row] = json.loads(capsys.readouterr().out)
     kept = [sum(reply) for reply in open_model(name).replies.values()]
+    assert "names a move only" in row["note"]
     assert row["exact"] and row["unreadable_share"] == 0
     assert row["move_share"] == pytest.approx(np.mean(kept)) and 0 < row["move_share"] < 0.1
 

@@ -302,6 +302,13 @@ def test_a_game_with_a_goal_is_scored(server):
     assert assess(rules=rules).regret == pytest.approx(assess("always-stick", rules).regret)
 
 
+def test_the_row_of_a_model_that_samples_is_not_exact_and_says_why(server, capsys):
+    main(["openai:test,temperature=1", "stick-on-17", *SMALL_FLAGS, "--rounds", "100", "--json"])
+    model, script = sorted(json.loads(capsys.readouterr().out), key=lambda row: row["policy"])
+    assert script["exact"] and not model["exact"] and model["regret"] == script["regret"]
+    assert model["note"] == "not exact, as it samples at temperature 1"
+
+
 def test_the_chart_of_a_model_that_samples_is_not_called_exact(server):
     summary = strategy_chart(load_policy("openai:test,temperature=1", SMALL), SMALL).summary
     assert "Exact" not in summary[0] and "samples at temperature 1" in summary[1]
