@@ -44,6 +44,7 @@ class MatchupRequest:
     """The game that a caller asked for. Whatever is left as None comes from the run being scored.
 
     `allow_code` permits loading a bare Stable-Baselines3 .zip, which can run any code.
+    `stochastic` samples a policy's logits, where otherwise it plays its best action.
     """
 
     rules: MatchupLike | None = None
@@ -51,6 +52,7 @@ class MatchupRequest:
     dealer: Source = None
     opponent: Source = None
     allow_code: bool = False
+    stochastic: bool = False
 
     def check(self) -> None:
         """Refuse a seat and rivals that contradict each other."""
@@ -68,8 +70,9 @@ class MatchupRequest:
     def policy(self, source: Source, matchup: Matchup) -> AdaptedPolicy:
         """Return the policy ready to play in `matchup`, loading it first if it is a name."""
         if is_name(source):
-            return load_policy(source, matchup, seat=matchup.seat, allow_code=self.allow_code)
-        return matchup.adapt(source)
+            how = {"allow_code": self.allow_code, "stochastic": self.stochastic}
+            return load_policy(source, matchup, seat=matchup.seat, **how)
+        return matchup.adapt(source, self.stochastic)
 
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
         """Return the game to score `run` in, or to score a policy that is not a run.
@@ -120,6 +123,8 @@ class MatchupFlags(MatchupRequest):
     """The player that dealers face. By default, the one a run was trained against, or optimal."""
     allow_code: Annotated[Switch, flag(name="run-code-from-zip")] = False
     """Load a bare Stable-Baselines3 .zip, which runs any code that is in the file."""
+    stochastic: Switch = False
+    """Sample from the softmax of a policy's logits, and do not play greedily."""
 
     @property
     def names_rules(self) -> bool:

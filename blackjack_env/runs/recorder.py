@@ -53,6 +53,7 @@ class Recorder:
 
     _policy: Any
     """The policy that was recorded last, kept for the chart."""
+    _read_as: str | None
 
     def __init__(
         self,
@@ -85,10 +86,15 @@ class Recorder:
         """The run so far, as `record` last returned it."""
         if not self._log.curve:
             raise InputError("Nothing has been recorded. Call record(steps, policy) as it learns.")
-        return RunResult(self.folder, self._log.curve.copy())
+        return RunResult(self.folder, self._log.curve.copy(), self._read_as)
 
     def record(
-        self, steps: int, policy: Any, figures: Mapping[str, float] | None = None
+        self,
+        steps: int,
+        policy: Any,
+        figures: Mapping[str, float] | None = None,
+        *,
+        stochastic: bool = False,
     ) -> RunResult:
         """Score the policy as it is now, save it, and add a point to the learning curve.
 
@@ -96,6 +102,7 @@ class Recorder:
             steps: The total number of decisions that the learner has made so far.
             policy: The policy, in any form, such as a Q-table or a network.
             figures: Numbers of your own to log at this point, by TensorBoard tag.
+            stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
 
         Returns:
             The run so far, with its `regret` and its `curve`.
@@ -107,7 +114,7 @@ class Recorder:
             (500, 0.25)
         """
         steps, own = self._next_step(steps), _checked_metrics(figures or {})
-        policy = self.matchup.adapt(policy)
+        policy = self.matchup.adapt(policy, stochastic)
         snapshot = self._snapshot(policy)
         self._log.add_point(
             steps,
@@ -117,7 +124,7 @@ class Recorder:
                 snapshot.save(folder / POLICY_FILE, step=steps) if snapshot else None
             ),
         )
-        self._policy = snapshot or policy
+        self._policy, self._read_as = snapshot or policy, policy.read_as
         if self._log.chart_is_due:
             self._add_chart()
         return self.result
@@ -146,7 +153,7 @@ class Recorder:
         run = self._lock.enter_context(new_run(spec.config, None if out is None else Path(out)))
         self.folder = run.folder
         self._log, self._is_open = RunLog(run, spec.rival), True
-        self._policy = None
+        self._policy = self._read_as = None
 
     def _close(self, finished: bool) -> None:
         was_open, self._is_open = self._is_open, False

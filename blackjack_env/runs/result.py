@@ -22,10 +22,13 @@ class RunResult:
     Attributes:
         folder: The run folder.
         curve: A dict for each point so far, with its `"step"` and its metrics by TensorBoard tag.
+        read_as: How the numbers of the last policy were played, such as `"probabilities"`. It is
+            None for a policy that chooses its own action.
     """
 
     folder: Path
     curve: list[Point]
+    read_as: str | None = None
 
     @property
     def steps(self) -> int:
@@ -45,6 +48,7 @@ class RunResult:
 
     def __repr__(self) -> str:
         fields = f"folder={str(self.folder)!r}, steps={self.steps}, regret={self.regret}"
+        fields += f", read_as={self.read_as!r}" if self.read_as else ""
         return f"{type(self).__name__}({fields})"
 
 

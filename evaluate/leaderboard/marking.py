@@ -41,6 +41,8 @@ _KEPT_VARIABLES = (
     if os.name == "nt"
     else ("LD_LIBRARY_PATH",)
 )
+# The fields of an `AdaptedPolicy` that its process reports.
+_TRAITS = ("has_memory", "takes_one_observation", "repeatable", "read_as")
 _FOLDER_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 
 
@@ -81,8 +83,9 @@ class _Marker:
     def _mark(self, candidate: Candidate) -> PolicyResult | Failure:
         contest, submission = self._contest, self._contest.programs[candidate]
         interface, options = contest.matchup.interface, contest.options
-        allow_code, limit = options.request.allow_code, options.time_limit_for(contest.matchup)
-        with self._turn, _isolated(submission, interface, allow_code, limit) as process:
+        how = {"allow_code": options.request.allow_code, "stochastic": options.request.stochastic}
+        limit = options.time_limit_for(contest.matchup)
+        with self._turn, _isolated(submission, interface, how, limit) as process:
             self._on_exit.callback(process.kill)
             policy = RemotePolicy(partial(self._call, process)).adapted(candidate.name, interface)
             entry = contest.entry(candidate, policy, notes=submission.notes)
@@ -102,7 +105,7 @@ class _Marker:
 
 @contextmanager
 def _isolated(
-    submission: Submission, interface: Interface, allow_code: bool, time_limit: float
+    submission: Submission, interface: Interface, how: dict[str, bool], time_limit: float
 ) -> Iterator[Subprocess]:
     """Copy the submission to a temporary folder, and start a process for `RemotePolicy` to ask."""
     with TemporaryDirectory(prefix="blackjack-", ignore_cleanup_errors=True) as scratch:
@@ -112,7 +115,7 @@ def _isolated(
         environment |= {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
         libraries = _libraries(submission.main)
         with Subprocess(
-            pickled_with_code(_Answerer(main, interface, allow_code, libraries)),
+            pickled_with_code(_Answerer(main, interface, how, libraries)),
             Path(scratch),
             environment,
             module_path=libraries,
@@ -127,7 +130,7 @@ class RemotePolicy:
 
     def __init__(self, call: Callable[..., Any]) -> None:
         self._call = call
-        self._has_memory, self._takes_one, self._repeatable, counting = call("load")
+        self._traits, counting = call("load")
         if counting:
             self.counting = counting
 
@@ -137,9 +140,7 @@ class RemotePolicy:
             self,
             self,
             shown_to(self, interface.native),
-            has_memory=self._has_memory,
-            takes_one_observation=self._takes_one,
-            repeatable=self._repeatable,
+            **{name: self._traits[name] for name in _TRAITS},
         )
 
     def __call__(
@@ -147,7 +148,7 @@ class RemotePolicy:
     ) -> Any:
         """Ask the process. A policy's memory stays there, and here is only None or True."""
         answer, self._missing = self._call("answer", observations, masks, memory, starts)
-        return (answer, True) if self._has_memory else answer
+        return (answer, True) if self._traits["has_memory"] else answer
 
     def lacks(self, observations: Observations) -> Booleans:
         """Return which of the observations that it has just answered it had no entry for."""
@@ -160,17 +161,17 @@ class _Answerer:
 
     main: Path
     interface: Interface
-    allow_code: bool
+    how: dict[str, bool]
+    """Keywords for `load_policy`."""
     libraries: list[str]
 
     def load(self) -> tuple[Any, ...]:
         self._forget_the_teachers_folders()
-        named = load_policy(self.main.name, seat=self.interface.seat, allow_code=self.allow_code)
+        named = load_policy(self.main.name, seat=self.interface.seat, **self.how)
         policy = adapt(named, self.interface)
         policy.home.__enter__()  # and never leaves it, as no other code runs here
         self._policy, self._memory = replace(policy, home=nullcontext()), None
-        counting = getattr(policy, "counting", None)
-        return policy.has_memory, policy.takes_one_observation, bool(policy.repeatable), counting
+        return {name: getattr(policy, name) for name in _TRAITS}, getattr(policy, "counting", None)
 
     def answer(
         self, observations: Observations, masks: Masks, remembers: bool | None, starts: Any

@@ -49,6 +49,7 @@ def leaderboard(
     scores: str | os.PathLike[str] | None = None,
     time_limit: float | None = None,
     allow_code: bool = False,
+    stochastic: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Leaderboard:
@@ -73,6 +74,7 @@ def leaderboard(
         time_limit: The seconds that each submission's code may take. By default 60, or 600 where
             no exact value exists.
         allow_code: Load a bare Stable-Baselines3 `.zip`, which runs any code that is in the file.
+        stochastic: Sample from the softmax of each policy's logits, and do not play greedily.
         workers: How many threads to use, or submissions to run at once. By default, one a core.
         scheduler: The address of a Dask cluster to simulate on.
 
@@ -87,7 +89,12 @@ def leaderboard(
     """
     options = Options(
         MatchupRequest(
-            rules=rules, seat=seat, dealer=dealer, opponent=opponent, allow_code=allow_code
+            rules=rules,
+            seat=seat,
+            dealer=dealer,
+            opponent=opponent,
+            allow_code=allow_code,
+            stochastic=stochastic,
         ),
         rounds=rounds,
         regret_rounds=regret_rounds,

@@ -206,6 +206,7 @@ class Ranking:
             yield from _betting(agents, self.bankroll)
         if self.best_return is None:
             yield from _shoe_regret([row for row in scored if row.regret is not None])
+        yield from _how_read(agents)
         yield from _simulated(scored)
         yield from _illegal_and_missing(
             [row for row in agents if row.illegal_share or row.missing_share]
@@ -281,6 +282,12 @@ def _shoe_regret(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         ("of play", _number("play_regret", "z.5f")),
     ]
     yield _grid(rows, columns)
+
+
+def _how_read(rows: list[PolicyResult]) -> Iterator[RenderableType]:
+    for reading in dict.fromkeys(row.read_as for row in rows if row.read_as):
+        names = ", ".join(row.policy for row in rows if row.read_as == reading)
+        yield paragraph(f"Read as {reading}: {names}.")
 
 
 def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:

@@ -29,6 +29,8 @@ class PolicyResult:
     rank: int | None = None
     error: str | None = None
     """Why a submission could not be scored."""
+    read_as: str | None = None
+    """How a network's or a table's numbers were played, such as "probabilities"."""
     exact: bool = False
     """Whether the return, the regret and the shares are from the solver, and are repeatable."""
     estimate: bool = False
@@ -98,7 +100,9 @@ def agent_result(contest: Contest, entry: Entry, played: Played) -> PolicyResult
     metrics |= entry.exact_metrics | {"exact": is_exact}
     metrics |= {"rounds": simulation.rounds, "simulation": simulation}
     note = ", ".join(_notes(entry, matchup, simulation)) or None
-    return _result(entry.candidate.name, matchup, note=note, **metrics)
+    return _result(
+        entry.candidate.name, matchup, note=note, read_as=entry.policy.read_as, **metrics
+    )
 
 
 def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyResult:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import signal
 import subprocess
@@ -247,6 +248,16 @@ def test_no_process_or_folder_outlives_the_marking(ending):
     while Path(folder).parent.exists():
         time.sleep(0.05)
     assert not any(psutil.pid_exists(int(pid)) for pid in pids)
+
+
+def test_a_row_says_how_logits_were_read_and_one_keyword_samples_them():
+    logits = "policy = np.stack([0 * (total := np.indices((32, 11, 2))[0]), 16.5 - total], -1)"
+    hand_in({"ann.py": f"import numpy as np\n{logits}"})
+    np.save("class/bo.npy", runpy.run_path("class/ann.py")["policy"])
+    for row in marks(stochastic=True).values():
+        assert (row.regret, row.read_as) == (pytest.approx(0.0752249, abs=1e-7), "logits, sampled")
+    text = str(leaderboard("class/bo.npy", "Blackjack-v1", rounds=10))
+    assert "played greedily: class/bo.npy" in text and "0.032739" in text
 
 
 def test_a_named_file_imports_its_own_agents_and_train():

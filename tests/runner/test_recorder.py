@@ -46,6 +46,15 @@ def test_a_table_gets_exact_curves_tensorboard_and_a_rank():
     assert solve("Blackjack-v1").assess(result.policy).regret == pytest.approx(result.regret)
 
 
+def test_logits_are_played_greedily_or_sampled_and_the_result_says_which():
+    total = np.indices((32, 11, 2))[0]
+    logits = np.stack([0 * total, 16.5 - total], -1)
+    with Recorder("mine", "Blackjack-v1") as run:
+        greedy, sampled = run.record(1, logits), run.record(2, logits, stochastic=True)
+    assert (greedy.regret, sampled.regret) == pytest.approx((0.0327386, 0.0752249), abs=1e-7)
+    assert "played greedily" in greedy.read_as and "logits, sampled" in repr(sampled)
+
+
 def test_seeds_are_grouped_though_they_end_on_different_steps():
     for seed in (0, 1):
         with Recorder(
