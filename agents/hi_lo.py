@@ -10,7 +10,22 @@ from blackjack_env.rules import RulesLike, as_rules
 
 
 class HiLo(CardCounter):
-    """Counts cards. `ramp` gives the bet from each true count up; below them it is the least."""
+    """A Hi-Lo card counter: basic strategy, changed by the count, with bets that rise with it.
+
+    Cards 2 to 6 add one to the count, and tens and aces subtract one. The true count is that sum
+    divided by the number of unseen decks.
+
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a shoe that lasts several rounds.
+        ramp: `{true count: bet}`, the bet from each count up. Below them all, it bets the least.
+            The default is a good ramp for the bets on offer.
+
+    Example:
+        >>> from agents.hi_lo import HiLo
+        >>> counter = HiLo("vegas-shoe", ramp={2: 4, 4: 12})
+        >>> bj.simulate("vegas-shoe", counter, rounds=10_000, seed=0).mean_bet > 1
+        True
+    """
 
     def __init__(self, rules: RulesLike, ramp: Mapping[int, int] | None = None) -> None:
         rules = as_rules(rules)

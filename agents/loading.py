@@ -1,4 +1,4 @@
-"""Turns the name of a policy into the policy. Every command names them this way."""
+"""Turns the name of a policy into the policy. Every command loads policies in this way."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ from blackjack_env.errors import suggestion
 from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
 from blackjack_env.policies import AdaptedPolicy, UnboundPolicy, adapt
+from blackjack_env.policies.answers import PROBABILITIES
 from blackjack_env.policies.forms import require_policy
 from blackjack_env.policies.interface import Interface
 from blackjack_env.runs.result import trained_policy
@@ -48,14 +49,29 @@ def load_policy(
     allow_code: bool = False,
     stochastic: bool = False,
 ) -> Any:
-    """A scripted policy, a run folder, `latest`, a chart, a saved table, or `file.py:name`.
+    """Load a policy from a run, a file, a language model or a built-in name.
 
-    `hf:NAME` and `openai:NAME` are language models.
+    A run brings its own rules and seat, and is refused if it does not fit those that you give.
+    Any other policy that is loaded without `rules` takes the env in which it is scored.
 
-    A run brings its own rules and seat, and is refused if it does not fit those given. With no
-    rules, the others take the env in which they are used. Nothing is unpickled, except a bare
-    Stable-Baselines3 `.zip` under `allow_code`. With `stochastic`, a trained agent gives the
-    probabilities that it explores with, in place of its best action.
+    Args:
+        name: A run folder, `latest`, a chart (`.csv`), a saved Q-table (`.npy`, `.npz`, `.json`),
+            `file.py:name`, a language model (`hf:NAME`, `openai:NAME`), or a name such as `basic`.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        seat: `"player"` or `"dealer"`.
+        allow_code: Load a bare Stable-Baselines3 `.zip`, which can run any code that it holds.
+            Nothing else is ever unpickled.
+        stochastic: Return the probabilities that the agent explores with, or the softmax of its
+            logits, and not its best action.
+
+    Returns:
+        A policy that takes `(observations, masks)`.
+
+    Example:
+        >>> from agents.loading import load_policy
+        >>> np.save("never_twists.npy", np.zeros((32, 11, 2), int))
+        >>> round(bj.expected_return("Blackjack-v1", load_policy("never_twists.npy")), 4)
+        -0.1829
     """
     matchup = as_matchup("twist" if rules is None else rules)
     seat = seat or (matchup.seat if matchup.rival else None)
@@ -73,7 +89,7 @@ def load_policy(
 def named_matchup(
     rules: Rules, seat: Seat = "player", rival: str | None = None, allow_code: bool = False
 ) -> Matchup:
-    """The matchup against the policy of this name, loaded when it is needed, or the script."""
+    """Return the matchup against the named policy, or against the scripted dealer for None."""
     if rival is None or is_baseline(rival):
         return Matchup(rules, seat, rival)
     make = partial(_rival, rival, allow_code)
@@ -81,7 +97,7 @@ def named_matchup(
 
 
 def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
-    """The game and the env that a run was trained in, or its seat and rival under other rules."""
+    """Return the game and env that a run was trained in, with other `rules` if they are given."""
     config, shown = run.config, run.interface
     if config.rival_digest:
         seated = Matchup(rules or config.rules, config.seat, load_rival(run))
@@ -91,7 +107,7 @@ def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
 
 
 def stored_rival(run: Run) -> str | None:
-    """Whom a run was trained against. A stranger's config must not choose code to import."""
+    """Return the name of a run's rival. Refuse code, as a stranger's run must not choose any."""
     rival = run.config.rival
     if rival and not run.config.rival_digest and (names_code(rival) or names_model(rival)):
         flag = "--opponent" if run.config.seat == "dealer" else "--dealer"
@@ -111,7 +127,7 @@ def _in_seat(make: Maker, seat: Seat | None, interface: Interface) -> Any:
 
 
 def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
-    """Reads what needs no env now, so that a bad name or file is known at once."""
+    """Return a function that makes the policy for an env. A bad name or file raises at once."""
     word, path = name.strip().lower(), Path(name)
     if names_model(name):
         return partial(ModelPolicy, open_model(name))
@@ -122,12 +138,12 @@ def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
             raise InputError(f"There is no chart file {path}.")
         return partial(_chart, path)
     if word.endswith(TABLE_SUFFIXES):
-        return partial(_users_own, name, read_table(path), nullcontext())
+        return partial(_users_own, name, read_table(path), nullcontext(), stochastic)
     if names_code(name):
         found, home = import_object(name)
         with _errors_of(name):
             require_policy(found)
-        return partial(_users_own, name, found, home)
+        return partial(_users_own, name, found, home, stochastic)
     if is_baseline(word):
         return partial(baseline, word)
     if len(path.parts) > 1:
@@ -146,7 +162,8 @@ def _trained(run: Run, seat: Seat, stochastic: bool) -> AdaptedPolicy:
         saved = load_recorded(run)
     else:
         saved = resolve_name(_LOADERS[run.config.algorithm])(run, seat, stochastic)
-    return trained_policy(run, saved, seat)
+    policy = trained_policy(run, saved, seat)
+    return replace(policy, read_as=PROBABILITIES) if stochastic else policy
 
 
 def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:
@@ -166,9 +183,11 @@ def _chart(path: Path, interface: Interface) -> AdaptedPolicy:
     return adapt(load_chart(path, interface.rules, interface.seat), interface.native)
 
 
-def _users_own(name: str, found: Any, home: Any, interface: Interface) -> AdaptedPolicy:
+def _users_own(
+    name: str, found: Any, home: Any, stochastic: bool, interface: Interface
+) -> AdaptedPolicy:
     with _errors_of(name), home:
-        return replace(adapt(found, interface), home=home)
+        return replace(adapt(found, interface, stochastic), home=home)
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """A saved Q-table, or table of actions or probabilities. Loading one runs no code."""
 
-import ast
 import json
 import pickle
-import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,11 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import numpy as np
 
 from blackjack_env import InputError
+from blackjack_env.policies.tables import parse_key
 
 PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused, with the line that converts them
 TABLE_SUFFIXES = (".npy", ".npz", ".json", *PICKLE_SUFFIXES)
 MAX_TABLE_BYTES = 200_000_000
-# What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
-_TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
-_SPACES_FOR_COMMAS = re.compile(r"(?<=[\w.])\s+(?=\w)")
 _CONVERT = (
     "it is a pickle, which can run any code. Where you trust it, load it as q and convert it: "
     'json.dump({str(k): np.asarray(v).tolist() for k, v in q.items()}, open("q.json", "w")), '
@@ -76,26 +72,9 @@ def _require_numpy_file(path: Path) -> None:
 
 
 def _keyed(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
-    table = {_key(printed): value for printed, value in pairs}
+    table = {parse_key(printed): value for printed, value in pairs}
     for entry in table.values():
         np.array(entry)  # refuses a ragged list
     if len(table) < len(pairs):
         raise InputError("two of its keys are the same observation. Keep one")
     return table
-
-
-def _key(printed: str) -> Any:
-    """A printed observation, an action, or a pair of the two."""
-    literal = _SPACES_FOR_COMMAS.sub(",", _TYPE_NAME.sub("", printed.strip()))
-    try:
-        return _whole_numbers(ast.literal_eval(literal))
-    except (ValueError, TypeError, SyntaxError, OverflowError):
-        raise InputError(
-            f'the key {printed!r} is not an observation, such as "(16, 10, 0)"'
-        ) from None
-
-
-def _whole_numbers(key: Any) -> Any:
-    if not isinstance(key, tuple | list):
-        return int(key) if key == int(key) else key
-    return _whole_numbers(key[0]) if len(key) == 1 else tuple(map(_whole_numbers, key))

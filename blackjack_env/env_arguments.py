@@ -17,7 +17,7 @@ def checked_action(action: Any, actions: int) -> int:
 
 
 def checked_actions(given: Any, shape: tuple[int, ...], actions: int) -> NDArray[np.int8]:
-    """The actions as a new array of bytes, if each is in the action space."""
+    """Return the actions as a new array of bytes, after checking that each is in the space."""
     array = np.asarray(given)
     if array.shape != shape:
         raise InputError(f"Expected actions of shape {shape}, found shape {array.shape}.")
@@ -37,7 +37,7 @@ def checked_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[s
 
 
 def checked_stack(cards: Any, decks: int | None, limit: int) -> list[int]:
-    """The ranks to deal first, if the shoe can supply them."""
+    """Return the ranks to deal first, after checking that the shoe can supply them."""
     if not isinstance(cards, Iterable) or isinstance(cards, str):
         raise InputError(f"cards must be a list of ranks from 1 (ace) to 13 (king), not {cards!r}.")
     ranks = [whole_number("A stacked card (1 is an ace, 13 a king)", card, 1, 13) for card in cards]

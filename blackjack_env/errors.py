@@ -7,11 +7,21 @@ from numbers import Real
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the fix."""
+    """The error for input that cannot be used. Its message names the cause and the fix.
+
+    It is a `ValueError`. Commands print its message as one line, with no traceback.
+
+    Example:
+        >>> try:
+        ...     bj.simulate("twist", "optimal", rounds=0)
+        ... except bj.InputError as error:
+        ...     print(error)
+        rounds must be a whole number from 1 to 10,000,000,000,000, not 0.
+    """
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest known one, or else all of them."""
+    """Suggest the known word that is nearest to an unknown one, or else list them all."""
     known = list(known)
     nearest = difflib.get_close_matches(word, known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from {', '.join(known)}."
@@ -27,6 +37,6 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def require_extra(extra: str, package: str) -> None:
-    """Refuse unless this package, which that extra installs, is there."""
+    """Raise an error that names the extra to install, if this package is missing."""
     if not find_spec(package):
         raise InputError(f"This needs {package}: pip install 'blackjack-env[{extra}]'.")

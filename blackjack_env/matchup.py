@@ -1,4 +1,4 @@
-"""`Matchup`: the rules, the learner's seat and his rival, as one validated value."""
+"""`Matchup`: the rules, the learner's seat and its rival, as one checked value."""
 
 import os
 import warnings
@@ -29,9 +29,10 @@ from blackjack_env.text.encoding import TextEncoding
 
 @dataclass(frozen=True)
 class Matchup:
-    """The game that a policy is in. `rival` has the other seat; None is the scripted dealer.
+    """Who plays whom, and by which rules. `rival` has the other seat; None is the scripted dealer.
 
-    `encoding` and `wrappers` are those of the learner's env. The rival is shown plain integers.
+    A matchup is what gets solved or simulated. What each seat observes in it is an `Interface`.
+    `encoding` and `wrappers` are kept only to make the learner's. The rival sees plain integers.
     """
 
     rules: Rules
@@ -59,12 +60,12 @@ class Matchup:
         return Interface(self.rules, self.seat, self.encoding, self.wrappers, duel)
 
     def duel_interface(self, seat: Seat) -> Interface:
-        """This encoding for either seat of a game in which both decide."""
+        """Return the interface, in this encoding, of either seat when both are agents."""
         wrappers = self.wrappers if seat == self.seat else ()
         return Interface(self.rules, seat, self.encoding, wrappers, dealer_is_agent=True)
 
     def interface_for(self, seat: Seat | None) -> Interface:
-        """This env's, or for the other seat the plain one that a rival has."""
+        """Return the learner's interface, or for the other seat the plain one that a rival has."""
         return self.interface if seat in (None, self.seat) else self.duel_interface(seat).native
 
     @property
@@ -86,7 +87,7 @@ class Matchup:
         return adapt(policy, self.interface, stochastic)
 
     def shown_to(self, policy: AdaptedPolicy) -> "Matchup":
-        """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""
+        """Return the game that shows a lasting shoe as the policy's `counting` asks."""
         rules = shown_to(policy, self.interface).rules
         return self if rules == self.rules else replace(self, rules=rules)
 
@@ -96,7 +97,7 @@ class Matchup:
 
     @property
     def exact(self) -> bool:
-        """Whether the solver can give any policy's return here."""
+        """True if the solver can give any policy's exact return here."""
         return self.why_inexact is None
 
     @property
@@ -116,15 +117,15 @@ class Matchup:
 
     @cached_property
     def rival_table(self) -> tuple[Observations, Floats]:
-        """Every observation that the rival can meet, and his probability of each action there."""
+        """Every observation that the rival can meet, and its probability of each action there."""
         listed = self.rivals_interface.every_observation()
         assert listed
         try:
             answers = tabulate(adapt(self.rival, self.rivals_interface), *listed)
         except NoExactValue as error:
             raise InputError(
-                f"The rival {self.rival_name} samples or has memory. The other seat is played "
-                "from a table: give it a policy that returns each action's probability."
+                f"The rival {self.rival_name} samples or has memory, but a rival's answers are "
+                "looked up. Give it as a policy that returns each action's probability."
             ) from error
         if lacking := answers.missing.sum():
             message = f"The rival's table lacks {lacking} of {len(listed[0])} observations."
@@ -132,7 +133,7 @@ class Matchup:
         return listed[0], answers.probabilities
 
     def __str__(self) -> str:
-        """Such as "twist, as the dealer against optimal"."""
+        """Describe the matchup, as in "twist, as the dealer against optimal"."""
         if self.rival is None:
             return str(self.rules)
         if self.seat == "dealer":
@@ -146,20 +147,20 @@ MatchupLike = Matchup | RulesLike | gymnasium.Env[Any, Any] | gymnasium.vector.V
 def as_matchup(
     rules: MatchupLike, seat: Seat = "player", opponent: Any = None, dealer: Any = None
 ) -> Matchup:
-    """Resolve rules, an env or an id, and the keywords that envs, `simulate` and `solve` share."""
+    """Make a matchup from rules, an env or an id, and the keywords that choose the seats."""
     matchup = _resolved(rules)
     if seat == "player" and opponent is None and dealer is None:
         return matchup
     if matchup.rival is not None:
         raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
     _, rival = seat_and_rival(seat, opponent, dealer)
-    if rival is not None and not isinstance(rival, str | UnboundPolicy):  # a table has no hash
+    if rival is not None and not isinstance(rival, str | UnboundPolicy):  # a dict has no hash
         rival = adapt(rival, replace(matchup, seat=seat, rival=rival).rivals_interface)
     return replace(matchup, seat=seat, rival=rival)
 
 
 def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat | None, Any]:
-    """The learner's seat, which a rival decides where it is left open, and who has the other."""
+    """Return the learner's seat and its rival. If no seat is given, the kind of rival sets it."""
     if dealer is not None and (opponent is not None or seat == "dealer"):
         raise InputError(
             "A player faces a dealer (--dealer), and a dealer faces an opponent (--opponent). "
@@ -168,7 +169,7 @@ def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat 
     if opponent is not None and seat == "player":
         raise InputError(
             "An opponent goes with the dealer's seat (--seat dealer, or seat='dealer'). "
-            "To replace the dealer, name him as the dealer."
+            "To replace the dealer, name the policy as the dealer."
         )
     if opponent is not None:
         return seat or "dealer", opponent
@@ -201,7 +202,7 @@ def game_name(matchup: Matchup) -> str:
 
 
 def check_rival(matchup: Matchup) -> None:
-    """Ask the rival now, so that his errors are named as his."""
+    """Ask the rival for its answers now, so that any error carries the rival's name."""
     if matchup.rival_name:
         with errors_named(matchup.rival_name):
             _ = matchup.rival_table

@@ -1,4 +1,4 @@
-"""The encodings of an observation, and the checks on what callers hand to an env."""
+"""The encodings of an observation, and their Gymnasium spaces."""
 
 import string
 from collections.abc import Sequence
@@ -18,12 +18,16 @@ MOST_CHARACTERS = 4000  # of an observation as text
 
 
 class _Text(spaces.Text):
-    """A space of our own, so that it can be read from shared memory in its own way."""
+    """A subclass, so that `_SharedTexts` applies to our text envs and to no others."""
 
 
 @read_from_shared_memory.register(_Text)
 class _SharedTexts(Sequence[str]):
-    """`AsyncVectorEnv` reads its shared memory once, and copies what it got after each step."""
+    """Decodes shared memory whenever it is read or copied.
+
+    `AsyncVectorEnv` decodes its shared memory only once, and returns a copy of the result after
+    each step. A plain tuple of strings would therefore never change.
+    """
 
     def __init__(self, space: _Text, memory: Any, n: int = 1) -> None:
         self._read = partial(read_from_shared_memory.dispatch(spaces.Text), space, memory, n)
@@ -52,9 +56,9 @@ def observation_space(layout: Layout, encoding: Encoding) -> spaces.Space[Any]:
 
 
 def encode(observations: NDArray[np.int64], layout: Layout, encoding: Encoding) -> Any:
-    """One observation or a batch, as Gymnasium lays it out in that encoding's space.
+    """Encode one observation or a batch, as Gymnasium lays it out in that encoding's space.
 
-    Text needs the rules too, and is written by `TextEncoding`.
+    Text is not made here, as it needs the rules too. See `TextEncoding`.
     """
     if encoding == "multi-discrete":
         return observations
@@ -64,7 +68,23 @@ def encode(observations: NDArray[np.int64], layout: Layout, encoding: Encoding) 
 
 
 def one_hot(observations: NDArray[np.int64], layout: Layout) -> NDArray[np.float32]:
-    """Each field as a run of zeros with a single one, the runs joined end to end."""
+    """Convert integer observations to the `"one-hot"` encoding.
+
+    Each field becomes a run of zeros with a single one, and the runs are joined end to end.
+
+    Args:
+        observations: One integer observation, or a batch with a row for each.
+        layout: The fields of the game, from `layout_of`.
+
+    Returns:
+        An array of float32, with a last axis as long as the sum of `layout.sizes`.
+
+    Example:
+        >>> from blackjack_env.layout import layout_of
+        >>> from blackjack_env.spaces import one_hot
+        >>> one_hot(np.array([[16, 0, 10, 0]]), layout_of(bj.Rules.preset("twist"))).shape
+        (1, 49)
+    """
     encoded = np.zeros((*observations.shape[:-1], sum(layout.sizes)), np.float32)
     np.put_along_axis(encoded, observations + np.cumsum([0, *layout.sizes[:-1]]), 1, axis=-1)
     return encoded

@@ -13,14 +13,25 @@ _MAX_COUNT = 1000
 
 
 class CardCounter(CountingStrategy):
-    """Basic strategy, changed by a count.
+    """A card counter of your own design: basic strategy, changed by a count.
 
-    `tags` is what the count adds for each ace, two, ... ten seen. `ramp` gives the bet from each
-    count up; below them it is the least. `indices` gives the count from which each play is made.
-    The count is the true count, rounded down, or with `running` the plain sum of the tags.
-    That sum starts each shoe at `initial_count`, as an unbalanced count such as KO needs.
+    Under `counting="revealed"` it remembers the cards itself, and so is a policy with memory.
 
-    Under `counting="revealed"` it remembers the cards, and so has `step`.
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a shoe that lasts several rounds.
+        tags: Ten numbers: what the count adds for each ace, two, and so on up to ten.
+        ramp: `{count: bet}`, the bet from each count up. Below them all, it bets the least.
+        indices: The count from which each play is made, as in `{"insure": 3, "stick 16 v 10": 0}`.
+        running: Use the running count, which is the sum of the tags seen. By default the true
+            count is used: that sum divided by the number of unseen decks, and rounded down.
+        initial_count: The running count of a new shoe. An unbalanced count, such as KO, needs it.
+
+    Example:
+        >>> from agents.scripted.counter import CardCounter
+        >>> tags = [-1, 1, 1, 1, 1, 1, 1, 0, 0, -1]
+        >>> ko = CardCounter("vegas-shoe", tags, {-4: 8}, running=True, initial_count=-20)
+        >>> bj.simulate("vegas-shoe", ko, rounds=10_000, seed=0).mean_bet > 1
+        True
     """
 
     def __init__(

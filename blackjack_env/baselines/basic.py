@@ -45,7 +45,7 @@ _LETTERS = {"S": STICK, "H": TWIST, "D": DOUBLE, "P": SPLIT, "U": SURRENDER}
 
 
 def _moves_by_total() -> NDArray[np.int64]:
-    """First choice and fallback, by usable ace, total and upcard."""
+    """Return the chart's first choice and its fallback, indexed by usable ace, total and upcard."""
     moves = np.full((2, 32, 11, 2), STICK)
     for soft, rows in enumerate((HARD, SOFT)):
         moves[soft, : min(rows)] = TWIST
@@ -69,7 +69,7 @@ _MOVES, _SPLITS = _moves_by_total(), _splits_by_pair()
 
 @dataclass(frozen=True)
 class BasicStrategy:
-    """Plays the chart as far as the table allows, at the smallest bet and with no insurance."""
+    """Plays the chart as far as the rules allow. It makes the smallest bet, and never insures."""
 
     repeatable = True
 
@@ -86,5 +86,5 @@ class BasicStrategy:
 
 
 def is_legal(masks: Masks, moves: NDArray[np.int64]) -> Masks:
-    """Whether each move is legal. One beyond the action space is not."""
+    """Tell whether each move is legal. A move outside the action space is not."""
     return (masks.astype(bool) & (moves[:, None] == np.arange(masks.shape[1]))).any(axis=1)

@@ -1,4 +1,8 @@
-"""A card counter made of tags, a bet ramp and indices."""
+"""A card counter, made of tags, a bet ramp and indices.
+
+A tag is what a card adds to the count. The ramp says how much to bet at each count. An index is
+the count from which the counter departs from basic strategy in one hand.
+"""
 
 import re
 from collections.abc import Mapping
@@ -38,16 +42,16 @@ _PLAY = re.compile(r"(\w+) (hard |soft )?(\d\d?|a|t) vs? (\w+)")
 
 
 class Indices:
-    """Reads plays such as `{"insure": 3, "stick 16 v 10": 0, "double soft 19 v 6": 1}`.
+    """Plays indices such as `{"insure": 3, "stick 16 v 10": 0, "double soft 19 v 6": 1}`.
 
-    A play is made from its count up. Below it, basic strategy does without that move.
+    A move is made at its count and above. Below it, basic strategy is played without that move.
     """
 
     def __init__(self, layout: Layout, indices: Mapping[str, float]) -> None:
         self._layout, self._basic = layout, BasicStrategy(layout)
         self.insure_from = np.inf
-        # By move, usable ace, total (or pair) and upcard. NaN is neither reached nor missed.
-        self._table = np.full((SURRENDER + 1, 2, 32, TEN + 1), np.nan)
+        # Indexed by move, usable ace, total (or pair) and upcard. NaN means that there is no index.
+        self._thresholds = np.full((SURRENDER + 1, 2, 32, TEN + 1), np.nan)
         for play, count in indices.items():
             words = " ".join(str(play).lower().split())
             if not isinstance(count, Real) or not isfinite(count):
@@ -55,16 +59,16 @@ class Indices:
             if words in ("insure", "insurance"):
                 self.insure_from = float(count)
             else:
-                self._table[_cell(words)] = count
+                self._thresholds[_cell(words)] = count
 
     def moves(
         self, observations: Observations, masks: Masks, count: NDArray[np.int64]
     ) -> NDArray[np.int64]:
-        """The first that applies of split, surrender, double, stick and basic strategy."""
+        """Choose the first that applies of split, surrender, double, stick and basic strategy."""
         total, soft, upcard = observations[:, :3].T
         pair = self._layout.column(observations, "pair")
-        index = self._table[:, soft, total, upcard]
-        index[SPLIT] = self._table[SPLIT, 0, pair, upcard]
+        index = self._thresholds[:, soft, total, upcard]
+        index[SPLIT] = self._thresholds[SPLIT, 0, pair, upcard]
         legal = np.array([is_legal(masks, np.full(len(masks), move)) for move in range(len(index))])
         reached, missed = legal & (count >= index), count < index
         basic = self._basic(observations, (legal & ~missed).T)
@@ -125,7 +129,7 @@ BEST_RAMP = {1: 4, 2: 8, 3: 12}
 
 
 class Remembered(NamedTuple):
-    """For each table, the counts of the unseen cards."""
+    """For each sub-env, the number of unseen cards of each value: now, and at the last bet."""
 
     unseen: Integers
     at_the_bet: Integers
@@ -209,13 +213,13 @@ class CountingStrategy:
 
 
 def _read_ramp(ramp: Mapping[int, int], rules: Rules) -> tuple[list[int], Integers]:
-    """Its counts, rising; and the action for below them all, then for each."""
+    """Return the ramp's counts in order, and the bet's action below them all and from each up."""
     bets = rules.bets or (1,)
     return sorted(ramp), np.array([0, *(bets.index(ramp[count]) for count in sorted(ramp))])
 
 
 def hi_lo_ramp(rules: Rules) -> dict[int, int]:
-    """The best ramp, stretched over these bets: each step goes as far up the spread, in ratio."""
+    """Stretch `BEST_RAMP` over the bets of these rules, on a logarithmic scale."""
     stakes = [bet for bet in rules.bets or (1,) if bet]
     offered = np.log(stakes)
     wanted = np.interp(np.log([*BEST_RAMP.values()]), np.log([1, 12]), offered[[0, -1]])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from blackjack_env.baselines.basic import BasicStrategy
@@ -12,6 +13,7 @@ from blackjack_env.layout import Seat, least_stake
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import AdaptedPolicy, PolicyError, UnboundPolicy, adapt
 from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.protocols import USE_LOAD_POLICY
 from blackjack_env.rules import Rules
 from blackjack_env.solver import equilibrium, solve
 from blackjack_env.solver.counting import FreshShoeAdvice, PerfectCounter
@@ -34,22 +36,21 @@ def baseline(name: str, interface: Interface) -> AdaptedPolicy:
     """Make the built-in policy of this name for the game and the seat in `interface`."""
     if not is_baseline(word := name.strip().lower()):
         known = [each.replace("-N", "-17") for each in BASELINES]
-        raise PolicyError(
-            f"{name!r} is not a built-in policy. {suggestion(word, known)} For a run or a file, "
-            f"pass agents.loading.load_policy({name!r})."
-        )
+        is_a_path = word == "latest" or re.search(r"[./\\:]", word) or Path(name).exists()
+        fixes = [suggestion(word, known)] * (not is_a_path) + [USE_LOAD_POLICY.format(name)]
+        raise PolicyError(f"{name!r} is not a built-in policy. {' '.join(fixes)}")
     return replace(adapt(_script(word, interface), interface.native), name=word, repeatable=True)
 
 
 def is_baseline(policy: object) -> bool:
-    """True if `policy` is given by the name of a built-in policy, whose play never changes."""
+    """Tell whether `policy` is the name of a built-in policy, whose play never changes."""
     name = policy.name if isinstance(policy, UnboundPolicy) else policy
     word = name.strip().lower() if isinstance(name, str) else ""
     return word in BASELINES or bool(_STICK_ON.fullmatch(word))
 
 
 def baseline_note(policy: object, matchup: Matchup) -> str | None:
-    """What a report adds where a built-in name alone would mislead, such as "vegas chart"."""
+    """Return a note for reports where a built-in name would mislead, such as "vegas chart"."""
     word = policy.strip().lower() if isinstance(policy, str) else None
     if word == "basic" and matchup.rules != Rules.preset("vegas"):
         return "vegas chart"
@@ -86,7 +87,7 @@ def _script(word: str, interface: Interface) -> Any:
 
 
 def _optimal(rules: Rules, seat: Seat) -> Any:
-    """The best player against the scripted dealer, or the best dealer against that player."""
+    """Return the best player against the scripted dealer, or the best dealer against that one."""
     if seat == "dealer":
         endless = rules.replace(decks=None)
         return solve(endless, seat="dealer", opponent=solve(endless).policy).policy

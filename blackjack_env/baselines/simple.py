@@ -1,4 +1,4 @@
-"""Policies that follow a simple rule. They declare aces 11, never insure and bet the least."""
+"""Policies that follow a simple rule. They count aces as 11, never insure, and bet the least."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,13 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, Rules
 
 
 def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]:
-    """Every legal action is as likely as any other."""
+    """Give every legal action the same probability."""
     return masks / masks.sum(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
 class StickOn:
-    """Twists below a total."""
+    """Takes a card whenever its hand is below `total`."""
 
     repeatable = True
 
@@ -57,6 +57,9 @@ class MimicDealer:
 def with_plain_answers(
     layout: Layout, observations: Observations, moves: NDArray[Any], bet: int = 0
 ) -> NDArray[Any]:
-    """These moves in ordinary play; action 1 for an ace, `bet` for a bet, and no insurance."""
+    """Use `moves` in ordinary play, and give a fixed answer to every other question.
+
+    Those answers are 11 for an ace, the action `bet` for a bet, and no to insurance.
+    """
     question = layout.column(observations, "question")
     return np.select([question == PLAY, question == BET], [moves, bet], question == ACE_VALUE)

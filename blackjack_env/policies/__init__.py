@@ -1,4 +1,4 @@
-"""Policies: the forms that users bring, the one that they become, and how that one is asked."""
+"""Policies: the forms that users bring, how they are checked, and how they are asked to play."""
 
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import Answers

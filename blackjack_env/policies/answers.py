@@ -22,20 +22,24 @@ class Answers(NamedTuple):
     """What a policy does at each of a batch of observations."""
 
     probabilities: Floats
-    """The probability that each action is played. As at the table, an illegal one becomes 0."""
+    """The probability that each action is played. The env plays an illegal action as action 0."""
     illegal: Floats
-    """The probability that it asks for an illegal action."""
+    """The probability that the policy asks for an illegal action."""
     missing: Booleans
-    """Whether it is a table that has no entry there."""
+    """True where the policy is a lookup table with no entry for the observation."""
 
 
 def read_answers(
     answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Booleans
 ) -> Answers:
+    """Check actions or probabilities. An error names the observation from `seen`."""
     actions = masks.shape[1]
     if answer.ndim == 1:
         valid = (answer >= 0) & (answer < actions) & (answer == answer // 1)
-        _require(valid, answer, seen, f"Actions are whole numbers below {actions}.")
+        rule = f"Actions are whole numbers below {actions}."
+        if actions == 2 and answer.dtype.kind == "f" and ((answer >= 0) & (answer <= 1)).all():
+            rule += " If p is the probability of action 1, return [1 - p, p]."
+        _require(valid, answer, seen, rule)
         wanted = np.eye(actions).take(answer.astype(int), axis=0)
     else:
         rule = (
@@ -51,16 +55,17 @@ def read_answers(
 
 
 def draw_actions(probabilities: Floats, rng: np.random.Generator) -> NDArray[np.int64]:
-    luck = rng.random(len(probabilities)) * row_sums(probabilities)
-    reached, actions = np.zeros(len(luck)), np.zeros(len(luck), np.int64)
+    """Sample an action from each row of probabilities."""
+    draws = rng.random(len(probabilities)) * row_sums(probabilities)
+    reached, actions = np.zeros(len(draws)), np.zeros(len(draws), np.int64)
     for column in probabilities.T[:-1]:
         reached += column
-        actions += reached <= luck
+        actions += reached <= draws
     return actions
 
 
 def greedy(values: Floats, masks: Masks) -> NDArray[np.int64]:
-    """The legal action of the highest value; the first, if several tie."""
+    """Return the legal action with the highest value, or the first such if several tie."""
     return np.where(masks, values, -np.inf).argmax(axis=1)
 
 
@@ -73,12 +78,12 @@ def softmax(logits: Floats, masks: Masks) -> Floats:
 
 
 def row_sums(rows: NDArray[Any]) -> Floats:
-    """Column by column, as NumPy is slow to sum along a short axis."""
+    """Sum each row. This adds up the columns, as NumPy is slow to sum along a short axis."""
     return sum(rows.T, np.zeros(len(rows)))
 
 
 def as_array(answer: Any) -> NDArray[Any]:
-    """A torch tensor may be on another device or track gradients, so it goes through a list."""
+    """Convert to NumPy. A tensor goes through a list, as it may be on a GPU or track gradients."""
     if isinstance(answer, list | tuple) and answer and hasattr(answer[-1], "requires_grad"):
         answer = [as_array(part) for part in answer]
     return np.asarray(answer.tolist() if hasattr(answer, "requires_grad") else answer)
@@ -89,7 +94,7 @@ def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Boolea
 
 
 def warn_of_replaced_moves(illegal_share: float, missing_share: float) -> None:
-    """Tell the caller of `assess` or `simulate` what was done in the policy's place."""
+    """Warn the caller of `assess` or `simulate` of moves that were made in the policy's place."""
     shares = {
         "are illegal moves, which are played as action 0 (see illegal_share)": illegal_share,
         "are at observations that its table lacks (see missing_share)": missing_share,

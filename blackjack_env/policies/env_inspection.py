@@ -1,29 +1,34 @@
-"""Tells which game an env or a Gymnasium id plays, and what its wrappers do; or refuses it."""
+"""Finds out which game an env plays and what its wrappers do, or refuses the env."""
 
 import re
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from blackjack_env.errors import InputError, suggestion
 from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
 
 _BLACKJACK_V1 = ({"gymnasium.envs.toy_text.blackjack"}, {"blackjack_env.envs.blackjack_v1"})
+_ID = re.compile(r"([\w.]{2,}:)?(\w+/)?[\w-]+-v\d+", re.IGNORECASE)
 _OPTIONS = ((False, False), (False, True), (True, False))
 _LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib")
-# These change no observation, action, mask or reward. Others say so by `only_watches = True`.
+# These wrappers change no observation, action, mask or reward. Any other wrapper can promise the
+# same by setting `only_watches = True`.
 WATCHERS = {
     *("DictInfoToList", "HumanRendering", "OrderEnforcing", "PassiveEnvChecker"),
     *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
     *("Monitor", "VecCheckNan", "VecMonitor", "VecVideoRecorder"),
 }
+_NORMALIZE = "NormalizeObservation"
 _LONGEST_ROUND = 100  # in steps, so that a longer TimeLimit cuts none short
 
 
 def blackjack_v1_rules(natural: bool, sab: bool) -> Rules:
-    """The rules of `Blackjack-v1` with these options. As there, `sab` overrides `natural`."""
+    """Return the rules of `Blackjack-v1` with these options. `sab` overrides `natural`."""
     if natural and not sab:
         return Rules.preset("sutton-barto", naturals="bonus", natural_pays=1.5)
     return Rules.preset("sutton-barto", naturals="player" if sab else "none")
@@ -34,13 +39,14 @@ def has_rules_of_blackjack_v1(rules: Rules) -> bool:
 
 
 def is_id(name: Any) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(r"(\w+/)?[\w-]+-v\d+", name.strip(), re.I))
+    return isinstance(name, str) and bool(_ID.fullmatch(name.strip()))
 
 
 def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
-    """The env of this id, in any letter case; ours may leave out `blackjack_env/`."""
+    """Make the env with this id, in any letter case. Ours may leave out `blackjack_env/`."""
     ids = [id for id, spec in gymnasium.registry.items() if "blackjack" in str(spec.entry_point)]
-    for spelling in (name.strip().lower(), f"blackjack_env/{name.strip().lower()}"):
+    word = name.strip().lower().removeprefix("blackjack_env:")  # a module for Gymnasium to import
+    for spelling in (word, f"blackjack_env/{word}"):
         for id in ids:
             if id.lower() == spelling:
                 return gymnasium.make(id)
@@ -48,33 +54,107 @@ def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
 
 
 def layers_of(env: Any) -> list[Any]:
-    """The innermost env that can be reached, then the wrappers that do more than watch."""
-    if library_class(env) in ("SyncVectorEnv", "DummyVecEnv"):
-        return layers_of(env.envs[0])
+    """Return the innermost env, and then the wrappers that do more than watch.
+
+    A vector env is refused unless all its sub-envs play one game and show it in one way.
+    """
+    first, *others = each_env = sub_envs_of(env)
+    require_same_wrappers(each_env)
+    for at, other in enumerate(others, 1):
+        if difference := game_difference(first[0], other[0]):
+            raise _envs_differ(at, difference)
+    return first
+
+
+def sub_envs_of(env: Any) -> list[list[Any]]:
+    """Return the layers of each sub-env, from the inside out. A single env is its own sub-env."""
+    name = library_class(env)
+    if name in ("SyncVectorEnv", "DummyVecEnv", "AsyncVectorEnv"):
+        envs = _local_copies(env) if name == "AsyncVectorEnv" else env.envs
+        return [layers for sub_env in envs for layers in sub_envs_of(sub_env)]
     if isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
-        layers = layers_of(env.env)
+        inner = sub_envs_of(env.env)
     elif hasattr(env, "venv"):
-        layers = layers_of(env.venv)
+        inner = sub_envs_of(env.venv)
     else:
-        return [getattr(env, "tables", env)]  # our VecEnv keeps its vector env there
-    watches = library_class(env) in WATCHERS or getattr(type(env), "only_watches", False)
-    return layers if watches else [*layers, env]
+        return [[getattr(env, "tables", env)]]  # our VecEnv keeps its vector env there
+    watches = name in WATCHERS or getattr(type(env), "only_watches", False)
+    return inner if watches else [[*layers, env] for layers in inner]
+
+
+def game_difference(core: Any, other: Any) -> str | None:
+    """Say how the games of two unwrapped envs differ. Return None if they are the same."""
+    ours, theirs = _interface_of_core(core), _interface_of_core(other)
+    for rule, value in ours.rules:
+        if value != getattr(theirs.rules, rule):
+            return f"{rule} is {value!r} in one, and {getattr(theirs.rules, rule)!r} in the other"
+    if replace(ours, wrappers=()) != replace(theirs, wrappers=()) or ours.space != theirs.space:
+        return "they have other seats or encodings"
+    if ours.dealer_is_agent:
+        answers = (env.matchup.rival_table[1] for env in (core, other))
+        return None if np.array_equal(*answers) else "their rivals play differently"
+    return None
+
+
+def require_same_wrappers(each_env: list[list[Any]]) -> None:
+    """Refuse sub-envs whose wrappers are of other kinds, or give other observations."""
+    first = _effect_of_wrappers(each_env[0]) if len(each_env) > 1 else None
+    for at, layers in enumerate(each_env[1:], 1):
+        if _effect_of_wrappers(layers) != first:
+            raise _envs_differ(at, "their wrappers, or the wrappers' settings, are not the same")
+
+
+def _effect_of_wrappers(layers: list[Any]) -> Any:
+    core, *wrappers = layers
+    kinds = [type(wrapper).__qualname__ for wrapper in wrappers]
+    statistics = [it.obs_rms.mean.tolist() for it in wrappers if library_class(it) == _NORMALIZE]
+    shown = None
+    unlimited = (it for it in wrappers if library_class(it) != "TimeLimit")
+    if maps := tuple(takewhile(_is_a_fixed_map, unlimited)):
+        plain = _interface_of_core(core)
+        shown = replace(plain, wrappers=(*plain.wrappers, *maps)).sample()[0].tolist()
+    return kinds, statistics, shown, time_limit_of(layers)
+
+
+def _envs_differ(at: int, difference: str) -> InputError:
+    return InputError(
+        f"The envs of this vector env differ: for sub-envs 0 and {at}, {difference}. Pass one of "
+        "them by itself, or its rules."
+    )
+
+
+def _local_copies(envs: Any) -> list[Any]:
+    """Make the sub-envs of an `AsyncVectorEnv` again, and check them against the running ones."""
+    copies = [make() for make in envs.env_fns]
+    for copy in copies:
+        _interface_of_core(copy.unwrapped)  # a worker would die if asked for what it lacks
+    settings = ["rules"] if hasattr(copies[0].unwrapped, "rules") else ["natural", "sab"]
+    agree = not envs.closed and list(envs.call("__str__")) == list(map(str, copies))
+    for name in settings:
+        local = [copy.get_wrapper_attr(name) for copy in copies] if agree else None
+        agree = agree and list(envs.get_attr(name)) == local
+    if not agree:
+        raise InputError(
+            "The rules of this AsyncVectorEnv cannot be checked, as it is closed or its envs are "
+            "not what its env_fns make. Pass one env that is made in the same way, or its id."
+        )
+    return copies
 
 
 def library_class(thing: Any) -> str | None:
-    """The name of its class, if that is Gymnasium's or Stable-Baselines3's and no subclass."""
+    """Return the name of its class, if Gymnasium or Stable-Baselines3 defines that very class."""
     kind = thing if isinstance(thing, type) else type(thing)
     return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else None
 
 
 def maps_observations(wrapper: Any) -> bool:
-    """Whether it is an `ObservationWrapper` and nothing more."""
+    """Tell whether it is an `ObservationWrapper` that changes nothing but observations."""
     plain, kind = gymnasium.ObservationWrapper, type(wrapper)
     return isinstance(wrapper, plain) and (kind.step, kind.reset) == (plain.step, plain.reset)
 
 
 def interface_of(core: Any, wrappers: list[Any]) -> Interface:
-    """What an env shows through these wrappers, which must leave its game as it is."""
+    """Return what an env shows through these wrappers, which must not change its game."""
     interface = _interface_of_core(core)
     for wrapper in wrappers:
         if _is_a_fixed_map(wrapper):
@@ -96,6 +176,16 @@ def _interface_of_core(env: Any) -> Interface:
     if all(name.startswith("blackjack_env.") for name in modules) and hasattr(env, "matchup"):
         own = tuple(it for it in env.matchup.wrappers if it is env)  # as for numbered states
         return replace(env.matchup.interface, encoding=env.encoding, wrappers=own)
+    if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
+        raise InputError(
+            "This env is from the old gym package, whose Blackjack-v1 changed between versions. "
+            'Make it with gymnasium.make, or pass the id "Blackjack-v1" for Gymnasium\'s rules.'
+        )
+    if library_class(env) == "SubprocVecEnv":
+        raise InputError(
+            "The envs of a SubprocVecEnv are in other processes, where their rules cannot be "
+            "checked. Pass one env that is made in the same way, or its id."
+        )
     raise InputError(
         f"The rules of {type(env).__name__} are not known. Pass one of this package's envs, "
         "Gymnasium's Blackjack-v1, or the rules themselves."

@@ -1,4 +1,4 @@
-"""The border: makes an `AdaptedPolicy` of whatever a user brings."""
+"""The forms that a policy may have, and `adapt`, which turns each into an `AdaptedPolicy`."""
 
 import inspect
 import os
@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from blackjack_env.arrays import Masks
 from blackjack_env.policies.adapted import AdaptedPolicy
-from blackjack_env.policies.answers import GREEDY, as_array
+from blackjack_env.policies.answers import GREEDY
+from blackjack_env.policies.functions import PerObservation, takes_masks
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.networks import Network, NetworkPolicy, is_module, takes_masks
-from blackjack_env.policies.protocols import PolicyError, name_of
+from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module
+from blackjack_env.policies.protocols import USE_LOAD_POLICY, PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 from blackjack_env.sb3 import models as sb3
 
@@ -37,16 +36,16 @@ def adapt(policy: Any, interface: Interface, stochastic: bool = False) -> Adapte
         declared = getattr(policy, "interface", None)
         own = declared if isinstance(declared, Interface) else interface
         policy = _adapted(policy, own, stochastic)
-    elif stochastic and (policy.read_as or "").startswith(GREEDY):
+    elif stochastic and (policy.read_as == GREEDY or (policy.is_fitted and not policy.read_as)):
         raise PolicyError(
-            f"{policy.name} was loaded to play greedily. Pass stochastic=True to the load_policy "
-            "or as_policy that made it."
+            f"{policy.name} was loaded to play its best actions, so it has no logits to sample. "
+            "Get it from load_policy or as_policy with stochastic=True."
         )
     return policy.carried_to(interface)
 
 
 def shown_to(policy: Any, interface: Interface) -> Interface:
-    """The same deals, showing of a lasting shoe what the policy's own `counting` asks for."""
+    """Return the env that shows a lasting shoe in the way that the policy's `counting` asks for."""
     rules = interface.rules
     if not rules.penetration or getattr(policy, "counting", rules.counting) == rules.counting:
         return interface
@@ -55,11 +54,14 @@ def shown_to(policy: Any, interface: Interface) -> Interface:
 
 @dataclass(frozen=True)
 class UnboundPolicy:
-    """A policy that is made for whichever env it is used in. Called by itself, it is in `usual`."""
+    """A policy that has no env yet. `make` makes it for whichever env it is scored in.
+
+    When a user calls it directly, it plays in the env `usual`.
+    """
 
     name: str
     make: Callable[[Interface], Any] = field(compare=False)
-    usual: Interface
+    usual: Interface | None
 
     def __call__(self, observations: ArrayLike, masks: ArrayLike | None = None) -> Any:
         return self._bound(observations, masks)
@@ -69,49 +71,64 @@ class UnboundPolicy:
         return self.name
 
     def __getattr__(self, name: str) -> Any:
-        if name != "step":
+        if name != "step" or self.usual is None:
             raise AttributeError(name)
         return self._bound.step
 
     @cached_property
     def _bound(self) -> AdaptedPolicy:
+        if self.usual is None:
+            raise PolicyError(
+                f"{self.name} does not know its env, so it can be scored but not called. Give "
+                "as_policy the rules or the env too."
+            )
         return adapt(self, self.usual)
 
 
-def per_observation(function: Callable[..., Any]) -> "PerObservation":
-    """A policy from `function(observation)` or `function(observation, mask)`.
+def per_observation(function: Callable[..., Any]) -> PerObservation:
+    """Declare that a function takes one observation at a time, and not a batch.
 
-    It is given one observation at a time, as the env gives it, and returns an action or the
-    probability of each.
+    A function with one parameter is called in this way anyway. You need `per_observation` when
+    the function also takes the observation's mask.
+
+    Args:
+        function: `function(observation)` or `function(observation, mask)`. The observation is as
+            the env gives it, and the mask is True for each legal action. It returns an action, or
+            the probability of each action.
+
+    Returns:
+        A policy that every scoring function accepts.
+
+    Example:
+        >>> policy = bj.per_observation(lambda obs, mask: obs[0] < 17 and mask[1])
+        >>> round(bj.expected_return("twist", policy), 4)
+        -0.0234
     """
     return PerObservation(function, takes_masks(function, if_any_number=False))
 
 
 def with_memory(step: Callable[..., Any]) -> "WithMemory":
-    """A policy from `step(observations, masks, memory, starts)`, which returns (actions, memory).
+    """Declare a policy that remembers earlier observations, such as a recurrent network.
 
-    Row `i` of every batch is the same table. `memory` is None at first, and `starts` marks the
-    tables where an episode has just begun.
+    Such a policy has no exact value, so score it with `simulate` or `shoe_regret`.
+
+    Args:
+        step: `step(observations, masks, memory, starts)`, which returns `(actions, memory)`. Row
+            `i` of every batch comes from the same sub-env. `memory` is None at first, and after
+            that whatever `step` last returned. `starts` is True where an episode has just begun.
+
+    Returns:
+        A policy that is given its memory back at each decision.
+
+    Example:
+        >>> @bj.with_memory
+        ... def twists_once(observations, masks, memory, starts):
+        ...     decisions = np.where(starts, 0, memory if memory is not None else 0)
+        ...     return (decisions == 0) & masks[:, 1], decisions + 1
+        >>> bj.simulate("twist", twists_once, rounds=100, seed=0).rounds
+        100
     """
     return WithMemory(step)
-
-
-@dataclass
-class PerObservation:
-    function: Callable[..., Any]
-    takes_mask: bool
-    unbatch: Callable[[NDArray[Any]], list[Any]] = list
-
-    def __post_init__(self) -> None:
-        self.__name__ = name_of(self.function)
-        self.repeatable = getattr(self.function, "repeatable", False)
-
-    def __call__(self, observations: NDArray[Any], masks: Masks) -> ArrayLike:
-        columns: list[Any] = [self.unbatch(observations), masks][: 1 + self.takes_mask]
-        answers = [as_array(answer).squeeze() for answer in map(self.function, *columns)]
-        if len({answer.shape for answer in answers}) > 1:
-            raise PolicyError("The function must always return an action, or always probabilities.")
-        return np.array(answers)
 
 
 class WithMemory:
@@ -120,63 +137,72 @@ class WithMemory:
 
 
 def require_policy(thing: Any) -> None:
-    """Refuses what is a policy in no env."""
+    """Refuse anything that could not be a policy in any env."""
     if isinstance(thing, str | os.PathLike):
-        raise PolicyError(
-            f"Expected a policy, found {thing!r}. agents.loading.load_policy opens runs and files."
-        )
+        found = os.fspath(thing)
+        raise PolicyError(f"Expected a policy, found {found!r}. {USE_LOAD_POLICY.format(found)}")
     if isinstance(thing, type):
         raise PolicyError(f"{thing.__name__} is a class. Pass an instance: {thing.__name__}().")
-    if not (callable(thing) or _is_table(thing) or sb3.is_model(thing) or _has_memory(thing)):
-        raise PolicyError(
-            f"A {type(thing).__name__} is not a policy. Pass a function of (observations, masks), "
-            "a dict or array such as its Q-table, a torch module, or per_observation(its method)."
-        )
+    if callable(thing) or _is_table(thing) or sb3.is_model(thing) or _has_memory(thing):
+        return
+    fix = (
+        "Pass a function of one observation, such as its method that acts, a dict or array such "
+        "as its Q-table, or a torch module."
+    )
+    if inspect.getattr_static(thing, "policy", None) is not None:
+        fix = "Pass its attribute policy."
+    raise PolicyError(f"A {type(thing).__name__} is not a policy. {fix}")
 
 
 def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolicy:
     require_policy(thing)
     if sb3.is_model(thing):
         return sb3.model_policy(thing, interface, stochastic)
+    policy = AdaptedPolicy(name_of(thing), thing, thing, interface)
     if _has_memory(thing):
-        return AdaptedPolicy(name_of(thing), thing, thing.step, interface, has_memory=True)
-    function = _as_function_of_a_batch(thing, interface, stochastic)
-    one_at_a_time, read_as = isinstance(function, PerObservation), None
-    if isinstance(function, NetworkPolicy | UsersTable):
-        read_as = function.read_as
-    if isinstance(function, NetworkPolicy) and not function.network.takes_batches:
-        one_at_a_time = True
-    return AdaptedPolicy(
-        name_of(thing),
-        thing,
-        function,
-        interface,
-        takes_one_observation=one_at_a_time,
-        repeatable=getattr(thing, "repeatable", False) or isinstance(function, UsersTable),
-        read_as=read_as,
-    )
-
-
-def _as_function_of_a_batch(thing: Any, interface: Interface, stochastic: bool) -> Any:
+        return replace(policy, function=thing.step, has_memory=True)
     if _is_table(thing):
-        return UsersTable(thing, interface, stochastic)
+        table = UsersTable(thing, interface, stochastic)
+        return replace(policy, function=table, repeatable=True, read_as=table.read_as)
     if hasattr(thing, "predict") and hasattr(thing, "observation_space"):
         raise PolicyError("Pass the Stable-Baselines3 model itself, which knows its wrappers.")
+    policy.repeatable = getattr(thing, "repeatable", False)
     if isinstance(thing, PerObservation):
-        thing = replace(thing, unbatch=interface.unbatch)
-    if is_module(thing) or (stochastic and not interface.shows_text):
-        network = Network(thing, interface)
-        if is_module(thing) or not network.gives_actions:
-            return NetworkPolicy(network, stochastic)
-    return thing if takes_masks(thing) else PerObservation(thing, False, interface.unbatch)
+        thing = replace(thing, interface=interface)
+    network = Network(thing, interface) if is_module(thing) else None
+    if stochastic and not network:
+        network = _as_network_of_logits(thing, interface)
+    if network:
+        played = NetworkAsPolicy(network, stochastic)
+        one = not network.takes_batches
+        return replace(policy, function=played, takes_one_observation=one, read_as=played.read_as)
+    if not isinstance(thing, PerObservation):
+        if takes_masks(thing):
+            return replace(policy, is_users_batch_function=True)
+        thing = PerObservation(thing, False, interface)
+    return replace(policy, function=thing, takes_one_observation=True)
+
+
+def _as_network_of_logits(function: Any, interface: Interface) -> Network | None:
+    """Return None for a function that has no logits to sample, or that cannot be called at all."""
+    if interface.shows_text or hasattr(function, "lacks"):
+        return None
+    try:
+        network = Network(function, interface)
+    except PolicyError as error:
+        if error.__cause__:  # it raised, and will get better advice as a plain function
+            return None
+        raise
+    return None if network.gives_actions else network
 
 
 def _is_table(thing: Any) -> bool:
-    return isinstance(thing, Mapping | np.ndarray | list) or hasattr(thing, "requires_grad")
+    """Tell whether it is a dict, a list, or an array of NumPy, torch or JAX."""
+    return isinstance(thing, Mapping | list) or hasattr(type(thing), "__dlpack__")
 
 
 def _has_memory(thing: Any) -> bool:
-    """A `step` that could take the four arguments may as well be an agent's learning update."""
+    """Tell whether it has our `step`. Many agents give that name to their learning update."""
     if isinstance(thing, WithMemory):
         return True
     try:

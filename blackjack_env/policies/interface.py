@@ -1,4 +1,4 @@
-"""`Interface`: what an env shows a seat, and what that seat's actions mean."""
+"""`Interface`: what a policy observes in an env, and what its actions mean there."""
 
 from collections.abc import Hashable
 from contextlib import suppress
@@ -28,7 +28,11 @@ Wrappers = tuple[Any, ...]  # each has `observation()` and `observation_space`
 
 @dataclass(frozen=True)
 class Interface:
-    """The rules give the fields and the actions. The encoding and the wrappers give the form."""
+    """What an env looks like to one policy. It says nothing of who the rival is: see `Matchup`.
+
+    The rules and the seat decide the fields and the actions. The encoding and the wrappers decide
+    the form in which the fields are shown.
+    """
 
     rules: Rules
     seat: Seat = "player"
@@ -46,12 +50,12 @@ class Interface:
 
     @property
     def native(self) -> "Interface":
-        """The same game, with the engine's own integer observations."""
+        """The same game, showing the engine's own (native) integer observations."""
         return replace(self, encoding="multi-discrete", wrappers=())
 
     @property
     def is_native(self) -> bool:
-        """Whether a batch of the engine's observations is shown as it is."""
+        """True if the engine's observations are shown unchanged."""
         return self.encoding in ("multi-discrete", "tuple") and not self.wrappers
 
     @cached_property
@@ -84,7 +88,7 @@ class Interface:
         return sizes if len(sizes) == len(parts) else None
 
     def encode(self, observations: Observations) -> NDArray[Any]:
-        """A batch of the engine's observations as the env shows them, with a row for each."""
+        """Convert a batch of the engine's observations to what the env shows, one row for each."""
         if self.wrappers:
             each = self._inner.unbatch(self._inner.encode(observations))
             return np.array([self.wrappers[-1].observation(one) for one in each])
@@ -95,17 +99,17 @@ class Interface:
         return spaces.encode(observations, self.layout, self.encoding)
 
     def shown_fields(self, observations: Observations) -> Observations:
-        """The columns of a batch that this env shows, in its order."""
+        """Return the columns of a batch that this env shows, in the env's order."""
         return observations.take(self._columns, axis=1)
 
     def unbatch(self, shown: NDArray[Any]) -> list[Any]:
-        """The rows of an encoded batch, each of the type that the env returns."""
+        """Split an encoded batch into observations of the type that the env returns."""
         if self._shows_tuples:
             return list(map(tuple, shown.tolist()))
         return shown.tolist() if shown.ndim == 1 else list(shown)
 
     def every_observation(self) -> tuple[Observations, Masks] | None:
-        """All that the seat can meet, as integers, with the masks; None if they are too many."""
+        """List every native observation of this seat, and the masks. Return None if too many."""
         return every_observation(self.rules, self.seat)
 
     def sample(self) -> tuple[NDArray[Any], Masks]:
@@ -121,7 +125,7 @@ class Interface:
         return self.encode(observations), np.ones((_SAMPLE_SIZE, layout.actions), bool)
 
     def __str__(self) -> str:
-        """What an observation is, for error messages."""
+        """Describe an observation, for error messages."""
         if self.is_native or (self.encoding == "blackjack-v1" and not self.wrappers):
             return f"the integers {', '.join(self.fields)}"
         return "the env's text" if self.shows_text else f"a member of {self.space}"
@@ -141,7 +145,7 @@ class Interface:
 
 @dataclass(frozen=True)
 class UnknownWrapper:
-    """Stands where it is not known what an env shows, so that nothing can be shown wrongly."""
+    """Takes the place of a wrapper whose effect is not known, and raises if it is used."""
 
     reason: str
 
@@ -155,5 +159,5 @@ class UnknownWrapper:
 
 
 def keys_of(shown: NDArray[Any]) -> list[tuple[Hashable, ...]]:
-    """Each observation of an encoded batch as a key for a dict."""
+    """Turn each observation of an encoded batch into a key for a dict."""
     return list(map(tuple, shown.reshape(len(shown), -1).tolist()))

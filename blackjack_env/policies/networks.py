@@ -7,7 +7,6 @@ some observations, both together and one at a time, and is given batches only if
 This module never imports torch: whoever has a torch module has imported it already.
 """
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -30,6 +29,7 @@ from blackjack_env.policies.answers import (
     greedy,
     softmax,
 )
+from blackjack_env.policies.functions import is_numeric, is_whole, numbers_of, parts_of, takes_masks
 from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import NOISE, PolicyError, name_of, quoted
 
@@ -76,7 +76,9 @@ class Network:
         shown, masks = trial or interface.sample()
         if is_module(source):
             _require_forward(source, interface)
-        self._takes_masks = takes_masks(source.forward if is_module(source) else source)
+            self._takes_masks = takes_masks(source.forward, fix="torch.nn.Sequential(net)")
+        else:
+            self._takes_masks = takes_masks(source)
         self._call = self._find_call(shown, masks)
         outputs = self.outputs(shown, masks)
         # A softmax adds up to 1 on every input, which one row of values may do by coincidence.
@@ -201,18 +203,18 @@ class Network:
             return None
         if isinstance(output, Mapping) and output.keys() <= set(range(self._actions)):
             output = [output.get(action, np.nan) for action in range(self._actions)]
-        parts = {key: _numbers(part) for key, part in parts_of(output).items()}
+        parts = {key: numbers_of(part) for key, part in parts_of(output).items()}
         widths = {key: _width(part, rows) for key, part in parts.items()}
         wanted = {1} if self._role == "critic" else {self._actions, *[1] * (len(parts) == 1)}
         fitting = [key for key in parts if widths[key] in wanted]
-        holds_an_action = any(widths[key] == 1 and _is_whole(parts[key]) for key in parts)
+        holds_an_action = any(widths[key] == 1 and is_whole(parts[key]) for key in parts)
         is_plain = len(parts) == 1 or not (holds_an_action or self._role == "values")
         if len(fitting) == 1 and is_plain:
             return parts[fitting[0]].reshape(rows, -1)
         if len(parts) > 1:
             raise self._several_outputs(parts, widths, call)
         [numbers] = parts.values()
-        found = f"the shape {tuple(numbers.shape)}" if _is_numeric(numbers) else repr(output)[:80]
+        found = f"the shape {tuple(numbers.shape)}" if is_numeric(numbers) else repr(output)[:80]
         row = f", or {self._actions} numbers (one for each action)" * (self._role != "critic")
         raise _Unreadable(
             f"The output of {name_of(self._source)} for an observation must be a number{row}. "
@@ -239,13 +241,13 @@ class Network:
         shapes = ", ".join(str(tuple(part.shape)) for part in parts.values())
         message = f"{name_of(self._source)} returns {len(parts)} things, of the shapes {shapes}."
         width = 1 if self._role == "critic" else self._actions
-        keys = [key for key in parts if widths[key] == width and not _is_whole(parts[key])]
+        keys = [key for key in parts if widths[key] == width and not is_whole(parts[key])]
         if self._role == "policy" and not keys:
-            keys = [key for key in parts if widths[key] == 1 and _is_whole(parts[key])]
+            keys = [key for key in parts if widths[key] == 1 and is_whole(parts[key])]
         if not keys:
             return _Unreadable(f"{message} None of them has {width} for each observation.")
         part, picked, ending = parts[keys[0]], f"[{keys[0]!r}]", ""
-        is_row = self._role == "policy" and not _is_whole(part)
+        is_row = self._role == "policy" and not is_whole(part)
         if is_row and not are_probabilities(as_array(part).reshape(-1, width)).all():
             ending = ".argmax()"
         wrapper = self._wrapper(call, f"{{}}{picked}{ending}")
@@ -279,7 +281,7 @@ class Network:
         return f"{'call net.eval() and ' * needs_eval}pass: {code}"
 
 
-class NetworkPolicy:
+class NetworkAsPolicy:
     """Plays a network: its probabilities as they are, and other outputs greedily or sampled."""
 
     def __init__(self, network: Network, stochastic: bool) -> None:
@@ -327,64 +329,10 @@ def evaluation_mode(module: Any) -> Iterator[None]:
             part.training = True
 
 
-def takes_masks(function: Any, if_any_number: bool = True) -> bool:
-    """Tell whether a second parameter is for the masks, and not a setting such as `epsilon=0.1`."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())[:2]
-    except ValueError:  # a function that is written in C
-        return False
-    if inspect.isbuiltin(function):  # such as a dict's get
-        return False
-    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
-        return if_any_number
-    if len(parameters) < 2 or (second := parameters[1]).kind > second.POSITIONAL_OR_KEYWORD:
-        return False
-    if second.default is None and "mask" not in second.name:
-        raise PolicyError(
-            f"{second.name}=None of {name_of(function)} may or may not be for the masks. Drop its "
-            "default if it is. If not, pass a function of one argument, such as lambda obs: f(obs)."
-        )
-    return second.default is None or second.default is second.empty
-
-
-def parts_of(output: Any) -> dict[Any, Any]:
-    """Split an output such as `(logits, value)` into its parts, by index or by key.
-
-    A tuple of plain numbers is one row, unless it starts like `(action, log_prob)`.
-    """
-    if isinstance(output, Mapping):
-        return dict(output)
-    if isinstance(output, tuple) and output:
-        numbers = [_numbers(part) for part in output]
-        is_row = all(_is_numeric(it) and not it.shape for it in numbers)
-        if not is_row or (_is_whole(numbers[0]) and not _is_whole(numbers[-1])):
-            return dict(enumerate(output))
-    return {0: output}
-
-
-def _numbers(part: Any) -> Any:
-    """Return a tensor as it is, a distribution as its probabilities, and the rest as an array."""
-    part = getattr(part, "probs", part)
-    if hasattr(part, "requires_grad"):
-        return part
-    try:
-        return as_array(part)
-    except ValueError:  # its rows have different lengths
-        return np.array(None)
-
-
-def _is_numeric(numbers: Any) -> bool:
-    return not isinstance(numbers, np.ndarray) or numbers.dtype.kind not in "OSU"
-
-
-def _is_whole(numbers: Any) -> bool:
-    return "int" in str(numbers.dtype) or "bool" in str(numbers.dtype)
-
-
 def _width(numbers: Any, rows: int) -> int | None:
     """Count the numbers for each observation. Return None if the shape cannot be read so."""
     shape = tuple(numbers.shape)
-    if not _is_numeric(numbers) or (rows > 1 and shape[:1] != (rows,)):
+    if not is_numeric(numbers) or (rows > 1 and shape[:1] != (rows,)):
         return None
     lengths = [length for length in shape[rows > 1 :] if length != 1]
     return None if len(lengths) > 1 else max(lengths, default=1)

@@ -1,4 +1,4 @@
-"""The two ways to ask a policy: decision by decision, or once about each observation."""
+"""The two ways to ask a policy: at every decision, or once about each observation."""
 
 from functools import partial
 from math import sqrt
@@ -21,7 +21,7 @@ _CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for e
 
 
 class Player:
-    """Plays any policy at a batch of tables, and keeps its memory between decisions."""
+    """Plays any policy in a batch of sub-envs, and keeps its memory between decisions."""
 
     def __init__(self, policy: AdaptedPolicy, rng: np.random.Generator | None = None) -> None:
         self.policy = policy
@@ -34,7 +34,7 @@ class Player:
     def ask(
         self, observations: Observations, masks: Masks, starts: Booleans | None = None
     ) -> Answers:
-        """One call to the policy. With memory, each table must be asked once for each decision."""
+        """Call the policy once. If it has memory, ask exactly once for each decision."""
         masks = masks.astype(bool, copy=False)
         answer, self._memory = self.policy.answer(observations, masks, self._memory, starts)
         answers = self.policy.read(answer, observations, masks)
@@ -46,13 +46,14 @@ class Player:
     def act(
         self, observations: Observations, masks: Masks, starts: Booleans | None = None
     ) -> NDArray[np.int64]:
-        """The action that it plays at each table."""
+        """Return the action that the policy plays in each sub-env."""
         return draw_actions(self.ask(observations, masks, starts).probabilities, self._rng)
 
     def varies(self) -> bool:
-        """Whether it answers otherwise when asked its first questions again.
+        """Repeat the first questions, and return True if the policy answers them differently.
 
-        A function of a batch may do so only by sampling: any state would mix up its tables.
+        A function of a batch may differ only by sampling. One that keeps state, or whose rows
+        affect each other, would mix up its sub-envs, and is refused.
         """
         if not any(len(masks) for _, masks, _ in self._asked):
             return False
@@ -64,8 +65,8 @@ class Player:
         for call in range(min(budget // (2 * len(rows)), _MOST_CALLS)):
             if call % _CALLS_IN_ONE_ORDER == 0:
                 order = rng.permutation(len(rows))
-            twins = order.repeat(2)
-            again = Player(self.policy).ask(observations[twins], masks[twins]).probabilities
+            doubled = order.repeat(2)
+            again = Player(self.policy).ask(observations[doubled], masks[doubled]).probabilities
             repeats.append(again.reshape(len(rows), 2, -1)[order.argsort()].swapaxes(0, 1))
             if self.policy.plays_in_order and abs(repeats[-1] - first).max() > NOISE:
                 return True
@@ -107,14 +108,14 @@ class Player:
 
 
 class KeptAnswers:
-    """Asks a player once about each observation that comes up."""
+    """A cache that asks a player only once about each observation."""
 
     def __init__(self, player: Player, layout: Layout) -> None:
         self._player, self.index = player, ObservationIndex(layout)
         self.answers = Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool))
 
     def rows(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
-        """Of `answers`, which first gains those that it lacks."""
+        """Return the cached rows, asking the policy about new observations first."""
         known, rows = len(self.index), self.index.add(observations)
         if len(self.index) > known:
             unknown = np.flatnonzero(rows >= known)
@@ -125,7 +126,7 @@ class KeptAnswers:
 
 
 def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) -> Answers:
-    """A steady policy's answer to each observation. Raises `NoExactValue` for any other."""
+    """Return the answer to each observation. Raise `NoExactValue` if the answers are not fixed."""
     if policy.has_memory:
         raise NoExactValue("A policy with memory has no exact value. Use simulate.")
     player = Player(policy)
@@ -140,22 +141,24 @@ def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) ->
 
 
 def repeats_needed(policy: AdaptedPolicy) -> int:
-    """How many answers must agree with earlier ones to show that the policy is steady."""
+    """Return how many answers must agree with earlier ones to show that the policy is fixed."""
     return _REPEATS_OF_TEXT if policy.interface.shows_text else _REPEATS
 
 
 def _require_no_state(first: Floats, repeats: Floats) -> None:
-    """`repeats` is by call, twin, observation and action: each call asked everything twice.
+    """Refuse a policy whose answers differ because it keeps state, and not because it samples.
 
-    Random answers differ within a call as much as between calls. Those from state differ less.
+    Each call asked about every observation twice, so `repeats` is indexed by call, copy,
+    observation and action. Sampled answers differ within a call as much as between calls. Answers
+    that come from state differ less within a call.
     """
     within = ((repeats[:, 0] - repeats[:, 1]) ** 2).sum() / 2
     pooled = np.concatenate([first[None], *repeats])
     expected = len(repeats) * pooled.var(axis=0, ddof=1).sum()
     one_stray_answer = np.count_nonzero(abs(repeats[0, 0] - first).max(axis=1) > NOISE) == 1
-    steady = abs(repeats - repeats[0, 0]).max() <= NOISE
-    twins_agree = within <= NOISE**2 and not (steady and one_stray_answer)
-    if twins_agree or within < 0.9 * expected - 4 * sqrt(expected):
+    settled = abs(repeats - repeats[0, 0]).max() <= NOISE
+    copies_agree = within <= NOISE**2 and not (settled and one_stray_answer)
+    if copies_agree or within < 0.9 * expected - 4 * sqrt(expected):
         raise PolicyError(
             "The policy's answers depend on earlier calls or on the rest of the batch, so it "
             "cannot be scored as it stands. To remember, give it the method step(observations, "

@@ -1,4 +1,4 @@
-"""The type of a policy, and the errors about one."""
+"""The type of a policy, and the errors and warnings about one."""
 
 import os
 import re
@@ -14,18 +14,28 @@ from blackjack_env.arrays import Masks, Observations
 from blackjack_env.errors import InputError
 
 Policy = Callable[[Observations, Masks], ArrayLike]
-"""`policy(observations, masks)` on a batch gives actions `(n,)` or probabilities `(n, actions)`.
+"""The type of a policy in its fastest form: `policy(observations, masks)`, called on a batch.
 
-It may also have these:
-- `interface`: it was made for this env, and is shown that one's observations wherever it plays.
-- `repeatable = True`: one observation always gets one answer, so this need not be checked.
-- `counting`: it is shown a lasting shoe in this way, whatever the rules say.
-- `lacks(observations)`: which of them it has no entry for.
+`observations` has a row for each of `n` decisions, and `masks` is True where an action is legal.
+The policy returns `n` actions, or probabilities of shape `(n, actions)`. Its answer for one row
+must not depend on the other rows. Set `policy.repeatable = True` to promise this, and that it
+never samples. The checks of both are then skipped.
+
+Example:
+    >>> def stick_on_17(observations, masks):
+    ...     return (observations[:, 0] < 17) & masks[:, 1]
+    >>> round(bj.expected_return("twist", stick_on_17), 4)
+    -0.0234
 """
-
+# The project's own policies may also have these attributes:
+# - `interface`: the env that it was made for, whose observations it is shown wherever it plays.
+# - `counting`: how it is shown a lasting shoe, whatever the rules say.
+# - `lacks(observations)`: which of the observations it has no entry for.
 
 NOISE = 1e-4
 """How far rounding can move a network's outputs when the size of its batch changes."""
+
+USE_LOAD_POLICY = "For a run or a file, pass load_policy({!r}), from agents.loading."
 
 
 class PolicyError(InputError):
@@ -55,7 +65,7 @@ def quoted(error: BaseException) -> str:
 
 @contextmanager
 def errors_named(name: str) -> Iterator[None]:
-    """Puts the policy's name in front of an error that does not have it."""
+    """Put the policy's name in front of any `InputError` that does not mention it."""
     try:
         yield
     except InputError as error:
@@ -67,7 +77,7 @@ def errors_named(name: str) -> Iterator[None]:
 
 @contextmanager
 def without_policy_warnings() -> Iterator[None]:
-    """For reports that show the shares of illegal moves and missing entries, and `caveat`."""
+    """Silence the warnings that a report shows in its own way, such as that of illegal moves."""
     with warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore",

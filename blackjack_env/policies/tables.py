@@ -1,6 +1,9 @@
-"""Policies that look their answer up: in a list of observations, or in a user's dict or array."""
+"""Lookup tables as policies: our own list of observations, or a user's dict or array."""
 
+import ast
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,11 +27,14 @@ from blackjack_env.rules import MAX_BETS
 
 _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
 _COARSE_ROUNDING = 0.0501  # of a probability that is written to one place
+# What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
+_TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
+_SPACES_FOR_COMMAS = re.compile(r"(?<=[\w.])\s+(?=\w)")
 _PASS_THE_ENV = 'Pass the env that it was made for, or its id, such as "Blackjack-v1".'
 
 
 class TablePolicy:
-    """An action, or each action's probability, for each observation listed. Elsewhere it sticks."""
+    """Holds an action, or probabilities, for each listed observation. It sticks at any other."""
 
     repeatable = True
 
@@ -36,7 +42,7 @@ class TablePolicy:
         answers, self._index = np.asarray(answers), ObservationIndex(layout)
         sticks = [STICK] if answers.ndim == 1 else np.eye(1, layout.actions, STICK)
         self._rows = np.append(self._index.add(observations).argsort(), MISSING)
-        self._answers = np.concatenate([answers, sticks])  # the last serves MISSING
+        self._answers = np.concatenate([answers, sticks])  # MISSING selects the last row
         self._sizes = np.array(layout.sizes, np.uint64)
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> NDArray[Any]:
@@ -46,7 +52,7 @@ class TablePolicy:
         return self.rows(observations) == MISSING
 
     def rows(self, observations: Observations) -> NDArray[np.int64]:
-        """Where each is listed, or MISSING."""
+        """Return the position of each observation in the list, or MISSING."""
         rows = self._rows.take(self._index.rows(observations))
         outside = np.asarray(observations, np.int64).view(np.uint64) >= self._sizes
         # A field past its size would spill into the next one's part of the key.
@@ -54,10 +60,11 @@ class TablePolicy:
 
 
 class Lookup:
-    """A user's dict or array of numbers, read by observation. It gives NaN where it has no entry.
+    """Reads a user's dict or array by observation, and gives NaN where it has no entry.
 
-    A dict may also be keyed by `(observation, action)`, or hold a dict of actions for each. A
-    `defaultdict` is read without being added to. `sizes` stands in for the env's own.
+    A dict may also be keyed by `(observation, action)`, or hold a dict of actions for each
+    observation. Its keys may be printed, as in JSON. A `defaultdict` is read without being added
+    to. `sizes` replaces the sizes of the env's own fields.
     """
 
     def __init__(self, table: Any, interface: Interface, sizes: tuple[int, ...] | None = None):
@@ -78,7 +85,7 @@ class Lookup:
         return self.entries[self.rows(shown)]
 
     def rows(self, shown: NDArray[Any]) -> NDArray[np.int64]:
-        """Of `entries`, whose last serves MISSING."""
+        """Return each observation's row of `entries`. MISSING selects the last row, of NaN."""
         if self._rows is not None:
             return np.array([self._rows.get(key, MISSING) for key in keys_of(shown)], int)
         index = shown.reshape(len(shown), -1)
@@ -87,6 +94,9 @@ class Lookup:
 
     def _of_array(self, table: Any) -> NDArray[Any]:
         array, sizes, shown = as_array(table), self._sizes, self._interface
+        if array.dtype == object:  # None marks a missing entry
+            with suppress(TypeError, ValueError):
+                array = array.astype(float)
         if sizes is None:
             raise PolicyError(f"An array cannot be indexed by {shown}. Use a dict or a function.")
         self._shape = array.shape[: len(sizes)]
@@ -102,6 +112,9 @@ class Lookup:
 
     def _of_dict(self, table: Mapping[Any, Any]) -> NDArray[Any]:
         default = _default_of(table)
+        if not self._interface.shows_text:
+            table = with_parsed_keys(table)
+        table = {key: value for key, value in table.items() if value is not None}
         if table and all(map(self._is_pair, table)):
             table, default = _nested(table, range(self._actions), default), None
         self._rows = {self._checked(key): row for row, key in enumerate(table)}
@@ -117,10 +130,13 @@ class Lookup:
 
     def _entry(self, value: Any) -> NDArray[Any]:
         if not isinstance(value, Mapping):
+            if isinstance(value, list | tuple):
+                value = [np.nan if number is None else number for number in value]
             return as_array(value).squeeze()
+        default = np.nan if (default := _default_of(value)) is None else default
+        value = {key: it for key, it in with_parsed_keys(value).items() if it is not None}
         for key in value.keys() - range(self._actions):
             raise PolicyError(f"A table's actions are numbers below {self._actions}, not {key!r}.")
-        default = np.nan if (default := _default_of(value)) is None else default
         return np.array([value.get(action, default) for action in range(self._actions)])
 
     def _checked(self, key: Any) -> tuple[Any, ...]:
@@ -140,7 +156,7 @@ class Lookup:
 
 
 class UsersTable:
-    """A dict or array of actions, probabilities or Q-values. A row of zeros was never learned."""
+    """Plays a dict or array of actions, probabilities or Q-values. Rows of zeros are unlearned."""
 
     def __init__(self, table: Any, interface: Interface, stochastic: bool = False) -> None:
         self._lookup = lookup = Lookup(table, interface)
@@ -176,7 +192,7 @@ class UsersTable:
         return self._unlearned[self._lookup.rows(shown)]
 
     def _holds_probabilities(self, interface: Interface) -> bool:
-        """By the rows that play can reach. Those are listed only if the others leave a doubt."""
+        """Judge by the rows that play can reach, which are listed only if there is any doubt."""
         learned = np.flatnonzero(~self._unlearned)
         entries = self._lookup.entries
         rows = np.where(np.isnan(entries), 0, entries)
@@ -198,6 +214,32 @@ class UsersTable:
                 "sum, or for Q-values pass each row's argmax."
             )
         return False
+
+
+def with_parsed_keys(table: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Turn printed keys, such as `"(16, 10, 0)"`, back into observations and actions."""
+    parsed = {parse_key(key) if isinstance(key, str) else key: it for key, it in table.items()}
+    if len(parsed) < len(table):
+        raise PolicyError("Two of the table's keys are the same observation. Keep one.")
+    return parsed
+
+
+def parse_key(printed: str) -> Any:
+    """Read a printed observation, an action, or a pair of the two."""
+    literal = _SPACES_FOR_COMMAS.sub(",", _TYPE_NAME.sub("", printed.strip()))
+    try:
+        return _whole_numbers(ast.literal_eval(literal))
+    except (ValueError, TypeError, SyntaxError, OverflowError):
+        raise PolicyError(
+            f'The key {printed!r} is not an observation, such as "(16, 10, 0)", or an action\'s '
+            "number."
+        ) from None
+
+
+def _whole_numbers(key: Any) -> Any:
+    if not isinstance(key, tuple | list):
+        return int(key) if key == int(key) else key
+    return _whole_numbers(key[0]) if len(key) == 1 else tuple(map(_whole_numbers, key))
 
 
 def _default_of(table: Mapping[Any, Any]) -> Any:

@@ -1,4 +1,7 @@
-"""A Stable-Baselines3 model as a policy. Whoever has one has imported it, so this need not."""
+"""Plays a Stable-Baselines3 model, repeating what its env's wrappers do to each observation.
+
+This module imports neither Stable-Baselines3 nor torch: whoever has a model has imported both.
+"""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -23,6 +26,8 @@ from blackjack_env.policies.interface import Interface, keys_of
 from blackjack_env.policies.protocols import PolicyError, name_of
 
 _ROWS_AT_ONCE = 16_384
+# These wrappers change what a model learns from, but not how it then plays.
+_FOR_TRAINING = ("TimeLimit", "TransformReward", "ClipReward", "NormalizeReward")
 _LOAD_WITH_ENV = (
     "Load it with an env that is wrapped as in training, such as "
     "PPO.load(path, env=VecNormalize.load(statistics, env))."
@@ -31,22 +36,22 @@ _LOAD_WITH_ENV = (
 
 @dataclass
 class NetworkPolicy:
-    """A model's `policy`, on the engine's observations."""
+    """Plays a model's `policy` network on the engine's observations."""
 
     network: Any
     preprocessing: "Preprocessing | None" = None
     stochastic: bool = False
-    """Give the probabilities that it explores with, in place of its best action."""
+    """True to return the probabilities that it explores with, and not its best action."""
     epsilon: float | None = None
-    """A Q-network's share of random actions. None where the outputs are logits."""
+    """A Q-network's probability of a random action. None if the outputs are logits."""
     masked: bool = False
-    """Choose among the legal actions only, as a maskable network always does."""
+    """True to choose among the legal actions only, as a maskable network always does."""
     always_legal: bool = True
-    """Answer 0 for an illegal choice, as the table would play it."""
+    """True to return action 0 for an illegal choice, which is how the env would play it."""
 
     @property
     def repeatable(self) -> bool:
-        """A user's wrapper might add noise."""
+        """False if there are wrappers, as a user's wrapper might add noise."""
         return not (self.preprocessing and self.preprocessing.has_wrappers)
 
     def __call__(self, observations: Observations, masks: Masks) -> NDArray[Any]:
@@ -60,7 +65,7 @@ class NetworkPolicy:
     def remember(
         self, observations: Observations, masks: Masks, memory: Any, starts: Booleans
     ) -> tuple[NDArray[Any], Any]:
-        """Its memory is the stacked frames and the state of the LSTM."""
+        """Act with memory, which holds the stacked frames and the state of the LSTM."""
         assert self.preprocessing
         frames, state = memory or (None, None)
         inputs, frames = self.preprocessing.apply(observations, frames, starts)
@@ -69,7 +74,7 @@ class NetworkPolicy:
         return self._choose(outputs.cpu().numpy(), masks), (frames, state)
 
     def outputs(self, observations: Observations) -> NDArray[np.float32]:
-        """Q-values or logits."""
+        """Return the network's Q-values or logits."""
         inputs = self.preprocessing.apply(observations)[0] if self.preprocessing else observations
         return self._forward(inputs)[0].cpu().numpy()
 
@@ -112,22 +117,30 @@ def is_model(thing: Any) -> bool:
 
 
 def knows_its_env(model: Any) -> bool:
-    """A loaded model has none, and one in another process cannot be looked at."""
-    core = env_inspection.layers_of(model.env)[0]
-    return core is not None and env_inspection.library_class(core) != "SubprocVecEnv"
+    """Tell whether the model's env shows which one game it was trained on.
+
+    A loaded model has no env, one in another process cannot be inspected, and the sub-envs of a
+    vector env may have different rules.
+    """
+    core, *others = (layers[0] for layers in env_inspection.sub_envs_of(model.env))
+    if core is None or library_class(core) == "SubprocVecEnv":
+        return False
+    return not any(env_inspection.game_difference(core, other) for other in others)
 
 
 def model_policy(
     model: Any, used_in: Interface | None, stochastic: bool = False, always_legal: bool = False
 ) -> AdaptedPolicy:
-    """The model as it plays in its own env. One with none was made for the env it is `used_in`."""
-    core, *wrappers = env_inspection.layers_of(model.env)
+    """Return the model as it plays in its own env, or in `used_in` if its own is not known."""
+    env_inspection.require_same_wrappers(each_env := env_inspection.sub_envs_of(model.env))
+    core, *wrappers = each_env[0]
     if knows_its_env(model):
         interface = env_inspection.interface_of(core, [])
     else:
         assert used_in
         interface = _fitting(core or model, used_in)
-        if core and not core.closed and (name := hidden_wrapper(core, interface)):
+        is_running = library_class(core) == "SubprocVecEnv" and not core.closed
+        if is_running and (name := _hidden_wrapper(core, interface)):
             raise PolicyError(
                 f"The model's env is wrapped in {name}, in another process. Save the model. "
                 + _LOAD_WITH_ENV
@@ -151,11 +164,11 @@ def model_policy(
 
 
 def _descends_from(thing: Any, name: str) -> bool:
-    return name in map(env_inspection.library_class, type(thing).__mro__)
+    return name in map(library_class, type(thing).__mro__)
 
 
 def _fitting(holder: Any, env: Interface) -> Interface:
-    """The env, or else the same game in one of our encodings, if it has the holder's spaces."""
+    """Return the env, or its game in another of our encodings, that has the holder's spaces."""
     own, actions = (holder.observation_space, holder.action_space), env.layout.actions
     for interface in (env, env.native, replace(env.native, encoding="one-hot")):
         if own == (interface.space, spaces.Discrete(actions)):
@@ -168,7 +181,11 @@ def _fitting(holder: Any, env: Interface) -> Interface:
 
 
 def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interface) -> None:
-    """`VecNormalize` sets `_last_original_obs`. So does DQN without it: `_last_obs` tells which."""
+    """Refuse a loaded model that was trained through a `VecNormalize` which it no longer has.
+
+    Training with `VecNormalize` sets `_last_original_obs`, but DQN sets that in any case. So the
+    test is whether `_last_obs` holds observations that the plain env could have given.
+    """
     last = saved.get("_last_obs")
     if last is None or not isinstance(interface.space, spaces.Box):
         return
@@ -187,22 +204,18 @@ def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interfac
         )
 
 
-# These change what a model learns from, but not how it then plays.
-_FOR_TRAINING = ("TimeLimit", "TransformReward", "ClipReward", "NormalizeReward")
-
-
 @dataclass(frozen=True)
 class FrameStack:
     """The last `size` observations of an episode, the oldest first."""
 
     size: int
     padding: Any
-    """What stands for a frame before the episode's first. None repeats the first."""
+    """The frame that fills the stack at the start of an episode. None repeats the first frame."""
     axis: int | None = None
-    """The axis that the frames are joined along. None gives them one of their own."""
+    """The axis along which the frames are joined. None stacks them on a new axis."""
 
     def push(self, batch: Any, frames: Any, starts: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Returns what the network is shown, and the frames to pass next time."""
+        """Add a frame. Return the network's input, and the frames to pass next time."""
         padding = np.broadcast_to(batch if self.padding is None else self.padding, batch.shape)
         stacked = np.stack(
             [padding] * (self.size - 1) + [batch], dtype=batch.dtype, casting="unsafe"
@@ -218,7 +231,7 @@ Stage = FrameStack | Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The way from the engine's observations to a network's input."""
+    """The steps that lead from the engine's observations to a network's input."""
 
     interface: Interface
     stages: tuple[Stage, ...] = ()
@@ -248,7 +261,7 @@ class Preprocessing:
         return bool(self.interface.wrappers or self.stages)
 
     def apply(self, observations: Observations, frames: Any = None, starts: Any = None) -> Any:
-        """Returns the network's input, and the frames to pass next time."""
+        """Return the network's input, and the frames to pass next time."""
         batch, frames = _by_key(self.interface.encode(observations)), dict(frames or {})
         for at, stage in enumerate(self.stages):
             if isinstance(stage, FrameStack):
@@ -258,12 +271,15 @@ class Preprocessing:
         return batch, frames
 
 
-def hidden_wrapper(processes: Any, interface: Interface) -> str | None:
-    """The name of a wrapper inside a `SubprocVecEnv` that the interface does not have."""
-    (description,) = processes.env_method("__str__", indices=0)  # as in <Monitor<BlackjackEnv...
+def _hidden_wrapper(processes: Any, interface: Interface) -> str | None:
+    """Name a wrapper of any env in a `SubprocVecEnv` that the interface does not have."""
     known = {*WATCHERS, *_FOR_TRAINING, *(type(it).__name__ for it in interface.wrappers)}
-    names = takewhile(lambda name: not name.startswith("Blackjack"), description.split("<")[1:])
-    return next((name for name in names if name not in known), None)
+    for description in processes.env_method("__str__"):  # such as <Monitor<BlackjackEnv...
+        names = takewhile(lambda it: not it.startswith("Blackjack"), description.split("<")[1:])
+        for name in names:
+            if name not in known:
+                return name
+    return None
 
 
 def _is_for_training(wrapper: Any) -> bool:
@@ -297,7 +313,7 @@ def _map_each(function: Callable[[Any], Any], batch: Any) -> Any:
 
 
 def _by_key(batch: NDArray[Any]) -> Any:
-    """Stable-Baselines3 takes a batch of dicts as a dict of batches."""
+    """Turn a batch of dicts into the dict of batches that Stable-Baselines3 takes."""
     if batch.dtype != object:
         return batch
     return {key: np.array([observation[key] for observation in batch]) for key in batch[0]}

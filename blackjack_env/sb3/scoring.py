@@ -1,5 +1,6 @@
-"""Stable-Baselines3 models as policies."""
+"""Scoring a Stable-Baselines3 model: as a policy, and while it trains."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,50 +12,85 @@ from stable_baselines3.common.callbacks import BaseCallback
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup
-from blackjack_env.policies import UnboundPolicy, adapt
+from blackjack_env.policies import UnboundPolicy, adapt, name_of
 from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import PRESETS, Rules
 from blackjack_env.runs.scorer import Scorer
-from blackjack_env.sb3.models import knows_its_env, model_policy
+from blackjack_env.sb3.models import is_model, knows_its_env, model_policy
+
+_USUAL_POINTS = 25  # on a curve, as the length of the run is not known here
 
 
 def as_policy(
-    model: BaseAlgorithm,
+    model: Any,
     rules: MatchupLike | None = None,
     seat: Seat | None = None,
     *,
     stochastic: bool = False,
 ) -> Any:
-    """The model's best action, or if `stochastic` the probabilities that it explores with.
+    """Turn a Stable-Baselines3 model, or any other network, into a policy.
 
-    The wrappers of its env are applied. An illegal choice becomes action 0, as at the table.
-    `rules` are checked to fit. With neither those nor an env, it takes the env where it is used.
+    The scoring functions also take a model directly. Use `as_policy` to call it on batches, or
+    to make a rival that samples. The wrappers of the model's env are applied, such as
+    `VecNormalize`. If the model chooses an illegal action, action 0 is returned, as the env would
+    play it.
+
+    Args:
+        model: A Stable-Baselines3 model, a torch module, or a policy in any other form.
+        rules: The game to play, as a preset's name, a TOML file, a `Rules`, an env or an env's id.
+            By default it is the model's env. If there is none, it is wherever the policy is used.
+        seat: `"player"` or `"dealer"`, if it is not the seat of the env in `rules`.
+        stochastic: Return the probabilities that the model explores with, and not its best action.
+
+    Returns:
+        A policy that takes `(observations, masks)`.
+
+    Example:
+        >>> from stable_baselines3 import PPO
+        >>> model = PPO("MlpPolicy", bj.BlackjackVecEnv(8), n_steps=8, seed=0)
+        >>> bj.solve("twist").assess(bj.as_policy(model, stochastic=True)).read_as
+        'probabilities'
     """
-    make = partial(model_policy, model, stochastic=stochastic, always_legal=True)
+    make: Callable[..., Any] = partial(adapt, model, stochastic=stochastic)
+    if is_model(model):
+        make = partial(model_policy, model, stochastic=stochastic, always_legal=True)
     if rules is not None:
         interface = as_matchup(rules).interface_for(seat)
         return adapt(make(interface), interface)
+    if not is_model(model):
+        return UnboundPolicy(name_of(model), make, None)
     if knows_its_env(model):
         return make(None)
-    return UnboundPolicy(type(model).__name__, make, _likeliest_env(model))
+    return UnboundPolicy(name_of(model), make, _preset_with_spaces_of(model))
 
 
-def _likeliest_env(model: BaseAlgorithm) -> Interface:
-    """For calling it by itself, where only the spaces matter."""
-    envs = [Interface(Rules.preset(name)) for name in PRESETS]
+def _preset_with_spaces_of(model: BaseAlgorithm) -> Interface | None:
+    """Return an env to call the model in directly. Any will do, as it passes its integers on."""
+    envs = (Interface(Rules.preset(name)) for name in PRESETS)
     own = (model.observation_space, model.action_space)
-    return next((it for it in envs if own == (it.space, Discrete(it.layout.actions))), envs[0])
-
-
-_USUAL_POINTS = 25  # on a curve; the run's length is not known here
+    return next((it for it in envs if own == (it.space, Discrete(it.layout.actions))), None)
 
 
 class ExactScoreCallback(BaseCallback):
-    """Logs `exact/regret` and the other scores at the start, every `every` steps and at the end.
+    """Score a Stable-Baselines3 model exactly while it trains.
 
-    `rules` and `seat` are those of the env, and `rival` is the policy in the other seat. The
-    model's greedy play is scored, or else `policy`, which may sample or have memory.
-    `curve` keeps each point: its `step`, and the metrics by TensorBoard tag.
+    It logs `exact/regret` and the other scores at the start, every `every` steps, and at the end.
+    The attribute `curve` keeps each point as a dict of `step` and the scores by TensorBoard tag.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        every: The number of steps between scores.
+        seat: The model's seat, `"player"` or `"dealer"`.
+        rival: The policy in the other seat, if it is not the scripted dealer.
+        policy: A policy to score in place of the model. It may sample or have memory.
+        stochastic: Score the probabilities that the model explores with, and not its best action.
+
+    Example:
+        >>> from stable_baselines3 import PPO
+        >>> callback = bj.ExactScoreCallback("twist", every=1000)
+        >>> model = PPO("MlpPolicy", bj.BlackjackVecEnv(8), n_steps=8).learn(64, callback)
+        >>> [point["step"] for point in callback.curve]
+        [0, 64]
     """
 
     def __init__(
@@ -65,11 +101,13 @@ class ExactScoreCallback(BaseCallback):
         seat: Seat = "player",
         rival: Any = None,
         policy: Any = None,
+        stochastic: bool = False,
     ) -> None:
         super().__init__()
         self.curve: list[dict[str, float]] = []
         self._every = whole_number("every", every, 1, 10**15)
         self._matchup, self._policy = as_matchup(rules), policy
+        self._stochastic = stochastic
         if rival is not None or seat != "player":
             rivals = (rival, None) if seat == "dealer" else (None, rival)
             unseated = replace(self._matchup, seat="player", rival=None)
@@ -88,9 +126,8 @@ class ExactScoreCallback(BaseCallback):
         self._record(final=True)
 
     def _record(self, final: bool = False) -> None:
-        policy = self._policy
-        if policy is None:
-            policy = as_policy(self.model, self._matchup)
+        scored = self.model if self._policy is None else self._policy
+        policy = as_policy(scored, self._matchup, stochastic=self._stochastic)
         metrics = self._scorer.measure(policy, final)
         self.curve.append({"step": self.num_timesteps, **metrics})
         for tag, metric in metrics.items():

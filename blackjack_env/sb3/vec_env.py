@@ -1,4 +1,4 @@
-"""The native vector env, as the `VecEnv` that Stable-Baselines3 needs."""
+"""Our vector env, in the form of the `VecEnv` that Stable-Baselines3 needs."""
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
@@ -16,10 +16,21 @@ from blackjack_env.vector import BlackjackVectorEnv
 
 
 class BlackjackVecEnv(VecEnv):
-    """Many tables stepped by one compiled call: `PPO("MlpPolicy", BlackjackVecEnv(4096))`.
+    """A Stable-Baselines3 `VecEnv` that steps many sub-envs in one compiled call.
 
-    The options are those of `BlackjackVectorEnv`, which is kept as `tables`. As under the
-    library's `Monitor`, an episode's last info has its return and its length, under "episode".
+    It has `action_masks` for `MaskablePPO`. As with that library's `Monitor`, the last info of an
+    episode holds its return and length under the key `"episode"`.
+
+    Args:
+        num_envs: The number of sub-envs.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        **options: Other arguments of `BlackjackVectorEnv`, such as `encoding="one-hot"`.
+
+    Example:
+        >>> from stable_baselines3 import PPO
+        >>> model = PPO("MlpPolicy", bj.BlackjackVecEnv(64, "twist"), n_steps=8, gamma=1)
+        >>> model.learn(512).num_timesteps
+        512
     """
 
     def __init__(self, num_envs: int = 1, rules: MatchupLike = "twist", **options: Any) -> None:
@@ -38,22 +49,22 @@ class BlackjackVecEnv(VecEnv):
         self.metadata["render_fps"] = tables.metadata["render_fps"]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Seeds the next reset. The first seed gives every table a stream of its own."""
+        """Seed the next reset. The first seed gives every sub-env a random stream of its own."""
         seeds = super().seed(seed)
         self._next_reset["seed"] = seeds[0]
         return seeds
 
     def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
-        """Options for the next reset, as `BlackjackVectorEnv.reset` takes them."""
+        """Set the options of the next reset, as `BlackjackVectorEnv.reset` takes them."""
         first, *others = options if options and isinstance(options, list) else [options or None]
         if not all(data_equivalence(other, first, exact=True) for other in others):
-            raise InputError("All tables share their reset options. Give set_options one dict.")
+            raise InputError("All sub-envs share their reset options. Give set_options one dict.")
         self._next_reset["options"] = deepcopy(first)
 
     def reset(self) -> np.ndarray:
         arguments, self._next_reset = self._next_reset, {}
         observations, info = self.tables.reset(**arguments)
-        self.reset_infos = _by_table(info)
+        self.reset_infos = _by_sub_env(info)
         self._returns[:] = self._lengths[:] = 0
         return observations
 
@@ -62,18 +73,18 @@ class BlackjackVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, info = self.tables.step(self._actions)
-        infos = _by_table(info["final_info"] | {"TimeLimit.truncated": truncated & ~terminated})
+        infos = _by_sub_env(info["final_info"] | {"TimeLimit.truncated": truncated & ~terminated})
         ended = terminated | truncated
         restarted = np.flatnonzero(ended)
-        fresh = _by_table({key: info[key][restarted] for key in self.reset_infos[0]})
+        fresh = _by_sub_env({key: info[key][restarted] for key in self.reset_infos[0]})
         self._returns += rewards
         self._lengths += 1
         returns, lengths = self._returns.tolist(), self._lengths.tolist()
         self._returns[restarted] = self._lengths[restarted] = 0
-        for table, reset_info in zip(restarted.tolist(), fresh, strict=True):
-            infos[table]["episode"] = {"r": returns[table], "l": lengths[table]}
-            infos[table]["terminal_observation"] = info["final_obs"][table]
-            self.reset_infos[table] = reset_info
+        for at, reset_info in zip(restarted.tolist(), fresh, strict=True):
+            infos[at]["episode"] = {"r": returns[at], "l": lengths[at]}
+            infos[at]["terminal_observation"] = info["final_obs"][at]
+            self.reset_infos[at] = reset_info
         return observations, rewards.astype(np.float32), ended, infos
 
     def action_masks(self) -> np.ndarray:
@@ -85,7 +96,7 @@ class BlackjackVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
-            raise InputError("All tables share their attributes. Leave out indices.")
+            raise InputError("All sub-envs share their attributes. Leave out indices.")
         setattr(self.tables, attr_name, value)
 
     def env_method(
@@ -114,7 +125,7 @@ class BlackjackVecEnv(VecEnv):
 _SINGLE = {"observation_space": "single_observation_space", "action_space": "single_action_space"}
 
 
-def _by_table(info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+def _by_sub_env(info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     keys = [key for key in info if not key.startswith("_")]
     return [
         dict(zip(keys, values, strict=True))

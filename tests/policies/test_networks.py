@@ -157,7 +157,7 @@ def follow_advice(policy, name="net", **options):
     """Return the code that ends the policy's error message, evaluated."""
     with pytest.raises(bj.InputError) as refusal:
         regret(policy, **options)
-    code = str(refusal.value).rpartition("pass: ")[2]
+    code = str(refusal.value).rpartition("ass: ")[2]
     return eval(code, {name: policy, "np": np, "torch": torch, "bj": bj})
 
 
@@ -207,3 +207,51 @@ def test_a_critic_is_read_from_any_framework(critic):
     shown = bj.solve(ENV).observations
     network = Network(critic, as_matchup(gymnasium.make(ENV)).interface, "critic")
     assert network.outputs(shown).tolist() == shown[:, 0].tolist()
+
+
+def test_a_second_parameter_that_may_be_a_memory_is_not_guessed():
+    class WithState(Net):
+        def forward(self, x, state=None):
+            return self.layer(x), state
+
+    assert regret(follow_advice(WithState(None))) == pytest.approx(GREEDY, abs=1e-6)
+
+
+def sampled_by_hand(observations, masks):
+    twists = 1 / (1 + np.exp(observations[:, 0] - 16.5))
+    return np.column_stack([1 - twists, twists])
+
+
+@pytest.mark.parametrize(
+    "net, stochastic", [(PROBABILITIES["softmax(dim=0)"], False), (LOGITS["with a value"], True)]
+)
+def test_every_way_to_score_reads_a_network_alike(net, stochastic):
+    ways = {
+        lambda it, **more: bj.simulate(ENV, it, 500, 0, **more): "mean",
+        lambda it, **more: bj.collect_episodes(ENV, it, 99, 0, **more): "probabilities",
+        lambda it, **more: bj.strategy_chart(it, ENV, **more).assessment: "regret",
+    }
+    for way, figure in ways.items():
+        found, right = way(net, stochastic=stochastic), way(sampled_by_hand)
+        assert getattr(found, figure) == pytest.approx(getattr(right, figure), abs=1e-6)
+        assert found.read_as == ("logits, sampled" if stochastic else "probabilities")
+
+
+@pytest.mark.filterwarnings("ignore:.*illegal")
+def test_a_rival_is_read_in_the_same_way():
+    def against(player):
+        return bj.solve("twist", seat="dealer", opponent=player).expected_return
+
+    def legal_by_hand(observations, masks):
+        return np.where(masks[:, 1:], sampled_by_hand(observations, masks), [1, 0])
+
+    mixing = Net(lambda layer, x: layer(x[..., :3]).softmax(dim=0))
+    sampling = bj.as_policy(Net(lambda layer, x: layer(x[:, :3])), stochastic=True)
+    assert [against(mixing), against(sampling)] == pytest.approx([against(legal_by_hand)] * 2)
+
+
+def test_a_policy_that_was_made_greedy_is_not_sampled_in_silence():
+    with pytest.raises(bj.InputError, match="as_policy with stochastic=True"):
+        regret(bj.as_policy(logits(), ENV), stochastic=True)
+    sampling = bj.as_policy(logits(), ENV, stochastic=True)
+    assert regret(sampling, stochastic=True) == pytest.approx(SAMPLED, abs=1e-6)
