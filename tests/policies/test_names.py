@@ -58,5 +58,6 @@ def test_a_name_plays_to_a_goal_or_is_refused(rules, name):
             bj.expected_return(rules, name)
         return
     exact, played = bj.solve(rules).assess(name), bj.simulate(rules, name, 20_000, 0)
-    assert abs(played.mean - exact.expected_return) < 4 * played.standard_error
+    won = exact.expected_return
+    assert abs(played.mean - won) < 4 * (won * (1 - won) / played.episodes) ** 0.5
     assert (exact.regret < 1e-9) == (name == "optimal")
