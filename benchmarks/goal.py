@@ -3,8 +3,7 @@
 import subprocess
 import sys
 
-from benchmarks.timing import median_rates
-from benchmarks.workloads import twist_below_17, vector_env
+from benchmarks.timing import median_rates, twist_below_17, vector_env
 
 # A fresh process for each game, so that nothing is cached and the peak memory is the game's own.
 SOLVE = """

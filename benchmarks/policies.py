@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.loading import load_policy
-from benchmarks.timing import median_rates
-from benchmarks.workloads import twist_below_17, vector_env
+from benchmarks.timing import median_rates, twist_below_17, vector_env
 from blackjack_env import collect_episodes, simulate
 
 RULES, ROUNDS = "sutton-barto", 1_000_000

@@ -1,6 +1,6 @@
 """This checkout beside another, such as the last release: `python -m benchmarks.release DIR`.
 
-Each measurement is a fresh process, and the two checkouts take turns. Times are CPU seconds.
+Each measurement has a fresh process, and the two checkouts take turns. Times are CPU seconds.
 """
 
 import os
@@ -14,18 +14,10 @@ from tempfile import TemporaryDirectory
 
 import tyro
 
+from benchmarks.first_job import JOB, STAND_IN
+
 HERE = Path(__file__).parents[1]
 
-EPISODES = """
-import gymnasium
-env = gymnasium.make("{}")
-env.reset(seed=0)
-for _ in range(100_000):
-    (seen, _), over = env.reset(), False
-    while not over:
-        seen, _, over, _, _ = env.step(int(seen[0] < 17))
-"""
-STAND_IN = EPISODES.format("blackjack_env:blackjack_env/Blackjack-v1")
 FIRST_USE = """
 import gymnasium
 from blackjack_env import simulate
@@ -43,7 +35,7 @@ from blackjack_env.solver import perfect_return, solve
 {setup}
 print(min(timeit.repeat(lambda: {work}, timer=time.process_time, number=1, repeat={repeat})))
 """
-TABLES = """
+VECTOR_ENV = """
 envs = gymnasium.make_vec("blackjack_env/Twist-v0", {1}, rules="{0}")
 seen = envs.reset(seed=0)[0]
 def play():
@@ -54,7 +46,7 @@ def play():
 
 
 def python(checkout: Path, *arguments: str, cold: bool = False) -> tuple[float, str]:
-    """The CPU seconds that a process takes, and what it prints."""
+    """Return the CPU seconds of a process, and what it prints. A `cold` one has an empty cache."""
     with TemporaryDirectory() as scratch:
         places = {"PYTHONPATH": str(checkout.resolve()), "XDG_DATA_HOME": scratch}
         places |= {"NUMBA_CACHE_DIR": scratch} if cold else {}
@@ -79,25 +71,21 @@ def process(*arguments: str, cold: bool = False) -> Measure:
 
 
 def warm(setup: str, work: str, repeat: int = 9) -> Measure:
-    """The least time that the work takes, over some repeats."""
+    """Measure the least time that some work takes, over repeats within one process."""
     script = WARM.format(setup=setup, work=work, repeat=repeat)
     return lambda checkout: float(python(checkout, "-c", script)[1])
 
 
 cold = partial(process, "-c", cold=True)
 MEASUREMENTS: dict[str, Measure] = {
-    "100,000 episodes: Gymnasium's Blackjack-v1": process("-c", EPISODES.format("Blackjack-v1")),
-    "100,000 episodes: the stand-in, empty cache": cold(STAND_IN),
-    "100,000 episodes: the stand-in, cached": process("-c", STAND_IN),
+    "100,000 episodes on one env, cached": process("-c", JOB.format(STAND_IN)),
     "start: a step and 10,000 rounds, empty cache": cold(FIRST_USE.format(10**4)),
     "start: a step and a million rounds, empty cache": cold(FIRST_USE.format(10**6)),
     "start: evaluate --help": process("-m", "evaluate", "--help"),
     "start: the game, to its first prompt": process("-m", "evaluate.play"),
     **{
-        f"2 million steps: {tables:,} tables of {rules}": warm(
-            TABLES.format(rules, tables), "play()"
-        )
-        for rules, tables in (("twist", 256), ("twist", 4096), ("twist", 2**20), ("vegas", 4096))
+        f"2 million steps: {envs:,} envs of {rules}": warm(VECTOR_ENV.format(rules, envs), "play()")
+        for rules, envs in (("twist", 256), ("twist", 4096), ("twist", 2**20), ("vegas", 4096))
     },
     "simulate: 10 million rounds of vegas": warm(
         'basic = load_policy("basic", "vegas")', 'simulate("vegas", basic, 10**7, seed=0)', 3
@@ -108,12 +96,12 @@ MEASUREMENTS: dict[str, Measure] = {
 
 
 def main(beside: tyro.conf.Positional[Path], only: str = "", turns: int = 3) -> None:
-    """Prints the median seconds in both checkouts, and their ratio.
+    """Print the median seconds in both checkouts, and their ratio.
 
     Args:
         beside: Another checkout of this project.
         only: Measure only what has this in its name.
-        turns: How often to measure each. With three or more, filling a cache sways no median.
+        turns: How often to measure each. The first turn may have to fill a cache, so use 3 or more.
     """
     chosen = {name: measure for name, measure in MEASUREMENTS.items() if only in name}
     found = [[(each(HERE), each(beside)) for each in chosen.values()] for _ in range(turns)]

@@ -3,12 +3,11 @@
 import tracemalloc
 from collections.abc import Callable
 
-from benchmarks.timing import Work, median_rates
-from benchmarks.workloads import basic_strategy, simulation, vector_env
+from benchmarks.timing import Work, basic_strategy, median_rates, simulation, vector_env
 
 
 def peak_megabytes(make: Callable[[int], Work], size: int) -> float:
-    """Compiled code never allocates, so Python's tracer sees all of the memory."""
+    """Return the work's peak memory. Compiled code never allocates, so Python traces all of it."""
     tracemalloc.start()
     make(size)()
     peak = tracemalloc.get_traced_memory()[1]
@@ -28,7 +27,7 @@ def compare(name: str, make: Callable[[int], Work], usual: int) -> None:
 
 def main() -> None:
     basic = basic_strategy()
-    compare("vector env, tables", lambda tables: vector_env("vegas", basic, tables), 4096)
+    compare("vector env, size", lambda envs: vector_env("vegas", basic, envs), 4096)
     compare("simulate, rounds", lambda rounds: simulation("vegas", basic, rounds), 10_000_000)
 
 

@@ -3,8 +3,7 @@
 from time import process_time
 
 from agents.loading import load_policy
-from benchmarks.timing import median_rates
-from benchmarks.workloads import simulation
+from benchmarks.timing import median_rates, simulation
 from blackjack_env import Rules
 from blackjack_env.rules import PRESETS
 from blackjack_env.solver import solve
