@@ -18,6 +18,7 @@ PUBLIC = {
         "blackjack_env.env": "BlackjackEnv",
         "blackjack_env.vector": "BlackjackVectorEnv",
         "blackjack_env.aec": "BlackjackAECEnv",
+        "blackjack_env.jax": "make",
         "blackjack_env.layout": "layout_of",
         "blackjack_env.spaces": "one_hot",
     },
