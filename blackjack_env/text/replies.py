@@ -58,7 +58,7 @@ _PLAIN_TEXT = (
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _REASON = re.compile(r"\b(?:because|since|given|as (?=the|it|i|you|there|\d+ is))\b")
-_ASIDE = re.compile(r"\(([^()]*)\)|(?: - |[\u2013\u2014])([^.;\n]*)")
+_ASIDE = re.compile(r"(?<!\w)\(([^()]*)\)|(?: - |[\u2013\u2014])([^.;\n]*)")
 # Some commas end no clause, or "the dealer, on 16, must hit" would state a move.
 _CLAUSE_END = re.compile(
     rf"[;\n]|[.!](?!\d)|\bso\b|{_REASON.pattern}"
@@ -161,11 +161,22 @@ class _Reader:
             return None
         if any(_is_doubtful(clause) for _, clause in contexts):
             return None
+        if self._is_overruled(text[: marks[0].start], marks[0].label, move):
+            return None
         # A mark in the middle of other words may be a quotation, so it outranks no prose.
         is_quoted = not any(self._is_neutral(clause) for _, clause in contexts)
         if is_quoted and _TAG.match(text, marks[-1].start) and self._disagrees(text, move):
             return None
         return None if self._takes_back(text[marks[-1].end :], move) else move
+
+    def _is_overruled(self, before: str, label: str, move: int) -> bool:
+        """Return whether the text before the first mark shows that it is not the answer."""
+        sentences = _SENTENCE_END.split(before.strip())
+        if vocabulary.HEADING_OF_AN_ASIDE.fullmatch(sentences[-1]):
+            return True
+        # A label such as "Action:" may be the dealer's, if another move has been stated plainly.
+        stated = {self._stated(sentence) for sentence in sentences} - {None}
+        return bool(stated) and move not in stated and not re.search("answer|final", label)
 
     def _takes_back(self, after: str, move: int) -> bool:
         """Return whether the text after a marked answer withdraws it, or prefers another move."""
@@ -173,6 +184,8 @@ class _Reader:
             if {self._stated(clause) for clause in _clauses(sentence)} - {move, None}:
                 return True
             if vocabulary.PREFERENCE.search(sentence) and self._favours_another(sentence, move):
+                return True
+            if vocabulary.OBJECTION.match(sentence):
                 return True
         return bool(RETRACTION.search(after))
 
@@ -259,9 +272,13 @@ class _Reader:
         """Replace each JSON object that holds an action by that action, in an answer tag."""
         pieces, done = [], 0
         for start, end in _outer_braces(text):
-            answers = [it for it in self._answers_in(_parsed(text[start:end])) if it]
+            value = _parsed(text[start:end])
+            answers = [answer for answer in self._answers_in(value) if answer]
             if any(self._mentioned(answer) for answer in answers):
                 pieces += [text[done:start], *(f"<answer>{it}</answer>" for it in answers)]
+                done = end
+            elif isinstance(value, dict):  # a label inside one of its strings marks nothing
+                pieces += [text[done:start], text[start:end].replace(":", "|")]
                 done = end
         return "".join([*pieces, text[done:]])
 
@@ -285,7 +302,7 @@ class _Reader:
                 yield from self._answers_in(_parsed(item) if isinstance(item, str) else item)
             elif is_label and isinstance(item, dict):
                 yield from self._answers_in(item)
-            elif is_label:
+            elif is_label or RETRACTION.search(key):
                 yield str(item).replace("_", " ")
 
 

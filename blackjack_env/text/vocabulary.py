@@ -75,7 +75,7 @@ NEUTRAL_WORDS = frozenset(
     situation case scenario spot position hand hands total value card cards upcard showing current
     hard soft pair ace aces two twos three threes four fours five fives six sixes seven sevens
     eight eights nine nines ten tens jack queen king 8s s unit units chip chips place make
-    improve maximize maximise expected statistically mathematically
+    way ahead improve maximize maximise expected statistically mathematically
     """.split()  # noqa: SIM905
 ) | {str(total) for total in range(2, 22)}
 NEUTRAL_PHRASES = re.compile(
@@ -84,7 +84,8 @@ NEUTRAL_PHRASES = re.compile(
     r"|\bha(?:ve|s) (?:to|decided|chosen)"
 )
 IDIOM = re.compile(
-    r"\bstick(?:s|ing)? (?:to|with) (?!\d)|\bhits? (?:21|blackjack|an? )|it stands|\d (?:and|to) \d"
+    r"\bstick(?:s|ing)? (?:to|with) (?!\d)|\bhits? (?:21|blackjack|an? )|\bit stands"
+    r"|\ban option|\bis to take|\d (?:and|to) \d"
 )
 """Neutral words that give a move's name another meaning, as in "stick to basic strategy"."""
 DEALERS_MOVE = re.compile(r"\bdealer (?:must |will |has to |always )?\w+")
@@ -96,12 +97,12 @@ CROSSED_OUT = re.compile("~~|!=|[≠❌✗✘🚫⛔👎]|<(?:s|del)>")
 _REJECTED = (
     r"wrong\w* incorrect\w* mistak\w+ error blunder bad\w* worse worst poor\w* terrible awful "
     r"horrible foolish silly stupid dumb crazy unwise suboptimal inferior reckless suicid\w+ "
-    r"disast\w+ trap impossible illegal invalid unavailable forbidden reject\w* false"
+    r"disast\w+ trap impossible illegal invalid unavailable forbid\w* reject\w* false"
 )
 DENIAL = _any_word(
     rf"""{_REJECTED} not no never nor neither none nope nah cannot cant dont wont hardly
     avoid\w* refrain resist opposite except alternativ\w+ runner.up second.best fallback
-    sadly unfortunately""",
+    sadly unfortunately disagree\w*""",
     r"n't\b|\btoo (?:risky|dangerous|costly)|\badvise against|\brule[ds]? (?:\w+ )?out",
     r"\bdealer(?:'s \w+)?:",
     CROSSED_OUT.pattern,
@@ -115,7 +116,16 @@ HEDGE = _any_word(
     r"unsure instinct initially previous\w* earlier",
     r"\?|\bat first|\blast (?:time|hand|round)",
 )
-CONTRAST = _any_word("but however although though yet only instead", r"\b(?:that|which) would\b")
+CONTRAST = _any_word(
+    r"but however although though yet only instead differ\w* chang\w+",
+    r"\b(?:that|which) would\b|\b(?:i|you|we)(?:'ll|'d| will| would)? (?:go )?(?:bust|lose)\b",
+)
+OBJECTION = _any_word("but however oh edit update")
+"""A sentence that begins with one of these, after a marked answer, may be withdrawing it."""
+HEADING_OF_AN_ASIDE = re.compile(
+    rf"what if.*|(?:\w+ ){{0,2}}(?:{'|'.join(_REJECTED.split())}|avoid|other|alternativ\w+)"
+    r"(?: \w+){0,2}"
+)
 PREFERENCE = _any_word(
     r"answer better best prefer\w* favou?r\w* should choose higher superior right correct optimal",
     r"\bgo(?:ing)? with",
@@ -125,11 +135,11 @@ INTRODUCTION = _any_word(f"{LABEL} option following below next this do")
 """Words by which a sentence may be introducing the line after it."""
 RETRACTION = _any_word(
     r"correction corrected oops whoops sorry kidding joking reconsider\w* revis\w+ retract\w* "
-    r"disregard nevermind switch\w* misread hmm+",
+    r"disregard re-?check\w* nevermind switch\w* misread hmm+",
     r"\bwait\b(?! (?:for|and|to))|\bhold on\b|\bsecond thought|\bon reflection|\bi meant?\b",
     r"\b(?:scratch|strike|cancel|forget|ignore|make) (?:that|it\b)|\bnever mind|\btake \w+ back",
     r"\bchang\w+ (?:my|that|it|to)\b|\bmy (?:mistake|bad)|\binstead\b(?! of)|\bor rather",
     r"(?m:(?:^|[.,!(] ?|- |\bbut )(?:actually\b|(?:no|nope|nah)(?:[,.!]|$)))",
-    r"\b(?:that|this|which|i)(?:'s| is| was| would be) (?:an? )?"
+    r"\b(?:that|this|i)(?:'s| is| was| would be) (?:an? )?"
     rf"(?:{'|'.join(_REJECTED.split())}|not (?:right|correct|allowed|legal))\b",
 )
