@@ -163,7 +163,8 @@ def _trained(run: Run, seat: Seat, stochastic: bool) -> AdaptedPolicy:
     else:
         saved = resolve_name(_LOADERS[run.config.algorithm])(run, seat, stochastic)
     policy = trained_policy(run, saved, seat)
-    return replace(policy, read_as=PROBABILITIES) if stochastic else policy
+    read_as = "the answers that were recorded" if run.config.recorded else PROBABILITIES
+    return replace(policy, read_as=read_as) if stochastic else policy
 
 
 def _bare_model(path: Path, allow_code: bool, stochastic: bool) -> Maker:

@@ -24,6 +24,8 @@ from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import PolicyError, name_of, quoted
 from blackjack_env.rules import Rules
 
+_PLAIN_ACTION = (int, np.integer, np.bool_)
+
 # The beginnings of wrappers. In a wrapper, `f` is the user's function.
 _OF_ONE = "lambda obs: "
 _OF_A_BATCH = "lambda observations, masks: "
@@ -72,6 +74,8 @@ class PerObservation:
 
     def _checked(self, answer: Any, actions: int) -> NDArray[Any] | None:
         """Return the answer as an array, or None if it is neither one number nor a row of them."""
+        if isinstance(answer, _PLAIN_ACTION):  # the usual case, kept quick
+            return np.asarray(answer)
         if self.interface and self.interface.shows_text:
             return as_array(answer).squeeze()  # a reply may be words
         if isinstance(answer, tuple) and len(parts_of(answer)) > 1:

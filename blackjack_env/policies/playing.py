@@ -15,6 +15,7 @@ from blackjack_env.policies.answers import Answers, draw_actions
 from blackjack_env.policies.protocols import NOISE, NoExactValue, PolicyError
 
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
+_REPEATS_OF_A_NETWORK = 2**12  # if it must be called on one observation at a time, which is slow
 _MOST_CALLS = 64
 _ROWS_ALONE, _SMALL_BATCHES = 24, 24
 _CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for each row
@@ -142,7 +143,9 @@ def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) ->
 
 def repeats_needed(policy: AdaptedPolicy) -> int:
     """Return how many answers must agree with earlier ones to show that the policy is fixed."""
-    return _REPEATS_OF_TEXT if policy.interface.shows_text else _REPEATS
+    if policy.interface.shows_text:
+        return _REPEATS_OF_TEXT
+    return _REPEATS_OF_A_NETWORK if policy.takes_one_observation and policy.read_as else _REPEATS
 
 
 def _require_no_state(first: Floats, repeats: Floats) -> None:
