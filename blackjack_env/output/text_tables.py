@@ -19,7 +19,7 @@ def heading(words: str) -> Text:
 
 
 def paragraph(words: str) -> Text:
-    return Text(fill(words, WIDTH))
+    return Text(fill(words, WIDTH, break_on_hyphens=False))
 
 
 def grid(titles: Sequence[str], lines: Iterable[Sequence[str]], words: int = 1) -> RenderableType:

@@ -22,6 +22,7 @@ from blackjack_env.runs.user_files import NO_FILE
 
 FEWEST_SEEDS_FOR_AN_INTERVAL = 8  # with fewer, a 95% interval can cover under 90%
 _PLACES = 12  # values that agree to this many decimal places count as equal
+_MOST_RUNS_NAMED = 5  # in one note
 _CODE_DIFFERS = "Their code is not byte-identical, or they were recorded from different lines."
 _CODE_IN_NO_FILE = "Code that is not in a script, such as a notebook's cells, cannot be compared."
 
@@ -97,11 +98,15 @@ def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
     group are not known to have the same settings.
     """
     runs = [run for run in {run.folder.resolve(): run for run in runs}.values() if run.finished]
+    groups = _gathered(zip(recipe_names(runs), runs, strict=True))
+    lone = {run.folder for run, *others in groups.values() if not others}
     notes = {}
     for algorithm, alike in _gathered((run.config.algorithm, run) for run in runs).items():
         if reasons := _why_apart(alike):
-            notes[f"The runs of {algorithm} are not all pooled as seeds. {reasons}"] = alike
-    for name, pooled in _gathered(zip(recipe_names(runs), runs, strict=True)).items():
+            alone = [str(run.folder) for run in alike if run.folder in lone]
+            which = f" Alone: {_listed(alone)}." if 0 < len(alone) <= _MOST_RUNS_NAMED else ""
+            notes[f"The runs of {algorithm} are not all pooled as seeds.{which} {reasons}"] = alike
+    for name, pooled in groups.items():
         for seed, repeats in _gathered((run.config.seed, run) for run in pooled).items():
             if repeats[1:]:
                 note = f"Seed {seed} is repeated in {len(repeats)} runs of {name}."

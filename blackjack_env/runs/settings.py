@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass
 from datetime import date, timedelta
 from enum import Enum
+from itertools import pairwise
 from numbers import Number
 from pathlib import PurePath
 from types import SimpleNamespace
@@ -24,7 +25,7 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 HIDDEN = "<hidden>"  # stored in place of a secret
 MAX_DEPTH = 20  # a value that is nested more deeply is stored as its type alone
 MAX_ARRAY_SIZE = 10_000  # and so is an array with more numbers than this
-SHORTEST_SECRET = 6  # a shorter one is not searched for in other text: it would match by chance
+SHORTEST_SECRET = 6  # a shorter one is not searched for in other text: it could match anywhere
 
 _STORED_AS_TEXT = (PurePath, Enum, Number, date, timedelta, range, np.dtype)
 _TYPE_ALONE = re.compile(r"<\w+ object>")
@@ -35,6 +36,7 @@ _SECRET_WORD = re.compile(
 )
 # With one of these words, a whole number is a quantity and no secret, as in max_tokens=100.
 _QUANTITY_WORDS = {"budget", "count", "dim", "length", "limit", "max", "min", "n", "num", "size"}
+_PLAIN_WORDS = re.compile(r"[A-Za-z _.-]{1,24}")
 _NAME = re.compile(r"[\w.-]{1,100}")
 _NAME_BEFORE_A_VALUE = re.compile(r"""(--[\w-]+)\s+|([\w-]{1,100})\\?["']?\s*[=:]\s*""")
 _SECRET_IN_TEXT = re.compile(
@@ -76,7 +78,7 @@ def without_secrets(text: str, secrets: Collection[str]) -> str:
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return plain settings with no nested dicts: {"args": {"lr": 1}} becomes {"args.lr": 1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, dict) and value:
             flat |= {f"{name}.{inner}": item for inner, item in flattened(value).items()}
@@ -139,13 +141,16 @@ def _named_parts(value: Any) -> Mapping[Any, Any] | None:
 def _parts(plain: list[Any] | dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
     """Yield each item of a dict or a list, with its full name.
 
-    A list's item is also named by the item before it, as in ["--api-key", KEY].
+    A name may also be a neighbouring item, as in ["--api-key", KEY] or in
+    {"name": "API_KEY", "value": KEY}.
     """
-    labels = plain if isinstance(plain, dict) else ["", *plain]
-    items = plain.values() if isinstance(plain, dict) else plain
-    for label, item in zip(labels, items, strict=False):
-        is_name = isinstance(plain, dict) or (isinstance(label, str) and _NAME.fullmatch(label))
-        yield f"{name}.{label}" if is_name else name, item
+    if isinstance(plain, dict):
+        for key, item in plain.items():
+            yield f"{name}.{plain.get('name') if key == 'value' else key}", item
+        return
+    for before, item in pairwise([None, *plain]):
+        is_name = isinstance(before, str) and _NAME.fullmatch(before)
+        yield f"{name}.{before}" if is_name else name, item
 
 
 def _secrets(plain: Any, name: str) -> Iterator[str]:
@@ -164,7 +169,9 @@ def _hidden(plain: Any, name: str, secrets: Collection[str]) -> Any:
         items = [_hidden(item, full_name, secrets) for full_name, item in _parts(plain, name)]
         if isinstance(plain, list):
             return items
-        return dict(zip((_hidden(key, "", ()) for key in plain), items, strict=True))
+        # Under a secret name, a key that is not made of plain words may be the secret itself.
+        keys = (_hidden(key, "" if _PLAIN_WORDS.fullmatch(key) else name, ()) for key in plain)
+        return dict(zip(keys, items, strict=True))
     if _is_secret(name, plain):
         return HIDDEN
     return hide_secrets(plain, secrets) if isinstance(plain, str) else plain

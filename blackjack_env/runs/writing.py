@@ -24,6 +24,7 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.curve import Point, read_curve, write_curve
 from blackjack_env.runs.run import FORMAT, MAX_SEED, PARTIAL, RUNS, Run, RunConfig, Upgrade, is_run
+from blackjack_env.runs.settings import hide_secrets
 from blackjack_env.runs.snapshot import RIVAL_FILE, Snapshot
 
 MAX_POINTS = 10_000
@@ -55,7 +56,7 @@ class RunSpec:
             seat=matchup.seat,
             encoding=matchup.encoding,
             wrappers=tuple(type(wrapper).__name__ for wrapper in matchup.wrappers),
-            rival=matchup.rival_name,
+            rival=hide_secrets(rival.name, ()) if rival else matchup.rival_name,
             rival_digest=rival.digest if rival else None,
             seed=whole_number("seed", seed, 0, MAX_SEED),
             versions=_versions(),

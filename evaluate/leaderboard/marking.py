@@ -105,7 +105,7 @@ class _Marker:
 
 @contextmanager
 def _isolated(
-    submission: Submission, interface: Interface, how: dict[str, bool], time_limit: float
+    submission: Submission, interface: Interface, how: dict[str, Any], time_limit: float
 ) -> Iterator[Subprocess]:
     """Copy the submission to a temporary folder, and start a process for `RemotePolicy` to ask."""
     with TemporaryDirectory(prefix="blackjack-", ignore_cleanup_errors=True) as scratch:
@@ -161,7 +161,7 @@ class _Answerer:
 
     main: Path
     interface: Interface
-    how: dict[str, bool]
+    how: dict[str, Any]
     """Keywords for `load_policy`."""
     libraries: list[str]
 

@@ -126,7 +126,7 @@ def test_an_edit_to_a_module_that_it_imports_is_not_mixed_in():
 
 SECRETIVE = """
 def learn(run, api_key="", url="", retries=1):
-    raise ConnectionError(f"{api_key} was refused by {url}")
+    raise KeyError(f"{api_key} was refused by {url}")
 """
 
 
@@ -139,7 +139,7 @@ def test_no_secret_reaches_a_sweeps_folders_or_output(capsys):
     assert "a secret is never stored" in said
     said += refused(f"mine.py --rules twist --seeds 0 --api-key hunter3 --url {urls[0]}")
     said += "".join(capsys.readouterr())
-    assert "<hidden> was refused by" in said and "hunter" not in said
+    assert "KeyError: '<hidden> was refused by" in said and "hunter" not in said
 
 
 def test_a_sweep_of_an_earlier_version_is_refused_with_that_cause():

@@ -58,6 +58,7 @@ def test_identical_scripts_are_pooled_and_an_edited_one_says_why_it_is_not(scrip
     groups, text = pooled()
     assert groups == [[0, 1], [0, 1], None]
     assert "Their code is not byte-identical" in text and "the same group=" in text
+    assert "Alone: runs/mine-sutton-barto-2." in text
     assert len(learning_curves().axes[0].lines) == 2
     assert "Their code is not byte-identical" in capsys.readouterr().err
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 from pydantic import SecretStr, create_model
@@ -36,6 +37,8 @@ HOLDERS = {
     "dataclass": lambda key: make_dataclass("Config", ["password"])(key),
     "named tuple": lambda key: namedtuple("Login", "user pwd")("me", key),
     "nested": lambda key: {"secrets": {"openai": key}},
+    "as a key": lambda key: {"api_keys": {key: "mine"}},
+    "name and value": lambda key: {"name": "API_KEY", "value": key},
     "list": lambda key: {"api_keys": [key]},
     "middle word": lambda key: {"HF_TOKEN_READ": key},
     "joined words": lambda key: {"OPENAIAPIKEY": key},
@@ -91,6 +94,16 @@ def test_no_file_of_a_run_holds_a_secret_or_the_command_line(monkeypatch):
         run.record(1, "stick-on-17")
     assert not any(KEY.encode() in file.read_bytes() for file in run.folder.iterdir())
     assert Run.open(run.folder).config.settings["namespace"] == {"lr": 0.1, "api_key": "<hidden>"}
+
+
+def test_the_name_of_a_rival_is_stored_without_its_secret():
+    def dealer(observations, masks):
+        return observations[:, 0] < 17
+
+    dealer.__name__ = f"model,api_key={KEY}"
+    with Recorder("mine", gymnasium.make("blackjack_env/Twist-v0", dealer=dealer)) as run:
+        run.record(1, "stick-on-17")
+    assert not any(KEY.encode() in file.read_bytes() for file in run.folder.iterdir())
 
 
 def test_the_digest_of_a_script_does_not_depend_on_a_secret_in_it():

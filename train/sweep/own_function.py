@@ -14,7 +14,7 @@ from agents.user_code import import_object
 from blackjack_env import InputError
 from blackjack_env.errors import suggestion
 from blackjack_env.runs.recorder import Recorder, recorded_spec
-from blackjack_env.runs.settings import has_type_alone, hide_secrets, plain_settings, secrets_in
+from blackjack_env.runs.settings import has_type_alone, plain_settings, secrets_in, without_secrets
 from blackjack_env.runs.user_files import code_digest, read_sources
 from evaluate.cli import RuleFlags, flag_name, read_flags
 from train.runner.command import RunFlags
@@ -84,7 +84,7 @@ class OwnFunction:
                 self._function(run, **settings)
             except BaseException as error:
                 message = str(error) if isinstance(error, InputError) else self._located(error)
-                raise InputError(hide_secrets(message, secrets)) from error
+                raise InputError(without_secrets(message, secrets)) from error
 
     def _digest(self, settings: dict[str, Any]) -> str:
         return code_digest(self._sources, secrets_in(settings))

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from blackjack_env import InputError
 from blackjack_env.runs.run import RUNS, Run, is_run
-from blackjack_env.runs.settings import HIDDEN, has_hidden_part
+from blackjack_env.runs.settings import HIDDEN, has_hidden_part, hide_secrets
 from blackjack_env.runs.writing import RunSpec, path_safe, require_empty
 from evaluate.cli import command_line
 from train.runner.api import algorithm_named
@@ -119,7 +119,7 @@ def _choices(words: Sequence[str]) -> dict[str, list[str]]:
 def _label(flag: str, text: str, job: Job) -> str:
     """Return a flag's value as it is written in a folder's name, which must hold no secret."""
     stored = job.spec.config.settings.get(flag.replace("-", "_"))
-    return path_safe(str(stored) if has_hidden_part(stored) else text)
+    return path_safe(str(stored) if has_hidden_part(stored) else hide_secrets(text, ()))
 
 
 def _is_there(folder: Path, spec: RunSpec) -> bool:
