@@ -23,15 +23,31 @@ _API_TEST_OPTIONS = {"options": 1}  # PettingZoo's `api_test` resets with these,
 
 
 class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
-    """Agents who take turns at one table. An episode is one round, or one shoe where it lasts.
+    """A PettingZoo env for agents who take turns at one table.
 
-    Where the dealer plays last, the agents are `player_0` to `player_6` and he follows his script.
-    Where he takes turns, they are `player` and `dealer`, and one wins what the other loses.
+    An episode is one round, or one shoe if the shoe lasts. Where the dealer plays last, it follows
+    its script, and the agents are `player_0` to `player_6`. Where the dealer takes turns, the
+    agents are `player` and `dealer`, and one wins what the other loses.
 
-    An observation is a dict of `observation`, as in `BlackjackEnv`, and `action_mask`, which is
-    all zeros for an agent who is not on turn. Reset options: `cards`, the ranks to deal first.
+    An observation is a dict of `observation`, as in `BlackjackEnv`, and `action_mask`, which is all
+    zeros for an agent whose turn it is not. The reset option `cards` gives the ranks to deal first.
+    `state()` is for a centralised critic, and shows the hidden cards too.
 
-    `state()` is for a centralised critic: it shows the hidden cards too.
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, without a goal.
+        players: The number of players, from 1 to 7.
+        encoding: The form of an observation: `"multi-discrete"` (integers), `"one-hot"`, `"tuple"`
+            or `"text"`.
+        render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
+        strict_replies: With `encoding="text"`, raise for a reply that names no move. If False, play
+            it as action 0 and set `info["unreadable_reply"]`.
+
+    Example:
+        >>> from blackjack_env.aec import BlackjackAECEnv
+        >>> env = BlackjackAECEnv("vegas", players=2)
+        >>> env.reset(seed=0)
+        >>> env.agents, env.agent_selection
+        (['player_0', 'player_1'], 'player_0')
     """
 
     metadata = {  # noqa: RUF012
@@ -140,10 +156,10 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         }
 
     def state(self) -> NDArray[Any]:
-        """Every agent's observation, the dealer's true hand and whose turn it is.
+        """Return every agent's observation, the dealer's true hand and whose turn it is.
 
-        The entries are named by `state_fields`. `turn` is an index into `possible_agents`, or their
-        number once the episode is over.
+        The entries are named by `state_fields`. `turn` is an index into `possible_agents`, or the
+        number of agents once the episode is over.
         """
         table, agents = self._table, len(self._seats)
         if not hasattr(self, "agent_selection"):
@@ -157,11 +173,11 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         return spaces.encode(state, self._state_layout, self._state_encoding)
 
     def render(self) -> Any:
-        """The table as the players see it."""
+        """Draw the table as the players see it."""
         return rendering.render(self._table.view(), self.render_mode)
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Do nothing, as there is nothing to release."""
 
     def _info(self, illegal: bool = False, unreadable: bool = False) -> dict[str, bool]:
         flagged = {} if self._strict_replies else {"unreadable_reply": unreadable}

@@ -1,4 +1,4 @@
-"""The Gymnasium environment."""
+"""The Gymnasium environment: one learner at one table."""
 
 import os
 from dataclasses import replace
@@ -39,11 +39,13 @@ class _Fixed:
 
 
 def fixed() -> Any:
-    """An attribute that is set once, as the env would play on as before if it were changed."""
+    """Return an attribute that can be set only once, as a change would not reach the engine."""
     return _Fixed()
 
 
 class BaseEnv:
+    """What the single env and the vector env have in common."""
+
     matchup: Matchup = fixed()
     rules: Rules = fixed()
     encoding: spaces.Encoding = fixed()
@@ -62,7 +64,7 @@ class BaseEnv:
 
     @property
     def spec(self) -> EnvSpec | None:
-        """It is kept fit for `to_json`: rules as their fields, paths and modes as text."""
+        """The env's spec, with rules as dicts and paths as text so that `to_json` works."""
         return self._spec
 
     @spec.setter
@@ -89,21 +91,41 @@ Moved = tuple[float, bool, bool, int]  # as `_shown` names them
 
 
 class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
-    """One seat at a blackjack table. An episode is one round, or one shoe where the shoe lasts.
+    """A Gymnasium env for one seat at a blackjack table. `gymnasium.make` builds it from an id.
 
-    Observation: the integers named by `observation_fields`, in the chosen `encoding`.
-    Actions: 0 stick, 1 twist, 2 double, 3 split, 4 surrender, as far as the rules have them. One
-        that is not legal now is played as 0; one outside the space raises and changes nothing.
-        With `encoding="text"` a move may be given by name. A reply that names none raises or,
-        with `strict_replies=False`, is played as 0 and flagged in `info["unreadable_reply"]`.
-    Reward: the round's winnings, on the step that settles it. A win pays the bet: 1 unless the
-        rules have `bets`.
-    Info: `action_mask`, `illegal_action`, and `dealer_total` (0 unless a round has just ended).
-    Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order; or
-        `observation`, the integers to start from, with the hidden cards drawn to fit.
+    An episode is one round. With a lasting shoe it is one shoe, and with a goal it lasts until the
+    goal or ruin.
 
-    In the games where the dealer takes turns, `dealer` is a policy to put in his chair, and
-    `seat="dealer"` puts the learner there, against the player's policy in `opponent`.
+    - Observation: the integers named by `observation_fields`, in the chosen `encoding`.
+    - Actions: 0 stick, 1 twist, 2 double, 3 split and 4 surrender, as far as the rules have them.
+      One that is not legal now is played as 0. One outside the space raises, and changes nothing.
+      With `encoding="text"`, a move may be given by name.
+    - Reward: the round's winnings, on the step that settles it. With a goal, it is instead 1 on
+      reaching the goal and otherwise 0.
+    - Info: `action_mask`, `illegal_action`, and `dealer_total`, which is 0 unless a round has just
+      ended.
+    - Reset options: `cards`, the ranks (1 to 13) to deal first, in dealing order; or `observation`,
+      the integers to start from, with the hidden cards drawn to fit.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        encoding: The form of an observation: `"multi-discrete"` (integers), `"one-hot"`, `"tuple"`
+            or `"text"`.
+        render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
+        seat: `"player"`, or `"dealer"` in a game where the dealer takes turns.
+        opponent: The player's policy, when the seat is the dealer's.
+        dealer: A policy that replaces the scripted dealer, in a game where the dealer takes turns.
+        strict_replies: With `encoding="text"`, raise for a reply that names no move. If False, play
+            it as action 0 and set `info["unreadable_reply"]`.
+
+    Example:
+        >>> env = gymnasium.make("blackjack_env/Twist-v0")
+        >>> observation, info = env.reset(options={"cards": [10, 9, 10, 9]})
+        >>> observation.tolist()  # a hard 20 against a 9, with no twists yet
+        [20, 0, 9, 0]
+        >>> observation, reward, terminated, truncated, info = env.step(0)
+        >>> reward, terminated
+        (1.0, True)
     """
 
     metadata = {"render_modes": rendering.RENDER_MODES, "render_fps": 2}  # noqa: RUF012
@@ -149,7 +171,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return self._shown(self._act(0 if move is None else move), unreadable=move is None)
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Which actions are legal now."""
+        """Return which actions are legal now."""
         if not self._dealt:
             raise ResetNeeded("Call reset() before action_masks().")
         return self._mask.astype(bool)
@@ -176,6 +198,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return starts.checked_opening(self.rules, self.matchup.seat, given)
 
     def _begin(self, opening: starts.Opening) -> Moved:
+        """Start an episode, with any stacked cards or from any chosen observation."""
         ranks, start = opening
         if ranks:
             starts.stack(self._table, ranks)
@@ -199,6 +222,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return model_of(rules)
 
     def _advance(self, action: int) -> Moved:
+        """Run the kernel for an action, `_RESET` or `_LOOK`."""
         _, over, _, _ = moved = self._kernel.step(action)
         self._dealt, self._playing = True, not over
         if self.render_mode == "human":
@@ -206,6 +230,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return moved
 
     def _shown(self, moved: Moved, unreadable: bool = False) -> Step:
+        """Return the kernel's results as Gymnasium's `step` gives them."""
         reward, over, illegal, dealer_total = moved
         observation, mask = self._observation.copy(), self._mask.copy()
         info = {"action_mask": mask, "illegal_action": illegal, "dealer_total": dealer_total}
@@ -224,6 +249,7 @@ def _step(
     mask: NDArray[np.int8],
     action: int,
 ) -> Moved:
+    """Play on to the learner's next decision or the episode's end, and write what it sees."""
     table, rules = tables[0], compiled_rules[0]
     phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
     if action == _RESET:

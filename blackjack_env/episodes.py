@@ -1,4 +1,4 @@
-"""Episodes of a behaviour policy as arrays, for Monte Carlo and off-policy methods."""
+"""`collect_episodes`: a policy's episodes as arrays, for Monte Carlo and off-policy methods."""
 
 from dataclasses import dataclass
 from math import ceil, prod
@@ -22,26 +22,35 @@ _TABLES = 4096
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """A row for each decision. Episodes follow one another, and each is whole."""
+    """Whole episodes, one after another, with a row for each step. `collect_episodes` returns it.
+
+    Attributes:
+        observations: The observation before each step, as the env shows it.
+        masks: Which actions were legal.
+        actions: The action taken.
+        probabilities: The policy's probability of taking that action, for importance sampling.
+        rewards: The step's reward.
+        terminated: True on the last step of each episode.
+        read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
+            own actions.
+    """
 
     observations: NDArray[Any]
     masks: Masks
     actions: NDArray[np.int64]
     probabilities: Floats
-    """The behaviour policy's probability of the action that it took."""
     rewards: Floats
     terminated: Booleans
     read_as: str | None
-    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
     @property
     def starts(self) -> NDArray[np.int64]:
-        """The first row of each episode, as `np.multiply.reduceat` and `np.split` want it."""
+        """The first row of each episode, in the form that `np.add.reduceat` takes."""
         return np.flatnonzero(np.roll(self.terminated, 1))
 
     @property
     def returns(self) -> Floats:
-        """What each episode won."""
+        """The sum of the rewards of each episode."""
         return np.add.reduceat(self.rewards, self.starts)
 
 
@@ -54,9 +63,26 @@ def collect_episodes(
     options: dict[str, Any] | None = None,
     stochastic: bool = False,
 ) -> Episodes:
-    """Play `episodes` episodes of a policy that returns actions or probabilities.
+    """Play whole episodes with a policy, and return every step as arrays.
 
-    `rules` may be an env or its id. Every episode begins with the env's reset `options`.
+    No episode is cut short, even if the env has a time limit.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        policy: A policy that returns actions or their probabilities, or a built-in name such as
+            `"random"`.
+        episodes: How many episodes to play. The result may take about 4 GB at most.
+        seed: Fixes the cards, and the actions that are drawn from probabilities.
+        options: The env's reset options, with which every episode begins.
+        stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
+
+    Returns:
+        The `Episodes`.
+
+    Example:
+        >>> data = bj.collect_episodes("twist", "random", 100, seed=0)
+        >>> data.returns.shape, data.observations.shape[1]
+        ((100,), 4)
     """
     matchup = as_matchup(rules)
     policy = matchup.adapt(policy, stochastic)
@@ -73,7 +99,7 @@ def collect_episodes(
 def _play(
     matchup: Matchup, player: Player, episodes: int, rng: np.random.Generator, options: Any
 ) -> NDArray[np.void]:
-    """A compact record for each decision, table by table."""
+    """Play the episodes in a vector env, and return a compact record for each step, in order."""
     from blackjack_env.envs.blackjack_v1 import in_native_order
     from blackjack_env.vector import BlackjackVectorEnv  # late: it is slow to import
 
@@ -120,7 +146,7 @@ def _play(
 
 
 def _most_episodes(matchup: Matchup) -> int:
-    """As many as fit in `MAX_BYTES`, at two moves a round."""
+    """Return roughly how many episodes fit in `MAX_BYTES`, at two moves a round."""
     rules, space = matchup.rules, matchup.interface.space
     if isinstance(space, Text):
         shown = 4 * space.max_length

@@ -1,4 +1,7 @@
-"""What a seat observes and may do. The engine and the solver share this, and no game logic."""
+"""The fields of an observation, and the numbers of the actions.
+
+The engine and the solver share this module, and no game logic.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -38,7 +41,7 @@ class Layout:
 
     @property
     def tabulable(self) -> bool:
-        """Whether observations recur often enough to keep a table of them."""
+        """True if there are few enough observations to keep a row for each one that is met."""
         return prod(self.sizes) < 2**36
 
     @cached_property
@@ -47,7 +50,7 @@ class Layout:
         return np.cumprod([1, *self.sizes[:-1]], dtype=np.int64)
 
     def column(self, observations: NDArray[np.int64], field: str) -> NDArray[np.int64]:
-        """One field of a batch; zeros if these rules do not have the field."""
+        """Return one field of a batch of observations, or zeros if these rules lack the field."""
         if field not in self.fields:
             if field not in FIELDS:
                 raise InputError(
@@ -59,7 +62,24 @@ class Layout:
 
 @lru_cache(maxsize=256)
 def layout_of(rules: Rules, seat: Seat = "player") -> Layout:
-    """The layout for one seat under these rules."""
+    """Return the names and sizes of an observation's fields, and the number of actions.
+
+    Args:
+        rules: A `Rules`.
+        seat: `"player"`, or `"dealer"` in a game where the dealer takes turns.
+
+    Returns:
+        A `Layout`, with `fields`, `sizes` and `actions`. Its `column(observations, name)` picks one
+        field from a batch.
+
+    Example:
+        >>> from blackjack_env.layout import layout_of
+        >>> layout = layout_of(bj.Rules.preset("gambler"))
+        >>> layout.fields
+        ('hand_value', 'usable_ace', 'dealer_upcard', 'twist_count', 'chips')
+        >>> layout.sizes, layout.actions
+        ((32, 2, 11, 4, 11), 2)
+    """
     if seat == "dealer":
         require_turns(rules)
     elif seat != "player":
@@ -73,6 +93,7 @@ def other_seat(seat: Seat) -> Seat:
 
 
 def require_turns(rules: Rules) -> None:
+    """Refuse rules under which the dealer cannot be an agent."""
     if rules.goal:
         raise InputError(
             f"{rules} is played to a goal, in the player's seat against the scripted dealer. "
@@ -81,22 +102,22 @@ def require_turns(rules: Rules) -> None:
     if not rules.dealer_takes_turns:
         raise InputError(
             f"Under {rules} the dealer follows a script. An agent can be the dealer only where "
-            "he takes turns, as in twist and twist-classic."
+            "it takes turns, as in twist and twist-classic."
         )
 
 
 def least_stake(rules: Rules) -> int:
-    """The action that makes the smallest bet without sitting the round out."""
+    """Return the action that makes the smallest bet without sitting the round out."""
     return int(rules.bets is not None and rules.bets[0] == 0)
 
 
 def cards_by_value(decks: int) -> NDArray[np.int64]:
-    """How many aces, twos, ... ten-valued cards the decks hold."""
+    """Return how many aces, twos, ... ten-valued cards the decks hold."""
     return np.array([4] * 9 + [16]) * decks
 
 
 def _all_fields(rules: Rules, seat: Seat) -> dict[str, tuple[int, bool]]:
-    """Every field, in order: how many values it takes, and whether this seat observes it."""
+    """Return every field in order, with how many values it takes and whether this seat sees it."""
     player = seat == "player"
     twists = (rules.max_twists or MOST_TWISTS) + 1
     both_cards = player and rules.dealer_shows == "both"

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 
 from blackjack_env.arrays import Floats, Observations
-from blackjack_env.engine.setup import CompiledMatchup
+from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.errors import InputError
 from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
 from blackjack_env.policies import (

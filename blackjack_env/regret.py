@@ -1,6 +1,7 @@
-"""Regret on a lasting shoe: what any policy's bets and moves give away to best play.
+"""`shoe_regret`: how much a policy's bets and moves lose to perfect play, on a lasting shoe.
 
-The engine deals and the solver values each choice as it is made, so a round's luck never enters.
+The engine deals, and the solver values each choice as it is made. So the luck of the cards that
+follow a choice does not enter the estimate.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,7 +28,7 @@ from blackjack_env.solver.shoe_values import (
 from blackjack_env.vector import BlackjackVectorEnv
 
 MAX_ROUNDS = 10**9
-_ONE_ROUND_IN = 4  # has its moves valued; rounds of one shoe are alike
+_ONE_ROUND_IN = 4  # only one round in so many has its moves valued, as those of a shoe are alike
 _CARDS_IN_A_ROUND = 5.4  # roughly
 _FEWEST_SHOES, _SHOES_AT_ONCE = 128, 512
 _ROUNDS_FOR_AN_EXACT_EDGE, _FEWEST_EXACT_EDGES = 200, 24
@@ -36,31 +37,48 @@ _ROUNDS_WORTH_A_QUADRATIC = 20_000
 
 @dataclass(frozen=True)
 class ShoeRegret:
-    """Metrics for each round, in the units of the bets. Errors are standard errors."""
+    """A policy's regret on a lasting shoe. `shoe_regret` returns it.
+
+    Figures are for one round, in the units of the bets.
+
+    Attributes:
+        regret: `bet_regret` plus `play_regret`.
+        standard_error: The standard error of `regret`.
+        bet_regret: What its bets lose to the bet with the highest expected return. A bet that is
+            kept low for safety counts as a loss.
+        bet_standard_error: The standard error of `bet_regret`.
+        play_regret: What its moves lose to best play for the unseen cards.
+        play_standard_error: The standard error of `play_regret`.
+        expected_return: Its mean winnings. Where there are bets, this is worked out from exact
+            values and not from the cards that fell.
+        return_standard_error: The standard error of `expected_return`.
+        deviation: The standard deviation of a round's winnings.
+        rounds: How many rounds had their moves valued.
+        by_shoe: Three rows, with each shoe's rounds, expected winnings and squared winnings. They
+            let two policies be compared shoe by shoe.
+        left_out_share: The share of rounds that began with too few cards to be valued. No figure
+            includes them.
+        read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
+            own actions.
+    """
 
     regret: float
     standard_error: float
     bet_regret: float
-    """Against the bet with the highest expectation, so a bet kept low for safety counts."""
     bet_standard_error: float
     play_regret: float
     play_standard_error: float
     expected_return: float
-    """The policy's mean win. Where there are bets, it is worked out free of the rounds' luck."""
     return_standard_error: float
     deviation: float
     rounds: int
-    """How many had their moves valued."""
     by_shoe: Floats = field(repr=False, compare=False)
-    """Three rows: each shoe's rounds, expected winnings and squared winnings. They pair players."""
     left_out_share: float
-    """Of the rounds: those that began with too few cards to be valued. They are in no metric."""
     read_as: str | None = None
-    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
 
 class _Steps(NamedTuple):
-    """Every decision of a batch of shoes, each with the round that it belongs to."""
+    """Every decision of a batch of shoes, with a row for each."""
 
     shoe: Integers
     round: Integers  # within its shoe
@@ -80,10 +98,26 @@ def shoe_regret(
     progress: Callable[[int], Any] | None = None,
     stochastic: bool = False,
 ) -> ShoeRegret:
-    """An unbiased estimate, from the moves of about `rounds` rounds and four times as many bets.
+    """Estimate, without bias, how much a policy loses to perfect bets and play on a lasting shoe.
 
-    The policy may sample or have memory. One seed gives every policy the same shoes. `progress` is
-    told the rounds valued so far.
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. The rules must have a
+            `penetration`.
+        policy: A policy in any form, or a built-in name such as `"hi-lo"`. It may sample or have
+            memory.
+        rounds: About how many rounds have their moves valued. Four times as many have their bets
+            valued, and at least 128 shoes are played.
+        seed: Fixes the cards. One seed gives every policy the same shoes.
+        progress: A function that is called now and then with the number of rounds valued so far.
+        stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
+
+    Returns:
+        A `ShoeRegret`.
+
+    Example:
+        >>> rules = bj.Rules.preset("sutton-barto", decks=1, penetration=0.3)
+        >>> round(bj.shoe_regret(rules, "stick-on-17", rounds=100, seed=0).regret, 2)
+        0.04
     """
     matchup = as_matchup(rules)
     if not matchup.rules.penetration:
@@ -103,7 +137,10 @@ def shoe_regret(
 
 
 def _batches(rules: Rules, rounds: int) -> list[int]:
-    """How many shoes to play at a time. Each round is valued in as many of them as any other."""
+    """Return the number of shoes in each batch.
+
+    Each is a multiple of `_ONE_ROUND_IN`, so that every depth in the shoe is valued equally often.
+    """
     in_a_shoe = ceil(full_shoe(rules).sum() * (rules.penetration or 0) / _CARDS_IN_A_ROUND)
     shoes = max(rounds * _ONE_ROUND_IN / in_a_shoe, _FEWEST_SHOES)
     batches = ceil(shoes / _SHOES_AT_ONCE)
@@ -113,6 +150,7 @@ def _batches(rules: Rules, rounds: int) -> list[int]:
 def _play(
     rules: Rules, policy: AdaptedPolicy, shoes: int, seed: int, rng: np.random.Generator
 ) -> _Steps:
+    """Play a batch of shoes, and return their decisions."""
     player, at_once = Player(policy, rng), 1 if policy.plays_in_order else shoes
     env = BlackjackVectorEnv(at_once, rules, autoreset_mode="SameStep")
     steps = [it for first in range(0, shoes, at_once) for it in _steps(env, player, seed, first)]
@@ -122,7 +160,7 @@ def _play(
 
 
 def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> Iterator[_Steps]:
-    """Play this seed's shoes from `first` on, one at each table, to their ends."""
+    """Play one shoe at each table to its end, starting with shoe number `first` of this seed."""
     layout, fields = layout_of(env.rules), layout_of(env.rules.replace(counting="unseen")).fields
     env.np_random = np.random.Generator(np.random.PCG64(seed).advance(first))  # a draw a table
     observations, _ = env.reset()
@@ -140,7 +178,11 @@ def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> It
 
 
 class _Tally:
-    """Sums for each shoe. The bets are valued by an estimate, which exact samples correct."""
+    """Adds up the regret of each shoe.
+
+    Bets are valued by a quick estimate of the edge. A sample of exact edges then removes that
+    estimate's bias.
+    """
 
     def __init__(self, rules: Rules, degree: int, rng: np.random.Generator) -> None:
         self._rules, self._degree, self._rng = rules, degree, rng
@@ -195,11 +237,11 @@ class _Tally:
         )
 
     def _value_bets(self, unseen: Integers, bets: Integers) -> Floats:
-        """Each round's bet regret and its return under best play, as estimated."""
+        """Return the estimates of each round's bet regret, and of its return under best play."""
         estimate: EdgeEstimate = edge_estimate(self._rules, self._degree)
         edges = estimate(unseen)
         estimated = self._worth(edges, bets)
-        # Exact edges are dear, so they go to the rounds where the estimate's error weighs most.
+        # Exact edges are slow, so they go to the rounds where the estimate's error weighs most.
         best_bets = np.where(edges > 0, self._bets[-1], self._bets[0])
         weights = estimate.error_scale(unseen) * (abs(best_bets - bets) + bets + 1)
         probabilities = weights / weights.sum()
@@ -211,5 +253,6 @@ class _Tally:
         return estimated
 
     def _worth(self, edges: Floats, bets: Integers) -> Floats:
+        """Return the regret and the return of these bets, at these edges."""
         best = np.maximum(self._bets[0] * edges, self._bets[-1] * edges)
         return np.array([best - bets * edges, bets * edges])

@@ -1,4 +1,4 @@
-"""`Rules`: a rule set as one immutable, validated value."""
+"""`Rules`, the named presets, and the reading of rules from TOML files and flags."""
 
 import os
 import re
@@ -10,17 +10,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from unicodedata import normalize
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 
 from blackjack_env.errors import InputError, suggestion
 
+# Each preset is given by its differences from `twist`, which is what `Rules()` makes.
 _DEALER_PLAYS_LAST: dict[str, Any] = {
     "dealer_takes_turns": False,
     "dealer_sticks_on": 17,
@@ -83,7 +78,19 @@ _Bet = Annotated[int, Field(ge=0, le=1000)]
 
 
 class Rules(BaseModel):
-    """A rule set. `Rules()` is `twist`; start others from `Rules.preset`."""
+    """A set of blackjack rules, as one checked value that cannot be changed.
+
+    `Rules()` is the preset `twist`. To start from any other, use `Rules.preset`. Rules that cannot
+    be played raise `InputError`, which names the fix.
+
+    Args:
+        **fields: The rules that differ from `twist`, such as `decks=6` or `natural_pays="3:2"`.
+            docs/games.md lists them all.
+
+    Example:
+        >>> print(bj.Rules(max_twists=2, ties="dealer"))
+        twist (max_twists=2, ties=dealer)
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -119,7 +126,7 @@ class Rules(BaseModel):
     dealer_takes_turns: bool = True
     """The dealer makes one move after each of the player's."""
     dealer_announces: bool = False
-    """A dealer who takes turns says whether he twists or sticks."""
+    """A dealer who takes turns says whether it twists or sticks."""
 
     double_on: Literal["any", "9-11", "10-11", "none"] = "none"
     """The two-card hands that may double: any, hard 9-11, hard 10-11 or none."""
@@ -161,14 +168,37 @@ class Rules(BaseModel):
 
     @classmethod
     def preset(cls, name: str, /, **overrides: Any) -> Self:
-        """A named rule set, with any fields changed."""
+        """Return a named rule set, with any of its rules changed.
+
+        Args:
+            name: A preset such as `"vegas"` or `"gambler"`, or a level of the memory benchmark.
+            **overrides: The rules to change.
+
+        Returns:
+            The `Rules`.
+
+        Example:
+            >>> print(bj.Rules.preset("vegas", decks=2))
+            vegas (decks=2)
+        """
         key = str(name).strip().lower().replace("_", "-")
         if key not in NAMED_RULES:
             raise InputError(f"Unknown preset {name!r}. The presets are {', '.join(NAMED_RULES)}.")
         return cls(**NAMED_RULES[key] | overrides)
 
     def replace(self, **changes: Any) -> Self:
-        """These rules with some fields changed."""
+        """Return a copy of these rules with some of them changed.
+
+        Args:
+            **changes: The rules to change.
+
+        Returns:
+            The new `Rules`.
+
+        Example:
+            >>> print(bj.Rules().replace(chips=5, goal=10))
+            gambler
+        """
         return type(self)(**self.model_dump() | changes)
 
     @property
@@ -178,6 +208,7 @@ class Rules(BaseModel):
 
     @property
     def has_casino_moves(self) -> bool:
+        """True if the player can ever double, split or surrender."""
         return self.double_on != "none" or self.max_hands > 1 or self.surrender != "none"
 
     @property
@@ -209,24 +240,25 @@ class Rules(BaseModel):
 
     @property
     def nearest_preset(self) -> str:
+        """The name of the preset that differs from these rules in the fewest fields."""
         return min(PRESETS, key=lambda name: len(self.differences(Rules.preset(name))))
 
     def __str__(self) -> str:
-        """The nearest preset and what differs from it: `vegas (decks=2)`."""
+        """Return the nearest preset and what differs from it, such as `vegas (decks=2)`."""
         nearest = self.nearest_preset
         changes = self.differences(Rules.preset(nearest))
         listed = ", ".join(f"{field}={value}" for field, value in changes.items())
         return f"{nearest} ({listed})" if listed else nearest
 
     def differences(self, other: "Rules") -> dict[str, Any]:
-        """The fields in force here that `other` does not share."""
+        """Return the fields in force here whose values differ from those of `other`."""
         return {
             field: value for field, value in self.in_force.items() if value != getattr(other, field)
         }
 
     @property
     def in_force(self) -> dict[str, Any]:
-        """The fields that can matter to play. Rules are equal if these are."""
+        """The fields that can affect play. Two `Rules` are equal if these fields are."""
         matters = {
             "natural_pays": self.naturals != "none",
             "charlie": 0 < (self.charlie or 0) <= 2 + (self.max_twists or MOST_TWISTS),
@@ -328,7 +360,7 @@ RulesLike = Rules | str | os.PathLike[str]
 
 
 def as_rules(rules: RulesLike) -> Rules:
-    """Resolve a `Rules`, the name of a preset, or the path of a TOML file of house rules."""
+    """Return the `Rules` for a preset's name, the path of a TOML file, or a `Rules`."""
     if isinstance(rules, Rules):
         return rules
     if isinstance(rules, dict):  # as in an env's spec
@@ -356,7 +388,7 @@ _SHARES = ("penetration", "dealer_gambles")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    """The file's settings, with their keys spelt as the fields of `Rules` are."""
+    """Return a file's settings, with their keys spelt as the fields of `Rules` are."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise OSError(0, f"it is over {MAX_FILE_BYTES:,} bytes, too big for rules")
@@ -383,7 +415,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _tidy(value: Any, name: str, field: FieldInfo) -> Any:
-    """Forgive case and spaces, and read the words and lists that flags and TOML cannot spell."""
+    """Return a typed value in the form that pydantic reads.
+
+    Case and spaces are forgiven. Words such as "endless", odds, percentages and lists are
+    converted.
+    """
     if isinstance(value, bool) and field.annotation is not bool:
         return str(value).lower()  # pydantic would take True for the number 1
     if not isinstance(value, str):
@@ -399,7 +435,7 @@ def _tidy(value: Any, name: str, field: FieldInfo) -> Any:
 
 
 def _explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:
-    """The first error that pydantic found, by name and with the nearest valid choice."""
+    """Return a message about the first error that pydantic found, with the nearest valid value."""
     first = error.errors()[0]
     name, value, context = str(first["loc"][0]), first["input"], first.get("ctx", {})
     if name not in fields:
@@ -416,5 +452,5 @@ def _explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:
 
 
 def _shown(value: Any) -> str:
-    """Short, however long the value."""
+    """Return a short text for a value, however long the value is."""
     return "so large" if isinstance(value, int) and abs(value) > 10**30 else reprlib.repr(value)

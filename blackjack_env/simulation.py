@@ -1,4 +1,8 @@
-"""`simulate`: deals the rounds out among tables, and plays until each has had its share."""
+"""`simulate`: plays millions of rounds in compiled code, and reports what a policy won.
+
+The rounds are shared out among many tables, each with its own random stream. The kernel that plays
+them is in `engine/tallying.py`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,10 +16,10 @@ from blackjack_env.arrays import Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
 from blackjack_env.compiled.records import Records
 from blackjack_env.compiled.threads import MAX_THREADS
+from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import table_seeds
-from blackjack_env.engine.setup import CompiledMatchup
-from blackjack_env.engine.tallying import NO_ACTION, TALLY, AnswerTable, play_and_tally
+from blackjack_env.engine.tallying import NO_ACTION, TALLY, AnswerArrays, play_and_tally
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup, time_limit_note
@@ -44,11 +48,33 @@ def simulate(
     progress: Callable[[int], Any] | None = None,
     part: tuple[int, int] = (0, 1),
 ) -> "Simulation":
-    """Play `rounds` rounds; with a lasting shoe a few more, as every shoe is played to its end.
+    """Play many rounds with a policy, and return what it won.
 
-    `rules` may be an env or its id, and the policy may sample or have memory. One seed gives every
-    policy the same deals, on any number of threads. `progress` is told the rounds played so far.
-    `part=(k, n)` plays only the k-th of n parts, which add up to the whole.
+    It works in every game and for every policy, including one that samples or has memory. An
+    episode of many rounds, a shoe or a game to a goal, is always played to its end, so there may be
+    more rounds than were asked for. An env's time limit is ignored.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        policy: A policy in any form, or a built-in name such as `"basic"`.
+        rounds: How many rounds to play.
+        seed: Fixes the cards. One seed gives every policy the same deals.
+        threads: How many threads play. The result does not depend on it.
+        seat: `"player"`, or `"dealer"` in a game where the dealer takes turns.
+        opponent: The player's policy, when the seat is the dealer's.
+        dealer: A policy that replaces the scripted dealer, in a game where the dealer takes turns.
+        stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
+        progress: A function that is called now and then with the number of rounds played so far.
+        part: `(k, n)` plays only part `k` of `n`, counting from 0. Adding up the parts with `+`
+            gives the whole simulation.
+
+    Returns:
+        A `Simulation`.
+
+    Example:
+        >>> played = bj.simulate("twist", "stick-on-17", rounds=10_000, seed=0)
+        >>> round(played.mean, 3), round(played.standard_error, 3)
+        (-0.008, 0.01)
     """
     matchup = as_matchup(rules, seat, opponent, dealer)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
@@ -85,6 +111,7 @@ def _table_count(rules: Rules, rounds: int) -> int:
 def _open_tables(
     game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
 ) -> tuple[Records, Records]:
+    """Return this part's tables, and a tally for each that holds its quota of rounds."""
     count = _table_count(game.rules, rounds)
     if seed is not None:
         seed = whole_number("seed", seed, 0, 2**128)
@@ -98,45 +125,57 @@ def _open_tables(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
-    """Metrics for each round, in betting units. A win nets a gain; a round sat out is a draw."""
+    """What a policy won over many rounds. `simulate` returns it.
+
+    Figures are for one round, in the units of the bets. In a game with a goal, `mean`, `deviation`
+    and `standard_error` are instead those of an episode's return, which is 1 at the goal and 0 at
+    ruin.
+
+    Attributes:
+        sampled: True if a policy without memory was seen to give different answers to one
+            observation.
+        time_limit: The env's limit on the steps of an episode to a goal, or None. It was not
+            applied.
+        read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
+            own actions.
+    """
 
     _tallies: Records
     _rules: Rules
     sampled: bool = False
-    """Whether one observation was seen to get different answers, from a policy with no `step`."""
     time_limit: int | None = None
     read_as: str | None = None
-    """How the outputs of a network or table were read. None if the policy chose for itself."""
 
     @property
     def rounds(self) -> int:
+        """The number of rounds played."""
         return int(self._tallies["rounds"].sum())
 
     @property
     def episodes(self) -> int | None:
-        """The episodes played to the goal or to ruin; None in a game with no goal."""
+        """The number of episodes played to the goal or to ruin, or None if there is no goal."""
         return int(self._tallies["episodes"].sum()) if self._rules.goal else None
 
     @property
     def decisions(self) -> int:
-        """The steps taken, over all rounds."""
+        """The number of steps taken, over all rounds."""
         return int(self._tallies["decisions"].sum())
 
     @property
     def mean(self) -> float:
-        """A round's mean winnings; or with a goal, the share of episodes that reached it."""
+        """A round's mean winnings, or with a goal the share of episodes that reached it."""
         returns, samples = self._returns_and_samples()
         return float(returns.sum() / samples.sum())
 
     @property
     def deviation(self) -> float:
-        """The standard deviation of a round's winnings; or with a goal, of an episode's return."""
+        """The standard deviation of what `mean` averages."""
         mean_square = self.mean if self._rules.goal else self._per_round("won_squared")
         return sqrt(max(mean_square - self.mean**2, 0))
 
     @property
     def standard_error(self) -> float:
-        """Of the mean. Rounds from one shoe are related, so there it is taken over whole shoes."""
+        """The standard error of `mean`. It allows for the rounds of one shoe being related."""
         if self._rules.penetration:
             return _error_of_sum(self._luck())
         samples = self.episodes or self.rounds
@@ -144,48 +183,65 @@ class Simulation:
 
     @property
     def mean_bet(self) -> float:
+        """The mean opening bet."""
         return self._per_round("staked")
 
     @property
     def win_rate(self) -> float:
+        """The share of rounds that ended with a net gain."""
         return self._per_round("wins")
 
     @property
     def draw_rate(self) -> float:
+        """The share of rounds that neither gained nor lost, including those sat out."""
         return self._per_round("draws")
 
     @property
     def loss_rate(self) -> float:
+        """The share of rounds that ended with a net loss."""
         return 1 - self.win_rate - self.draw_rate
 
     @property
     def bust_rate(self) -> float:
+        """The share of rounds in which one of the policy's hands went over 21."""
         return self._per_round("busts")
 
     @property
     def score(self) -> float:
-        """The card counters' SCORE: 10**6 * mean**2 / variance, and negative for a loser."""
+        """SCORE, the winnings for the risk taken: a round's 10**6 * mean * abs(mean) / variance."""
         mean, variance = self._moments_of_a_round()
         return 1e6 * mean * abs(mean) / (variance or inf)
 
     @property
     def n0(self) -> float:
-        """The rounds until the expected win equals one deviation; infinite for a loser."""
+        """The rounds until the expected win equals one standard deviation; infinite for a loser."""
         mean, variance = self._moments_of_a_round()
         return variance / mean**2 if mean > 0 else inf
 
     @property
     def illegal_share(self) -> float:
-        """The share of its decisions that were illegal moves, which are played as action 0."""
+        """The share of the policy's decisions that were illegal, and so were played as action 0."""
         return float(self._tallies["illegal"].sum() / self._tallies["decisions"].sum())
 
     @property
     def missing_share(self) -> float:
-        """The share of its decisions that were at observations which its table lacks."""
+        """The share of the policy's decisions for which its dict or Q-table had no entry."""
         return float(self._tallies["missing"].sum() / self._tallies["decisions"].sum())
 
     def difference(self, other: "Simulation") -> tuple[float, float]:
-        """This mean less the other's, and its standard error, given the same seed and rounds."""
+        """Compare two policies on the same deals, which cancels much of the luck.
+
+        Args:
+            other: A simulation with the same rules, rounds and seed.
+
+        Returns:
+            This `mean` minus the other's, and the standard error of that difference.
+
+        Example:
+            >>> a, b = (bj.simulate("twist", f"stick-on-{n}", 5000, seed=0) for n in (16, 18))
+            >>> [round(number, 3) for number in a.difference(b)]
+            [0.039, 0.009]
+        """
         if not np.array_equal(self._tallies["quota"], other._tallies["quota"]):
             raise InputError(
                 f"Simulations of {self.rounds:,} and {other.rounds:,} rounds cannot be paired deal "
@@ -207,6 +263,7 @@ class Simulation:
         )
 
     def _moments_of_a_round(self) -> tuple[float, float]:
+        """Return the mean and the variance of a round's winnings."""
         mean = self._per_round("won")
         return mean, max(self._per_round("won_squared") - mean**2, 0)
 
@@ -219,7 +276,7 @@ class Simulation:
         return float(self._tallies[tally].sum()) / self.rounds
 
     def _luck(self) -> NDArray[np.float64]:
-        """How far each table moved the mean. Tables are independent of each other."""
+        """Return how far each table moved the mean. The tables are independent of each other."""
         returns, samples = self._returns_and_samples()
         return (returns - self.mean * samples) / samples.sum()
 
@@ -228,13 +285,17 @@ def _error_of_sum(terms: NDArray[np.float64]) -> float:
     return sqrt(len(terms) * terms.var(ddof=1)) if len(terms) > 1 else nan
 
 
-_DECISIONS_A_CALL = 4096  # for each table; short enough to hear Ctrl+C
-_MOST_ANSWERS_READ = 4096  # that are kept, so that one which comes again is not read again
+_DECISIONS_A_CALL = 4096  # at each table; few enough that Ctrl+C is noticed soon
+_MOST_ANSWERS_READ = 4096  # distinct answers are kept, so that a repeated one is read only once
 
 
 @dataclass
 class Simulator:
-    """Tables that each have a quota of rounds. Each way of playing says if the policy varied."""
+    """Plays each table to its quota of rounds, and asks the policy when a table needs an answer.
+
+    There are three ways to ask. Each returns True if the policy gave different answers to one
+    observation.
+    """
 
     game: CompiledMatchup
     tables: Records
@@ -244,22 +305,24 @@ class Simulator:
     progress: Callable[[int], Any] | None
 
     def play_from_kept_answers(self, policy: AdaptedPolicy) -> bool:
-        """Asks once about each observation, which is right only if the policy does not vary."""
+        """Ask once about each observation. This is right only if the answers never vary."""
         player = Player(policy)
         kept = KeptAnswers(player, self.game.layout)
-        while len(waiting := self._play_on(_table(kept.index, kept.answers))):
+        while len(waiting := self._play_on(_for_the_kernel(kept.index, kept.answers))):
             kept.rows(*self._seen(waiting))
         return player.varies()
 
     def play_every_decision(self, policy: AdaptedPolicy) -> bool:
-        """With memory it is asked about all tables at once, so that each keeps its row.
+        """Ask about every decision, in batches.
 
-        A table that has played its rounds then repeats its last observation, marked as a start.
+        A policy with memory is asked about all the tables at once, so that each table keeps its
+        row. A table that has finished then repeats its last observation, marked as the start of an
+        episode.
         """
         player, tallies = Player(policy), self.tallies
         nothing = KeptAnswers(player, self.game.layout)
         answers = nothing.answers
-        while len(waiting := self._play_on(_table(nothing.index, answers))):
+        while len(waiting := self._play_on(_for_the_kernel(nothing.index, answers))):
             asked = np.arange(len(tallies)) if policy.has_memory else waiting
             starts = np.ones(len(tallies), bool)
             starts[waiting] = tallies["starts"][waiting]
@@ -269,12 +332,16 @@ class Simulator:
         return player.varies()
 
     def play_in_order(self, policy: AdaptedPolicy, to_the_end: bool = False) -> bool:
-        """One table after another, as a loop over one env would. Stops if it proves steady."""
+        """Ask about one decision at a time, table after table, as a loop over one env would.
+
+        Unless `to_the_end` is set, stop once the policy has proved to be deterministic, so that a
+        quicker way can finish the job.
+        """
         game, layout = self.game, self.game.layout
         nothing = KeptAnswers(Player(policy), layout)
         said: dict[bytes, Any] = {}
-        read: dict[tuple[Any, ...], AnswerTable] = {}
-        answers, varies, agreed = _table(nothing.index, nothing.answers), to_the_end, 0
+        read: dict[tuple[Any, ...], AnswerArrays] = {}
+        answers, varies, agreed = _for_the_kernel(nothing.index, nothing.answers), to_the_end, 0
         for at in range(len(self.tables)):
             table, tally = self.tables[at : at + 1], self.tallies[at : at + 1]
             sees, may = tally["sees"][:, : len(layout.fields)], tally["may"][:, : layout.actions]
@@ -290,7 +357,7 @@ class Simulator:
                 if key not in read:
                     if len(read) == _MOST_ANSWERS_READ:
                         read.clear()
-                    read[key] = _table(nothing.index, policy.read(answer, seen, masks))
+                    read[key] = _for_the_kernel(nothing.index, policy.read(answer, seen, masks))
                 answers, waiting[0], row[0] = read[key], False, 0
                 if layout.tabulable and not varies:
                     agreed += sees.tobytes() in said
@@ -300,8 +367,8 @@ class Simulator:
             self._report()
         return varies
 
-    def _play_on(self, answers: AnswerTable) -> Any:
-        """Until some tables wait for an answer. Returns those: none once every quota is met."""
+    def _play_on(self, answers: AnswerArrays) -> Any:
+        """Play until some tables wait for an answer, and return those. None wait at the end."""
         game, tables, tallies = self.game, self.tables, self.tallies
         while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
             setting = (tables, game.compiled_rules, game.rival, tallies, answers)
@@ -313,6 +380,7 @@ class Simulator:
         return []
 
     def _seen(self, chosen: Any) -> tuple[Observations, Masks]:
+        """Return the observations and masks at these tables."""
         layout, tallies = self.game.layout, self.tallies
         observations = tallies["sees"][chosen, : len(layout.fields)].astype(np.int64)
         return observations, tallies["may"][chosen, : layout.actions].astype(bool)
@@ -322,16 +390,17 @@ class Simulator:
             self.progress(int(self.tallies["rounds"].sum()))
 
 
-def _table(index: ObservationIndex, answers: Answers) -> AnswerTable:
+def _for_the_kernel(index: ObservationIndex, answers: Answers) -> AnswerArrays:
+    """Return a policy's answers as the arrays that the kernel reads."""
     sums = answers.probabilities.cumsum(axis=1)
     likeliest = answers.probabilities.argmax(axis=1)
     sure = answers.probabilities[np.arange(len(sums)), likeliest] == sums[:, -1]
     certain = np.where(sure, likeliest, NO_ACTION).astype(np.int8)
     replaced = np.column_stack([answers.illegal, answers.missing])
-    return AnswerTable(
+    return AnswerArrays(
         index.slots, certain, sums / sums[:, -1:], replaced[: None if replaced.any() else 0]
     )
 
 
-def _differ(one: AnswerTable, other: AnswerTable) -> bool:
+def _differ(one: AnswerArrays, other: AnswerArrays) -> bool:
     return bool(abs(one.thresholds - other.thresholds).max() > NOISE)

@@ -1,4 +1,4 @@
-"""The native Gymnasium vector environment."""
+"""The Gymnasium vector environment: many sub-envs, all stepped by one compiled call."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,11 +33,34 @@ _SHARED_BY_THE_TABLES = """action_space encoding matchup metadata observation_fi
 
 
 class BlackjackVectorEnv(BaseEnv, VectorEnv):
-    """Many tables of `BlackjackEnv`, all stepped by one compiled call.
+    """Many copies of `BlackjackEnv` in one vector env. `gymnasium.make_vec` builds it from an id.
 
-    Every array returned is new. The cards do not depend on `threads`. With an integer seed each
-    table gets a stream of its own, the first being the single env's; with a list of seeds, each
-    table plays as the single env would. Reset options: `cards`, `observation` and `reset_mask`.
+    Every array that it returns is new. With one integer seed, each sub-env gets a random stream of
+    its own, and the first gets the single env's. With a list of seeds, each plays as a single env
+    with that seed would. The reset options are `cards`, `observation` and `reset_mask`.
+
+    Args:
+        num_envs: The number of sub-envs, up to 1,048,576.
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        encoding: The form of an observation: `"multi-discrete"` (integers), `"one-hot"`, `"tuple"`
+            or `"text"`.
+        render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
+        seat: `"player"`, or `"dealer"` in a game where the dealer takes turns.
+        opponent: The player's policy, when the seat is the dealer's.
+        dealer: A policy that replaces the scripted dealer, in a game where the dealer takes turns.
+        autoreset_mode: When a finished sub-env restarts: `"NextStep"`, `"SameStep"` or
+            `"Disabled"`.
+        max_episode_steps: Truncate an episode after this many steps.
+        threads: How many threads step the sub-envs. The cards do not depend on it.
+        strict_replies: With `encoding="text"`, raise for a reply that names no move. If False, play
+            it as action 0 and set `info["unreadable_reply"]`.
+
+    Example:
+        >>> envs = gymnasium.make_vec("blackjack_env/Twist-v0", num_envs=8)
+        >>> observations, info = envs.reset(seed=0)
+        >>> observations, rewards, terminated, truncated, info = envs.step(observations[:, 0] < 17)
+        >>> observations.shape, rewards.shape
+        ((8, 4), (8,))
     """
 
     def __init__(
@@ -135,18 +158,18 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         )
 
     def action_masks(self) -> Booleans:
-        """Which actions are legal now at each table."""
+        """Return which actions are legal now in each sub-env."""
         return self._require_reset("action_masks").astype(bool)
 
     def unseen_cards(self) -> NDArray[np.int64]:
-        """For each table, its lasting shoe's cards that have not been shown, from ace to ten."""
+        """Return each sub-env's counts of the cards not yet shown, from ace to ten."""
         self._require_reset("unseen_cards")
         if not self.rules.penetration:
             raise InputError(f"{self.rules} has no lasting shoe. Set a penetration.")
         return self._tables["shoe"]["unseen"][:, 1:].astype(np.int64)
 
     def split_hands(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """For each table, the player's hands, and how many of them wait for a second card."""
+        """Return how many hands each player holds, and how many of them wait for a second card."""
         self._require_reset("split_hands")
         seat = self._tables["seats"][:, 0]
         dealt = seat["question"] != BET
@@ -154,12 +177,12 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         return hands, hands - playing - 1
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """For each table, what a single env has under this name; `action_masks` is called."""
+        """Return each sub-env's attribute of this name. `action_masks` is called, not just read."""
         if name == "action_masks":
             return tuple(self.action_masks())
         if name not in _SHARED_BY_THE_TABLES:
             advice = suggestion(name, ["action_masks", *_SHARED_BY_THE_TABLES])
-            raise AttributeError(f"The tables have no attribute {name!r}. {advice}")
+            raise AttributeError(f"The sub-envs have no attribute {name!r}. {advice}")
         return (
             getattr(self, f"single_{name}" if name.endswith("_space") else name),
         ) * self.num_envs
@@ -201,6 +224,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
             np.copyto(info["dealer_total"], outcomes.dealer_totals, where=~ended)
 
     def _flag_replies(self, info: dict[str, Any], unreadable: Any) -> None:
+        """Add `unreadable_reply` to the info, if the env plays on after such replies."""
         if not self._strict_replies:
             for part in (info, info.get("final_info", info)):
                 part["_unreadable_reply"] = part["_illegal_action"].copy()
@@ -227,7 +251,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
                 f"of shape {mask.shape}."
             )
         if self._masks is None and not mask.all():
-            raise ResetNeeded("The first reset() must reset every table.")
+            raise ResetNeeded("The first reset() must reset every sub-env.")
         return mask
 
     def _seed(self, seed: Any, chosen: Booleans) -> None:

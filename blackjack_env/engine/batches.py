@@ -16,12 +16,12 @@ from blackjack_env.compiled.jit import (
 )
 from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, observing, records, rounds
+from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.engine.queues import GROUP, is_idle, play_in_shares, put, put_if, sweep, take_all
 from blackjack_env.engine.records import DEAL, SETTLE
-from blackjack_env.engine.setup import CompiledMatchup
 
 WAIT = -1  # in place of an action, for a table that is left as it is
-_STEPS_AT_EACH_TABLE = 40_000  # as a rule, in a batch's life
+_STEPS_AT_EACH_TABLE = 40_000  # a guess at how many a vector env makes in all
 
 
 class Observed(NamedTuple):
@@ -45,9 +45,10 @@ _NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
 
 
 class Batch:
-    """It is compiled at its first step however small it is, so that a short trial tells its speed.
+    """The tables of one vector env.
 
-    A `step_limit` of 0 truncates no episode.
+    Its kernel is compiled at the first step however few tables there are, so that a short trial
+    shows the real speed. A `step_limit` of 0 truncates no episode.
     """
 
     def __init__(
@@ -68,7 +69,11 @@ class Batch:
     def step(
         self, actions: NDArray[np.int8], same_step: bool
     ) -> tuple[StepResults, Observed, Observed]:
-        """With `same_step` a finished table restarts at once, and its end is shown last."""
+        """Take an action at each table. Return the results, what is shown now, and what ended.
+
+        With `same_step`, a table whose episode ends restarts at once, and the third result holds
+        its last observation.
+        """
         game, count = self._game, len(actions)
         flags = np.zeros((3, count), bool)
         outcomes = np.zeros(count), flags[0], flags[1], flags[2], np.zeros(count, np.int64)
@@ -106,7 +111,11 @@ def step_tables(
     final: Observed,
     all_queues: Records,
 ) -> None:
-    """A finished table restarts on its next step, or at once if `final` has room for its end."""
+    """Step the tables from `first` to `stop`.
+
+    A finished table restarts on its next step, or at once if `final` has room for its last
+    observation.
+    """
     rules, queues, outcomes = rules_in(compiled_rules), all_queues[0], StepResults(*plain_outcomes)
     same_step = len(final[0]) > 0
     for low in range(first, stop, GROUP):
@@ -137,6 +146,7 @@ def _take_actions(
     step_limit: int,
     outcomes: StepResults,
 ) -> None:
+    """Queue each finished table for a new deal, and apply the action at each of the others."""
     asked = episodes.learner_asked(rules)
     dealt, answered = queues.ends[DEAL], queues.ends[asked]  # as `put_if` does, but in registers
     for at in group:
@@ -157,6 +167,7 @@ def _take_actions(
 
 @inlined
 def _settle(queues: Record, tables: Records, rules: Record, outcomes: StepResults) -> None:
+    """Pay the rounds that have ended, and deal again where the episode goes on."""
     for slot in take_all(queues, SETTLE):
         at = queues.slots[slot]
         table = tables[at]

@@ -1,4 +1,4 @@
-"""The dealer's side of a round: his hole card, his script and his draws."""
+"""The dealer's side of a round: the hole card, the script that says when to twist, and drawing."""
 
 from blackjack_env.compiled.jit import inlined
 from blackjack_env.compiled.records import Record
@@ -10,12 +10,16 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 
 @inlined
 def decides(table: Record) -> bool:
-    """Whether he is asked for his moves. A table with no room for a rival never tests it."""
+    """Return True if the dealer is an agent, who is asked for each move.
+
+    For a table with no room for a rival, the compiler removes the test.
+    """
     return len(table.rival_sees) > 0 and table.dealer_decides
 
 
 @inlined
 def take_hole_card(table: Record, rules: Record) -> None:
+    """Deal the dealer's second card."""
     hand = table.dealer
     table.hole = hands.deal_to(table, rules, hand, DEALER, rules.cards_shown > 1)
     hand.opening_21 = hand.total == 21
@@ -27,12 +31,13 @@ def take_hole_card(table: Record, rules: Record) -> None:
 
 @inlined
 def peeked_a_natural(table: Record, rules: Record) -> int:
+    """Return 1 if the rules have a peek and the dealer has a natural."""
     return rules.peek & table.dealer.opening_21
 
 
 @inlined
 def follow_script(table: Record, rules: Record, due: bool) -> bool:
-    """If a move of his is due, he sticks or wants a card. Returns whether he wants one."""
+    """Decide the scripted dealer's move, if one is due. Return True if it is a twist."""
     hand = table.dealer
     twists = hand.total < rules.dealer_sticks_on
     twists |= rules.dealer_hits_soft_17 & (hand.soft != 0) & (hand.total == 17)
@@ -44,6 +49,7 @@ def follow_script(table: Record, rules: Record, due: bool) -> bool:
 
 @inlined
 def draw(table: Record, rules: Record) -> None:
+    """Deal the dealer another card, and fix its value if it is an ace and the rules say so."""
     hand = table.dealer
     low, high = DEALER_HIGH_ACE_TOTALS
     ace_is_high = (low <= hand.total) & (hand.total <= high)

@@ -1,7 +1,7 @@
-"""One table as one learner meets it, with any rival played for him.
+"""One table from a learner's point of view: its decisions, what it sees and its reward.
 
-`rival` is the other seat's probability of action 1, by the key of its observation. It is read only
-at a table whose dealer decides for himself.
+If the other seat is an agent too, it is played here from `rival`. That array holds its probability
+of action 1, indexed by the key of its observation.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ Row = NDArray[np.integer]
 
 @inlined
 def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
-    """Go on from this phase until the learner is asked or the round is over."""
+    """Carry on from this phase until the learner is asked or the round is over."""
     while True:
         table.phase = phase
         if phase < PLAYER_ASKED:
@@ -33,24 +33,27 @@ def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
 
 @inlined
 def learner_asked(rules: Record) -> int:
+    """Return the phase in which a table waits for the learner."""
     return DEALER_ASKED if rules.learner == DEALER else PLAYER_ASKED
 
 
 @inlined
 def rival_asked(rules: Record) -> int:
+    """Return the phase in which a table waits for the other seat."""
     return PLAYER_ASKED if rules.learner == DEALER else DEALER_ASKED
 
 
 @inlined
 def learner_answers(table: Record, rules: Record, action: int) -> tuple[int, bool]:
-    """The next phase, and whether the action was illegal."""
+    """Apply the learner's action. Return the next phase, and whether the action was illegal."""
     illegal = not observing.legal_actions(table, rules.learner) >> action & 1
     return rounds.answer(table, rules, action), illegal
 
 
 @inlined
 def show_learner(table: Record, rules: Record, observation: Row, mask: Row) -> None:
-    # By way of the rival's room, so that `observe` is compiled for one kind of array.
+    """Write the learner's observation and mask."""
+    # Going through `rival_sees` means that `observe` is compiled for only one type of array.
     observing.observe(table, rules, rules.learner, table.rival_sees)
     for column in range(len(observation)):
         observation[column] = table.rival_sees[column]
@@ -59,6 +62,7 @@ def show_learner(table: Record, rules: Record, observation: Row, mask: Row) -> N
 
 @inlined
 def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
+    """Draw the rival's action and apply it. Return the next phase."""
     seat = 0 if rules.learner == DEALER else DEALER
     probability = rival[observing.observe(table, rules, seat, table.rival_sees)]
     return rounds.answer(table, rules, 1 if uniform(table) < probability else 0)
@@ -66,7 +70,7 @@ def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
 
 @inlined
 def winnings(table: Record, rules: Record) -> float:
-    """The learner's, once the round is over."""
+    """Return what the learner won in the round that has just ended."""
     won = table.seats[0].reward
     return 0.0 - won if rules.learner == DEALER else won
 

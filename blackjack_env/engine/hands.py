@@ -14,6 +14,7 @@ def clear(hand: Record) -> None:
 
 @inlined
 def add(hand: Record, value: int) -> None:
+    """Add a card's value to a hand. One ace counts 11 if that fits."""
     hand.points += value
     hand.cards += 1
     hand.soft = (hand.soft | (value == ACE)) & (hand.points <= 11)
@@ -23,6 +24,7 @@ def add(hand: Record, value: int) -> None:
 
 @inlined
 def fix_ace(hand: Record, as_eleven: bool) -> None:
+    """Fix the value of the hand's undecided ace at 1 or 11, for good."""
     hand.total = hand.points = hand.points + 10 * as_eleven
     hand.soft = False
     hand.opening_21 &= as_eleven
@@ -46,7 +48,7 @@ def deal_to(table: Record, rules: Record, hand: Record, seat: int, face_up: bool
 
 @inlined
 def split(table: Record, seat: Record) -> None:
-    """Part the pair being played. Its second card starts a hand behind the seat's others."""
+    """Split the pair in play. Its second card starts a new hand, after the seat's other hands."""
     value = seat.hands[seat.hand].first
     for hand in (seat.hands[seat.hand], seat.hands[seat.hand_count]):
         clear(hand)

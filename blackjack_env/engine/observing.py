@@ -41,7 +41,7 @@ def observe(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> int:
 
 @inlined
 def legal_actions(table: Record, seat: int) -> int:
-    """One bit for each action."""
+    """Return an integer with one bit set for each legal action."""
     return EITHER_ANSWER if seat == DEALER else table.seats[seat].legal
 
 

@@ -1,4 +1,7 @@
-"""Who wins what, and why."""
+"""Who wins a round, and how much: totals, busts, naturals, ties, doubles and insurance.
+
+`outcome` decides what happened to a hand, and `payouts` says what each outcome pays.
+"""
 
 from typing import Literal, get_args
 
@@ -7,7 +10,7 @@ from blackjack_env.compiled.records import Record
 from blackjack_env.engine.players import hand_count, is_charlie, player_count
 from blackjack_env.rules import Rules
 
-# What decided a player's hand. Each from "natural" on is a kind of hand that he holds.
+# What decided a player's hand. The last two are kinds of hand that the player holds.
 Outcome = Literal[
     "lower total",
     "equal totals",
@@ -26,8 +29,8 @@ LOWER, EQUAL, HIGHER, BUST, DEALER_BUST, SURRENDERED, TOO_LATE = range(7)
 DEALER_NATURAL, TWO_NATURALS, NATURAL, CHARLIE = range(7, len(OUTCOMES))
 
 
-def pay_table(rules: Rules) -> list[float]:
-    """What each outcome pays on a bet of 1."""
+def payouts(rules: Rules) -> list[float]:
+    """Return what each outcome pays on a bet of 1. A natural pays `rules.natural_pays`."""
     tie = {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
     pays = dict.fromkeys((LOWER, BUST, TOO_LATE, DEALER_NATURAL), -1.0)
     pays |= {EQUAL: tie, TWO_NATURALS: tie, SURRENDERED: -0.5, NATURAL: rules.natural_pays}
@@ -36,7 +39,7 @@ def pay_table(rules: Rules) -> list[float]:
 
 @inlined
 def needs_showdown(rules: Record, hand: Record) -> bool:
-    """Whether a finished hand's result depends on what the dealer draws."""
+    """Return True if a finished hand's result depends on what the dealer draws."""
     decided = (rules.surrender & hand.surrendered) | (rules.player_naturals & hand.opening_21)
     decided |= is_charlie(rules, hand.cards)
     return (hand.total <= 21) & (not decided)
@@ -44,6 +47,7 @@ def needs_showdown(rules: Record, hand: Record) -> bool:
 
 @inlined
 def pay(table: Record, rules: Record) -> None:
+    """Set each seat's reward to the winnings of its hands and its insurance."""
     for number in range(player_count(table)):
         seat = table.seats[number]
         won, bust = insurance_result(rules, seat, table.dealer), False
@@ -56,7 +60,7 @@ def pay(table: Record, rules: Record) -> None:
 
 @inlined
 def insurance_result(rules: Record, seat: Record, dealer: Record) -> float:
-    """What the side bet wins for each unit of the opening bet."""
+    """Return what the insurance bet wins, in units of the opening bet."""
     if rules.insurance and seat.insured:
         return 1.0 if dealer.opening_21 else -0.5
     return 0.0
@@ -64,12 +68,13 @@ def insurance_result(rules: Record, seat: Record, dealer: Record) -> float:
 
 @inlined
 def hand_result(rules: Record, hand: Record, dealer: Record) -> float:
-    """What a hand wins for each unit of the opening bet."""
+    """Return what a hand wins, in units of the opening bet."""
     return rules.pays[outcome(rules, hand, dealer)] * (1 + (rules.casino_moves & hand.doubled))
 
 
 @inlined
 def outcome(rules: Record, hand: Record, dealer: Record) -> int:
+    """Return the index in `OUTCOMES` of what decided this hand."""
     dealer_natural = rules.dealer_naturals & dealer.opening_21
     if rules.surrender and hand.surrendered:
         return TOO_LATE if dealer_natural and not rules.early_surrender else SURRENDERED

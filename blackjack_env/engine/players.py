@@ -1,4 +1,4 @@
-"""The players' side of a round: whose turn it is, what they may do, and doing it."""
+"""The players' side of a round: whose turn it is, which moves are legal, and making a move."""
 
 from typing import Any
 
@@ -41,7 +41,10 @@ def seat_on_turn(table: Record) -> Record:
 
 @inlined
 def ask(table: Record, rules: Record, seat: Record, hand: Record) -> int:
-    """Put this hand's question to its seat. A hand with no choice sticks by itself."""
+    """Set the seat's question and legal moves, and return the next phase.
+
+    A hand that has no choice left sticks by itself.
+    """
     if rules.declare_aces and hand.soft:
         seat.question, seat.legal = ACE_VALUE, EITHER_ANSWER
         return PLAYER_ASKED
@@ -56,7 +59,7 @@ def ask(table: Record, rules: Record, seat: Record, hand: Record) -> int:
 
 @inlined
 def play(table: Record, rules: Record, seat: Record, action: int) -> int:
-    """Make a legal move with the hand in play."""
+    """Make a legal move with the hand in play, and return the next phase."""
     hand = hand_in_play(rules, seat)
     peeked = peeked_a_natural(table, rules)
     if rules.max_hands > 1 and action == SPLIT and not peeked:
@@ -73,14 +76,14 @@ def play(table: Record, rules: Record, seat: Record, action: int) -> int:
 
 @inlined
 def has_room(rules: Record, total: Any, cards: Any, opening_21: Any) -> Any:
-    """Whether a hand may twist, a split ace aside. It takes arrays too."""
+    """Return True if a hand may twist, leaving split aces aside. It also takes arrays."""
     on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (opening_21 == 0))
     return (total < 21 + on_21) & (cards < rules.max_cards) & (is_charlie(rules, cards) == 0)
 
 
 @inlined
 def is_charlie(rules: Record, cards: Any) -> Any:
-    """Whether so many cards win, if they are not bust."""
+    """Return True if a hand of this many cards wins by the Charlie rule, unless it is bust."""
     return (rules.charlie > 0) & (cards == rules.charlie)
 
 
@@ -95,6 +98,7 @@ def affordable_bets(rules: Record, seat: Record) -> int:
 
 @inlined
 def _legal_moves(rules: Record, seat: Record, hand: Record) -> int:
+    """Return an integer with one bit set for each move that this hand may make."""
     may_twist = has_room(rules, hand.total, hand.cards, hand.opening_21)
     if not rules.casino_moves or hand.cards > 2:
         return ONLY_STICK | may_twist << TWIST

@@ -1,7 +1,8 @@
 """Plays a group of tables phase by phase: first every deal, then every draw, and so on.
 
-Each phase has a queue of the tables that have reached it. One table after another, the cards would
-decide each branch and the processor would guess wrong; this way the same code runs many times over.
+Each phase has a queue of the tables that have reached it. If the tables were played one after
+another, the cards would decide which code runs next, and the processor would often predict it
+wrongly. With queues, the same code runs many times in a row.
 """
 
 from collections.abc import Callable
@@ -23,8 +24,8 @@ from blackjack_env.engine.records import (
     PLAYER_DRAWS,
 )
 
-GROUP = 128  # tables; few enough to stay in the fastest cache
-_ROOM = GROUP + 16  # for each queue in `slots`; no power of two, which would crowd the cache
+GROUP = 128  # tables played together; few enough to stay in the fastest cache
+_ROOM = GROUP + 16  # slots for each queue; a power of two would make them collide in the cache
 _QUEUES = record(ends=("u4", 16), slots=("u4", (OVER + 1) * _ROOM))
 _EMPTY = np.array((np.arange(16) * _ROOM, 0), _QUEUES).tobytes()
 
@@ -47,13 +48,17 @@ def _empty_queues() -> Records:
 
 @inlined
 def put(queues: Record, tables: Records, at: int, phase: int) -> None:
+    """Set a table's phase, and add the table to that phase's queue."""
     tables[at].phase = phase
     put_if(queues, at, phase & 15, True)  # the mask shows the compiler that it is not negative
 
 
 @inlined
 def put_if(queues: Record, at: int, phase: int, wanted: bool) -> None:
-    """Without a branch: the table is always written behind the queue, which may take it in."""
+    """Add a table to a queue if `wanted`, without a branch.
+
+    The table is always written just past the end of the queue. The end moves only if it is wanted.
+    """
     end = queues.ends[phase]
     queues.slots[end] = at
     queues.ends[phase] = end + wanted
@@ -61,7 +66,7 @@ def put_if(queues: Record, at: int, phase: int, wanted: bool) -> None:
 
 @inlined
 def take_all(queues: Record, phase: int) -> range:
-    """Empty a queue, and give the slots of its tables. Each may be put back once it is read."""
+    """Empty a queue, and return its tables' slots. A table may be put back once it is read."""
     end, queues.ends[phase] = queues.ends[phase], phase * _ROOM
     return unsigned_range(phase * _ROOM, end)
 
@@ -73,7 +78,7 @@ def is_empty(queues: Record, phase: int) -> bool:
 
 @inlined
 def sweep(queues: Record, tables: Records, rules: Record, rival: episodes.Rival) -> None:
-    """Work through the queues once, up to SETTLE. That one is the caller's, to note the result."""
+    """Work through each queue once, except for SETTLE, where the caller notes the result."""
     for slot in take_all(queues, DEAL):
         at = queues.slots[slot]
         put(queues, tables, at, rounds.deal(tables[at], rules))
@@ -98,7 +103,7 @@ def sweep(queues: Record, tables: Records, rules: Record, rival: episodes.Rival)
 
 @inlined
 def is_idle(queues: Record, rules: Record) -> bool:
-    """Whether every table waits for the learner, or for nobody."""
+    """Return True if every table is waiting for the learner, or has finished."""
     phase = 0
     while phase < PLAYER_ASKED and is_empty(queues, phase):
         phase += 1

@@ -13,9 +13,9 @@ from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS, Rules
 MAX_CARDS = 52 * MAX_DECKS
 _MOST_LAID = (MAX_SEATS * MAX_HANDS + 1) * (MOST_TWISTS + 2)
 
-# A table's phase is what happens there next. The engine carries these out, in rounds.py,
+# A table's phase is what happens there next. rounds.py carries out these phases:
 DEAL, PLAYER_DRAWS, ASK, PASS_TURN, DEALER_DRAWS, SETTLE = range(6)
-# and in these it waits for its caller.
+# In these phases the table waits for its caller:
 PLAYER_ASKED, DEALER_ASKED, OVER = range(6, 9)
 
 HAND = record(
@@ -35,7 +35,7 @@ HAND = record(
 LAID_CARD = record(card="i1", seat="i1", hand="i1", face_up="?")
 
 
-def _table(
+def _table_dtype(
     *,
     cards: int = MAX_CARDS,
     lasting: bool = True,
@@ -43,11 +43,14 @@ def _table(
     rival: bool = True,
     full: bool = False,
 ) -> np.dtype[Any]:
-    """Array lengths are compile-time constants, so a table pays nothing for what it leaves out."""
+    """Return the dtype of a table with room for these things.
+
+    Array lengths are constants to the compiler, so the code for whatever is left out costs nothing.
+    """
     words = ceil(cards / 64)
     by_value = ("i2", (11 * lasting,))
     shoe = record(
-        stack_size="i2",  # for the next shuffle
+        stack_size="i2",  # the cards stacked for the next shuffle
         stack_left="i2",
         stack=("i1", (MAX_CARDS * full,)),  # ranks, with the top card last
         running_count="i2",
@@ -67,23 +70,23 @@ def _table(
         bet_index="i1",  # the bet's place among those on offer
         question="i1",
         insured="?",
-        hand="u1",  # the one being played
+        hand="u1",  # the index of the hand being played
         hand_count="u1",
-        bust="i1",  # any of his hands, once the round is over
+        bust="i1",  # whether any hand is bust, once the round is over
         hands=(HAND, (hands,)),
-        revealed=by_value,  # since this seat last acted
+        revealed=by_value,  # the cards shown since this seat last acted
     )
     return record(
         shoe=shoe,
         choices="u8",  # the random stream for stochastic policies
         steps="i4",
-        dealt="i2",  # cards, since the shuffle
+        dealt="i2",  # cards dealt since the shuffle
         laid_count="i2",
         opening_chips="i2",  # if not 0, the next episode starts with these and not the rules' chips
         phase="u1",
         turn="i1",  # the seat that is asked
         players="i1",
-        dealer_decides="?",  # he is asked for his moves instead of following the script
+        dealer_decides="?",  # the dealer is an agent, and does not follow the script
         dealer_moved="?",
         ends_at_deal="i1",  # a round that is decided at the deal ends there
         may_end="i1",  # this round may end without asking anyone again
@@ -94,25 +97,26 @@ def _table(
         shown_soft="i1",
         dealer=HAND,
         seats=(seat, (MAX_SEATS if full else 1,)),
+        # Working space for one observation; only a table with a rival needs it.
         rival_sees=("u2", (len(FIELDS) * rival,)),
         laid=(LAID_CARD, (_MOST_LAID * full,)),
     )
 
 
-LEAN_TABLE = _table()  # for one player, under any rules
-FULL_TABLE = _table(full=True)  # with more seats, a stack, and the cards to display
+LEAN_TABLE = _table_dtype()  # for one player, under any rules
+FULL_TABLE = _table_dtype(full=True)  # with more seats, a stack, and the cards to display
 
 
 def smallest_table(rules: Rules, rival: bool) -> np.dtype[Any]:
-    """A lean table with no room for what these rules lack: many of them fit the caches better."""
+    """Return a table dtype with room only for what these rules need, so that more fit in cache."""
     cards, lasting = 52 * (rules.decks or 0), rules.penetration is not None
-    return _table(cards=cards, lasting=lasting, hands=rules.max_hands, rival=rival)
+    return _table_dtype(cards=cards, lasting=lasting, hands=rules.max_hands, rival=rival)
 
 
 def new_tables(
     seeds: NDArray[np.uint64], dtype: np.dtype[Any] = LEAN_TABLE, dealer_decides: bool = False
 ) -> Records:
-    """Tables for one player, each with a random stream of its own, waiting for a first shuffle."""
+    """Return one-player tables, each with its own random stream, waiting for a first shuffle."""
     tables = np.zeros(len(seeds), dtype)
     tables["shoe"]["shuffles"] = seeds
     tables["players"] = 1
@@ -123,7 +127,7 @@ def new_tables(
 
 
 def widened(lean: Records) -> Records:
-    """Full tables in the same state as these lean ones."""
+    """Return full tables that are in the same state as these lean ones."""
 
     def copy(source: Records, target: Records) -> None:
         if source.dtype.names is None:
@@ -137,4 +141,5 @@ def widened(lean: Records) -> Records:
 
 
 def table_seeds(generator: np.random.Generator, count: int) -> NDArray[np.uint64]:
+    """Draw a seed for each table's random stream."""
     return generator.integers(2**64, size=count, dtype=np.uint64)

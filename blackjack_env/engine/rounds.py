@@ -1,8 +1,10 @@
 """The course of a round: bets, the deal, insurance, the players, the dealer and the payout.
 
-A round is a chain of phases. Each function here carries one out and returns the next, until
-somebody is asked or the round is over. They avoid branches that depend on the cards, which a
-processor cannot predict: hence `&` and `|` where `and` and `or` would do.
+A round is a chain of phases. Each function here carries out one phase and returns the next, until
+somebody must decide or the round is over.
+
+The code avoids branches that depend on the cards, because a processor cannot predict them. That is
+why it uses `&` and `|` where `and` and `or` would do.
 """
 
 from blackjack_env.compiled.jit import inlined
@@ -25,7 +27,7 @@ from blackjack_env.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIS
 
 @inlined
 def perform(table: Record, rules: Record, phase: int) -> int:
-    """Carry out any phase that needs nobody's decision."""
+    """Carry out a phase that needs nobody's decision, and return the next phase."""
     if phase == DEAL:
         return deal(table, rules)
     if phase == PLAYER_DRAWS:
@@ -41,7 +43,7 @@ def perform(table: Record, rules: Record, phase: int) -> int:
 
 @inlined
 def deal(table: Record, rules: Record) -> int:
-    """Open a round and deal. Where there are bets, it asks for them and is then called again."""
+    """Open a round and deal. If there are bets, first ask for them, and deal on a second call."""
     bets_are_in = table.turn == player_count(table) and table.seats[0].question == BET
     if not (rules.bet_count and bets_are_in):
         _open_round(table, rules)
@@ -55,7 +57,7 @@ def deal(table: Record, rules: Record) -> int:
 
 @inlined
 def answer(table: Record, rules: Record, action: int) -> int:
-    """Take the decision that the table waits for. An illegal action is played as 0."""
+    """Apply the decision that the table is waiting for. An illegal action is played as 0."""
     if dealer.decides(table) and table.phase == DEALER_ASKED:
         table.dealer_moved = True
         if _dealer_is_due(table, rules) and table.dealer.total <= 21:
@@ -84,6 +86,7 @@ def answer(table: Record, rules: Record, action: int) -> int:
 
 @inlined
 def player_draws(table: Record, rules: Record) -> int:
+    """Deal a card to the hand in play, and see whether its player must be asked again."""
     seat = seat_on_turn(table)
     hand = hand_in_play(rules, seat)
     hands.deal_to(table, rules, hand, players.turn(table), True)
@@ -93,13 +96,17 @@ def player_draws(table: Record, rules: Record) -> int:
 
 @inlined
 def ask(table: Record, rules: Record) -> int:
+    """Ask the player on turn about the hand in play, unless it has no choice left."""
     seat = seat_on_turn(table)
     return players.ask(table, rules, seat, hand_in_play(rules, seat))
 
 
 @inlined
 def pass_turn(table: Record, rules: Record) -> int:
-    """To a split hand, to the next seat or to the dealer; and back, where he takes turns."""
+    """Give the turn to the next split hand, the next seat or the dealer.
+
+    A dealer who takes turns gives it back to the player after each move.
+    """
     seat = seat_on_turn(table)
     hand = hand_in_play(rules, seat)
     finished = (not rules.dealer_takes_turns) | (hand.stuck != 0)
@@ -113,7 +120,7 @@ def pass_turn(table: Record, rules: Record) -> int:
     due, standing = _dealer_is_due(table, rules), table.dealer.total <= 21
     plays_on = standing & (not finished)
     if dealer.decides(table):
-        # An episode needs a step, even one that changes nothing.
+        # The dealer's episode needs at least one step, even if that step changes nothing.
         needs_a_step = not (plays_on or table.dealer_moved or table.ends_at_deal)
         if (due and standing) or needs_a_step:
             return DEALER_ASKED
@@ -124,6 +131,7 @@ def pass_turn(table: Record, rules: Record) -> int:
 
 @inlined
 def dealer_draws(table: Record, rules: Record) -> int:
+    """Deal the dealer a card, and see who moves next."""
     dealer.draw(table, rules)
     if rules.dealer_takes_turns:
         return pass_turn(table, rules)
@@ -132,6 +140,7 @@ def dealer_draws(table: Record, rules: Record) -> int:
 
 @inlined
 def settle(table: Record, rules: Record) -> int:
+    """Pay the round, and set `needs_reset` if it was the last of its episode."""
     payout.pay(table, rules)
     table.needs_reset = True
     if rules.goal:
@@ -149,6 +158,7 @@ def settle(table: Record, rules: Record) -> int:
 
 @inlined
 def _open_round(table: Record, rules: Record) -> None:
+    """Shuffle if that is due, start a new episode if the last one ended, and clear the bets."""
     if table.needs_reset or not rules.cut_card:
         shoe.shuffle(table, rules)
     if table.needs_reset:
@@ -190,7 +200,7 @@ def _deal_opening_cards(table: Record, rules: Record) -> None:
 
 @inlined
 def _offer_insurance(table: Record) -> int:
-    """To the seat on turn, or the next that has a bet."""
+    """Offer insurance to the seat on turn, or else to the next seat that has a bet."""
     while table.turn < player_count(table):
         if seat_on_turn(table).bet:
             return PLAYER_ASKED
@@ -201,7 +211,10 @@ def _offer_insurance(table: Record) -> int:
 
 @inlined
 def _dealer_is_due(table: Record, rules: Record) -> bool:
-    """He plays on when the players are done, and where he takes turns he answers each twist."""
+    """Return True if the dealer must move now.
+
+    The dealer plays once the players are done. A dealer who takes turns also answers each twist.
+    """
     if not rules.dealer_takes_turns:
         return table.showdown != 0
     hand = table.seats[0].hands[0]

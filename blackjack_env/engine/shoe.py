@@ -1,7 +1,9 @@
-"""The shoe: shuffling, drawing, and the count of the cards seen.
+"""The shoe: shuffling, drawing, the count of the cards seen, and the random numbers behind them.
 
-A card is a number below 52: its rank less one, plus 13 times its suit. The shoe is never put in
+A card is a number below 52: its rank minus one, plus 13 times its suit. The shoe is never put in
 order. Each draw picks at random among the cards not yet taken, so a shuffle only clears some bits.
+
+The random streams are SplitMix64 (Steele, Lea and Flood, 2014), whose state is one counter.
 """
 
 import numpy as np
@@ -47,7 +49,9 @@ def draw(table: Record, rules: Record) -> int:
     place = _random_place(shoe, rules)
     while not rules.endless and _has(shoe.taken, place):
         place = _random_place(shoe, rules)
-    if len(shoe.stack) and shoe.stack_left:  # one that asks for too many is refused beforehand
+    if (
+        len(shoe.stack) and shoe.stack_left
+    ):  # a stack that the shoe cannot supply is refused earlier
         shoe.stack_left -= 1
         place += shoe.stack[shoe.stack_left] - 1 - place % 13
         while not rules.endless and _has(shoe.taken, place):
@@ -68,14 +72,14 @@ def reveal(table: Record, value: int) -> None:
 
 @inlined
 def true_count(shoe: Record) -> int:
-    """The running count for each unseen deck, rounded down and clipped."""
+    """Return the running count divided by the unseen decks, rounded down and clipped."""
     count = 52 * shoe.running_count // max(shoe.unseen_count, 1)
     return min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
 
 
 @inlined
 def _random_place(shoe: Record, rules: Record) -> int:
-    """Of at most 512 places, each has the right probability to within 2**-55."""
+    """Return a random place in the shoe. Each has the right probability to within 2**-55."""
     shoe.draws += STEP
     return (scramble(shoe.draws) >> 9) * rules.cards_unsigned >> 55 & 511
 
@@ -112,7 +116,7 @@ _64_BITS = 2**64 - 1  # compiled code wraps round by itself, and plain Python do
 
 @inlined
 def scramble(counter: int) -> int:
-    """The random word that a stream gives at this count."""
+    """Return the random 64-bit word that a stream gives at this value of its counter."""
     word = (counter ^ counter >> 30) * 0xBF58476D1CE4E5B9 & _64_BITS
     word = (word ^ word >> 27) * 0x94D049BB133111EB & _64_BITS
     return word ^ word >> 31
@@ -120,6 +124,6 @@ def scramble(counter: int) -> int:
 
 @inlined
 def uniform(table: Record) -> float:
-    """A number in [0, 1) from a stream that leaves the order of the cards alone."""
+    """Return a random number in [0, 1), from a stream that does not affect the cards."""
     table.choices += STEP
     return (scramble(table.choices) >> 11) * 2.0**-53

@@ -1,4 +1,4 @@
-"""Puts chosen cards on a full table: a stacked shoe, given hands, or the way to an observation."""
+"""The reset options that choose the cards: a stacked shoe, or an observation to start from."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,9 +13,9 @@ from blackjack_env.arrays import Integers
 from blackjack_env.compiled.jit import Kernel, inlined
 from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, hands, observing, rounds, shoe
+from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.episodes import Rival
 from blackjack_env.engine.records import DEAL, MAX_CARDS, OVER
-from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import uniform
 from blackjack_env.env_arguments import checked_stack
 from blackjack_env.errors import InputError
@@ -48,7 +48,10 @@ def stack(tables: Records, ranks: Sequence[int], chosen: Any = ...) -> None:
 def lay_hands(
     tables: Records, compiled_rules: Records, player: list[int], dealer: list[int]
 ) -> None:
-    """Ask the player about these card values. For an endless shoe and a dealer who plays last."""
+    """Give both sides these card values, and ask the player to move.
+
+    The shoe must be endless, and the dealer must play last.
+    """
     table = tables[0]
     seat = table.seats[0]
     table.laid_count = table.showdown = table.may_end = table.needs_reset = 0
@@ -69,10 +72,10 @@ def lay_hands(
 
 
 class Start(NamedTuple):
-    """An observation to start from, and the hands that may lie behind it."""
+    """An observation to start from, and the hands that could have produced it."""
 
     observation: Integers
-    hands: Integers  # a row of card values for each
+    hands: Integers  # a row of card values for each hand
     thresholds: NDArray[np.float64]  # the running sum of their probabilities
 
 
@@ -86,11 +89,13 @@ def deal_start(
     ranks: Integers,
     left: Integers,
 ) -> bool:
-    """Bring each chosen table to the observation. Returns False if that fails too often.
+    """Bring each chosen table to the observation. Return False if that fails too often.
 
-    The player is given one of the hands, card by card, and the dealer gets cards from the rest.
-    A round that ends early or looks different is thrown away, so that what stays hidden has its
-    true odds. `ranks` is room for the player's cards, and `left` for the shoe's count by rank.
+    The player is given one of the hands, card by card, and the dealer gets cards from the rest of
+    the shoe. A round that ends early or looks different is thrown away, so that the hidden cards
+    have their true probabilities.
+
+    `ranks` is working space for the player's cards, and `left` for the shoe's count of each rank.
     """
     rules = compiled_rules[0]
     for at in chosen:
@@ -133,6 +138,7 @@ def _play_to(
     ranks: Integers,
     left: Integers,
 ) -> bool:
+    """Deal the picked cards, and return True if that reaches the observation."""
     pile, seat = table.shoe.stack, table.seats[0]
     if len(ranks):
         pile[3], pile[2], pile[1] = ranks[0], upcard, ranks[1]
@@ -163,7 +169,7 @@ def _play_to(
 
 @inlined
 def _take(table: Record, rules: Record, left: Integers, value: int) -> int:
-    """The rank of a random card of this value, or of any value for 0."""
+    """Take a random card of this value, or of any value for 0, and return its rank."""
     low, high = max(value, 1), value if 0 < value < TEN else KING
     while True:
         rank = low + int(uniform(table) * (high - low + 1))
@@ -182,13 +188,13 @@ def _shows(table: Record, rules: Record, observation: Integers) -> bool:
 
 
 OPTIONS = ("cards", "observation")
-_STEPS_IN_A_START = 20  # with its tries that fail
+_STEPS_IN_A_START = 20  # the work of dealing one start, failed tries included
 
 Opening = tuple[list[int], Start | None]
 
 
 def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Opening:
-    """The ranks to stack, and the start."""
+    """Return the ranks to stack and the `Start`, if any, that these reset options ask for."""
     cards, observation = map(options.get, OPTIONS)
     if observation is None:
         return checked_stack(() if cards is None else cards, rules.decks, MAX_CARDS), None
@@ -198,11 +204,13 @@ def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Ope
 
 
 def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
+    """Return the `Start` for an observation, or refuse one from which play cannot start."""
     layout = layout_of(rules)
     if seat == "dealer" or not rules.solvable:
         raise InputError(
             "A round can start from an observation only in the player's seat, with "
-            "penetration=None and bets=None. Stack the shoe with the option 'cards' instead."
+            "penetration=None, and with bets=None unless there is a goal. "
+            "Stack the shoe with the option 'cards' instead."
         )
     numbers = np.asarray(given, object)
     whole = numbers.shape == (len(layout.fields),) and all(
@@ -257,7 +265,7 @@ def _start(rules: Rules, observation: tuple[int, ...]) -> Start:
 
 
 def _hands(points: int, cards: int, lowest: int = ACE) -> Iterator[tuple[int, ...]]:
-    """Every rising run of so many card values that adds up to these points."""
+    """Yield every sorted tuple of this many card values that adds up to these points."""
     if cards == 0 and points == 0:
         yield ()
     for value in range(lowest, min(TEN, points // cards) + 1) if cards else ():
@@ -265,7 +273,7 @@ def _hands(points: int, cards: int, lowest: int = ACE) -> Iterator[tuple[int, ..
 
 
 def _weight(rules: Rules, hand: tuple[int, ...], upcard: int) -> float:
-    """In proportion to the probability of these cards, among hands of as many."""
+    """Return a number in proportion to the probability of this hand, among hands of its size."""
     shoe = cards_by_value(rules.decks or 1).tolist()
     held = Counter(hand).items()
     if rules.decks is None:

@@ -35,7 +35,7 @@ TALLY = record(
     decisions="i8",
     illegal="f8",
     missing="f8",
-    answer="i8",  # a row of thresholds meant for this table's next decision, or MISSING
+    answer="i8",  # the row of the answer to this table's next decision, or MISSING
     waiting="?",
     starts="?",  # an episode has begun since the policy was last asked
     sees=("u2", len(FIELDS)),
@@ -43,8 +43,8 @@ TALLY = record(
 )
 
 
-class AnswerTable(NamedTuple):
-    """The slots of an `ObservationIndex`, and the policy's answer for each of its rows."""
+class AnswerArrays(NamedTuple):
+    """The policy's answers so far: a hash table of observations, and an answer for each row."""
 
     slots: NDArray[np.int64]
     certain: NDArray[np.int8]  # the action, or NO_ACTION if it is drawn at random
@@ -60,10 +60,14 @@ def play_and_tally(
     compiled_rules: Records,
     rival: episodes.Rival,
     tallies: Records,
-    answers: AnswerTable,
+    answers: AnswerArrays,
     most_sweeps: int,
     all_queues: Records,
 ) -> None:
+    """Play the tables from `first` to `stop`, until each waits for an answer or has finished.
+
+    It returns early after `most_sweeps` decisions at a table, so that Python can notice Ctrl+C.
+    """
     rules, queues = rules_in(compiled_rules), all_queues[0]
     asked = episodes.learner_asked(rules)
     for low in range(first, stop, GROUP):
@@ -96,7 +100,7 @@ def _decide(
     tables: Records,
     rules: Record,
     tallies: Records,
-    answers: AnswerTable,
+    answers: AnswerArrays,
 ) -> None:
     for slot in slots:
         at = queues.slots[slot]
@@ -106,7 +110,8 @@ def _decide(
 
 
 @inlined
-def _choose(table: Record, rules: Record, tally: Record, answers: AnswerTable) -> int:
+def _choose(table: Record, rules: Record, tally: Record, answers: AnswerArrays) -> int:
+    """Return the policy's action, or NO_ACTION after marking the table as waiting for an answer."""
     row = tally.answer
     if row != MISSING:
         tally.answer = MISSING
@@ -131,6 +136,7 @@ def _choose(table: Record, rules: Record, tally: Record, answers: AnswerTable) -
 
 @inlined
 def _go_on(queues: Record, tables: Records, tally: Record, at: int) -> None:
+    """Deal again, unless the table has played its quota and finished its episode."""
     if tally.rounds < tally.quota or not tables[at].needs_reset:
         tally.starts |= tables[at].needs_reset
         put(queues, tables, at, DEAL)

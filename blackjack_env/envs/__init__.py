@@ -29,7 +29,7 @@ class _StoredEntryPoint(ModuleType):
 
 
 def register_envs() -> None:
-    """Register `Twist-v0` and `TwistOneHot-v0`, the same two for every preset, and two others."""
+    """Register two ids for each preset, such as `Twist-v0` and `TwistOneHot-v0`, and two others."""
     sys.modules[_StoredEntryPoint.NAME] = _StoredEntryPoint(_StoredEntryPoint.NAME)
     gymnasium.register("blackjack_env/Blackjack-v1", _BLACKJACK_V1, **_UNWRAPPED)
     integer_states = "blackjack_env.envs.integer_states:IntegerStatesEnv"

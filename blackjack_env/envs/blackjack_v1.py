@@ -1,4 +1,4 @@
-"""A stand-in for Gymnasium's `Blackjack-v1`, so that tutorials written for it run unchanged."""
+"""A replacement for Gymnasium's `Blackjack-v1`, so that tutorials written for it run unchanged."""
 
 from functools import cached_property
 from typing import Any
@@ -21,12 +21,12 @@ Observation = tuple[int, int, int]
 
 
 class _OpenCards(BlackjackEnv):
-    """The env inside the stand-in, with its cards and random streams laid open."""
+    """The env that plays the rounds, with access to its hidden cards and its random streams."""
 
     _card_streams: tuple[int, ...] = ()  # as last handed to a generator
 
     def card_values(self) -> tuple[list[int], list[int]]:
-        """The player's and the dealer's, hidden ones too."""
+        """Return the values of the player's cards and of the dealer's, hidden ones included."""
         laid = self._table["laid"][0, : self._table["laid_count"][0]].tolist()
         player, dealer = (
             [min(card % 13 + 1, TEN) for card, held_by, _, _ in laid if held_by == seat]
@@ -35,11 +35,16 @@ class _OpenCards(BlackjackEnv):
         return player, dealer
 
     def lay_hands(self, player: list[int], dealer: list[int]) -> None:
+        """Replace both hands with these card values, and ask the player to move."""
         interpreted(starts.lay_hands)(self._table, self._game.compiled_rules, player, dealer)
         self._dealt = self._playing = True
 
     def play(self, owner: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
-        """Make a move with the card streams of the owner's `np_random`, and hand them back."""
+        """Call `move(given)`, dealing from the random streams that the owner's `np_random` holds.
+
+        The streams are then stored back in that generator, so that restoring its state replays the
+        cards.
+        """
         bits = owner._np_random and owner._np_random.bit_generator
         if getattr(bits, "card_streams", None) is not self._card_streams:  # set or seeded since
             bits = owner.np_random.bit_generator
@@ -59,13 +64,14 @@ class _OpenCards(BlackjackEnv):
 
 
 class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
-    """The observation is (player's total, dealer's upcard, usable ace).
+    """The env `blackjack_env/Blackjack-v1`. An observation is (total, upcard, usable ace).
 
-    With `sab`, the rules are `sutton-barto`. Without it a natural is an ordinary 21, which pays
-    1.5 when it wins if `natural` is set. As in Gymnasium, `sab` overrides `natural`.
+    With `sab`, the rules are `sutton-barto`. Without it a natural is an ordinary 21, except that it
+    pays 1.5 when it wins if `natural` is set. As in Gymnasium, `sab` overrides `natural`.
 
-    `player` and `dealer` are lists of card values, to read, set or change in place. Restoring the
-    state of `np_random` replays the cards. Reset options: `cards` and `observation`.
+    `player` and `dealer` are lists of card values, which can be read, set or changed in place.
+    Restoring the state of `np_random` replays the cards. The reset options are `cards` and
+    `observation`.
     """
 
     metadata = BlackjackEnv.metadata
@@ -79,7 +85,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         self.render_mode, self.natural, self.sab = render_mode, natural, sab
         self.observation_space = Tuple([Discrete(32), Discrete(11), Discrete(2)])
         self.action_space = Discrete(2)
-        self._hands: list[list[int]] | None = None  # once the caller has them, he may change them
+        self._hands: list[list[int]] | None = None  # kept once read, as the caller may change them
         self._hands_were_set = False
 
     def reset(
@@ -112,7 +118,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
 
     @property
     def dealer(self) -> list[int]:
-        """His upcard comes first."""
+        """The values of the dealer's cards, with the upcard first."""
         return self._held()[1]
 
     @dealer.setter
@@ -130,7 +136,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
 
     @property
     def P(self) -> TransitionTable:
-        """As `BlackjackEnv.P`. Where naturals count, a drawn soft 21 is `(11, upcard, 1)`."""
+        """The transition table. Where naturals count, a drawn soft 21 is `(11, upcard, 1)`."""
         return blackjack_v1_model(self.rules).transitions
 
     @property
@@ -138,7 +144,7 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
         return blackjack_v1_model(self.rules).starts
 
     def _get_obs(self) -> Observation:
-        """Textbook code calls this after setting the hands."""
+        """Return the observation. Textbook code calls this after setting the hands."""
         if not (self.player and self.dealer):
             raise ResetNeeded("Call reset(), or set both player and dealer.")
         usable_ace = ACE in self.player and sum(self.player) <= 11
@@ -155,7 +161,10 @@ class BlackjackV1StandIn(gymnasium.Env[Any, Any]):
 
 
 def in_native_order(options: dict[str, Any] | None) -> dict[str, Any] | None:
-    """Reset options for the engine's own env. A start gets the fewest cards that make its total."""
+    """Convert this env's reset options to those of `BlackjackEnv`.
+
+    A start from an observation is given the fewest cards that make its total.
+    """
     if not options or options.get("observation") is None:
         return options
     if np.shape(given := options["observation"]) != (3,):
@@ -176,7 +185,11 @@ _PLAIN_STATE: Any = np.random.PCG64.state
 
 
 class PCG64(np.random.PCG64):
-    """It keeps NumPy's name, which is part of the state. Drawing from it changes no card."""
+    """NumPy's bit generator, with the engine's random streams as an extra part of its state.
+
+    It keeps NumPy's class name, because that name is stored in the state. Drawing numbers from it
+    changes no card.
+    """
 
     card_streams: tuple[int, ...] | None = None
 
@@ -191,7 +204,7 @@ class PCG64(np.random.PCG64):
 
 
 def replayable(generator: np.random.Generator) -> np.random.Generator:
-    """The generator itself if it has card streams; else one that goes on from it, with new ones."""
+    """Return a generator that holds card streams: this one if it does, or else its continuation."""
     bits = generator.bit_generator
     if getattr(bits, "card_streams", None):
         return generator

@@ -1,8 +1,9 @@
-"""For learners whose loop is compiled: the helpers that let a kernel play rounds at one table.
+"""Lets a learner whose own loop is compiled play rounds at one table.
 
-A kernel takes the three arrays of `open_table`, and hands on `tables[0]` and `compiled_rules[0]`
-without looking inside. `rival` holds the other seat's probability of action 1, by the key of
-his observation, and may be replaced by another such array between calls.
+The learner's kernel takes the three arrays of `open_table`. It passes `tables[0]` and
+`compiled_rules[0]` to the helpers here, without looking inside them. `rival` holds the other seat's
+probability of action 1, indexed by the key of that seat's observation. It may be replaced by
+another such array between calls.
 """
 
 from typing import Any
@@ -21,14 +22,14 @@ Opaque = Any
 
 
 def open_table(matchup: Matchup, seed: int) -> tuple[Opaque, Opaque, Rival]:
-    """`tables`, `compiled_rules` and `rival`."""
+    """Return `tables`, `compiled_rules` and `rival` for one table of this game."""
     game = matchup.compiled()
     return game.tables(table_seeds(np.random.default_rng(seed), 1)), game.compiled_rules, game.rival
 
 
 @inlined
 def start_round(table: Opaque, rules: Opaque, rival: Rival) -> bool:
-    """Play up to the learner's first decision. Returns whether a new episode began."""
+    """Play up to the learner's first decision. Return True if a new episode began."""
     new_episode = table.needs_reset
     episodes.play_on(table, rules, rival, DEAL)
     return new_episode
@@ -36,7 +37,7 @@ def start_round(table: Opaque, rules: Opaque, rival: Rival) -> bool:
 
 @inlined
 def act(table: Opaque, rules: Opaque, rival: Rival, action: int) -> bool:
-    """Play up to the learner's next decision. Returns whether the round ended instead."""
+    """Take an action and play up to the next decision. Return True if the round ended instead."""
     episodes.play_on(table, rules, rival, rounds.answer(table, rules, action))
     return table.phase == OVER
 
@@ -49,24 +50,25 @@ def observe(table: Opaque, rules: Opaque, out: NDArray[Any]) -> int:
 
 @inlined
 def legal_actions(table: Opaque, rules: Opaque) -> int:
-    """One bit for each action."""
+    """Return an integer with one bit set for each legal action."""
     return observing.legal_actions(table, rules.learner)
 
 
 @inlined
 def question(table: Opaque, rules: Opaque) -> int:
+    """Return what the learner is asked: `PLAY`, `ACE_VALUE`, `INSURE` or `BET`."""
     return PLAY if rules.learner == DEALER else table.seats[0].question
 
 
 @inlined
 def hands_held(table: Opaque) -> tuple[int, int]:
-    """Which of the player's hands is in play, and how many he has. A split adds one at the end."""
+    """Return the index of the hand in play and the number of hands. A split adds one at the end."""
     return table.seats[0].hand, table.seats[0].hand_count
 
 
 @inlined
 def round_result(table: Opaque, rules: Opaque) -> tuple[float, int]:
-    """What the learner won, and the opening bet."""
+    """Return what the learner won in the round that just ended, and the opening bet."""
     return episodes.winnings(table, rules), table.seats[0].bet
 
 
@@ -84,12 +86,12 @@ def episode_is_over(table: Opaque) -> bool:
 
 @inlined
 def hand_result(table: Opaque, rules: Opaque, hand: int) -> float:
-    """What the learner won on one of the player's hands, for each unit of the opening bet."""
+    """Return what the learner won on one of the player's hands, in units of the opening bet."""
     won = payout.hand_result(rules, table.seats[0].hands[hand], table.dealer)
     return 0.0 - won if rules.learner == DEALER else won
 
 
 @inlined
 def uniform(table: Opaque) -> float:
-    """A random number in [0, 1), which leaves the order of the cards alone."""
+    """Return a random number in [0, 1), without changing the order of the cards."""
     return shoe.uniform(table)

@@ -1,5 +1,6 @@
 """An env whose states are numbered, with its model, as `FrozenLake-v1` has them."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +11,44 @@ from gymnasium.spaces import Discrete
 from blackjack_env.env import BlackjackEnv, fixed
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.matchup import MatchupLike
+from blackjack_env.solver.transitions import State, TransitionTable
+
+NumberedRow = dict[int, list[tuple[float, int, float, bool]]]
+
+
+class _NumberedTransitions(Mapping[int, NumberedRow]):
+    """`P` with numbers for states. With a goal it is huge, so each row is made when first read."""
+
+    def __init__(
+        self, transitions: TransitionTable, states: list[State], numbers: dict[State, int]
+    ) -> None:
+        self._transitions, self._states, self._numbers = transitions, states, numbers
+        end = len(states)
+        self._rows = {end: {action: [(1.0, end, 0.0, True)] for action in transitions[states[0]]}}
+
+    def __len__(self) -> int:
+        return len(self._states) + 1
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __getitem__(self, state: int) -> NumberedRow:
+        if state not in self._rows:
+            if not 0 <= state < (end := len(self._states)):
+                raise KeyError(state)
+            self._rows[state] = {
+                action: [(p, end if over else self._numbers[to], r, over) for p, to, r, over in row]
+                for action, row in self._transitions[self._states[state]].items()
+            }
+        return self._rows[state]
 
 
 class IntegerStatesEnv(gymnasium.Env[int, int]):
-    """State `s` is the observation `observations[s]`. Every round ends in one more, the last.
+    """An env whose observation is a state's number. `observations[s]` gives that state's fields.
 
-    `P[s][action]` lists `(probability, next state, reward, terminated)`, and
-    `initial_state_distrib[s]` is the probability of starting in `s`.
-    Reset options: `cards`, and `observation`, a state to start in.
+    One extra state, the last, is where every episode ends. `P[s][action]` lists `(probability, next
+    state, reward, terminated)`, and `initial_state_distrib[s]` is the probability of starting in
+    `s`. The reset options are `cards`, and `observation`, a state to start in.
     """
 
     metadata = BlackjackEnv.metadata
@@ -32,14 +63,8 @@ class IntegerStatesEnv(gymnasium.Env[int, int]):
         self.observations = sorted(transitions)
         self._numbers = {seen: state for state, seen in enumerate(self.observations)}
         end = self._end = len(self.observations)
-        self.P = {
-            self._numbers[seen]: {
-                action: [(p, end if over else self._numbers[to], r, over) for p, to, r, over in row]
-                for action, row in transitions[seen].items()
-            }
-            for seen in self.observations
-        }
-        self.P[end] = {action: [(1.0, end, 0.0, True)] for action in self.P[0]}
+        numbered = _NumberedTransitions(transitions, self.observations, self._numbers)
+        self.P = numbered if self._env.rules.goal else dict(numbered)
         self.initial_state_distrib = np.array([starts.get(s, 0) for s in self.observations] + [0.0])
         self.observation_space: gymnasium.Space[Any] = Discrete(end + 1)
         self.action_space = self._env.action_space

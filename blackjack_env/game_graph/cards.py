@@ -15,22 +15,25 @@ ENDLESS_PROBABILITY = np.array([1.0, *cards_by_value(1) / 52])  # by value
 
 
 def counts(sets: Packed) -> Integers:
-    """For each set, how many aces, twos, ... tens it holds."""
+    """Return how many aces, twos, ... tens each set holds."""
     return count_of(sets[:, None], np.array(CARD_VALUES))
 
 
 def count_of(sets: Packed, values: Integers) -> Integers:
-    """How many cards of its value each set holds."""
+    """Return how many cards each set holds of the value in the same place."""
     return sets >> _BITS * (values - 1) & (1 << _BITS) - 1
 
 
 def sizes(sets: Packed) -> Integers:
-    """How many cards each set holds. As in casting out nines, the remainder adds the counts up."""
+    """Return how many cards each set holds.
+
+    The counts are the digits of a number in base 64, so its remainder by 63 is their sum.
+    """
     return sets % ((1 << _BITS) - 1)
 
 
 def distinct_pairs(small: Integers, large: Integers) -> tuple[Integers, Integers]:
-    """Where each distinct pair of numbers first occurs, and which of those each pair is."""
+    """Return the index where each distinct pair first occurs, and each pair's rank among them."""
     order = np.lexsort((large, small))
     is_new = np.ones(len(order), bool)
     is_new[1:] = np.diff(small[order]) | np.diff(large[order])

@@ -1,7 +1,8 @@
 """Every way in which the scripted dealer's hand can end.
 
-Every order of the same cards is equally likely. So his cards may be thought of as dealt after all
-of the player's, and it is enough to list once the sets on which he stops, with their orderings.
+Every order of the same cards is equally likely. So the dealer's cards can be treated as if they
+were dealt after all of the player's. It is then enough to list, once, each set of cards on which
+the dealer stops, with the number of orders in which it can be drawn.
 """
 
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ from blackjack_env.rules import Rules
 Holdings = NDArray[np.void]
 
 HOLDING = np.dtype([("cards", "i8"), ("view", "i8"), ("hand", "i8"), ("orderings", "f8")])
-"""A set of the dealer's cards, and the number of orders in which he can come to hold it."""
+"""A set of the dealer's cards, and the number of orders in which it can be drawn."""
 
 
 class DealerView(NamedTuple):
@@ -41,7 +42,7 @@ class DealerOutcome(NamedTuple):
 
     total: int
     opening_21: bool
-    twists: int  # where he takes turns
+    twists: int  # counted only where the dealer takes turns
     insurable: bool
 
 
@@ -52,7 +53,10 @@ def view_of(shows: str, upcard: int, hand: Hand) -> DealerView:
 
 
 class DealerOdds:
-    """His `openings` and `stops`. A stop's `hand` is its place among the `outcomes`."""
+    """The dealer's `openings`, and its `stops`: the sets of cards on which it takes no more.
+
+    The `hand` field of a stop is an index into `outcomes`.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -77,7 +81,7 @@ class DealerOdds:
         """For each view, the outcome with the most stops."""
 
     def endless(self) -> Floats:
-        """The joint probability of each view and outcome, from an endless shoe."""
+        """Return the joint probability of each view and outcome, in an endless shoe."""
         sets, rows = np.unique(self.stops["cards"], return_inverse=True)
         each = np.prod(ENDLESS_PROBABILITY[1:] ** counts(sets), axis=1)[rows]
         odds = np.zeros((len(self.views), len(self.outcomes)))
@@ -85,7 +89,7 @@ class DealerOdds:
         return odds
 
     def _play_out(self, held: Holdings) -> Iterator[Holdings]:
-        """Those on which he stops with two cards, then with three, and so on."""
+        """Yield the holdings on which the dealer stops with two cards, then three, and so on."""
         twisting, successors = self._script()
         while len(held):
             twist = twisting[held["hand"]]
@@ -99,10 +103,10 @@ class DealerOdds:
             held = _merged(held)
 
     def _script(self) -> tuple[Floats, NDArray[np.int64]]:
-        """For each hand of his: the probability that he twists, and what each card makes it."""
+        """Return each hand's probability of a twist, and the hand that each card turns it into."""
         places = {hand: place for place, hand in enumerate(self._hands)}
         twisting, successors = [], []
-        for hand in self._hands:  # which grows on the way
+        for hand in self._hands:  # the list grows during the loop
             twist = scripted_twist_probability(self._rules, hand)
             afters = [dealer_takes(self._rules, hand, c) if twist else hand for c in CARD_VALUES]
             for after in afters:
@@ -113,7 +117,7 @@ class DealerOdds:
         return np.array(twisting), np.array(successors)
 
     def _name_outcomes(self, stops: Holdings) -> list[DealerOutcome]:
-        """The distinct outcomes. Each stop's hand is replaced by its place among them."""
+        """Return the distinct outcomes, and replace each stop's hand by its index among them."""
         upcards = np.array([view.dealer_upcard for view in self.views])[stops["view"]]
         insurable = (upcards == ACE) * int(self._rules.insurance)
         firsts, ranks = distinct_pairs(insurable, stops["hand"])
@@ -129,7 +133,7 @@ class DealerOdds:
 
 
 def _merged(held: Holdings) -> Holdings:
-    """One row for all the orders that lead to the same cards, view and hand."""
+    """Merge the rows that have the same cards, view and hand, adding up their orderings."""
     firsts, ranks = distinct_pairs(held["hand"] << 8 | held["view"], held["cards"])
     merged = held[firsts]
     merged["orderings"] = np.bincount(ranks, held["orderings"])

@@ -1,4 +1,4 @@
-"""The game tree of a duel: a round in which the dealer decides for himself."""
+"""The states of a duel: a round in which the dealer is an agent too."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -41,14 +41,14 @@ class Payout(NamedTuple):
 
 
 class Duel:
-    """A `GameTree` for an endless shoe. With cards removed, two hands make too many states.
+    """The `GameTree` of a duel. The shoe must be endless, or two hands would make too many nodes.
 
-    With `ends_at_deal`, the dealer is not asked in a round that is decided before his first move.
+    With `ends_at_deal`, the dealer is not asked in a round that is decided before its first move.
     """
 
     def __init__(self, rules: Rules, ends_at_deal: bool = False) -> None:
         self.rules, self._ends_at_deal = rules, ends_at_deal
-        shows = "both" if rules.dealer_shows == "both" else "first"  # he sees his own upcard
+        shows = "both" if rules.dealer_shows == "both" else "first"  # the dealer sees its upcard
         openings: dict[DuelState, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
         views = set()
         for upcard, hole in product(CARD_VALUES, CARD_VALUES):
@@ -145,8 +145,10 @@ class Duel:
     def _next_turn(self, state: DuelState) -> DuelState | Payout:
         if state.dealer.total == BUST or (state.player_stuck and state.dealer_stuck):
             return self._payout(state)
-        his_move = state.player_stuck or state.dealer.cards < state.player.cards
-        return state._replace(seat="dealer" if his_move and not state.dealer_stuck else "player")
+        dealers_move = state.player_stuck or state.dealer.cards < state.player.cards
+        return state._replace(
+            seat="dealer" if dealers_move and not state.dealer_stuck else "player"
+        )
 
     def _must_declare(self, hand: Hand) -> bool:
         return self.rules.declare_aces and hand.soft

@@ -1,7 +1,9 @@
-"""The probabilities of the dealer's outcomes, for a shoe less each of many sets of cards.
+"""The compiled arithmetic that values a graph's nodes when cards are removed from the shoe.
 
-Each set on which he stops is a prefix, which many share, and its highest card. So the prefixes'
-probabilities come first, and then sums of them, with the removed sets side by side in every row.
+Each node needs the probability of each of the dealer's outcomes, given the cards that the player
+has taken. Every set of cards on which the dealer stops is its highest card plus a *prefix*, and
+many sets share a prefix. So the prefixes' probabilities are found first, and then sums of them.
+`ROW_WIDTH` sets of removed cards are worked on side by side, one in each column.
 """
 
 from typing import NamedTuple, Self
@@ -29,10 +31,10 @@ _SUM = record(
 
 
 class DealerWalk(NamedTuple):
-    """The dealer's stops, as sums into the rows `outcome * views + view`.
+    """The dealer's stops, as sums that are added into the rows `outcome * views + view`.
 
-    Each view's commonest outcome, a bust as a rule, is its `remainder`: its row first gets the
-    probability of the view itself, and the other outcomes are then taken away.
+    Each view's commonest outcome, usually a bust, is its *remainder*. To save work, its row is
+    given the probability of the whole view, and the other outcomes are then subtracted.
     """
 
     prefixes: Records
@@ -41,7 +43,7 @@ class DealerWalk(NamedTuple):
 
     @classmethod
     def of(cls, dealer: DealerOdds, view: int | None = None) -> Self:
-        """For every view; or for one, whose face-up cards have then left the shoe."""
+        """Build the sums for every view, or for one whose face-up cards have left the shoe."""
         views = range(len(dealer.views)) if view is None else range(view, view + 1)
         stops, openings = (
             held[np.isin(held["view"], views)] for held in (dealer.stops, dealer.openings)
@@ -67,14 +69,14 @@ class DealerWalk(NamedTuple):
 
 
 def _highest_apart(sets: Packed) -> tuple[Packed, Integers, Integers]:
-    """Each set without its highest card; that card's rank; and how many like it are left."""
+    """Return each set without its highest card, that card's rank, and how many like it remain."""
     rank = np.searchsorted(ONE[1:], sets, side="right") - 1
     rest = np.where(sets, sets - ONE[1:][rank], 0)
     return rest, np.where(sets, rank, _ANY_CARD), rest // ONE[1:][rank]
 
 
 def _prefixes_of(sets: Packed) -> tuple[Packed, Records]:
-    """These sets and all that lead to them, in rising order, which starts with the empty one."""
+    """Return these sets and all their prefixes in rising order, and how each is built."""
     sets = np.unique(sets)
     while len(more := np.union1d(sets, _highest_apart(sets)[0])) > len(sets):
         sets = more
@@ -84,7 +86,7 @@ def _prefixes_of(sets: Packed) -> tuple[Packed, Records]:
 
 
 class Workspace(NamedTuple):
-    """Compiled code never allocates. Each array has a column for each set in hand."""
+    """Working arrays, as compiled code never allocates. Each has a column for each removed set."""
 
     left: Floats  # by rank, the cards left in the shoe
     per_card: Floats  # by the dealer's cards so far, one over the number left
@@ -102,7 +104,7 @@ class Workspace(NamedTuple):
 
 @inlined
 def take_out(shoe: Floats, sets: Floats, work: Workspace) -> None:
-    """Set the workspace up for the shoe less each of these sets, a column of counts for each."""
+    """Prepare the workspace for the shoe minus each of these sets, given as columns of counts."""
     left, per_card, prefixes, _ = work
     for column in range(ROW_WIDTH):
         left[_ANY_CARD, column] = 0
@@ -119,7 +121,7 @@ def take_out(shoe: Floats, sets: Floats, work: Workspace) -> None:
 
 @inlined
 def fill_odds(walk: DealerWalk, wanted: NDArray[np.bool_], work: Workspace) -> None:
-    """An outcome that is not `wanted` is left in the remainder."""
+    """Fill `work.odds`. An outcome that is not `wanted` stays part of the remainder."""
     left, per_card, prefixes, odds = work
     for at in range(1, len(walk.prefixes)):
         it = walk.prefixes[at]
@@ -162,10 +164,11 @@ def _subtract(total: Floats, part: Floats) -> None:
 
 
 class NodeBlocks(NamedTuple):
-    """Nodes in blocks of `ROW_WIDTH` sets of removed cards, with what their states pay.
+    """Nodes grouped in blocks of `ROW_WIDTH` sets of removed cards, with what their states pay.
 
-    A block skips the outcomes that pay its nodes as the remainder does: to a 21, a dealer's 17 is
-    the same as his bust. So sets that tell the same outcomes apart are put together.
+    A block skips any outcome that pays its nodes the same as the remainder does. For a player on
+    21, for example, a dealer's 17 is as good as a bust. So sets that need the same outcomes are put
+    in the same block.
     """
 
     sets: Floats  # by block and rank, a count for each set
@@ -202,7 +205,7 @@ class NodeBlocks(NamedTuple):
 def expected_payoffs(
     shoe: Floats, walk: DealerWalk, blocks: NodeBlocks, work: Workspace, out: Floats
 ) -> None:
-    """Add to `out[node, view]` each payoff times its probability together with the view."""
+    """Add to `out[node, view]` each payoff times the joint probability of its outcome and view."""
     _add_payoffs(shoe, walk, blocks, work, out)
 
 
@@ -235,10 +238,10 @@ def best_values(
     values: Floats,
     found: Floats,
 ) -> None:
-    """Backward induction, for each shoe: play that knows every card removed.
+    """Run backward induction for each shoe, for a player who knows every card removed.
 
-    A row of `found` gets each action's value at the first node, and last that node's own weight.
-    No node is worth less than nothing, as sticking loses at most the bet paid in advance.
+    A row of `found` gets each action's value at the first node, followed by that node's own weight.
+    Values include the opening bet, so none is below 0: sticking loses at most that bet.
     """
     views, total = len(walk.remainders), values[-1]
     for at in range(len(shoes)):

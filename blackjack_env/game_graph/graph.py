@@ -1,4 +1,11 @@
-"""A game tree unfolded over the cards removed from the shoe. It depends on the rules alone."""
+"""A game tree as arrays of nodes and edges, and the passes that carry numbers along them.
+
+The graph's *shape* is the tree unfolded over the cards removed from the shoe. It depends only on
+the rules. A shoe then gives each edge its probability.
+
+In the passes, `policy` has rows of action probabilities, and `labels` says which row applies at
+each node and view.
+"""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -32,7 +39,7 @@ DRAW = np.dtype(
 
 
 class Shape(NamedTuple):
-    """A node is a state with the cards gone from the shoe. Draws run from low nodes to high."""
+    """The nodes, and the draws that link them. A draw always leads to a higher node."""
 
     state_of: Integers
     removed: Packed
@@ -40,7 +47,7 @@ class Shape(NamedTuple):
 
 
 class TreeArrays:
-    """A game tree as arrays. A state is known by its place in `listed`."""
+    """A game tree as arrays. A state's number is its index in `listed`."""
 
     def __init__(self, tree: GameTree) -> None:
         branches = explore(tree)
@@ -60,7 +67,7 @@ class TreeArrays:
         self._level_of = _levels(len(self.listed), *self._links[:2])
 
     def unfold(self, starts: Integers) -> Shape:
-        """The nodes that grow from these states, made a level at a time."""
+        """Return all the nodes that can follow these states, built one level at a time."""
         _, targets, _, drawn, _ = self._links
         removes = cards.ONE * bool(self.tree.rules.decks)
         levels, nodes = [(starts, np.zeros_like(starts))], 0
@@ -91,7 +98,7 @@ class TreeArrays:
         return shape
 
     def _draws_from(self, state_of: Integers, removed: Packed) -> tuple[Records, Integers]:
-        """The draws that a full shoe allows from these nodes, and the link behind each."""
+        """Return the draws that a full shoe allows from these nodes, and the link of each."""
         sources, _, actions, drawn, signs = self._links
         node, link = _pairs(state_of, sources)
         alike = cards.count_of(removed[node], drawn[link]) * (drawn[link] != NO_CARD)
@@ -110,7 +117,7 @@ class TreeArrays:
 
 
 def _levels(states: int, sources: Integers, targets: Integers) -> Integers:
-    """The longest path to each state."""
+    """Return the length of the longest path to each state."""
     levels = [0] * states
     for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
         levels[target] = max(levels[target], levels[source] + 1)
@@ -118,7 +125,7 @@ def _levels(states: int, sources: Integers, targets: Integers) -> Integers:
 
 
 def _pairs(states: Integers, sources: Integers) -> tuple[Integers, Integers]:
-    """Every place in `states` with every place in the sorted `sources` that holds that state."""
+    """Return all pairs of indices into `states` and sorted `sources` that hold equal values."""
     firsts = np.searchsorted(sources, states)
     counts = np.searchsorted(sources, states, side="right") - firsts
     places = np.repeat(np.arange(len(states)), counts)
@@ -129,9 +136,9 @@ EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight"
 
 
 class Graph:
-    """A node is a state with the cards gone from the shoe. Edges run from low nodes to high.
+    """A round's nodes and edges, with probabilities for one shoe. Edges lead to higher nodes.
 
-    `shoe` counts the cards by value, if they are fewer than the rules' whole decks.
+    `shoe` counts the cards of each value, if there are fewer than the rules' whole decks.
     """
 
     def __init__(self, tree: GameTree, shoe: Integers | None = None) -> None:
@@ -144,14 +151,14 @@ class Graph:
 
         self._final_worths = states.worths * states.ends[:, None]
         self.possible = self.expected(states.worths)
-        """For a decision, the probability of the view together with what is known of the dealer."""
+        """At a decision, the probability of the view and of what is known about the dealer."""
         self.payoffs = self.possible * states.ends[self.state_of, None]
         self.possible -= self.payoffs
         self.start = np.zeros(self.possible.shape)
         self.start[: len(tree.starts)] = list(tree.starts.values())
 
     def expected(self, worths: Floats) -> Floats:
-        """For each node and view: its state's `worths`, each times its outcome's probability."""
+        """Return, by node and view, the state's `worths` weighted by each outcome's probability."""
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
         nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
@@ -177,7 +184,7 @@ class Graph:
         return worths - 1, np.column_stack(columns)
 
     def cards_in_hand(self) -> Packed:
-        """For each decision, the cards removed less those that lie in other split hands."""
+        """Return, for each decision, the cards removed apart from those in other split hands."""
         if self.tree.rules.max_hands == 1:
             return self.removed
         hands = [state.hand[:2] if isinstance(state, Decision) else (0, 0) for state in self.states]
@@ -206,7 +213,7 @@ def _edges(draws: Records, shoe: Integers | None) -> Records:
 def node_values(
     graph: Graph, labels: Integers, policy: Floats, paid: Floats | None = None
 ) -> Floats:
-    """What comes back to the player from each node on, if the nodes pay `paid` or their payoffs."""
+    """Return the expected payoff from each node on. `paid` replaces the graph's own payoffs."""
     found = (graph.payoffs if paid is None else paid).copy()
     _flow_back(graph.edges, labels, policy, found)
     return found
@@ -215,7 +222,7 @@ def node_values(
 def node_reach(
     graph: Graph, labels: Integers, policy: Floats, edges: Records | None = None
 ) -> Floats:
-    """The weight with which play arrives at each node."""
+    """Return the weight with which play arrives at each node."""
     found = graph.start.copy()
     _flow_on(graph.edges if edges is None else edges, labels, policy, found)
     return found
@@ -224,7 +231,7 @@ def node_reach(
 def action_gains(
     graph: Graph, labels: Integers, reach: Floats, values: Floats, shape: Any
 ) -> Floats:
-    """For each label and action, the action's value summed over the nodes by their reach."""
+    """Return each action's value for each label, summed over its nodes weighted by their reach."""
     found = np.zeros(shape)
     _sum_gains(graph.edges, labels, reach, values, found)
     return found

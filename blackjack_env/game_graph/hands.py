@@ -1,4 +1,4 @@
-"""The rules as they concern one hand: its total, its moves and what it wins."""
+"""The solver's rules for one hand: its total, its legal moves and what it wins."""
 
 from functools import cache
 from typing import NamedTuple
@@ -16,6 +16,8 @@ BUST = 22
 
 
 class Hand(NamedTuple):
+    """A hand, without the cards that make it up."""
+
     points: int = 0  # with every undecided ace as 1
     cards: int = 0
     soft: bool = False
@@ -68,7 +70,7 @@ def legal_moves(rules: Rules, hand: Hand, hands_held: int = 1) -> tuple[int, ...
 
 
 class FinalHand(NamedTuple):
-    """All that counts of a player's hand once it is played."""
+    """All that matters about a player's hand once it has been played."""
 
     total: int
     natural: bool = False
@@ -76,7 +78,7 @@ class FinalHand(NamedTuple):
 
     @property
     def needs_showdown(self) -> bool:
-        """Whether a dealer who takes turns has anything left to play for."""
+        """True if the result still depends on what the dealer draws."""
         return self.total < BUST and not (self.natural or self.charlie)
 
 
@@ -87,7 +89,7 @@ def final_hand(rules: Rules, hand: Hand) -> FinalHand:
 
 
 def winnings(rules: Rules, hand: FinalHand, dealer_total: int, dealer_21: bool) -> float:
-    """What the hand wins for each unit staked. `dealer_21` is a 21 on his first two."""
+    """Return what the hand wins on a bet of 1. `dealer_21` means 21 on the dealer's first two."""
     total, tie = hand.total, {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
     if hand.natural and rules.naturals == "bonus":
         return tie if dealer_total == total else rules.natural_pays
@@ -125,5 +127,5 @@ def scripted_twist_probability(rules: Rules, hand: Hand) -> float:
 
 
 def has_room(rules: Rules, hand: Hand) -> bool:
-    """Whether the hand is neither bust nor out of twists."""
+    """Return True if the hand is neither bust nor out of twists."""
     return hand.total < BUST and hand.twists < (rules.max_twists or MOST_TWISTS)

@@ -1,4 +1,4 @@
-"""A graph whose decisions are labelled with what each seat observes."""
+"""Labels a graph's decisions with what each seat observes, and lists a game's observations."""
 
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from blackjack_env.rules import Rules
 
 
 class Choices(NamedTuple):
-    """The observations that one seat can meet, and for each node and view its row, or -1."""
+    """The observations that a seat can meet. `rows` has the one at each node and view, or -1."""
 
     observations: Observations
     masks: Masks
@@ -25,6 +25,8 @@ class Choices(NamedTuple):
 
 
 class ObservedGraph(Graph):
+    """A graph with the `choices` of each seat that decides in it."""
+
     def __init__(
         self, tree: GameTree, seats: tuple[Seat, ...], shoe: Integers | None = None
     ) -> None:
@@ -70,16 +72,18 @@ class ObservedGraph(Graph):
 
 @lru_cache(maxsize=12)
 def scripted_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
+    """Return the graph of a round against the scripted dealer."""
     return ObservedGraph(ScriptedRound(rules, ends_at_deal), ("player",))
 
 
 @lru_cache(maxsize=12)
 def duel_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
+    """Return the graph of a round in which the dealer is an agent too."""
     return ObservedGraph(Duel(rules, ends_at_deal), ("player", "dealer"))
 
 
 def duel_observations(rules: Rules, seat: Seat) -> tuple[Observations, Masks]:
-    """All that a seat can meet when the dealer decides for himself, with any number of decks."""
+    """Return all that a seat can meet when the dealer is an agent, with any number of decks."""
     return duel_graph(rules.replace(decks=None)).choices[seat][:2]
 
 

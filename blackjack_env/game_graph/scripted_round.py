@@ -1,4 +1,8 @@
-"""The `GameTree` protocol: states, and the branches that cards and choices open."""
+"""The `GameTree` protocol, and the tree of a round against the scripted dealer.
+
+The dealer's hand is never played out here. A state keeps the set of the dealer's outcomes that are
+still possible, and `DealerOdds` gives their probabilities.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache, lru_cache
@@ -36,6 +40,8 @@ EITHER_ANSWER = (0, 1)
 
 
 class Branch(NamedTuple):
+    """One way to leave a state: by an action, perhaps with a card drawn."""
+
     action: int
     to: Hashable
     card: int = NO_CARD  # drawn on the way
@@ -43,7 +49,7 @@ class Branch(NamedTuple):
 
 
 class DecisionPoint(NamedTuple):
-    """Who decides in a state, what he sees besides the view, and what he may do."""
+    """Who decides in a state, what that seat sees besides the view, and its legal moves."""
 
     seat: Seat
     fields: dict[str, int]
@@ -51,7 +57,7 @@ class DecisionPoint(NamedTuple):
 
 
 class GameTree(Protocol):
-    """States leave out the view, which is an axis of every array, and the cards removed."""
+    """The states of a round, and the branches that cards and choices open from each."""
 
     rules: Rules
     views: list[DealerView]
@@ -62,21 +68,23 @@ class GameTree(Protocol):
     def decision_point(self, state: Any) -> DecisionPoint | None: ...
 
     def worth(self, state: Any) -> Floats:
-        """By the dealer's outcome: for a decision, 1 if it is possible; at the end, what is paid.
+        """Return a number for each of the dealer's outcomes.
 
-        The opening bet counts as paid in advance, so a loss is worth nothing and is left out.
+        At a decision it is 1 if the outcome is still possible. At an ending it is what the player
+        gets back: the winnings plus the opening bet. So the loss of one bet is worth 0, and the
+        graph can leave it out.
         """
         ...
 
     def endless_odds(self) -> Floats:
-        """What to multiply `worth` by in an endless shoe, for each view and outcome."""
+        """Return the probability of each view and outcome in an endless shoe, to weight `worth`."""
         ...
 
 
 def player_decision(
     hand: Hand, question: int, moves: tuple[int, ...], dealer_twists: int, dealer_stuck: bool
 ) -> DecisionPoint:
-    """Every field that a player can have. His layout picks those that the rules show."""
+    """Return a player's decision with every possible field. The layout picks those it shows."""
     undeclared = question == ACE_VALUE
     playable = moves if question == PLAY else ()
     fields = {
@@ -95,7 +103,7 @@ def player_decision(
 
 
 def explore(tree: GameTree) -> dict[Any, list[Branch]]:
-    """Every state with its branches, each state ahead of all that it leads to."""
+    """Return every state with its branches, ordered so that a state precedes all that follow it."""
     found: dict[Any, list[Branch]] = {}
 
     def visit(state: Hashable) -> None:
@@ -114,10 +122,14 @@ DealerOutcomes = frozenset[DealerOutcome]
 
 
 class Dealing(NamedTuple):
+    """The state before the player's first or second card."""
+
     hand: Hand
 
 
 class Decision(NamedTuple):
+    """A state in which the player is asked a question."""
+
     hand: Hand
     outcomes: DealerOutcomes
     question: int = PLAY
@@ -135,6 +147,8 @@ class SplitHands(NamedTuple):
 
 
 class Ending(NamedTuple):
+    """A finished hand, with the dealer's outcomes that it can meet."""
+
     outcomes: DealerOutcomes
     hand: FinalHand
     stake: int = 1
@@ -142,7 +156,7 @@ class Ending(NamedTuple):
 
 
 class SideBet(NamedTuple):
-    """Money that changes hands besides the opening bet."""
+    """Money that changes hands besides the opening bet: insurance, or a split hand's stake."""
 
     outcomes: DealerOutcomes
     on_a_natural: float
@@ -150,7 +164,10 @@ class SideBet(NamedTuple):
 
 
 class ScriptedRound:
-    """With `ends_at_deal`, a round that is decided at the deal ends there and nobody is asked."""
+    """The `GameTree` of a round against the scripted dealer.
+
+    With `ends_at_deal`, a round that is decided at the deal ends there and nobody is asked.
+    """
 
     def __init__(self, rules: Rules, ends_at_deal: bool = False) -> None:
         self.rules = rules
@@ -198,6 +215,7 @@ class ScriptedRound:
         return self.odds.endless()
 
     def won(self, state: Ending | SideBet, outcome: DealerOutcome) -> float:
+        """Return what the player wins at an ending or on a side bet, given the dealer's outcome."""
         rules = self.rules
         if isinstance(state, SideBet):
             return state.on_a_natural if outcome.opening_21 else state.otherwise
@@ -223,7 +241,10 @@ class ScriptedRound:
         yield from self._arrive(Decision(hand, others), may_end=self._ends_at_deal)
 
     def _arrive(self, state: Decision, may_end: bool = True) -> Iterator[Hashable]:
-        """What follows when a hand has changed. An episode cannot end before its first step."""
+        """Yield the states that follow once a hand has changed.
+
+        `may_end` is False before an episode's first step, as `reset` cannot end an episode.
+        """
         rules, hand, outcomes = self.rules, state.hand, state.outcomes
         if rules.declare_aces and hand.soft:
             yield state._replace(question=ACE_VALUE)
@@ -239,6 +260,7 @@ class ScriptedRound:
             yield state
 
     def _dealer_moves(self, state: Decision) -> Iterator[Hashable]:
+        """Yield the states after a dealer who takes turns has answered the player's twist."""
         turn = state.hand.twists
         bust, outcomes = _divide(
             state.outcomes, lambda outcome: outcome.total == BUST and outcome.twists == turn
@@ -279,7 +301,11 @@ class ScriptedRound:
                 yield from _each(action, self._after_a_card(hand, state.outcomes), card)
 
     def _next_split_hand(self, state: SplitHands) -> Iterator[Branch]:
-        """A hand's draws average out for the hands behind it, so each is valued by itself."""
+        """Yield the branches that deal the next split hand its second card.
+
+        The cards that one hand draws average out for the hands after it, so each hand is valued by
+        itself.
+        """
         if not state.waiting:
             return
         behind = state._replace(waiting=state.waiting - 1)
@@ -292,7 +318,11 @@ class ScriptedRound:
             )
 
     def _split(self, state: Decision) -> Iterator[Branch]:
-        """The waiting hands were valued as if no split came first. Take that back, and redo it."""
+        """Yield the branches of a split.
+
+        Any waiting hands were already valued as if this split did not happen. So a branch with a
+        negative sign cancels them, and another counts them again with the two new hands.
+        """
         card, outcomes, held, waiting = (
             state.hand.pair,
             state.outcomes,
@@ -304,6 +334,7 @@ class ScriptedRound:
         yield Branch(SPLIT, SideBet(outcomes, -1.0, -1.0))  # the new hand's stake
 
     def _peek(self, outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
+        """Return the outcomes that a peek finds to be naturals, and the rest."""
         return _naturals_apart(outcomes) if self.rules.peek else (frozenset(), outcomes)
 
     def _ending(self, hand: Hand, outcomes: DealerOutcomes, stake: int = 1) -> Ending:
@@ -322,6 +353,6 @@ def _naturals_apart(outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOut
 def _divide(
     outcomes: DealerOutcomes, test: Callable[[DealerOutcome], bool]
 ) -> tuple[DealerOutcomes, DealerOutcomes]:
-    """Those that pass the test, and the rest."""
+    """Return the outcomes that pass the test, and the rest."""
     passing = frozenset(filter(test, outcomes))
     return passing, (outcomes - passing if passing else outcomes)

@@ -1,4 +1,4 @@
-"""The metrics of one point on a learning curve."""
+"""Measures a policy, to give one point on a learning curve."""
 
 import warnings
 from collections.abc import Callable
@@ -21,7 +21,7 @@ Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
 _SEED = 2**64  # far from any seed that a learner is given
 _ROUNDS_BESIDE_EXACT = 100_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
-_STEPS_A_ROUND = 400  # of the whole run, for each round that is simulated at a point
+_STEPS_A_ROUND = 400  # a point simulates one round for every so many steps in the whole run
 
 # Regret on a shoe: how many rounds have their moves valued, and how often.
 _FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
@@ -29,10 +29,10 @@ _FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
 
 
 class Scorer:
-    """Measures policies in one matchup, each on the same deals, so that a curve is smooth.
+    """Measures policies in one game, always on the same deals, so that a curve is smooth.
 
-    Where no exact value exists it plays more rounds for a longer run of `steps`, so that scoring
-    stays a small share of the training.
+    Where no exact value exists, the number of rounds simulated grows with the run's `steps`. That
+    keeps scoring a small share of the training time.
     """
 
     def __init__(
@@ -48,9 +48,10 @@ class Scorer:
         self._shoe_seconds: list[float] = []
 
     def measure(self, policy: Any, final: bool = False) -> Point:
-        """Takes a policy in any form. Metrics under `exact/` are there only if they exist.
+        """Return the metrics of a policy in any form. Those under `exact/` are there if they exist.
 
-        Regret on a shoe takes longer, so it is measured only now and then, and if `final`.
+        Regret on a lasting shoe is slow to measure, so it is included only now and then, and
+        whenever `final` is set.
         """
         policy = self._matchup.adapt(policy)
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are metrics
@@ -65,7 +66,7 @@ class Scorer:
     def critic_error(
         self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
     ) -> Point:
-        """How far estimates are from the policy's exact state values, over the states it meets."""
+        """Return how far a critic is from the policy's exact state values, weighted by visits."""
         if (best := self._best) is None:
             return {}
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):
@@ -77,7 +78,7 @@ class Scorer:
         return _tagged("exact", metrics)
 
     def sampling_regret(self, policy: Policy) -> Point:
-        """The exact regret of the probabilities with which a learner explores."""
+        """Return the exact regret of the action probabilities with which a learner explores."""
         if self._best is None:
             return {}
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):
@@ -129,7 +130,7 @@ def _tagged(group: str, metrics: Point) -> Point:
 
 
 def simulated_metrics(played: Simulation, betting: bool) -> dict[str, float]:
-    """What play shows of a policy; with `betting`, also what a card counter asks for."""
+    """Return a simulation's main figures. With `betting`, add those that card counters use."""
     names = ["mean", "standard_error", "win_rate", "draw_rate", "loss_rate", "bust_rate"]
     if not betting:
         return {name: getattr(played, name) for name in names}

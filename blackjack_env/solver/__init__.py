@@ -1,6 +1,18 @@
 """Exact answers: best play, what each action is worth, and the return of any policy.
 
-This is a second opinion on the engine. It reads the same `Rules` and shares no game logic.
+The solver is a second opinion on the engine. It reads the same `Rules`, but shares no game logic.
+It works on the graph of a round that `game_graph` builds.
+
+- `solution.py`: `solve` and `expected_return`. Start here.
+- `assessment.py`, `distribution.py`: one policy's regret and values, and the spread of its
+  winnings.
+- `decision_process.py`: policy evaluation and policy iteration, for one round.
+- `goal.py`: the same for a game that is played to a goal.
+- `observation_rows.py`: results by observation, in the form that an env shows it.
+- `transitions.py`: `P`, the transition table.
+- `two_players.py`, `sequence_form.py`: the equilibrium when the dealer is an agent too.
+- `shoe_values.py`, `counting.py`: values for the cards left in a lasting shoe, and the perfect card
+  counter.
 """
 
 from blackjack_env.solver.assessment import Assessment

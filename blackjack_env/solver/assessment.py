@@ -20,26 +20,37 @@ from blackjack_env.solver.observation_rows import ObservationRows
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
-    """A policy measured exactly. The arrays have a row for each of `Solution.observations`."""
+    """One policy's exact return, regret and values. `Solution.assess` returns it.
+
+    Figures are for one episode: a round, or in a game with a goal all the rounds until it ends.
+    Each array has a row for each of `Solution.observations`.
+
+    Attributes:
+        expected_return: The policy's mean winnings, or its probability of reaching the goal.
+        regret: How much more best play returns.
+        best_share: The share of its decisions in which it takes a best action, among those with
+            more than one legal action.
+        chances: Its probability of taking each action.
+        visits: How often it meets each observation in an episode, on average.
+        costs: How much its mistakes at each observation lose. These add up to `regret`.
+        illegal: Its probability of asking for an illegal action at each observation.
+        missing: For a dict or Q-table, 1 at each observation for which it has no entry.
+        time_limit: The env's limit on the steps of an episode to a goal, or None. All values are
+            those of the game without it.
+        read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
+            own actions.
+    """
 
     expected_return: float
     regret: float
     best_share: float
-    """Of its decisions that offer a choice, the share that are best."""
     chances: Floats
-    """How likely it is to take each action."""
     visits: Floats
-    """How often in a round it meets the observation."""
     costs: Floats
-    """What its play there gives away in a round. These add up to the regret."""
     illegal: Floats
-    """How likely it is to ask for an illegal action there."""
     missing: Floats
-    """How likely it is to find no entry there, if it is a table."""
     time_limit: int | None
-    """The env's limit on an episode's steps, if it has one. No value here takes it into account."""
     read_as: str | None
-    """How the outputs of a network or table were read. None if the policy chose for itself."""
     _process: Process
     _rows: ObservationRows
     _native_probabilities: Floats
@@ -47,40 +58,65 @@ class Assessment:
 
     @property
     def illegal_share(self) -> float:
-        """The share of its decisions that are illegal moves, which are played as action 0."""
+        """The share of the policy's decisions that are illegal, and so are played as action 0."""
         return float(self.visits @ self.illegal / self.visits.sum())
 
     @property
     def missing_share(self) -> float:
-        """The share of its decisions that are at observations which its table lacks."""
+        """The share of the policy's decisions for which its dict or Q-table has no entry."""
         return float(self.visits @ self.missing / self.visits.sum())
 
     @cached_property
     def distribution(self) -> Distribution:
-        """{a round's winnings: probability}."""
+        """A dict from each possible return of an episode to its probability."""
         if isinstance(self._process, GoalProcess):
             return Distribution({0.0: 1 - self.expected_return, 1.0: self.expected_return})
         return distribution(self._process, self._native_probabilities)
 
     @property
     def goal_probabilities(self) -> Floats:
-        """For 0 to `goal` chips held between rounds, the probability that the policy reaches it."""
+        """The probability that the policy reaches the goal from 0, 1, ... `goal` chips."""
         return goal_probabilities(self._process, self._native_probabilities)
 
     @property
     def variance(self) -> float:
-        """Of a round's winnings. It is an estimate if `distribution.estimated_share` is not 0."""
+        """The variance of the return. It is exact if `distribution.estimated_share` is 0."""
         mean = self.expected_return
         return sum(share * (won - mean) ** 2 for won, share in self.distribution.items())
 
     def state_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
-        """V: what this policy wins from the observation on. Also takes a batch."""
+        """Return V, this policy's expected return from an observation on.
+
+        Args:
+            observation: One observation or a batch, as the env shows it.
+            discount: The discount for each step.
+
+        Returns:
+            The value of each observation.
+
+        Example:
+            >>> assessment = bj.solve("Blackjack-v1").assess("stick-on-20")
+            >>> print(assessment.state_values((13, 2, 1)).round(4))
+            -0.2772
+        """
         rows = self._rows.of(observation)
         values = np.where(self._rows.masks[rows], self._values(discount)[rows], 0)
         return (self.chances[rows] * values).sum(axis=-1)
 
     def action_values(self, observation: ArrayLike, discount: float = 1) -> Floats:
-        """Q: what each action wins if this policy plays on; -inf if illegal. Also takes a batch."""
+        """Return Q, the expected return of each action if this policy plays on after it.
+
+        Args:
+            observation: One observation or a batch, as the env shows it.
+            discount: The discount for each step.
+
+        Returns:
+            A value for each action, which is `-inf` for an illegal one.
+
+        Example:
+            >>> bj.solve("twist").assess("always-stick").action_values((16, 0, 10, 0)).round(2)
+            array([-0.42, -0.58])
+        """
         return self._values(discount)[self._rows.of(observation)].copy()
 
     def __repr__(self) -> str:
@@ -99,6 +135,7 @@ class Assessment:
 
 
 def check_discount(discount: float, rules: Rules) -> None:
+    """Refuse a discount outside 0 to 1. Warn where the solver's discounting is not the env's."""
     if not (isinstance(discount, Real) and 0 <= discount <= 1):
         raise InputError(f"discount must be a number from 0 to 1, not {discount!r}.")
     if discount < 1 and (rules.max_hands > 1 or rules.insurance):

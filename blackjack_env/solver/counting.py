@@ -1,4 +1,7 @@
-"""The edge of a shoe, which is its perfect return: what each rank adds, and a quick estimate."""
+"""Card counting: what each card is worth, and the perfect counter that others are measured by.
+
+A shoe's *edge* is the expected return of the next round under best play, at a bet of 1.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
@@ -27,20 +30,47 @@ _SHOES_FITTED = {1: 24, 2: 200}  # by the degree of the polynomial
 
 
 def effects_of_removal(rules: RulesLike) -> Floats:
-    """How much the perfect return rises when one ace, two, ... ten leaves the full shoe."""
+    """Return how much the player's edge rises when one card of each value leaves the full shoe.
+
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a finite number of decks.
+
+    Returns:
+        Ten changes in `perfect_return`, from ace to ten.
+
+    Example:
+        >>> from blackjack_env.solver import effects_of_removal
+        >>> effects = effects_of_removal("single-deck")
+        >>> print(effects[4].round(4))  # a five
+        0.0074
+    """
     rules = as_rules(rules)
     returns = np.asarray(perfect_return(rules, full_shoe(rules) - np.eye(TEN + 1, TEN, dtype=int)))
     return returns[:TEN] - returns[TEN]
 
 
 def betting_correlation(rules: RulesLike, tags: ArrayLike) -> float:
-    """How well a count follows the edge: its tags, ace to ten, against the effects of removal."""
+    """Return how well a counting system follows the player's edge.
+
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a finite number of decks.
+        tags: What the system adds to its count for each card seen, from ace to ten.
+
+    Returns:
+        The correlation, over a deck, between the tags and `effects_of_removal`.
+
+    Example:
+        >>> from blackjack_env.solver import betting_correlation
+        >>> hi_lo = [-1, 1, 1, 1, 1, 1, 0, 0, 0, -1]
+        >>> round(betting_correlation("single-deck", hi_lo), 2)
+        0.97
+    """
     pairs = np.array([checked_tags(tags), effects_of_removal(rules)])
     return float(np.corrcoef(pairs.repeat(cards_by_value(1), axis=1))[0, 1])
 
 
 def checked_tags(tags: ArrayLike) -> Floats:
-    """What a count adds for each ace, two, ... ten that is seen."""
+    """Return a counting system's ten tags, from ace to ten, or refuse them."""
     try:
         read = np.asarray(tags, float)
     except (TypeError, ValueError):
@@ -53,7 +83,7 @@ def checked_tags(tags: ArrayLike) -> Floats:
 
 
 def random_shoes(rules: Rules, count: int, rng: np.random.Generator) -> Integers:
-    """The unseen cards at depths spread evenly from the shuffle to the cut card."""
+    """Return the unseen cards of random shoes, at depths spread evenly up to the cut card."""
     full = full_shoe(rules)
     cards = np.repeat(np.arange(TEN), full)
     orders = rng.permuted(np.tile(cards, (count, 1)), axis=1)
@@ -63,7 +93,10 @@ def random_shoes(rules: Rules, count: int, rng: np.random.Generator) -> Integers
 
 
 class EdgeEstimate:
-    """A polynomial in the ranks' shares, fitted to the exact edges of some random shoes."""
+    """A quick estimate of the edge: a polynomial in each rank's share of the unseen cards.
+
+    It is fitted to the exact edges of some random shoes.
+    """
 
     def __init__(self, rules: Rules, degree: int) -> None:
         self._full, self._degree = full_shoe(rules), degree
@@ -78,7 +111,7 @@ class EdgeEstimate:
         return self._terms(unseen) @ self._coefficients
 
     def error_scale(self, unseen: Integers) -> Floats:
-        """Roughly in proportion to the estimate's error, which grows as the shares drift."""
+        """Return a number in rough proportion to the estimate's error, for each shoe."""
         return 1e-3 + (drift(self._full, unseen) ** 2).sum(axis=1)
 
     def _terms(self, unseen: Integers) -> Floats:
@@ -96,7 +129,7 @@ def _edge_estimate(rules: Rules, degree: int) -> EdgeEstimate:
 
 
 def edge_estimate(rules: Rules, degree: int = 2) -> EdgeEstimate:
-    """Fitted once for each game, whatever is bet in it and observed of it."""
+    """Return the estimate for these rules. Rules that differ only in bets or counting share it."""
     return _edge_estimate(rules.replace(counting="unseen", bets=(1,)), degree)
 
 
@@ -105,9 +138,10 @@ _RISK_PRICES = np.geomspace(1e-7, 1, 281)  # the edge asked for each unit of squ
 
 
 class PerfectCounter:
-    """It solves each close decision exactly. It bets by `EdgeEstimate`, as exact edges are slow.
+    """The policy `"perfect"`: best play for the unseen cards, and the bets with the best SCORE.
 
-    Where the shoe is about to run out, it plays as for a fresh one.
+    It solves each close decision exactly. It bets by `EdgeEstimate`, as exact edges are slow to
+    find. Where the shoe is about to run out, it plays as for a fresh one.
     """
 
     __name__ = "perfect"
@@ -156,10 +190,10 @@ class PerfectCounter:
 
 
 def best_thresholds(bets: Integers, edges: Floats) -> Floats:
-    """The edge above which each bet but the least is made, for the best SCORE over these edges.
+    """Return the edge above which to make each bet but the smallest, for the best SCORE.
 
-    A round's variance goes with the bet squared, so the best bet has the highest
-    `bet * edge - price * bet**2`, at some price of risk.
+    A round's variance grows with the square of the bet. So the best bet has the highest `bet * edge
+    - price * bet**2` for some price of risk, and the prices are tried in turn.
     """
 
     def score(thresholds: Floats) -> float:
@@ -174,14 +208,17 @@ _MARGIN = 20.0  # in units of `_curvature`
 
 
 class LinearValues:
-    """Follows each action's value along a straight line from the full shoe."""
+    """Estimates action values as linear in the unseen cards, to pick out the easy decisions.
+
+    Only the close decisions then need an exact solution.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self._solver, self._full = shoe_solver(rules, True), full_shoe(rules)
         self._lines: dict[int, Floats] = {}  # by observation: each action's value at each corner
 
     def plain_moves(self, decisions: Decisions) -> Integers:
-        """The best move where it leads by more than the line can be out; elsewhere CLOSE."""
+        """Return the best move where its lead exceeds the estimate's error, and elsewhere CLOSE."""
         moves, playing = np.full(len(decisions.unseen), CLOSE), decisions.question == PLAY
         if playing.any():
             values, unseen = self._estimate(decisions.only(playing)), decisions.unseen[playing]
@@ -206,14 +243,14 @@ class LinearValues:
         return np.where(np.isfinite(lines[:, 0]), values, -np.inf)
 
     def _fit(self, seen: Integers) -> Floats:
-        """For each observation, the actions' values with one ace, two, ... ten removed."""
+        """Return each observation's action values in the ten shoes that each lack one card."""
         unsplit = np.column_stack([seen, np.tile([1, 0], (len(seen), 1))]).repeat(TEN, axis=0)
         shoes = np.tile(self._full - np.eye(TEN, dtype=int), (len(seen), 1))
         values = self._solver.action_values(unsplit, shoes)
         return values.reshape(len(seen), TEN, self._solver.layout.actions)
 
     def _curvature(self, unseen: Integers) -> Floats:
-        """The size of the terms that a line leaves out."""
+        """Return the rough size of the terms that a linear estimate leaves out."""
         shortness = 1 / unseen.sum(axis=1) - 1 / self._full.sum()
         return (drift(self._full, unseen) ** 2).sum(axis=1) + shortness / 4
 
@@ -226,7 +263,7 @@ def linear_values(rules: Rules) -> LinearValues:
 class FreshShoeAdvice:
     """Best play as if the shoe had just been shuffled. As a policy, it makes the smallest bet.
 
-    Its values are for a table where a peeked natural ends the round before anyone is asked.
+    Its values assume that the round ends before anyone is asked if the dealer peeks at a natural.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -238,7 +275,7 @@ class FreshShoeAdvice:
 
     @property
     def solution(self) -> Solution:
-        """Not kept here, as its graph would make this policy slow to send to a worker."""
+        """The solution of one round. It is not stored, so that the policy is quick to pickle."""
         return against_the_script(scripted_graph(self._one_round, ends_at_deal=True))
 
     def __call__(self, observations: Observations, masks: Masks | None = None) -> Integers:
@@ -247,7 +284,7 @@ class FreshShoeAdvice:
         return np.where(betting, self._bet, self._policy(observations[:, self._columns]))
 
     def action_values(self, observation: Observations) -> Floats:
-        """For one observation, in units of the opening bet. Every bet is given the value 0."""
+        """Return Q for one observation, in units of the opening bet. Every bet has the value 0."""
         if self._layout.column(observation, "question") == BET:
             return np.zeros(self._layout.actions)
         values = self.solution.action_values(observation[self._columns])

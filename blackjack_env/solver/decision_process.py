@@ -1,4 +1,4 @@
-"""One seat's task in one round: to pick an action for each observation."""
+"""Policy evaluation and policy iteration for one seat, in one round."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,8 @@ MOST_SWEEPS = 100  # of policy iteration
 class DecisionProcess:
     """A round's graph, with the decisions that belong to one seat.
 
-    `labels` gives each node and view its row in a table of action probabilities. A `policy` holds
-    the first rows of that table, one for each of the seat's observations. `fixed` holds the rest:
+    `labels` gives each node and view its row in an array of action probabilities. A `policy` holds
+    the first rows of that array, one for each of the seat's observations. `fixed` holds the rest:
     a row for the nodes where nobody decides, and the rival's policy if there is a rival.
 
     The graph leaves out the endings that lose one bet, which are worth `loss`. So `payoffs` holds
@@ -33,6 +33,7 @@ class DecisionProcess:
     loss: float = -1
 
     def expected_return(self, policy: Floats, discount: float = 1) -> float:
+        """Return the seat's expected return from the start of the round."""
         if discount == 1:
             return self.sign * (float((self.graph.start * self.values(policy)).sum()) + self.loss)
         # A policy that takes no action reaches only the first decisions, which are not discounted.
@@ -41,11 +42,11 @@ class DecisionProcess:
 
     def values(self, policy: Floats, discount: float = 1) -> Floats:
         """Return what arriving at each node is worth above `loss`."""
-        table, paid = np.concatenate([policy * discount, self.fixed]), self.payoffs
+        both_seats, paid = np.concatenate([policy * discount, self.fixed]), self.payoffs
         if discount < 1:  # `loss` is part of every value, and must be discounted with the rest
             deciding = self.graph.possible * (self.labels < len(policy))
             paid = paid - (1 - discount) * self.loss * deciding
-        return node_values(self.graph, self.labels, table, paid)
+        return node_values(self.graph, self.labels, both_seats, paid)
 
     def reach(self, policy: Floats) -> Floats:
         """Return the weight with which this policy arrives at each node."""
@@ -64,10 +65,15 @@ class DecisionProcess:
         return visits.astype(float), self.sign * (gains + self.loss * visits[:, None])
 
     def with_trembles(self, policy: Floats, discount: float = 1) -> tuple[Floats, Floats]:
-        """As `visits_and_gains` for the policy's own values, with no observation left unvisited."""
+        """Return `visits_and_gains` for the policy's own values, with every observation visited.
+
+        A *tremble* is a tiny probability added to every legal action. It gives a weight to
+        observations that the policy never reaches, so that their action values are defined.
+        """
         return self.visits_and_gains(policy + TREMBLE * self.masks, self.values(policy, discount))
 
     def deterministic(self, actions: Integers) -> Floats:
+        """Return the policy that always takes these actions."""
         return np.eye(self.masks.shape[1]).take(actions, axis=0)
 
     def best_play(

@@ -22,9 +22,10 @@ _IMPOSSIBLE = 1e-14  # rounding leaves less than this on winnings that cannot oc
 
 
 class Distribution(dict[float, float]):
-    """{a round's winnings: probability}. It is exact but for `estimated_share` of the rounds.
+    """A dict from each return to its probability.
 
-    Those are the rounds with a split in a finite shoe, whose hands are taken to be independent.
+    It is exact except for `estimated_share` of the rounds. Those are the rounds with a split in a
+    finite shoe, whose hands are treated as independent.
     """
 
     estimated_share: float = 0.0
@@ -35,13 +36,17 @@ class Distribution(dict[float, float]):
 
 
 def distribution(process: DecisionProcess, probabilities: Floats) -> Distribution:
-    """Busts are not in the graph, so a loss of one bet gets the probability that is left over."""
-    graph, table = process.graph, np.concatenate([probabilities, process.fixed])
-    splits = _SplitRounds(process, table)
+    """Return the probability of each amount that the policy can win in a round.
+
+    The graph leaves out the endings that lose one bet, so that result gets the probability which is
+    left over.
+    """
+    graph, policy = process.graph, np.concatenate([probabilities, process.fixed])
+    splits = _SplitRounds(process, policy)
     whole: dict[float, float] = defaultdict(float)
     split: dict[float, float] = defaultdict(float)
     whole[-1.0] = 1.0
-    uninsured, insured = _probabilities_of_states(process, table)
+    uninsured, insured = _probabilities_of_states(process, policy)
     for masses, side_bets in ((uninsured, 0.0), (insured, _insurance_winnings(process))):
         extras = np.broadcast_to(side_bets, masses.shape[-1])
         for at in np.flatnonzero(masses.any(axis=(1, 2))):
@@ -65,10 +70,10 @@ def distribution(process: DecisionProcess, probabilities: Floats) -> Distributio
     return found
 
 
-def _probabilities_of_states(process: DecisionProcess, table: Floats) -> tuple[Floats, Floats]:
-    """By state, view and dealer's outcome: the probability of ending or splitting there.
+def _probabilities_of_states(process: DecisionProcess, policy: Floats) -> tuple[Floats, Floats]:
+    """Return the probability of ending or splitting at each state, view and dealer's outcome.
 
-    The first array is for rounds without insurance, and the second for those with it.
+    The first array is for rounds without insurance, and the second is for rounds with it.
     """
     graph, states = process.graph, process.graph.states
     splitting = np.array([isinstance(state, SplitHands) for state in states])
@@ -76,8 +81,8 @@ def _probabilities_of_states(process: DecisionProcess, table: Floats) -> tuple[F
     counted = np.array([_counted_outcomes(graph.tree, state) for state in states])
     source = graph.state_of[graph.edges["source"]]
     unsplit, insures = ~splitting[source], insuring[source] & (graph.edges["action"] == 1)
-    every = node_reach(graph, process.labels, table, graph.edges[unsplit])
-    uninsured = node_reach(graph, process.labels, table, graph.edges[unsplit & ~insures])
+    every = node_reach(graph, process.labels, policy, graph.edges[unsplit])
+    uninsured = node_reach(graph, process.labels, policy, graph.edges[unsplit & ~insures])
     masses = np.zeros((2, len(states), len(graph.tree.views), counted.shape[1]))
     for outcome, only in enumerate(np.eye(counted.shape[1])):
         odds = graph.expected(counted * only)
@@ -87,6 +92,7 @@ def _probabilities_of_states(process: DecisionProcess, table: Floats) -> tuple[F
 
 
 def _counted_outcomes(tree: Any, state: Hashable) -> NDArray[np.bool_]:
+    """Return the dealer's outcomes under which this state is an ending, a split or insurance."""
     if isinstance(state, SplitHands) or (isinstance(state, SideBet) and state.on_a_natural > 0):
         return np.array([outcome in state.outcomes for outcome in tree.odds.outcomes])
     worth = tree.worth(state)
@@ -95,6 +101,7 @@ def _counted_outcomes(tree: Any, state: Hashable) -> NDArray[np.bool_]:
 
 
 def _insurance_winnings(process: DecisionProcess) -> Floats:
+    """Return what insurance wins under each of the dealer's outcomes."""
     tree: Any = process.graph.tree
     if not tree.rules.insurance:
         return np.zeros(1)
@@ -102,25 +109,30 @@ def _insurance_winnings(process: DecisionProcess) -> Floats:
 
 
 class _SplitRounds:
-    """Winnings after a split, given the view and the dealer's outcome.
+    """The distribution of the winnings after a split, given the view and the dealer's outcome.
 
-    The hands are then independent, if the shoe is endless. Their winnings are kept as discrete
-    Fourier transforms, so that adding hands is multiplying.
+    Given those two, the split hands are independent if the shoe is endless. Each hand's
+    distribution is kept as a discrete Fourier transform, so that adding up the hands' winnings is a
+    multiplication.
     """
 
-    def __init__(self, process: DecisionProcess, table: Floats) -> None:
+    def __init__(self, process: DecisionProcess, policy: Floats) -> None:
         graph = process.graph
         self._tree: Any = graph.tree
-        rows = np.full((len(graph.states), len(graph.tree.views)), len(table) - 1)
+        rows = np.full((len(graph.states), len(graph.tree.views)), len(policy) - 1)
         np.minimum.at(rows, graph.state_of, process.labels)
-        self._probabilities = dict(zip(graph.states, table[rows][..., None, None], strict=True))
+        self._probabilities = dict(zip(graph.states, policy[rows][..., None, None], strict=True))
         self._known: dict[Hashable, Any] = {}
 
     def joint(self, state: SplitHands, mass: Floats) -> Floats:
-        """Of each outcome of the dealer and each sum won, given `mass` by view and outcome."""
+        """Return the joint probability of each dealer's outcome and each sum won.
+
+        `mass` is the probability of this split, by view and outcome.
+        """
         return np.fft.ifft((mass[..., None] * self._hands(state)).sum(axis=0)).real
 
     def _hands(self, state: SplitHands) -> Spectrum | float:
+        """Return the transform for all the hands that still wait for a second card."""
         if state.waiting and state not in self._known:
             behind = state._replace(waiting=state.waiting - 1)
             resplit = state._replace(hands_held=state.hands_held + 1, waiting=state.waiting + 1)
@@ -136,7 +148,7 @@ class _SplitRounds:
         return self._known[state] if state.waiting else 1.0
 
     def _second_cards(self, state: SplitHands) -> Floats:
-        """The cards already split are gone from a finite shoe, which makes resplits rarer."""
+        """Return each second card's probability. A finite shoe lacks the cards already split."""
         if not self._tree.rules.decks:
             return ENDLESS_PROBABILITY
         left = np.array([0, *cards_by_value(self._tree.rules.decks)])
@@ -144,7 +156,7 @@ class _SplitRounds:
         return left / left.sum()
 
     def _hand(self, state: Any) -> Spectrum:
-        """One hand, in the part of the cases where it is not split again."""
+        """Return the transform for one hand, leaving out the cases in which it is split again."""
         if isinstance(state, Ending):
             won = [self._tree.won(state, outcome) for outcome in self._tree.odds.outcomes]
             return np.fft.fft(np.equal.outer(won, _SPLIT_WINNINGS.round()))
@@ -160,6 +172,7 @@ class _SplitRounds:
 
 
 def _add(probabilities: dict[float, float], masses: Floats, winnings: Floats) -> None:
+    """Add each mass to the probability of the winnings in the same place."""
     for mass, won in zip(masses.ravel().tolist(), winnings.round(9).ravel().tolist(), strict=True):
         probabilities[won] += mass
 
@@ -169,7 +182,7 @@ def _mean(probabilities: dict[float, float]) -> float:
 
 
 def _tilted(probabilities: dict[float, float], wanted: float) -> dict[float, float]:
-    """Leans an estimate just enough to give it the exact part that it has in the mean."""
+    """Reweight an estimated distribution just enough that its part of the mean is `wanted`."""
     centre = _mean(probabilities) / sum(probabilities.values())
     spread = sum(probability * (won - centre) ** 2 for won, probability in probabilities.items())
     lean = (wanted - _mean(probabilities)) / spread

@@ -1,8 +1,11 @@
-"""The player's task in a game that is played to a goal.
+"""Policy evaluation and policy iteration for a game that is played to a goal.
 
-A *stake* is a number of chips together with the bet made from them. At each stake the round is the
-ordinary one-round problem, except that each result is worth the value of the chips that it leaves.
-Those values come from a Markov chain over the chips, whose steps are whole rounds.
+A *stake* is a number of chips together with the bet made from them. A round's *result* is the
+number of bets that it wins, such as -1, 0 or 2.
+
+At each stake the round is the ordinary one-round problem, except that each result is worth the
+value of the chips that it leaves. Those values come from a Markov chain over the chips, whose steps
+are whole rounds.
 """
 
 from dataclasses import replace
@@ -36,7 +39,10 @@ class ChipValues(NamedTuple):
 
 
 class GoalProcess:
-    """It has the methods of a `DecisionProcess`. A policy has a row for each of `listed`."""
+    """The player's task over a whole episode, with the same methods as a `DecisionProcess`.
+
+    A policy has a row of action probabilities for each observation in `listed`.
+    """
 
     def __init__(self, listed: GoalObservations, one_round: DecisionProcess) -> None:
         self.listed, self.masks, self._round = listed, listed.masks, one_round
@@ -90,7 +96,7 @@ class GoalProcess:
         return visits, gains
 
     def with_trembles(self, policy: Floats, discount: float = 1) -> tuple[Floats, Floats]:
-        """As `visits_and_gains` for the policy's own values, with no observation left unvisited."""
+        """Return `visits_and_gains` for the policy's own values, with every observation visited."""
         return self.visits_and_gains(policy, self.values(policy, discount), TREMBLE)
 
     def deterministic(self, actions: Integers) -> NDArray[Any]:

@@ -1,11 +1,16 @@
-"""A duel as a bilinear game: the sequence form of Koller, Megiddo and von Stengel.
+"""Solves the game of player against dealer by linear programming.
 
-A *sequence* is an observation with an action, and number 0 is the empty one that starts a round.
-A *plan* gives each sequence the chance that the seat's own choices lead to it. Histories that end
-in one observation are merged, by their weights, which is exact unless the seat `forgets`.
+It uses the sequence form of Koller, Megiddo and von Stengel:
 
-A state here is a node of the graph under one view of the dealer's cards, and a row is one of a
-seat's observations.
+- A *sequence* is an observation together with an action. Sequence 0 is the empty one that starts a
+  round.
+- A *plan* gives each sequence the probability that the seat's own choices lead to it. The expected
+  payoff is linear in each seat's plan.
+- A *state* is a node of the graph under one view of the dealer's cards.
+- A *row* is one of a seat's observations.
+
+Histories that end in the same observation are merged, each with its weight. That is exact unless
+the seat `forgets` something of use.
 """
 
 from typing import NamedTuple
@@ -24,27 +29,29 @@ from blackjack_env.layout import Seat, layout_of
 
 
 class Plans(NamedTuple):
-    """The plans of one seat: those at least 0 for which `constraints @ plan` is (1, 0, 0, ...)."""
+    """One seat's valid plans: those with no negative entry and `constraints @ plan` = (1, 0...)."""
 
     constraints: csr_array
     """A row for the start of the round, then one for each observation."""
     legal: NDArray[np.bool_]
-    """By sequence."""
+    """Which sequences end in a legal action."""
     weights: Floats
-    """By row: the chance of the cards that lead there. It bounds how often play can."""
+    """By row: the probability of the cards that lead there, so the most that play can visit it."""
 
 
 class SequenceForm(NamedTuple):
+    """Both seats' plans, and the matrix that gives the payoff of any pair of them."""
+
     player: Plans
     dealer: Plans
     payoffs: csr_array
-    """What comes back to the player, his bet included, is `his plan @ payoffs @ the dealer's`."""
+    """The player's return, plus the bet, is `player's plan @ payoffs @ dealer's plan`."""
 
 
 def sequence_form(
     graph: ObservedGraph, views: list[int], choices: dict[Seat, Choices]
 ) -> SequenceForm:
-    """The part of the game that is played under these views, which `choices` must keep to."""
+    """Return the part of the game that is played under these views. `choices` lists its rows."""
     moves = _Moves(graph, views)
     player, dealer = _Seat(moves, choices["player"]), _Seat(moves, choices["dealer"])
     payoffs = player.endings @ dealer.arrivals + (dealer.endings @ player.arrivals).T
@@ -52,7 +59,7 @@ def sequence_form(
 
 
 class _Moves:
-    """The graph's edges, once for each view under which they can be taken."""
+    """The graph's edges, each listed once for every view under which it can be taken."""
 
     def __init__(self, graph: ObservedGraph, views: list[int]) -> None:
         reach = node_reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2)))[:, views]
@@ -60,11 +67,13 @@ class _Moves:
         at, view = np.nonzero(reach[graph.edges["source"]])
         edges = graph.edges[at]
         self.source, self.target = (edges[end] * len(views) + view for end in ("source", "target"))
-        self.action, self.chance = edges["action"], edges["weight"]
-        self.payoff = self.chance * graph.payoffs[:, views].ravel()[self.target]
+        self.action, self.probability = edges["action"], edges["weight"]
+        self.payoff = self.probability * graph.payoffs[:, views].ravel()[self.target]
 
 
 class _Seat:
+    """The matrices that link one seat's sequences to the states of the game."""
+
     def __init__(self, moves: _Moves, choices: Choices) -> None:
         self._moves, self._masks, self._rows = moves, choices.masks, choices.rows.ravel()
         self._own = self._rows[moves.source] >= 0
@@ -72,15 +81,15 @@ class _Seat:
         self._states, self._sequences = len(self._rows), 1 + choices.masks.size
 
         self.arrivals = self._arrivals()
-        """By state and sequence: the chance of the cards that lead there with that one last."""
+        """By state and sequence: the probability of the cards from that sequence to that state."""
         last = self._own & (moves.payoff != 0)
         self.endings = _matrix(
             moves.payoff, self._sequence, moves.source, (self._sequences, self._states), last
         )
-        """By sequence and state: the payoff of the rounds that this move ends."""
+        """By sequence and state: the payoff of the rounds which that move ends there."""
 
     def plans(self) -> Plans:
-        """The plan's two actions at an observation add up to what arrives there."""
+        """Return the constraints: an observation's two actions add up to what arrives there."""
         deciding, rows = self._rows >= 0, 1 + self._rows
         weights = np.bincount(rows[deciding], self._moves.reach[deciding]).astype(float)
         weights[0] = 1
@@ -96,10 +105,10 @@ class _Seat:
         dealt = _matrix(
             moves.start, np.arange(states), np.zeros(states, int), shape, moves.start > 0
         )
-        flow = moves.chance * moves.reach[moves.source]
+        flow = moves.probability * moves.reach[moves.source]
         arriving = dealt + _matrix(flow, moves.target, self._sequence, shape, self._own & going_on)
         waiting = _matrix(
-            moves.chance, moves.target, moves.source, (states, states), ~self._own & going_on
+            moves.probability, moves.target, moves.source, (states, states), ~self._own & going_on
         )
         total = arriving
         while (arriving := waiting @ arriving).nnz:
@@ -114,7 +123,7 @@ def _matrix(
     shape: tuple[int, int],
     chosen: NDArray[np.bool_],
 ) -> csr_array:
-    """The chosen entries as a sparse matrix. Those in one place add up."""
+    """Return the chosen entries as a sparse matrix. Entries in the same place are added up."""
     return csr_array((values[chosen], (rows[chosen], columns[chosen])), shape)
 
 
@@ -126,10 +135,12 @@ _OPTIONS = {
 
 
 def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
-    """Maximise what the player keeps, where no move of the dealer's leaves him any less.
+    """Return both seats' equilibrium plans, as the solution of a linear program and of its dual.
 
-    The variables are the player's plan, then the value of each of the dealer's rows. Values are
-    given the row, not weighted by it, as HiGHS would drop the small numbers of a rare hand.
+    The program maximises the player's value, subject to no move of the dealer's lowering it. Its
+    variables are the player's plan, and then a value for each of the dealer's rows. Those values
+    are conditional on the row and not weighted by it, because HiGHS would drop the small numbers of
+    a rare hand.
     """
     player, dealer, payoffs = game
     rows, sequences = player.constraints.shape
@@ -152,7 +163,12 @@ def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
 
 
 def planned_visits(graph: ObservedGraph) -> dict[Seat, Floats]:
-    """For each seat, by observation and action: its plan, times the chance of the cards."""
+    """Return how often each seat takes each action at each observation, in equilibrium.
+
+    Cards that the dealer shows are known to both seats, so each view of them is a game by itself,
+    and a linear program of its own. If the dealer shows none, its upcard is just a part of its
+    total, and can be ignored.
+    """
     views = list(range(len(graph.tree.views)))
     subgames = [views] if graph.rules.dealer_shows == "none" else [[view] for view in views]
     alike = {seat: _alike(graph, seat) for seat in graph.choices}
@@ -172,6 +188,7 @@ class _Part(NamedTuple):
 
 
 def _part(whole: Choices, alike: Integers, views: list[int]) -> _Part:
+    """Return one seat's observations under these views, numbered from 0."""
     rows = whole.rows[:, views]
     deciding = rows >= 0
     kept, rows[deciding] = np.unique(alike[rows[deciding]], return_inverse=True)
@@ -179,7 +196,7 @@ def _part(whole: Choices, alike: Integers, views: list[int]) -> _Part:
 
 
 def _alike(graph: ObservedGraph, seat: Seat) -> Integers:
-    """For each observation, the first that differs from it by no more than a hidden upcard."""
+    """Return, for each observation, the first that differs from it only by a hidden upcard."""
     layout = layout_of(graph.rules, seat)
     hidden = (np.array(layout.fields) == "dealer_upcard") & (graph.rules.dealer_shows == "none")
     keys = graph.choices[seat].observations @ (layout.strides * ~hidden)

@@ -1,4 +1,8 @@
-"""Exact values of best play for any unseen cards: of a whole round, and of each action."""
+"""Exact values of best play for the cards left in a shoe: of a whole round, and of each action.
+
+The *unseen* cards are those not yet shown, given as ten counts from ace to ten. The values come
+from backward induction over a round's graph, whose shape is built once and serves every shoe.
+"""
 
 from collections import defaultdict
 from functools import cache, cached_property, lru_cache
@@ -28,9 +32,21 @@ from blackjack_env.rules import Rules, RulesLike, as_rules
 
 
 def perfect_return(rules: RulesLike, unseen: ArrayLike) -> float | Floats:
-    """The expected return of one round at a bet of 1, dealt from these cards and played best.
+    """Return the exact expected return of one round that is dealt from given cards and played best.
 
-    `unseen` is ten counts, ace to ten, or a batch `(n, 10)`, which is solved on all cores.
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a finite number of decks.
+        unseen: The cards left, as ten counts from ace to ten. A batch of shape `(n, 10)` is solved
+            on all cores.
+
+    Returns:
+        The return at a bet of 1, for each shoe given.
+
+    Example:
+        >>> from blackjack_env.solver import perfect_return
+        >>> no_fives = [4, 4, 4, 4, 0, 4, 4, 4, 4, 16]
+        >>> round(perfect_return("single-deck", no_fives), 4)
+        0.0326
     """
     rules = as_rules(rules)
     shoes = checked_unseen(rules, unseen)
@@ -48,13 +64,30 @@ def perfect_action_values(
     waiting: ArrayLike = 0,
     ends_at_deal: bool = False,
 ) -> Floats:
-    """What each action returns if best play follows; -inf if illegal. Also takes a batch.
+    """Return what each action is worth, given the unseen cards, if best play follows it.
 
-    `unseen` counts the cards not yet shown, the hole card among them. A move's value is that of
-    the hand being played, in opening bets; that of insurance is the side bet's alone; that of a
-    bet is the bet times the perfect return. After a split, give the `hands` held and how many are
-    `waiting` for a second card. `ends_at_deal` is for a table where a peeked natural ends the
-    round before anyone is asked, as it does in the envs after a bet or insurance.
+    A move's value is that of the hand being played, in units of the opening bet. The value of
+    insurance is that of the side bet alone. The value of a bet is the bet times `perfect_return`.
+
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`, with a finite number of decks.
+        observation: One observation as integers, or a batch.
+        unseen: For each observation, the cards not yet shown, as ten counts from ace to ten. The
+            dealer's hole card is among them.
+        hands: After a split, how many hands the player holds.
+        waiting: How many of those hands are still waiting for a second card.
+        ends_at_deal: True if the round would already be over had the dealer peeked at a natural. In
+            the envs that is so after a bet or insurance, and is then assumed.
+
+    Returns:
+        A value for each action, which is `-inf` for an illegal one.
+
+    Example:
+        >>> from blackjack_env.solver import perfect_action_values
+        >>> rules = bj.Rules.preset("sutton-barto", decks=1)
+        >>> unseen = [4, 4, 4, 4, 4, 3, 4, 4, 4, 14]  # a ten and a six, against a ten
+        >>> perfect_action_values(rules, (16, 0, 10, 0), unseen).round(2)
+        array([-0.58, -0.54])
     """
     rules = as_rules(rules)
     layout, shoes, seen = layout_of(rules), checked_unseen(rules, unseen), np.asarray(observation)
@@ -74,13 +107,13 @@ def perfect_action_values(
 
 
 def exact_edges(rules: Rules, unseen: Integers) -> Floats:
-    """`perfect_return` of a batch, unchecked."""
+    """Return `perfect_return` for a batch of shoes, without checking them."""
     edges = shoe_solver(rules, True).round_values(unseen)
     return edges + _gain_from_insurance(unseen) if rules.insurance else edges
 
 
 class Decisions(NamedTuple):
-    """A batch of observations under `rules`, with what else their values depend on."""
+    """A batch of observations, with the unseen cards and the split hands that go with each."""
 
     rules: Rules
     observations: Integers
@@ -90,7 +123,7 @@ class Decisions(NamedTuple):
 
     @classmethod
     def unsplit(cls, rules: Rules, observations: Integers, unseen: Integers) -> "Decisions":
-        """With as few hands held as each observation allows."""
+        """Return the decisions for a player who is taken to hold just one hand."""
         hands = np.ones(len(unseen), int)
         return cls(rules, observations, unseen, hands, hands - 1)
 
@@ -105,13 +138,14 @@ class Decisions(NamedTuple):
         return Decisions(self.rules, *(column[chosen] for column in self[1:]))
 
     def hands_to_play(self) -> Floats:
-        """The most hands that may yet draw cards. The one in play counts by the room it has."""
+        """Return the most hands that may yet draw cards. The hand in play counts as a fraction."""
         points = self.field("hand_value") - 10 * self.field("usable_ace")
         may_split = (self.field("pair") > 0) | (self.waiting > 0) | (self.question == BET)
         new_hands = may_split * (self.rules.max_hands - self.hands)
         return 1 - points / POINTS_FOR_A_HAND + self.waiting + new_hands
 
     def values(self, ends_at_deal: bool = False) -> Floats:
+        """Return what each action is worth, as `perfect_action_values` does."""
         rules, unseen = self.rules, self.unseen
         values = np.full((len(unseen), layout_of(rules).actions), -np.inf)
         betting = (self.question == BET) & bool(rules.bets)
@@ -132,12 +166,12 @@ class Decisions(NamedTuple):
 
 
 def _insurance_edge(tens: Integers, cards: Integers) -> Floats:
-    """Half a bet, at 2:1, on a ten in the hole."""
+    """Return the value of insurance: half a bet, at 2:1, that the hole card is a ten."""
     return 1.5 * tens / cards - 0.5
 
 
 def _gain_from_insurance(unseen: Integers) -> Floats:
-    """For a round, when it is taken only where it pays, given the tens in the player's hand."""
+    """Return what insurance adds to a round's return, if it is taken only when it pays."""
     aces, tens, cards = unseen[:, ACE - 1], unseen[:, TEN - 1], unseen.sum(axis=1)
     others = cards - 1 - tens
     deals = [others * (others - 1), 2 * tens * others, tens * (tens - 1)]  # of no ten, one, two
@@ -145,12 +179,12 @@ def _gain_from_insurance(unseen: Integers) -> Floats:
     return aces / cards * np.multiply(deals, edges).sum(axis=0) / ((cards - 1) * (cards - 2))
 
 
-_SHOES_A_CALL = 8  # for each thread; few enough to hear Ctrl+C
+_SHOES_A_CALL = 8  # for each thread; few enough that Ctrl+C is noticed soon
 _DECISIONS_WORTH_A_THREAD = 200
 
 
 class Subgraph(NamedTuple):
-    """All that can follow one state."""
+    """The part of a round's graph that can follow one state."""
 
     nodes: int
     ends: NodeBlocks
@@ -158,7 +192,7 @@ class Subgraph(NamedTuple):
 
 
 class ShoeSolver:
-    """The shapes of one round's graphs, each built when first needed and kept for every shoe."""
+    """Runs backward induction for many shoes. Each subgraph is built once, when first needed."""
 
     def __init__(self, rules: Rules, ends_at_deal: bool) -> None:
         self.rules, self.layout = rules, layout_of(rules)
@@ -169,7 +203,7 @@ class ShoeSolver:
         self._decision = cache(self._find_decision)
 
     def round_values(self, unseen: Integers) -> Floats:
-        """The perfect return of each shoe."""
+        """Return the expected return of best play in a round, for each shoe."""
         (start,), cores = self._tree.starts, available_cores()
         subgraph, walk = self._subgraph(self._states.number[start]), self._walk(None)
         returns = np.empty(len(unseen))
@@ -184,7 +218,11 @@ class ShoeSolver:
         return returns
 
     def action_values(self, decisions: Integers, unseen: Integers) -> Floats:
-        """A decision is an observation, followed by the hands held and the hands waiting."""
+        """Return the value of each action, for each decision and its unseen cards.
+
+        A row of `decisions` is an observation, followed by the number of hands held and the number
+        waiting for a second card.
+        """
         values = np.full((len(unseen), self.layout.actions), -np.inf)
         alike = defaultdict(list)
         for row, decision in enumerate(decisions.tolist()):
@@ -200,7 +238,7 @@ class ShoeSolver:
                 found = self._induce(subgraph, walk, unseen[rows])
                 for row in np.flatnonzero(found[:, -1] < 1e-12)[:1]:
                     raise InputError(
-                        f"The dealer has peeked, yet any of {unseen[rows[row]].tolist()} as his "
+                        f"The dealer has peeked, yet any of {unseen[rows[row]].tolist()} as its "
                         "hole card would be a natural. Count the hole card among the unseen."
                     )
                 values[np.ix_(rows, moves)] = found[:, moves] / found[:, -1:] - 1
@@ -225,7 +263,7 @@ class ShoeSolver:
         return Subgraph(len(shape.state_of), blocks, shape.draws)
 
     def _find_decision(self, *decision: int) -> tuple[int, int, tuple[int, ...]]:
-        """Its state, its view and its legal moves."""
+        """Return the numbers of the decision's state and view, and its legal moves."""
         *seen, held, waiting = decision
         named = dict(zip(self.layout.fields, seen, strict=True))
         view = DealerView._make(named.get(field, 0) for field in DealerView._fields)
@@ -244,7 +282,10 @@ class ShoeSolver:
 
     @cached_property
     def _decisions_by_hand(self) -> dict[tuple[int, ...], list[Decision]]:
-        """By what is observed besides the view. Only splits put several behind one observation."""
+        """The states behind each observation, leaving the dealer's cards aside.
+
+        Only after a split can there be more than one.
+        """
         found = defaultdict(list)
         for state in self._states.listed:
             if point := self._tree.decision_point(state):
@@ -254,7 +295,7 @@ class ShoeSolver:
 
 @lru_cache(maxsize=16)
 def shoe_solver(rules: Rules, ends_at_deal: bool = True) -> ShoeSolver:
-    """For one round of these rules. Insurance changes no other value, so it is left out."""
+    """Return the solver for one round. Insurance changes no other value, so it is left out."""
     one_round = rules.one_round.replace(insurance=False)
     if one_round != rules:
         return shoe_solver(one_round, ends_at_deal)
@@ -265,16 +306,17 @@ POINTS_FOR_A_HAND = 30  # a ten drawn to 20
 
 
 class TooFewCards(InputError):
-    """The round might use up the unseen cards, and what follows then depends on the discards."""
+    """The round might use up the unseen cards, and its value would then depend on the discards."""
 
 
 def ranks_in(layout: Layout, observations: Integers, counting: str = "unseen") -> Integers:
-    """The ten counts that observations give of the unseen, or the revealed, cards."""
+    """Return the ten fields of the observations that count the unseen, or the revealed, cards."""
     first = layout.fields.index(f"{counting}_{ACE}")
     return observations[..., first : first + TEN]
 
 
 def full_shoe(rules: Rules) -> Integers:
+    """Return the ten counts of a fresh shoe, or refuse rules that have no cards to count."""
     if rules.goal:
         raise InputError(
             f"{rules} is played to a goal, and these values are a single round's winnings. "
@@ -286,7 +328,7 @@ def full_shoe(rules: Rules) -> Integers:
 
 
 def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
-    """One shoe or a batch of them, as rows of ten counts."""
+    """Return one shoe or a batch as rows of ten counts, or refuse counts that cannot be."""
     expected = "unseen must be ten whole numbers, the counts from ace to ten, or rows of them"
     try:
         shoes = np.asarray(unseen, float)
@@ -305,6 +347,7 @@ def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
 
 
 def require_hand_taken_out(rules: Rules, observations: Integers, unseen: Integers) -> None:
+    """Refuse unseen cards from which the player's hand and the upcard have not been removed."""
     full, (upcards, twists) = full_shoe(rules), observations[:, 2:4].T
     gone = full - unseen
     upcard_gone = (gone * (upcards[:, None] == CARD_VALUES)).any(axis=1) | (upcards == 0)
@@ -316,21 +359,22 @@ def require_hand_taken_out(rules: Rules, observations: Integers, unseen: Integer
 
 
 def drift(full: Integers, unseen: Integers) -> Floats:
-    """Each rank's share of the unseen cards, less its share of the full shoe."""
+    """Return each rank's share of the unseen cards, minus its share of the full shoe."""
     return unseen / unseen.sum(axis=1, keepdims=True) - full / full.sum()
 
 
 def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDArray[np.bool_]:
-    """Whether no play of this many hands, by default a whole round's, can run the cards out."""
+    """Return True where the cards cannot run out, for this many hands or else for a whole round."""
     return unseen @ CARD_VALUES > _most_points(rules, hands)
 
 
 def nearly_lasts(rules: Rules, unseen: Integers, hands: ArrayLike = 2) -> NDArray[np.bool_]:
-    """Whether only a resplit could run the cards out, which is too rare to sway an estimate."""
+    """Return True where only a resplit could use up the cards, which is too rare to matter."""
     return lasts(rules, unseen, np.minimum(hands, min(rules.max_hands, 2)))
 
 
 def require_enough(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> None:
+    """Raise `TooFewCards` if any of these shoes might run out."""
     for row in np.flatnonzero(~lasts(rules, unseen, hands))[:1]:
         most = np.broadcast_to(_most_points(rules, hands), len(unseen))[row]
         raise TooFewCards(
@@ -340,7 +384,7 @@ def require_enough(rules: Rules, unseen: Integers, hands: ArrayLike | None = Non
 
 
 def _most_points(rules: Rules, hands: ArrayLike | None) -> Integers:
-    """What can have been dealt, with aces as 1, while the dealer still wants a card."""
+    """Return the most points, with aces as 1, that can be dealt before the dealer's last card."""
     a_hand = POINTS_FOR_A_HAND + (rules.twist_on_21 != "never")
     dealer = max(rules.dealer_sticks_on - 1, 19 * bool(rules.dealer_gambles), TEN)
     players = np.multiply(a_hand, rules.max_hands if hands is None else hands)

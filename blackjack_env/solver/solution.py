@@ -1,4 +1,4 @@
-"""Best play, and any policy measured against it."""
+"""Finds best play, and measures any policy against it."""
 
 from copy import copy
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from blackjack_env.game_graph.observations import (
     round_graph,
     scripted_graph,
 )
-from blackjack_env.layout import Seat, other_seat
+from blackjack_env.layout import Seat, layout_of, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, time_limit_note
 from blackjack_env.policies import AdaptedPolicy, Policy, adapt, tabulate
 from blackjack_env.policies.answers import warn_of_replaced_moves
@@ -32,7 +32,17 @@ from blackjack_env.solver.observation_rows import BestPlay, ObservationRows
 
 
 class Solution:
-    """Best play from the observation. `observations` and `masks` list all that can be met."""
+    """Best play in one game, with its exact values. `solve` returns it.
+
+    A return is a round's winnings, in units of the bet. In a game with a goal, it is the
+    probability of reaching the goal.
+
+    Attributes:
+        expected_return: The expected return of best play.
+        discount: The discount that `policy`, its values and `expected_return` are for.
+        time_limit: The env's limit on the steps of an episode to a goal, or None. All values are
+            those of the game without it.
+    """
 
     def __init__(
         self, graph: ObservedGraph, seat: Seat, rival: Policy | None, rules: Rules | None = None
@@ -40,44 +50,71 @@ class Solution:
         # `graph` is one round. `rules` are needed only if they play such rounds to a goal.
         self._rules = rules or graph.rules
         self._round = _round_process(graph, seat, rival)
-        self._listed, self._process = _whole_game(self._rules, graph, seat, self._round)
+        listed = ObservationList.of(graph, seat)
+        self._listed, self._process = _whole_game(self._rules, listed, self._round)
         self._actions, self._is_best = self._process.best_play()
         self._best_probabilities = self._process.deterministic(self._actions)
         self._best_return = self._process.expected_return(self._best_probabilities)
-        self._best_values = self._process.values(self._best_probabilities)
         self.expected_return = self._best_return
         self.discount: float = 1
         self.time_limit: int | None = None
-        self._show(Interface(self._rules, seat, dealer_is_agent=rival is not None), self._actions)
+        self._show(Interface(self._rules, seat, dealer_is_agent=rival is not None))
 
     @property
     def policy(self) -> AdaptedPolicy:
+        """Best play, as a function from a batch of observations to their actions."""
         return self._play.policy
 
     @property
     def goal_probabilities(self) -> Floats:
-        """For 0 to `goal` chips held between rounds, the probability that `policy` reaches it."""
+        """The probability that `policy` reaches the goal from 0, 1, ... `goal` chips."""
         return goal_probabilities(self._process, self._play.probabilities)
 
     @property
     def observations(self) -> NDArray[Any]:
+        """Every observation at which a decision can be asked for, as the env shows it."""
         return self._rows.observations
 
     @property
     def native_observations(self) -> NDArray[Any]:
-        """For each of `observations`, the engine's own integers of a hand that it can stand for."""
+        """For each of `observations`, the engine's integer fields of one hand that looks so."""
         return self._rows.native_observations
 
     @property
     def masks(self) -> Masks:
+        """For each of `observations`, which actions are legal."""
         return self._rows.masks
 
     def state_values(self, observation: ArrayLike, discount: float | None = None) -> Floats:
-        """V: what best play wins from the observation on. Also takes a batch."""
+        """Return V, the expected return of best play from an observation on.
+
+        Args:
+            observation: One observation or a batch, as the env shows it.
+            discount: The discount for each step. The default is this solution's own.
+
+        Returns:
+            The value of each observation.
+
+        Example:
+            >>> print(bj.solve("twist").state_values((20, 0, 10, 0)).round(4))
+            0.4094
+        """
         return self.action_values(observation, discount).max(axis=-1)
 
     def action_values(self, observation: ArrayLike, discount: float | None = None) -> Floats:
-        """What each action returns if best play follows; -inf if illegal. Also takes a batch."""
+        """Return Q, the expected return of each action if best play follows it.
+
+        Args:
+            observation: One observation or a batch, as the env shows it.
+            discount: The discount for each step. The default is this solution's own.
+
+        Returns:
+            A value for each action, which is `-inf` for an illegal one.
+
+        Example:
+            >>> bj.solve("twist").action_values((16, 0, 10, 0)).round(4)
+            array([-0.422 , -0.5669])
+        """
         return self.discounted(discount)._play.action_values[self._rows.of(observation)].copy()
 
     def assess(self, policy: Any, *, stochastic: bool = False) -> Assessment:
@@ -123,11 +160,23 @@ class Solution:
         """Return the same solution, for the observations that this env shows."""
         shown = copy(self)
         shown.time_limit = time_limit
-        shown._show(interface, self._actions)
+        shown._show(interface)
         return shown
 
     def discounted(self, discount: float | None) -> "Solution":
-        """Best play, and its values, if each later decision's winnings shrink by this factor."""
+        """Return best play and its values under a discount.
+
+        Args:
+            discount: The factor, from 0 to 1, by which a reward shrinks for each step that it lies
+                ahead.
+
+        Returns:
+            Another `Solution`. Its `assess` still measures regret with no discount.
+
+        Example:
+            >>> round(bj.solve("gambler").discounted(0.9).expected_return, 4)
+            0.0979
+        """
         if discount is None or discount == self.discount:
             return self
         check_discount(discount, self._rules)
@@ -155,9 +204,9 @@ class Solution:
             f"{len(self.masks):,} observations, each {interface}){time_limit_note(self.time_limit)}"
         )
 
-    def _show(self, interface: Interface, actions: Integers) -> None:
+    def _show(self, interface: Interface) -> None:
         self._rows = ObservationRows(interface, self._listed)
-        self._play = _Play(self._process, self._rows, actions, self.discount)
+        self._play = _Play(self._process, self._rows, self._actions, discount=1)
         self._discounted: dict[float, Solution] = {}
 
     def _adapted(self, policy: Any, stochastic: bool) -> AdaptedPolicy:
@@ -170,7 +219,11 @@ class Solution:
 
     @cached_property
     def composition_return(self) -> float:
-        """The return of best play that also knows the exact cards of the hand being played."""
+        """The return of best play that also knows which cards make up the hand in play.
+
+        With finite decks it is an upper bound on the return of any policy that sees only the
+        observation.
+        """
         if self._rules.decks is None:
             return self._best_return
         coarse = self._round
@@ -179,21 +232,26 @@ class Solution:
         firsts, ranks = distinct_pairs(rows, coarse.graph.cards_in_hand()[nodes])
         labels = np.full_like(coarse.labels, len(firsts))
         labels[nodes, views] = ranks
-        fine: Process = replace(coarse, labels=labels, masks=coarse.masks[rows[firsts]])
-        if isinstance(self._listed, GoalObservations):
-            observations = self._listed.round.observations[rows[firsts]]
-            listed = ObservationList(self._listed.round.layout, observations, fine.masks)
-            fine = GoalProcess(GoalObservations(self._rules, listed), cast(DecisionProcess, fine))
-            actions, _ = fine.best_play()
-        else:
-            actions, _ = fine.best_play(self._actions[rows[firsts]])
-        return fine.expected_return(fine.deterministic(actions))
+        graph = cast(ObservedGraph, coarse.graph)
+        seen = graph.choices["player"].observations[rows[firsts]]
+        fine = replace(coarse, labels=labels, masks=coarse.masks[rows[firsts]])
+        listed = ObservationList(layout_of(graph.rules), seen, fine.masks)
+        _, process = _whole_game(self._rules, listed, fine)
+        actions, _ = process.best_play(None if self._rules.goal else self._actions[rows[firsts]])
+        return process.expected_return(process.deterministic(actions))
+
+    @cached_property
+    def _best_values(self) -> Any:
+        return self._process.values(self._best_probabilities)
 
 
 @dataclass(frozen=True, eq=False)
 class _Play:
-    """Best actions at the native observations, and what follows from them. A game may have
-    millions of observations, so each result is worked out only when it is asked for."""
+    """The best action at each native observation, and what follows from those actions.
+
+    A game may have millions of observations, so each result is worked out only when it is asked
+    for.
+    """
 
     process: Process
     rows: ObservationRows
@@ -236,11 +294,27 @@ def solve(
     dealer: Policy | None = None,
     discount: float = 1,
 ) -> Solution:
-    """Best play against the scripted dealer, or against the policy in `dealer`.
+    """Find best play and its exact values.
 
-    Given an env or its id, it speaks that env's observations. With `seat="dealer"`, it is the
-    dealer's best reply to the player in `opponent`, and every value is the dealer's. `discount`
-    applies to the policy, its values and its return, and never to regret.
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. Given an env, the
+            solution takes and lists observations in that env's form.
+        seat: `"player"`, or `"dealer"` for the dealer's best reply to `opponent`. Every value is
+            then the dealer's.
+        opponent: The player's policy, when the seat is the dealer's.
+        dealer: A policy that replaces the scripted dealer, in a game where the dealer takes turns.
+        discount: The discount for each step. It applies to the policy, its values and its return,
+            but never to regret.
+
+    Returns:
+        A `Solution`, whose `assess` scores any other policy.
+
+    Example:
+        >>> best = bj.solve("twist")
+        >>> round(best.expected_return, 4)
+        0.0553
+        >>> best.policy([(16, 0, 10, 0), (16, 0, 10, 1)]).tolist()  # 0 sticks and 1 twists
+        [0, 1]
     """
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph, rules, rival = _graph(matchup), matchup.rules, matchup.rival
@@ -262,16 +336,34 @@ def expected_return(
     dealer: Policy | None = None,
     stochastic: bool = False,
 ) -> float:
-    """The exact return in a round of any policy, a stochastic one too. Seats are as in `solve`."""
+    """Return the exact expected return of one episode under a policy.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id.
+        policy: A policy in any form, or a built-in name such as `"basic"`.
+        seat: `"player"`, or `"dealer"` in a game where the dealer takes turns.
+        opponent: The player's policy, when the seat is the dealer's.
+        dealer: A policy that replaces the scripted dealer, in a game where the dealer takes turns.
+        stochastic: Sample from the softmax of the policy's logits, and do not play greedily.
+
+    Returns:
+        The mean winnings of a round, in units of the bet. In a game with a goal, the probability of
+        reaching it; an env's time limit is ignored, and the number says so when it is printed.
+
+    Example:
+        >>> round(bj.expected_return("twist", "stick-on-17"), 4)
+        -0.0234
+        >>> round(bj.expected_return("gambler", "stick-on-17"), 4)
+        0.4364
+    """
     matchup = as_matchup(rules, seat, opponent, dealer)
     graph = _graph(matchup)
     one_round = _round_process(graph, matchup.seat, matchup.rival)
-    listed, process = _whole_game(matchup.rules, graph, matchup.seat, one_round)
+    listed, process = _whole_game(matchup.rules, ObservationList.of(graph, matchup.seat), one_round)
     answers = tabulate(matchup.adapt(policy, stochastic), listed.observations, listed.masks)
     if answers.illegal.any() or answers.missing.any():
-        visits, _ = process.visits_and_gains(
-            answers.probabilities, process.values(answers.probabilities)
-        )
+        values: Any = process.values(answers.probabilities)
+        visits, _ = process.visits_and_gains(answers.probabilities, values)
         warn_of_replaced_moves(*(visits @ fault / visits.sum() for fault in answers[1:]))
     value = process.expected_return(answers.probabilities)
     if matchup.time_limit:
@@ -281,6 +373,7 @@ def expected_return(
 
 
 def _graph(matchup: Matchup) -> ObservedGraph:
+    """Return the graph of one round of the matchup, or refuse one that has no exact value."""
     if matchup.why_inexact:
         raise InputError(matchup.why_inexact)
     if matchup.rules.goal:
@@ -295,10 +388,9 @@ def against_the_script(graph: ObservedGraph, rules: Rules | None = None) -> Solu
 
 
 def _whole_game(
-    rules: Rules, graph: ObservedGraph, seat: Seat, one_round: DecisionProcess
+    rules: Rules, listed: ObservationList, one_round: DecisionProcess
 ) -> tuple[ObservationList | GoalObservations, Process]:
     """Return the observations of an episode, and the task of choosing an action for each."""
-    listed = ObservationList.of(graph, seat)
     if not rules.goal:
         return listed, one_round
     to_the_goal = GoalObservations(rules, listed)
@@ -306,8 +398,9 @@ def _whole_game(
 
 
 def _round_process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> DecisionProcess:
+    """Return one seat's task in a round, with the rival's policy fixed in the other seat."""
     own = graph.choices[seat]
-    fixed = np.eye(1, own.masks.shape[1])  # where nobody decides
+    fixed = np.eye(1, own.masks.shape[1])  # for the nodes where nobody decides
     labels = np.where(own.rows < 0, len(own.masks), own.rows)
     if rival is not None:
         other = graph.choices[other_seat(seat)]

@@ -1,4 +1,4 @@
-"""The transition table of a game whose observation is its whole state."""
+"""`P`: the transition table of a game in which the observation is the whole state."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,10 +45,10 @@ class Model(NamedTuple):
 def model_of(rules: Rules) -> Model:
     """Return the transitions of an episode in an endless shoe, and where it starts."""
     if rules.chips:
-        table = GoalTransitions(rules)
-        first = table.before_deal(rules.chips)
-        starts = [(1.0, first, 0.0, False)] if rules.bets else table.deal(first)
-        return Model(table, {state: probability for probability, state, _, _ in starts})
+        transitions = GoalTransitions(rules)
+        first = transitions.before_deal(rules.chips)
+        starts = [(1.0, first, 0.0, False)] if rules.bets else transitions.deal(first)
+        return Model(transitions, {state: probability for probability, state, _, _ in starts})
     return _round_model(rules, ends_at_deal=False)[0]
 
 
@@ -165,7 +165,7 @@ def _round_model(rules: Rules, ends_at_deal: bool) -> tuple[Model, dict[float, f
         for first in tree[start]
         for second in tree[first.to]
     ]
-    table: dict[State, Row] = {}
+    transitions: dict[State, Row] = {}
     starts: dict[State, float] = defaultdict(float)
     won_at_deal: dict[float, float] = defaultdict(float)
     for view in range(len(game.views)):
@@ -173,7 +173,7 @@ def _round_model(rules: Rules, ends_at_deal: bool) -> tuple[Model, dict[float, f
         for state, observation in seen.observations.items():
             branches = decisions[state]
             legal = {branch.action for branch in branches}
-            table[observation] = {
+            transitions[observation] = {
                 action: seen.outcomes(state, [b for b in branches if b.action == played])
                 for action in range(layout_of(rules).actions)
                 for played in [action if action in legal else STICK]
@@ -184,15 +184,16 @@ def _round_model(rules: Rules, ends_at_deal: bool) -> tuple[Model, dict[float, f
                     won_at_deal[game.won(opening, outcome)] += dealt * seen.odds[outcome]
             elif isinstance(opening, Decision) and opening in seen.observations:
                 starts[seen.observations[opening]] += dealt * seen.probability(opening)
-    return Model(table, dict(starts)), {won: p for won, p in won_at_deal.items() if p}
+    return Model(transitions, dict(starts)), {won: p for won, p in won_at_deal.items() if p}
 
 
 @lru_cache(maxsize=4)
 def blackjack_v1_model(rules: Rules) -> Model:
-    """States are (total, upcard, usable ace), without the twist count.
+    """Return the model with the states of `Blackjack-v1`: (total, upcard, usable ace).
 
-    That hides whether a soft 21 is a natural. Where it matters, `(21, upcard, 1)` is the natural
-    and a drawn soft 21 is listed as `(11, upcard, 1)`, which no hand can otherwise be.
+    Those states lack the twist count, so they hide whether a soft 21 is a natural. Where that
+    matters, `(21, upcard, 1)` is the natural, and a drawn soft 21 is listed as `(11, upcard, 1)`,
+    which no real hand can be.
     """
 
     def short(state: State) -> State:
@@ -201,18 +202,18 @@ def blackjack_v1_model(rules: Rules) -> Model:
         return 11 if drawn_soft_21 else total, upcard, usable_ace
 
     full, starts = model_of(rules)
-    table: dict[State, Row] = {}
+    transitions: dict[State, Row] = {}
     for state in sorted(full):  # the fewest twists first, far from the limit on them
         rows = full[state].items()
-        table.setdefault(
+        transitions.setdefault(
             short(state),
             {action: [(p, short(to), r, over) for p, to, r, over in row] for action, row in rows},
         )
-    return Model(table, {short(state): probability for state, probability in starts.items()})
+    return Model(transitions, {short(state): probability for state, probability in starts.items()})
 
 
 class _OneView:
-    """The round once the dealer's shown cards are known."""
+    """The transitions of a round, given the cards that the dealer shows."""
 
     def __init__(self, game: ScriptedRound, view: int, decisions: Iterable[Decision]) -> None:
         self._game = game
@@ -226,6 +227,7 @@ class _OneView:
                 self.observations[state] = tuple(int(fields[name]) for name in names)
 
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
+        """Return the transitions of one action, from the branches that it opens."""
         here, whole = self.observations[state], self.probability(state)
         side_bet = sum(
             self.odds[outcome] / whole * self._game.won(branch.to, outcome)
@@ -250,4 +252,5 @@ class _OneView:
         ]
 
     def probability(self, state: Decision) -> float:
+        """Return the probability of this view and of what the state knows about the dealer."""
         return sum(self.odds[outcome] for outcome in state.outcomes)

@@ -1,4 +1,4 @@
-"""`equilibrium` and `exploitability`."""
+"""The game in which the dealer is an agent too: its equilibrium, and a policy's exploitability."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,31 +17,61 @@ from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules
 from blackjack_env.solver.solution import Solution, expected_return, solve
 
-MAX_GAP = 1e-8  # between the two best replies; the game's value lies in it
+MAX_GAP = 1e-8  # allowed between the returns of the two best replies, which bound the value
 _ROUNDING = 1e-9  # probabilities below this are the linear program's noise
 _TREMBLE = 1e-6
 
 
 @dataclass(frozen=True)
 class Equilibrium:
-    """A policy for each seat, such that neither seat gains by changing its own."""
+    """A policy for each seat, such that neither seat gains by changing its own.
+
+    Attributes:
+        value: The player's expected return in a round. The dealer's is its negative.
+        player: The player's policy, which gives each action's probability.
+        dealer: The dealer's policy, in the same form.
+    """
 
     value: float
-    """The player's return in a round. The dealer's is its negative."""
     player: AdaptedPolicy
     dealer: AdaptedPolicy
 
 
 def equilibrium(rules: MatchupLike = "twist") -> Equilibrium:
-    """The Nash equilibrium of a game in which the dealer decides too, exact to 1e-8."""
+    """Find the Nash equilibrium of a game in which the dealer is an agent too.
+
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. The dealer must take
+            turns, and the shoe must be endless.
+
+    Returns:
+        An `Equilibrium`, whose value is exact to 1e-8.
+
+    Example:
+        >>> from blackjack_env.solver import equilibrium
+        >>> round(equilibrium("twist").value, 4)
+        -0.0025
+    """
     return _equilibrium(_solvable(as_matchup(rules).rules))
 
 
 def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -> float:
-    """What a rival who knows the policy takes from it in a round, beyond the game's value.
+    """Return how much a rival who knows a policy can win from it, beyond the value of the game.
 
-    For a pair it is the mean of the two sides', which is half the sum of what the two best replies
-    gain. It is 0 at an equilibrium. Given an env, the policies are shown its encoding.
+    Args:
+        rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. Given an env, the
+            policies are shown its observations.
+        player: The player's policy, in any form.
+        dealer: The dealer's policy, in any form. Give either policy, or both.
+
+    Returns:
+        The loss in a round, which is 0 at an equilibrium. For two policies, the mean of their two
+        losses.
+
+    Example:
+        >>> from blackjack_env.solver import exploitability
+        >>> round(exploitability("twist", player="stick-on-17"), 4)
+        0.0282
     """
     matchup = as_matchup(rules)
     _solvable(matchup.rules)
@@ -56,7 +86,7 @@ def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -
 
 
 def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
-    """The return of a policy in this seat against the best reply to it."""
+    """Return what a policy in this seat wins against the best reply to it."""
     rules, layout = matchup.rules, layout_of(matchup.rules, seat)
     policy = adapt(policy, matchup.duel_interface(seat))
     observations, masks = duel_observations(rules, seat)
@@ -93,7 +123,11 @@ def _equilibrium(rules: Rules) -> Equilibrium:
 
 
 def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPolicy:
-    """Where its plan all but never goes, a seat plays its best reply to a rival who may slip."""
+    """Return one seat's equilibrium policy, given both seats' visits to each action.
+
+    The equilibrium says nothing about observations that it all but never reaches. There the seat
+    plays its best reply to a rival who now and then makes a random move.
+    """
     other = other_seat(seat)
     seen, legal = duel_observations(rules, other)
     slips = _shares((_probabilities(visits[other]) + _TREMBLE) * legal)
@@ -106,12 +140,13 @@ def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPoli
 
 
 def _probabilities(visits: Floats) -> Floats:
-    """Each action's share of the visits to its observation; all 0 where there are none."""
+    """Return each action's share of the visits to its observation, or zeros if there are none."""
     shares = _shares(visits.clip(0))
     return _shares(shares * (shares > _ROUNDING))
 
 
 def _shares(amounts: Floats) -> Floats:
+    """Divide each row by its sum, unless that is 0."""
     sums = amounts.sum(axis=1, keepdims=True)
     return amounts / np.where(sums, sums, 1)
 
@@ -122,7 +157,7 @@ def _best_reply(rules: Rules, seat: Seat, rival: Policy) -> Solution:
 
 @lru_cache(maxsize=256)
 def why_no_equilibrium(rules: Rules) -> str | None:
-    """The reason that `equilibrium` and `exploitability` refuse these rules, if they do."""
+    """Return the reason why `equilibrium` and `exploitability` refuse these rules, or None."""
     if rules.goal:
         return (
             f"{rules} is played to a goal against the scripted dealer, so there is no equilibrium "
@@ -148,11 +183,12 @@ def why_no_equilibrium(rules: Rules) -> str | None:
 
 
 def forgets(graph: ObservedGraph, seat: Seat) -> bool:
-    """Whether remembering its earlier observations would tell this seat anything of use.
+    """Return True if remembering its earlier observations would help this seat.
 
-    It would not if its own earlier choices scale the reach of all the states behind an
-    observation by one factor, whatever the rival does. That is an identity between polynomials
-    in the probabilities of the actions, so it is enough to try it at random ones.
+    Several states can lie behind one observation. Memory is of no help if the seat's own earlier
+    choices scale the probabilities of all those states by the same factor, whatever the rival does.
+    That condition is an identity between polynomials in the action probabilities, so it is enough
+    to test it at random probabilities.
     """
     rows = graph.choices[seat].rows
     deciding = rows >= 0
@@ -168,7 +204,7 @@ def forgets(graph: ObservedGraph, seat: Seat) -> bool:
 
 
 def _reach(graph: ObservedGraph, *choosing: Seat) -> Floats:
-    """The reach of each state if these seats act at random and the other's all weigh 1."""
+    """Return each state's weight if these seats act at random, and any other takes every action."""
     labels, policy = np.zeros(graph.start.shape, int), np.ones((1, 2))
     for seat in choosing:
         choices = graph.choices[seat]
@@ -180,5 +216,5 @@ def _reach(graph: ObservedGraph, *choosing: Seat) -> Floats:
 
 def _what_is_forgotten(rules: Rules) -> str:
     if rules.dealer_shows == "both":
-        return "which two cards he showed the player. Set dealer_shows to first or none."
+        return "which two cards it showed the player. Set dealer_shows to first or none."
     return "that the player stuck at once, and so holds 21. Set twist_on_21 to drawn or always."

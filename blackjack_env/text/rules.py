@@ -1,4 +1,4 @@
-"""A rule set in a few sentences."""
+"""Describes a rule set in a few sentences."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,7 +9,7 @@ from blackjack_env.text import words
 
 
 def describe(rules: Rules, seat: Seat = "player", dealer: str | None = None) -> str:
-    """For whoever has `seat`. `dealer` names the agent in the dealer's chair, if there is one."""
+    """Return the rules in words, addressed to `seat`. `dealer` names an agent who deals, if any."""
     if seat == "dealer":
         aim = "You are the dealer. Get closer to 21 than the player, without going over."
         return " ".join([aim, _shoe(rules), *_dealing(rules), *_payouts(rules)])
@@ -19,7 +19,7 @@ def describe(rules: Rules, seat: Seat = "player", dealer: str | None = None) -> 
 
 
 def fine_print(rules: Rules) -> str:
-    """What `describe` leaves to a player's knowledge of the game, or to the moves on offer."""
+    """Return the rules that `describe` leaves out because a blackjack player would know them."""
     low, high = DEALER_HIGH_ACE_TOTALS
     splits = rules.max_hands > 1
     sentences = {

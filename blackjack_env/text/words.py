@@ -44,11 +44,13 @@ _CASINO_WORDS = {
 
 
 def listed(items: Iterable[str], last_joint: str = "and") -> str:
+    """Join items as in a sentence: `a, b and c`."""
     *first, last = items
     return f"{', '.join(first)} {last_joint} {last}" if first else last
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun: `1 deck` or `6 decks`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -57,12 +59,12 @@ def times(number: int) -> str:
 
 
 def cards(held: Iterable[Card | None]) -> str:
-    """`an Eight of Clubs and a Four of Spades`. Those that lie face down are left out."""
+    """Name the cards that lie face up: `an Eight of Clubs and a Four of Spades`."""
     return listed(f"{a_rank(card.rank)} of {_SUITS[card.suit]}" for card in held if card)
 
 
 def total(hand: HandView) -> str:
-    """`16`, `soft 17` or `24, bust`; `6 or 16` while an ace waits to be declared."""
+    """Describe a total: `16`, `soft 17`, `24, bust`, or `6 or 16` before an ace is declared."""
     if hand.total is None:
         return ""
     if hand.ace_undeclared:
@@ -73,13 +75,14 @@ def total(hand: HandView) -> str:
 
 
 def action(question: int, number: int, rules: Rules) -> str:
+    """Return the name of an action, given the question that it answers."""
     if question == BET and rules.bets:
         return f"bet {rules.bets[number]}"
     return _ANSWERS.get(question, ACTION_NAMES)[number]
 
 
 def action_names(question: int, rules: Rules) -> dict[str, int]:
-    """Every name of each answer to a question, and its action."""
+    """Return every name by which an answer to this question may be given, with its action."""
     if question == BET:
         short = {str(bet): number for number, bet in enumerate(rules.bets or ())}
     else:
@@ -88,12 +91,12 @@ def action_names(question: int, rules: Rules) -> dict[str, int]:
 
 
 def in_casino_words(text: str) -> str:
-    """With "hit" and "stand" for "twist" and "stick"."""
+    """Return the text with "hit" and "stand" in place of "twist" and "stick"."""
     return re.sub("|".join(map(re.escape, _CASINO_WORDS)), lambda it: _CASINO_WORDS[it[0]], text)
 
 
 def situation(observation: NDArray[np.int64], rules: Rules, seat: Seat = "player") -> str:
-    """What a decision rested on: `hard 16 against a Ten, after 1 twist`."""
+    """Describe an observation: `hard 16 against a Ten, after 1 twist`."""
     seen = dict(zip(layout_of(rules, seat).fields, observation.tolist(), strict=True))
     if seen.get("question") == INSURE:
         return "insurance"
@@ -122,7 +125,7 @@ def chips_and_bet(seen: Mapping[str, int], rules: Rules) -> str:
 
 
 def own_hand(seen: Mapping[str, int]) -> str:
-    """From an observation: `hard 16`, `a pair of Eights`, or `6 or 16` with an open ace."""
+    """Describe the hand in an observation: `hard 16`, `a pair of Eights` or `6 or 16`."""
     if seen.get("question") == ACE_VALUE:
         return f"{seen['hand_value']} or {seen['hand_value'] + 10}"
     if seen.get("pair"):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from blackjack_env import InputError, Rules, simulate
 from blackjack_env.compiled import jit
-from blackjack_env.engine.rule_record import compile_rules
+from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.engine.table.table import Table
 from blackjack_env.env import BlackjackEnv

@@ -1,1 +1,1 @@
-"""One table of the engine, from Python: stepping it, choosing its cards, and what it shows."""
+"""One table of the engine, used from Python: playing at it, and showing what lies on it."""

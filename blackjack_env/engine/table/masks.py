@@ -1,12 +1,12 @@
-"""The mask that the engine gives with an observation."""
+"""Works out from an observation which actions are legal."""
 
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.players import has_room
-from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.layout import BET, PLAY, Seat, layout_of
 from blackjack_env.rules import Rules
 
@@ -14,7 +14,7 @@ _SHOWN_MOVES = ("can_twist", "can_double", "pair", "can_surrender")  # actions 1
 
 
 def masks_of(rules: Rules, observations: ArrayLike, seat: Seat = "player") -> NDArray[np.bool_]:
-    """Which actions are legal at one integer observation, or at each of a batch."""
+    """Return the engine's mask for one integer observation, or for each of a batch."""
     layout = layout_of(rules, seat)
     field = partial(layout.column, np.asarray(observations))
     total, cards, question = field("hand_value"), field("twist_count") + 2, field("question")

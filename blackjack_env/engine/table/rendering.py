@@ -24,7 +24,7 @@ def checked_render_mode(mode: str | None) -> str | None:
 
 
 def render(view: TableView, mode: str | None) -> str | NDArray[np.uint8] | None:
-    """What Gymnasium's `render` gives in this mode."""
+    """Return what Gymnasium's `render` gives in this mode."""
     if mode == "human":
         print(as_text(view))
     elif mode == "ansi":

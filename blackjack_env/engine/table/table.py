@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import Kernel
 from blackjack_env.compiled.records import Records
 from blackjack_env.engine import observing, rounds, starts
+from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.records import (
     DEAL,
     DEALER_ASKED,
@@ -20,7 +21,6 @@ from blackjack_env.engine.records import (
     new_tables,
     table_seeds,
 )
-from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.engine.shoe import true_count
 from blackjack_env.engine.starts import stack
 from blackjack_env.engine.table.view import Count, TableView, view_of
@@ -45,10 +45,11 @@ _OPEN_ROUND = -1  # in place of an action
 
 
 class Table:
-    """Up to seven seats, numbered from 0, and the dealer, whose number is `DEALER`.
+    """A table with up to seven seats, numbered from 0, and a dealer whose number is `DEALER`.
 
-    With `dealer_decides` he is asked for his moves like anyone else. With `ends_at_deal`, a round
-    that is decided at the deal ends there, without the one step that an episode needs.
+    With `dealer_decides`, the dealer is asked for its moves like anyone else. With `ends_at_deal`,
+    a round that is decided at the deal ends there, without the one step that an env's episode
+    needs.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class Table:
         self._state["needs_reset"] = True
 
     def mix(self) -> None:
-        """Put the cards still in the shoe in a new order that no earlier `copy` shares."""
+        """Give the cards still in the shoe a new order, which no earlier `copy` shares."""
         draws = self._state["shoe"]["draws"]
         draws[:] = table_seeds(np.random.default_rng(draws), 1)
 
@@ -103,7 +104,7 @@ class Table:
         starts.deal_to(start, self.rules, np.empty(0), self._state, [0])
 
     def act(self, action: int) -> bool:
-        """Decide for whoever is on turn. An illegal action is played as 0 and returns False."""
+        """Decide for whoever is on turn. An illegal action is played as 0, and returns False."""
         if self.turn is None:
             raise InputError("The round is over. Open another first.")
         action = checked_action(action, layout_of(self.rules).actions)
@@ -125,6 +126,7 @@ class Table:
 
     @property
     def shuffle_due(self) -> bool:
+        """True if the episode is over, so that the next round starts a new one."""
         return bool(self._state[0].needs_reset)
 
     @property
@@ -146,13 +148,13 @@ class Table:
 
     @property
     def cards_left(self) -> int | None:
-        """The cards still in the shoe; None if it is endless."""
+        """The number of cards still in the shoe, or None if it is endless."""
         decks = self.rules.decks
         return decks and 52 * decks - int(self._state[0].dealt)
 
     @property
     def count(self) -> Count | None:
-        """Of a lasting shoe, whatever the observation shows of it."""
+        """The Hi-Lo count of a lasting shoe, whether or not it is observed; otherwise None."""
         shoe = self._state[0].shoe
         running, true = int(shoe.running_count), int(true_count(shoe))
         return Count(running, true) if self.rules.penetration else None
@@ -165,7 +167,10 @@ class Table:
         return tuple(self._state["shoe"]["unseen"][0, 1:].tolist())
 
     def stake_after(self, action: int) -> float:
-        """All that the seat on turn has down after a legal action; 0 if that adds nothing."""
+        """Return all that the seat on turn would have at stake after this legal action.
+
+        It is 0 for an action that stakes nothing more.
+        """
         seat, question = self._state[0].seats[self.turn], self.question
         if question == BET and self.rules.bets:
             return self.rules.bets[action]
@@ -177,7 +182,7 @@ class Table:
     def observe(
         self, seat: int = 0, counting: str | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """That seat's observation and mask, as they would be under another `counting` if given."""
+        """Return a seat's observation and mask, under another `counting` if one is given."""
         rules = self.rules.replace(counting=counting) if counting else self.rules
         layout = layout_of(rules, "dealer" if seat == DEALER else "player")
         observation, mask = np.empty(len(layout.fields), np.int64), np.empty(layout.actions, bool)
@@ -186,13 +191,14 @@ class Table:
         return observation, mask
 
     def view(self, viewer: int = 0) -> TableView:
+        """Return what lies on the table, as the players see it or as `DEALER` does."""
         return view_of(self._state[0], self.rules, viewer)
 
     def copy(self) -> Self:
-        """A table that would deal the same cards, and goes its own way from here."""
-        twin = copy.copy(self)
-        twin._state = self._state.copy()
-        return twin
+        """Return an independent table that would deal the same cards."""
+        duplicate = copy.copy(self)
+        duplicate._state = self._state.copy()
+        return duplicate
 
 
 def _checked_players(rules: Rules, players: int) -> int:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from blackjack_env.compiled.records import Record
 from blackjack_env.engine import payout
+from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.dealer import peeked_a_natural
 from blackjack_env.engine.payout import OUTCOMES, Outcome
 from blackjack_env.engine.records import OVER
-from blackjack_env.engine.rule_record import compile_rules
 from blackjack_env.layout import ACE_VALUE, BET, DEALER
 from blackjack_env.rules import Rules
 
@@ -79,9 +79,9 @@ class TableView:
 
 
 def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
-    """A full table as the players see it, or as the dealer does.
+    """Return a full table as the players see it, or as the dealer does if `viewer` is `DEALER`.
 
-    While bets are taken, the last round of the shoe is still lying there, face up.
+    While bets are being taken, the cards of the previous round are still on the table, face up.
     """
     compiled, dealer = compile_rules(rules)[0], table.dealer
     settled = table.phase == OVER or table.seats[0].question == BET

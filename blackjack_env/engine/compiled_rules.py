@@ -1,16 +1,18 @@
-"""`Rules` as the record of plain numbers that the engine reads."""
+"""Converts `Rules`, and a rival's policy, to the arrays of plain numbers that kernels read."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blackjack_env.arrays import Floats, Observations
 from blackjack_env.compiled.records import Records, record
-from blackjack_env.engine.payout import pay_table
-from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of
+from blackjack_env.engine.payout import payouts
+from blackjack_env.engine.records import LEAN_TABLE, new_tables
+from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of, other_seat
 from blackjack_env.rules import DOUBLING_TOTALS, MAX_BETS, MOST_TWISTS, Rules
 
 # Where each field stands in a seat's observation, or -1; and the weights of the observation's key.
@@ -19,9 +21,9 @@ _COLUMNS = record(**dict.fromkeys(FIELDS, "i8"), strides=("i8", len(FIELDS)))
 
 @lru_cache(maxsize=256)
 def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
-    """`Rules`, and the seat that the learner takes, as an array of one record of plain numbers.
+    """Return the rules and the learner's seat as an array that holds one record.
 
-    A rule that is a number or a switch keeps its name, with 0 for None.
+    A rule that is a number or a switch keeps its name, with 0 in place of None.
     """
     cards = 52 * (rules.decks or 1)
     bets = rules.bets or ()
@@ -49,7 +51,7 @@ def compile_rules(rules: Rules, seat: Seat = "player") -> Records:
         "player_naturals": rules.naturals in ("player", "both"),
         "dealer_naturals": rules.naturals == "both",
         "natural_bonus": rules.naturals == "bonus",
-        "pays": pay_table(rules),
+        "pays": payouts(rules),
         "cards_shown": ("none", "first", "both").index(rules.dealer_shows),
         "double_from": DOUBLING_TOTALS[rules.double_on][0],
         "double_to": DOUBLING_TOTALS[rules.double_on][1],
@@ -70,3 +72,24 @@ def _columns(layout: Layout) -> Records:
 
 def _padded(numbers: Sequence[int], length: int) -> NDArray[np.int64]:
     return np.array([*numbers, *[0] * (length - len(numbers))], np.int64)
+
+
+class CompiledMatchup:
+    """The rules, the learner's seat and any rival's policy, ready for the kernels."""
+
+    def __init__(self, rules: Rules, seat: Seat, rival: tuple[Observations, Floats] | None) -> None:
+        self.rules, self.layout = rules, layout_of(rules, seat)
+        self.compiled_rules = compile_rules(rules, seat)
+        self.rival = np.empty(0)
+        if rival:
+            self.rival = _twist_probabilities(layout_of(rules, other_seat(seat)), *rival)
+
+    def tables(self, seeds: NDArray[np.uint64], dtype: np.dtype[Any] = LEAN_TABLE) -> Records:
+        return new_tables(seeds, dtype, dealer_decides=len(self.rival) > 0)
+
+
+def _twist_probabilities(layout: Layout, observations: Observations, policy: Floats) -> Floats:
+    """Return the rival's probability of action 1, indexed by the key of its observation."""
+    probabilities = np.zeros(prod(layout.sizes))
+    probabilities[observations @ layout.strides] = policy[:, 1]
+    return probabilities
