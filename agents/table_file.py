@@ -16,7 +16,7 @@ PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused, with the line that converts th
 TABLE_SUFFIXES = (".npy", ".npz", ".json", *PICKLE_SUFFIXES)
 MAX_TABLE_BYTES = 200_000_000
 _CONVERT = (
-    "it is a pickle, which can run any code. Where you trust it, load it as q and convert it: "
+    "it is a pickle, which can run any code. If you trust it, load it as q and convert it: "
     'json.dump({str(k): np.asarray(v).tolist() for k, v in q.items()}, open("q.json", "w")), '
     'or for an array np.save("q.npy", q).'
 )
@@ -28,6 +28,12 @@ def read_table(path: Path) -> Any:
         raise InputError(f"There is no table file {path}.")
     try:
         return _read(path)
+    except json.JSONDecodeError as error:
+        found = error.doc[error.pos :].partition("\n")[0][:20]
+        raise InputError(
+            f"Cannot read {path}: it is not valid JSON at line {error.lineno}, where it has "
+            f"{found!r}. JSON has no comments, and no comma after a last item. Use json.dump."
+        ) from None
     except (BadZipFile, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: it is damaged ({error}). Save it again.") from None
     except Exception as error:  # json, zipfile and NumPy each have several of their own
@@ -72,6 +78,7 @@ def _require_numpy_file(path: Path) -> None:
 
 
 def _keyed(pairs: list[tuple[str, Any]]) -> dict[Any, Any]:
+    """Return the pairs of a JSON object as a dict, with each key read as an observation."""
     table = {parse_key(printed): value for printed, value in pairs}
     for entry in table.values():
         np.array(entry)  # refuses a ragged list

@@ -176,7 +176,7 @@ class Contest:
         return simulate(self.matchup.native, policy, _TRIAL_ROUNDS_IN_ORDER, 0).sampled
 
     def _submit(self, candidate: Candidate) -> None:
-        submission = Submission.at(Path(candidate.source))
+        submission: Submission = candidate.source
         if submission.runs_code:
             self.programs[candidate] = submission
         else:
@@ -208,11 +208,11 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
     by_matchup: dict[Matchup, Contest] = {}
     failures, others = [], []
     for candidate in candidates or runs_under(RUNS):
-        was_run = candidate.attempt(partial(_enter_if_run, candidate, by_matchup, options))
-        if isinstance(was_run, Failure):
-            failures.append(was_run)
-        elif not was_run:
-            others.append(candidate)
+        other = candidate.attempt(partial(_open, candidate, by_matchup, options))
+        if isinstance(other, Failure):
+            failures.append(other)
+        elif other:
+            others.append(other)
     contests = list(by_matchup.values())
     has_class = any(it.origin is Origin.SUBMITTED for it in others)
     # A run that a student handed in must not choose the game or the env for the class.
@@ -232,20 +232,24 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
     return contests
 
 
-def _enter_if_run(
+def _open(
     candidate: Candidate, by_matchup: dict[Matchup, Contest], options: Options
-) -> bool:
-    """Enter a run in the contest for its own game. Return False if the candidate is no run."""
-    may_be_run = candidate.origin is not Origin.SUBMITTED and not candidate.is_human
-    if not (may_be_run and (run := options.request.run_of(candidate.source))):
-        return False
+) -> Candidate | None:
+    """Enter a run in the contest for its own game. Return any other candidate, to enter later.
+
+    A submission's path is replaced by the `Submission` that is found there.
+    """
+    if candidate.origin is Origin.SUBMITTED:
+        return replace(candidate, source=Submission.at(candidate.source))
+    if candidate.is_human or not (run := options.request.run_of(candidate.source)):
+        return candidate
     matchup = options.request.matchup(run)
     contest = by_matchup.get(matchup.native) or _contest(matchup, options)
     contest.enter(candidate, run)
     by_matchup[matchup.native] = contest
     if contest.matchup != matchup:
         contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
-    return True
+    return None
 
 
 def _contest(matchup: Matchup, options: Options) -> Contest:

@@ -1,6 +1,7 @@
 """Ranks policies: exactly where that is possible, and by simulation on the same deals."""
 
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -128,7 +129,10 @@ def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
 
 def _named(policies: Any) -> list[tuple[str, Source]]:
     """Pair each policy with its name. A Q-table or a network is one policy, though iterable."""
-    if isinstance(policies, Mapping) and all(isinstance(name, str) for name in policies):
+    # The keys of a Q-table that was read from JSON are strings too, such as "(16, 10, 0)".
+    if isinstance(policies, Mapping) and all(
+        isinstance(name, str) and not re.fullmatch(r"[(\[].*,.*[)\]]", name) for name in policies
+    ):
         return list(policies.items())
     single = isinstance(policies, str | Mapping) or callable(policies) or hasattr(policies, "shape")
     sources = policies if isinstance(policies, Iterable) and not single else [policies]
@@ -231,7 +235,9 @@ def _with_seed_groups(
     self_play = all(len(run.config.seats) > 1 for run in runs if run)
     if self_play and all(row.exploitability is not None for row in rows):
         metric = "exploitability"
-    groups = seed_groups(runs, metric, [getattr(row, metric) for row in rows])
+    values = [getattr(row, metric) for row in rows]  # a run that never bets has no SCORE
+    scored = [None if value is None else run for run, value in zip(runs, values, strict=True)]
+    groups = seed_groups(scored, metric, values)
     notes_on = defaultdict(list)
     for note, noted in notes.items():
         for run in noted:

@@ -145,6 +145,7 @@ def test_subfolders_tables_and_charts_are_submissions():
 def test_a_file_that_cannot_be_read_gets_a_row_that_names_the_cause():
     hand_in({"good.json": TABLE, "text.npy": "0 1 1 0", "huge.json": '{"(1e999, 1, 0)": 0}'})
     hand_in({"photo.png": "", "work.ipynb": "{}", "nested.json": "[" * 10**5, "torn.zip": "PK"})
+    hand_in({"fenced.json": f"```json\n{TABLE}\n```"})
     hand_in({"../folder/policy.py": GOOD})
     shutil.make_archive("class/zipped", "zip", "folder")
     np.savez_compressed("class/torn.npz", np.random.default_rng(0).integers(2, size=(32, 11, 2)))
@@ -156,6 +157,7 @@ def test_a_file_that_cannot_be_read_gets_a_row_that_names_the_cause():
     causes = {
         "text.npy": "not in NumPy's format",
         "huge.json": "'(1e999, 1, 0)' is not an observation",
+        "fenced.json": "not valid JSON at line 1, where it has '```json'",
         "photo.png": "is a picture",
         "work.ipynb": "is a notebook",
         "nested.json": "recursion",
@@ -282,6 +284,15 @@ def test_runs_in_a_class_get_rows_and_do_not_choose_its_game(add_run):
     }
     Path("class/__late.py").unlink()
     assert "does not fit" in marks("vegas")["bo"].error
+
+
+def test_a_picture_beside_runs_gets_a_row_and_adds_no_game(add_run):
+    add_run("classic")
+    Path("runs/curves.png").touch()
+    board = leaderboard(["runs", "optimal"], rounds=10)
+    assert [(row.rules, bool(row.error)) for row in board] == [
+        ("twist-classic", failed) for failed in (False, False, True)
+    ]
 
 
 def test_a_submission_over_the_limit_is_not_copied():

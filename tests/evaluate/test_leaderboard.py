@@ -263,6 +263,10 @@ def test_python_takes_names_paths_and_callables(add_run):
     assert named["mine"].expected_return == exactly(-0.0758516600)
     scripted = load_policy("mimic-dealer", seat="dealer")
     assert leaderboard("optimal", dealer=scripted, rounds=100)["optimal"].regret == exactly(0)
+    from_json = {str(it): int(it[0] < 17) for it in np.ndindex(22, 11, 2)}
+    assert leaderboard(from_json, "Blackjack-v1", rounds=10)["table"].regret == exactly(
+        0.0327385546
+    )
     with pytest.raises(InputError, match="table: An observation here is"):
         leaderboard([np.zeros(3)])
 
