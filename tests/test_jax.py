@@ -1,7 +1,9 @@
 """The JAX env, held to the engine and the solver. `make test-jax` runs these tests."""
 
 import copy
+import importlib
 import pickle
+import sys
 from functools import partial
 
 import numpy as np
@@ -235,9 +237,20 @@ def stick_on_17_logits(obs):
         lambda obs: jax.nn.softmax(stick_on_17_logits(obs)),
         lambda obs: (stick_on_17_logits(obs), obs[..., 0] / 21),
         lambda obs: obs[0] < 17,
+        lambda batch: stick_on_17_logits(batch).argmax(axis=1),
+        lambda *arguments: stick_on_17_logits(*arguments),
         lambda batch, masks: jnp.where(masks, stick_on_17_logits(batch), -jnp.inf),
     ],
-    ids=["one", "batch", "probabilities", "with a value", "action", "masked"],
+    ids=[
+        "one",
+        "batch",
+        "probabilities",
+        "with a value",
+        "action",
+        "actions",
+        "any arguments",
+        "masked",
+    ],
 )
 @pytest.mark.parametrize("stochastic", [False, True])
 def test_the_solver_scores_a_jitted_function(policy, stochastic):
@@ -268,16 +281,19 @@ def test_rejax_learns_to_play():
     """rejax 0.1.3 expects the five results that `step` had before gymnax 1."""
     import rejax
 
+    class OneDoneFlag(gymnax.wrappers.LegacyStepAPIWrapper):
+        def __deepcopy__(self, memo):
+            return self
+
     env, params = make("twist", "one-hot")
     settings = {"total_timesteps": 2**16, "eval_freq": 2**16, "num_envs": 64, "num_steps": 16}
     settings |= {"num_epochs": 2, "num_minibatches": 2, "learning_rate": 0.003, "gamma": 1.0}
-    ppo = rejax.PPO.create(env=env, env_params=params, **settings)
-    ppo = ppo.replace(env=gymnax.wrappers.LegacyStepAPIWrapper(env), eval_callback=lambda *_: ())
+    ppo = rejax.PPO.create(env=OneDoneFlag(env), env_params=params, **settings)
     state, _ = jax.jit(ppo.train)(jax.random.key(0))
     actor = jax.jit(
         lambda batch: ppo.actor.apply(state.actor_ts.params, batch, method="_action_dist").logits
     )
-    solution = bj.solve(ppo.env)
+    solution = bj.solve(env)
     simple = min(solution.assess(f"stick-on-{total}").regret for total in range(12, 19))
     assert 0 <= solution.assess(actor).regret < simple
 
@@ -289,3 +305,10 @@ def test_the_example_beats_the_best_simple_rule_on_every_seed():
     simple = min(solution.assess(f"stick-on-{total}").regret for total in range(12, 19))
     first, second = main(steps=400_000, seeds=2)
     assert first != second and 0 <= min(first, second) <= max(first, second) < simple
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gymnax", None)
+    monkeypatch.delitem(sys.modules, "blackjack_env.jax")
+    with pytest.raises(bj.InputError, match=r"pip install .*\[jax\]"):
+        importlib.import_module("blackjack_env.jax")

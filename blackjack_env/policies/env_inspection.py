@@ -15,13 +15,16 @@ from blackjack_env.rules import Rules
 _BLACKJACK_V1 = ({"gymnasium.envs.toy_text.blackjack"}, {"blackjack_env.envs.blackjack_v1"})
 _ID = re.compile(r"([\w.]{2,}:)?(\w+/)?[\w-]+-v\d+", re.IGNORECASE)
 _OPTIONS = ((False, False), (False, True), (True, False))
-_LIBRARIES = ("gymnasium", "stable_baselines3", "sb3_contrib")
+_LIBRARIES = ("gymnasium", "gymnax", "stable_baselines3", "sb3_contrib")
+_METHODS_THAT_PLAY = ("reset", "step", "_get_obs", "reset_env", "step_env", "get_obs")
+_GYMNAX_BASE = "gymnax.environments.environment"  # its methods only call those of a subclass
 # These wrappers change no observation, action, mask or reward. Any other wrapper can promise the
 # same by setting `only_watches = True`.
 WATCHERS = {
     *("DictInfoToList", "HumanRendering", "OrderEnforcing", "PassiveEnvChecker"),
     *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
     *("Monitor", "VecCheckNan", "VecMonitor", "VecVideoRecorder"),
+    *("FlattenObservationWrapper", "LegacyStepAPIWrapper", "LogWrapper"),  # gymnax's
 }
 _NORMALIZE = "NormalizeObservation"
 _LONGEST_ROUND = 100  # in steps, so that a longer TimeLimit cuts none short
@@ -76,6 +79,8 @@ def sub_envs_of(env: Any) -> list[list[Any]]:
         inner = sub_envs_of(env.env)
     elif hasattr(env, "venv"):
         inner = sub_envs_of(env.venv)
+    elif name and "_env" in vars(env):  # a wrapper of gymnax
+        inner = sub_envs_of(env._env)
     else:
         return [[getattr(env, "tables", env)]]  # our VecEnv keeps its vector env there
     watches = name in WATCHERS or getattr(type(env), "only_watches", False)
@@ -142,7 +147,7 @@ def _local_copies(envs: Any) -> list[Any]:
 
 
 def library_class(thing: Any) -> str | None:
-    """Return the name of its class, if Gymnasium or Stable-Baselines3 defines that very class."""
+    """Return the name of its class, if one of `_LIBRARIES` defines that very class."""
     kind = thing if isinstance(thing, type) else type(thing)
     return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else None
 
@@ -169,8 +174,8 @@ def interface_of(core: Any, wrappers: list[Any]) -> Interface:
 
 def _interface_of_core(env: Any) -> Interface:
     # A subclass that overrides these may play by other rules.
-    methods = (getattr(type(env), name, None) for name in ("reset", "step", "_get_obs"))
-    modules = {method.__module__ for method in methods if method}
+    methods = (getattr(type(env), name, None) for name in _METHODS_THAT_PLAY)
+    modules = {method.__module__ for method in methods if method} - {_GYMNAX_BASE}
     if modules in _BLACKJACK_V1:
         return Interface(blackjack_v1_rules(env.natural, env.sab), encoding="blackjack-v1")
     if all(name.startswith("blackjack_env.") for name in modules) and hasattr(env, "matchup"):

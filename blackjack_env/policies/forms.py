@@ -13,7 +13,7 @@ from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import GREEDY
 from blackjack_env.policies.functions import PerObservation, takes_masks
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module
+from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module, uses_jax
 from blackjack_env.policies.protocols import USE_LOAD_POLICY, PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 from blackjack_env.sb3 import models as sb3
@@ -170,7 +170,7 @@ def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolic
     if isinstance(thing, PerObservation):
         thing = replace(thing, interface=interface)
     network = Network(thing, interface) if is_module(thing) else None
-    if stochastic and not network:
+    if not network and (stochastic or uses_jax(thing, interface)):
         network = _as_network_of_logits(thing, interface)
     if network:
         played = NetworkAsPolicy(network, stochastic)
@@ -184,7 +184,7 @@ def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolic
 
 
 def _as_network_of_logits(function: Any, interface: Interface) -> Network | None:
-    """Return None for a function that has no logits to sample, or that cannot be called at all."""
+    """Return None for a function that cannot be called, or that chooses actions one at a time."""
     if interface.shows_text or hasattr(function, "lacks"):
         return None
     try:
@@ -193,7 +193,7 @@ def _as_network_of_logits(function: Any, interface: Interface) -> Network | None
         if error.__cause__:  # it raised, and will get better advice as a plain function
             return None
         raise
-    return None if network.gives_actions else network
+    return None if network.gives_actions and not network.takes_batches else network
 
 
 def _is_table(thing: Any) -> bool:

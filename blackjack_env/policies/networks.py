@@ -79,7 +79,13 @@ class Network:
             self._takes_masks = takes_masks(source.forward, fix="torch.nn.Sequential(net)")
         else:
             self._takes_masks = takes_masks(source)
-        self._call = self._find_call(shown, masks)
+        try:
+            self._call = self._find_call(shown, masks)
+        except PolicyError:
+            if is_module(source) or self._takes_masks == takes_masks(source, if_any_number=False):
+                raise
+            self._takes_masks = False  # it has `*args`, as Flax's `apply` does
+            self._call = self._find_call(shown, masks)
         outputs = self.outputs(shown, masks)
         # A softmax adds up to 1 on every input, which one row of values may do by coincidence.
         self.gives_probabilities = outputs.ndim == 2 and bool(are_probabilities(outputs).all())
@@ -311,6 +317,18 @@ class _Unreadable(PolicyError):
 
 def is_module(thing: Any) -> bool:
     return "torch" in sys.modules and isinstance(thing, sys.modules["torch"].nn.Module)
+
+
+def uses_jax(function: Any, interface: Interface) -> bool:
+    """Tell whether a function returns JAX arrays. It is called only if JAX has been imported."""
+    if (jax := sys.modules.get("jax")) and not interface.shows_text:
+        shown, masks = (it[:1] for it in interface.sample())
+        one = interface.unbatch(shown)[0]
+        for arguments in [(shown, masks)] * takes_masks(function) + [(one,), (shown,)]:
+            with suppress(Exception):
+                outputs = jax.tree.leaves(function(*arguments))
+                return any(isinstance(output, jax.Array) for output in outputs)
+    return False
 
 
 @contextmanager
