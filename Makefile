@@ -6,7 +6,7 @@ INSTALLED := .venv/installed
 DEV := $(INSTALLED)-dev
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install train evaluate play web tensorboard test test-all test-examples test-oldest lint
+.PHONY: install train evaluate play web tensorboard test test-all test-examples test-jax test-oldest lint
 
 install: $(INSTALLED)
 
@@ -34,6 +34,10 @@ test-all: $(INSTALLED)-slow-tests
 test-examples: $(DEV) $(INSTALLED)-examples
 	$(PYTEST) tests/libraries tests/test_docs.py $(ARGS)
 
+test-jax: .venv/jax/installed
+	OMP_NUM_THREADS=1 .venv/jax/bin/python -m pytest -m "not slow" -k jax \
+		tests/test_jax.py tests/test_api.py tests/test_docs.py $(ARGS)
+
 # Every ">=" in pyproject.toml becomes "==", in an environment of its own.
 test-oldest:
 	$(PYTHON) -m venv .venv/oldest
@@ -51,6 +55,14 @@ lint: $(DEV)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+# gymnax needs an older Gymnasium, so it gets a small environment that borrows the rest from .venv.
+SITE_PACKAGES := -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+.venv/jax/installed: $(DEV)
+	$(BIN)/python -m venv --without-pip .venv/jax
+	$(BIN)/python $(SITE_PACKAGES) > "$$(.venv/jax/bin/python $(SITE_PACKAGES))/borrowed.pth"
+	.venv/jax/bin/python -m pip install --quiet --no-compile -c constraints.txt -e ".[jax-tests]"
 	touch $@
 
 $(INSTALLED)-%: $(INSTALLED)
