@@ -27,6 +27,7 @@ GAMES = (
     "--rules vegas --against basic --coach",
     "--rules vegas-shoe --against hi-lo --coach",
     "--rules vegas --drill hands",
+    "--rules gambler-bets --against optimal --coach",
 )
 _WARM_UP = 30
 
@@ -44,7 +45,7 @@ def main(moves: int = 300) -> None:
 
 
 def _times(game: str, scores: Path) -> Iterator[tuple[float, float]]:
-    """Of each random move, and of a static file after it."""
+    """Yield the seconds that each random move takes, and those of a static file after it."""
     arguments = ["--web", "--seed", "0", "--scores", str(scores), *game.split()]
     site, listener = server(Pages(read_flags(PlayFlags, "blackjack", arguments))), listen(0)
     threading.Thread(target=site.run, args=[[listener]], daemon=True).start()
@@ -62,6 +63,10 @@ def _times(game: str, scores: Path) -> Iterator[tuple[float, float]]:
     while True:
         choices = re.findall(r'name="action" value="(\w+)" class="(?:main|bet)"', page)
         turn = re.findall(r'name="turn" value="(\w+)"', page)[0]
+        if not choices:  # the game has reached its verdict
+            request("POST", view, urlencode({"turn": turn, "again": ""}))
+            page = request("GET", view)
+            continue
         form = urlencode({"turn": turn, "action": generator.choice(choices)})
         started = perf_counter()
         request("POST", view, form)

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         with short_errors():
             flags = read_flags(PlayFlags, "python -m evaluate.play", arguments)
-            from evaluate.game.setup import open_game  # which --help does without
+            from evaluate.game.setup import open_game  # later still, as --help does not need it
             from evaluate.game.terminal import Terminal, with_notice
 
             if flags.web:
@@ -35,8 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 @contextmanager
 def _leaving_at_once() -> Iterator[None]:
-    """Ctrl+C ends the process. Imports and the compiler would garble a KeyboardInterrupt."""
-    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+    """Let Ctrl+C end the process at once, as an import or a compile would garble the interrupt."""
+    if threading.current_thread() is not threading.main_thread():  # only it can handle signals
         yield
         return
     usual = signal.signal(signal.SIGINT, lambda *_: os._exit(0))

@@ -61,6 +61,10 @@ class Plot(NamedTuple):
     """Tells apart two rivals that have one name."""
 
     @property
+    def is_exact(self) -> bool:
+        return self.tag != _SIMULATED
+
+    @property
     def metric(self) -> str:
         """The label of the vertical axis."""
         return _METRICS[self.tag] + " a round" * (not self.matchup.rules.goal)
@@ -222,7 +226,7 @@ def _draw_lines(axes: "Axes", labelled: dict[str, list[Curve]]) -> None:
 def _style_axes(axes: "Axes", plot: Plot, x_scale: Scale, y_scale: Scale) -> None:
     from matplotlib.ticker import EngFormatter, Locator, MaxNLocator, SymmetricalLogLocator
 
-    simulated = plot.tag == _SIMULATED
+    simulated = not plot.is_exact
     axes.set_title(str(plot.matchup), loc="left", weight="bold", parse_math=False)
     axes.set(xlabel="decisions learned from", ylabel=plot.metric)
     axes.grid(color="#e6e8eb")

@@ -1,4 +1,7 @@
-"""The coach's advice: hints before a move, remarks after it, and the count."""
+"""The judge, which values each action at this table, and the coach, which puts that into words.
+
+The solver is imported late, so that a game without a coach starts without it.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +15,7 @@ from blackjack_env.engine.table.table import Table
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
-from evaluate.game.machine import ActionValue, Advice, Sentence
+from evaluate.game.machine import BETS, CHIPS, POINTS, ActionValue, Advice, Sentence
 from evaluate.game.round import InformationState, Move, SeatResult, Situation
 from evaluate.game.seats import Agent
 
@@ -20,117 +23,146 @@ if TYPE_CHECKING:
     from blackjack_env.solver import Solution
 
 _TIE = 1e-12  # values closer than this are equally good
+_TOO_FEW_CARDS = "too few cards are left to value a whole round"
 
 
-def one_round(rules: Rules) -> Rules:
-    """The same game from a fresh shoe, at a flat bet."""
-    return rules.replace(penetration=None, bets=None)
+def solvable_version(rules: Rules) -> Rules:
+    """Return these rules if they have exact values, or else one round of them from a fresh shoe."""
+    return rules if rules.solvable else rules.one_round
 
 
 class ActionValues(NamedTuple):
-    """A move's expected return in opening bets, or a bet's in bets of 1."""
+    """The expected return of each action on offer."""
 
     by_action: dict[int, float]
-    stand_in: str | None
-    """What was valued in place of this table, if that has no exact values."""
+    approximation: str | None
+    """The name of the game that was valued instead, if this table has no exact values."""
 
     @property
     def best(self) -> int:
         return max(self.by_action, key=self.by_action.__getitem__)
 
     def cost(self, action: int) -> float:
-        """The expected return that the action gives away."""
+        """Return how much less this action is worth than the best one."""
         cost = self.by_action[self.best] - self.by_action[action]
         return cost if cost > _TIE else 0.0
 
+    def times(self, factor: float) -> "ActionValues":
+        return self._replace(by_action={a: value * factor for a, value in self.by_action.items()})
+
 
 class Judge:
-    """Every value is for a table where a round that is already decided asks nobody."""
+    """Values the decisions of one game. At its table, a round decided at the deal asks nobody."""
 
     def __init__(self, matchup: Matchup) -> None:
         self.matchup, self.rules = matchup, matchup.rules
-        self.stand_in = "endless-shoe" if matchup.rival and self.rules.decks else None
+        self.unit = POINTS if self.rules.goal else CHIPS if self.rules.bets else BETS
         lasting = self.rules.penetration and self.rules.decks
         self.full_shoe = tuple(cards_by_value(int(lasting)).tolist()) if lasting else None
         self._all_values = lru_cache(maxsize=1024)(self._find_values)
         self.round_return = lru_cache(maxsize=8)(self._round_return)
 
     def prepare(self) -> None:
-        """Do the slow work now, and not as a stall in the first round."""
+        """Do the slow work now, so that the first round does not stall."""
         self.round_return(self.full_shoe)
+        if self.rules.goal:
+            self.solution.action_values(self.solution.observations[0])
 
     def values(self, state: InformationState, offered: list[int]) -> ActionValues:
-        values, stand_in = self._all_values(state)
+        """Return the solver's values: for a move, per unit bet; in a goal game, probabilities."""
+        values, approximation = self._all_values(state)
         if not all(action < len(values) and values[action] > -np.inf for action in offered):
             raise ValueError("an illegal action was on offer")
-        return ActionValues({action: values[action] for action in offered}, stand_in)
+        return ActionValues({action: values[action] for action in offered}, approximation)
 
-    def expected_reward(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
-        """Best play's return on this bet, from these cards, less what the moves gave away."""
+    def worth(self, situation: Situation) -> ActionValues:
+        """Return the values in `unit`, as the coach and the scoreboard both show them."""
+        factor = 1 if self.rules.goal or situation.is_bet else situation.bet
+        return self.values(situation.state, situation.offered).times(factor * self.unit.scale)
+
+    def standing(self, winnings: float) -> float:
+        """Return what a seat's winnings so far are worth, in `unit`."""
+        if not (self.rules.chips and self.rules.goal):
+            return winnings
+        chips = min(round(self.rules.chips + winnings), self.rules.goal)
+        return self.unit.scale * float(self._goal_probabilities[chips])
+
+    def expected_gain(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
+        """Return what a round's decisions add to a seat's `standing` on average."""
+        if self.rules.goal:  # under best play, the probability of success stays level on average
+            return -sum(
+                self.worth(situation).cost(action) for situation, action in result.decisions
+            )
         edge = self.round_return(unseen)
-        expected = self.fresh_shoe.expected_return if edge is None else edge
-        for situation, action in result.decisions:
-            if not situation.is_bet:
-                expected -= self.values(situation.state, situation.offered).cost(action)
-        return result.bet * expected
+        best_return = result.bet * (self.solution.expected_return if edge is None else edge)
+        moves = (move for move in result.decisions if not move.situation.is_bet)
+        return best_return - sum(self.worth(situation).cost(action) for situation, action in moves)
 
     def _round_return(self, unseen: tuple[int, ...] | None) -> float | None:
-        """Best play's return on a bet of 1; None if the unseen cards may not last the round."""
+        """Return what best play wins on a bet of 1, or None if the unseen cards may run out."""
         from blackjack_env.solver import perfect_return
         from blackjack_env.solver.shoe_values import TooFewCards
 
         if unseen is None:
-            return self.fresh_shoe.expected_return
+            return self.solution.expected_return
         try:
             return float(perfect_return(self.rules, unseen))
         except TooFewCards:
             return None
+
+    @property
+    def approximation(self) -> str | None:
+        """The name of the game that `solution` solves, if that is not this game."""
+        if self.rules.penetration:
+            return "fresh-shoe"
+        return "endless-shoe" if self.matchup.rival and self.rules.decks else None
 
     def _find_values(self, state: InformationState) -> tuple[list[float], str | None]:
         from blackjack_env.solver import perfect_action_values
         from blackjack_env.solver.shoe_values import TooFewCards
 
         observation, unseen, hands, waiting = state
-        stand_in = "fresh-shoe" if self.rules.penetration else self.stand_in
         seen = dict(zip(self.matchup.layout.fields, observation, strict=True))
-        if seen.get("question") == BET:
+        if seen.get("question") == BET and not self.rules.goal:
             edge = self.round_return(unseen) if unseen else None
             values = [bet * (edge or 0.0) for bet in self.rules.bets or ()]
-            return values, stand_in if edge is None else None
+            return values, self.approximation if edge is None else None
         if unseen is not None:
             with suppress(TooFewCards):
                 exact = perfect_action_values(
                     self.rules, observation, unseen, hands=hands, waiting=waiting, ends_at_deal=True
                 )
                 return exact.tolist(), None
-        shown = np.array([seen[field] for field in self._one_round.layout.fields])
-        return self.fresh_shoe.action_values(shown).tolist(), stand_in
+        shown = np.array([seen[field] for field in self._solved.layout.fields])
+        return self.solution.action_values(shown).tolist(), self.approximation
 
     @cached_property
-    def _one_round(self) -> Matchup:
+    def _solved(self) -> Matchup:
         seat, rival = self.matchup.seat, self.matchup.rival
         decks = None if rival else self.rules.decks
-        return Matchup(one_round(self.rules).replace(decks=decks), seat, rival)
+        return Matchup(solvable_version(self.rules).replace(decks=decks), seat, rival)
 
     @cached_property
-    def fresh_shoe(self) -> "Solution":
+    def _goal_probabilities(self) -> list[float]:
+        return self.solution.goal_probabilities.tolist()
+
+    @cached_property
+    def solution(self) -> "Solution":
+        """Best play in this game, or in the nearest one that has exact values."""
         from blackjack_env.game_graph.observations import duel_graph, scripted_graph
         from blackjack_env.solver.solution import Solution, against_the_script
 
-        rules, seat, rival = self._one_round.rules, self.matchup.seat, self.matchup.rival
+        rules, seat, rival = self._solved.rules, self.matchup.seat, self.matchup.rival
         if rival is None:
-            return against_the_script(scripted_graph(rules, ends_at_deal=True))
-        # In the envs a dealer is asked once even after a bust, which would dilute his values.
+            return against_the_script(scripted_graph(rules.one_round, ends_at_deal=True), rules)
+        # The envs ask a dealer once even after the player's bust, which would dilute its values.
         graph = duel_graph(rules, ends_at_deal=True) if seat == "dealer" else duel_graph(rules)
         return Solution(graph, seat, rival)
 
 
-_TOO_FEW_CARDS = "too few cards are left to value a whole round"
-
-
 def hint(judge: Judge, situation: Situation) -> Advice:
-    best = situation.name_of(judge.values(situation.state, situation.offered).best)
-    return _with_values(f"Hint: {best}. Each choice's expected return is:", judge, situation)
+    best = situation.name_of(judge.worth(situation).best)
+    return _with_values(f"Hint: {best}.", judge, situation)
 
 
 def betting_hint(judge: Judge, unseen: tuple[int, ...] | None) -> Advice:
@@ -140,18 +172,21 @@ def betting_hint(judge: Judge, unseen: tuple[int, ...] | None) -> Advice:
     if unseen:
         size = "most" if edge > 0 else "least"
         return Advice(f"Hint: these cards return {edge:+.2%} of the bet at best. Bet the {size}.")
-    caveat = _caveat(judge.stand_in)
+    caveat = _caveat(judge.approximation)
     return Advice(f"Hint: best play returns {edge:+.2%} of the bet, on average{caveat}.")
 
 
 def remark(judge: Judge, move: Move, rival: Agent | None) -> Advice:
-    """On a decision. A rival who remembers or samples is never asked out of his turn."""
+    """Return the coach's verdict on a decision, with what the rival would have done.
+
+    A rival that remembers or samples is not asked, as a question out of turn would change its play.
+    """
     situation, action = move
-    values = judge.values(situation.state, situation.offered)
-    if situation.is_bet and values.stand_in:
+    values = judge.worth(situation)
+    if situation.is_bet and values.approximation:
         return Advice(f"Coach: {_TOO_FEW_CARDS}.")
     cost, opinion = values.cost(action), None
-    text = f"Coach: that gave away {cost:.3f}." if cost else "Coach: that was best."
+    text = f"Coach: that gave away {judge.unit.amount(cost)}." if cost else "Coach: that was best."
     if rival and rival.policy.repeatable:
         opinion = rival.ask(situation).probabilities[0].tolist()
         how_often = "" if max(opinion) > 0.995 else f" {max(opinion):.0%} of the time"
@@ -160,11 +195,30 @@ def remark(judge: Judge, move: Move, rival: Agent | None) -> Advice:
 
 
 def count(table: Table) -> list[Sentence]:
-    """The Hi-Lo count, if the shoe lasts."""
+    """Return a sentence with the Hi-Lo count, or none if the shoe is shuffled every round."""
     if not (table.count and table.unseen):
         return []
     (running, true), cards = table.count, words.counted(sum(table.unseen), "card")
     return [Sentence(f"Count: running {running:+} with {cards} unseen, true {true:+}.", "coach")]
+
+
+def ranked(
+    values: ActionValues,
+    name_of: Callable[[int], str],
+    played: int | None,
+    probabilities: list[float] | None,
+) -> tuple[ActionValue, ...]:
+    """Return the actions, the best first. `probabilities` says how often an agent takes each."""
+    return tuple(
+        ActionValue(
+            name_of(action),
+            value,
+            is_best=not values.cost(action),
+            played=action == played,
+            agents_probability=probabilities[action] if probabilities else None,
+        )
+        for action, value in sorted(values.by_action.items(), key=lambda pair: -pair[1])
+    )
 
 
 def _with_values(
@@ -174,25 +228,10 @@ def _with_values(
     played: int | None = None,
     opinion: list[float] | None = None,
 ) -> Advice:
-    values = judge.values(situation.state, situation.offered)
+    values = judge.worth(situation)
     listed = ranked(values, situation.name_of, played, opinion)
-    return Advice(text, str(situation), listed, _caveat(values.stand_in))
+    return Advice(text, str(situation), listed, judge.unit, _caveat(values.approximation))
 
 
-def ranked(
-    values: ActionValues,
-    name_of: Callable[[int], str],
-    played: int | None,
-    opinion: list[float] | None,
-) -> tuple[ActionValue, ...]:
-    return tuple(
-        ActionValue(
-            name_of(a), value, not values.cost(a), a == played, opinion[a] if opinion else None
-        )
-        for a, value in sorted(values.by_action.items(), key=lambda pair: -pair[1])
-    )
-
-
-def _caveat(stand_in: str | None) -> str:
-    """To follow values that are not exact for this table."""
-    return f" ({stand_in} values)" if stand_in else ""
+def _caveat(approximation: str | None) -> str:
+    return f" ({approximation} values)" if approximation else ""

@@ -1,4 +1,4 @@
-"""A round in sentences and scenes, read off the table before and after each move."""
+"""Describes a round in sentences and scenes, by comparing the table before and after each move."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,10 +7,11 @@ from blackjack_env.layout import ACE_VALUE, DEALER, DOUBLE, INSURE, PLAY, SPLIT,
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
 from evaluate.game.machine import Scene, Sentence, ShownHand
-from evaluate.game.round import Move, Situation, worded
+from evaluate.game.round import Move, Situation, stake_noun, worded
 from evaluate.game.seats import THE_DEALER, YOU, Agent, Participant
 
-# By the engine's outcome. Any other names a kind of hand that the player holds.
+# Why a hand won or lost, for each of the engine's outcomes. An outcome that is not listed here is
+# the name of a winning hand, such as "natural".
 _REASONS = {
     "lower total": "{his} {dealer_total} beats {player.whose} {total}",
     "equal totals": "{player.called} and {dealer.called} both have {total}{tie}",
@@ -25,26 +26,27 @@ _REASONS = {
 
 
 class Commentary:
-    """For whoever has the matchup's seat. `move` is None at the opening of a round."""
+    """Tells a round as the matchup's seat sees it. A `move` of None means the opening deal."""
 
     def __init__(self, matchup: Matchup, players: Sequence[Participant]) -> None:
         self._matchup, self._rules, self._players = matchup, matchup.rules, players
         self._dealing = matchup.seat == "dealer"
         self._dealer = Participant(YOU if self._dealing else THE_DEALER)
+        self._noun = stake_noun(self._rules)
         self._shown = ("none", "first", "both").index(self._rules.dealer_shows)
 
     def of_move(self, move: Move, view: TableView) -> Iterator[Sentence]:
-        """The move itself, and the second cards that split hands got after it."""
+        """Describe the move, and any second cards that split hands were dealt after it."""
         situation, action = move
         who = self._dealer if situation.seat == DEALER else self._players[situation.seat]
         if self._dealing == (situation.seat == DEALER):
-            yield Sentence(self._open_move(who, move, view), lingers=isinstance(who, Agent))
+            yield Sentence(self._visible_move(who, move, view), lingers=isinstance(who, Agent))
             yield from map(Sentence, _second_cards(who, move, view))
-        elif self._dealing and situation.question == PLAY:  # a declared ace goes unheard
+        elif self._dealing and situation.question == PLAY:  # the dealer is not told of an ace
             yield Sentence(f"{who.does(situation.name_of(action))}.", lingers=True)
 
     def of_table(self, move: Move | None, view: TableView) -> Iterator[Sentence]:
-        """All else that happened before the next question."""
+        """Describe everything else that happened before the next question."""
         before = move.situation.view if move and not move.situation.is_bet else None
         if self._dealing:
             lines = self._for_the_dealer(move, view)
@@ -60,16 +62,20 @@ class Commentary:
                 continue
             for place, hand in enumerate(seat.hands, 1):
                 which, won = f"Hand {place}. " * hand.split, (hand.reward or 0) * seat.bet
-                amount = f" {player.amount(won)}" if player.stake or abs(won) != 1 else ""
+                amount = f" {player.amount(won, self._noun)}".removesuffix(" 1 bet")
                 winner = (player if won > 0 else self._dealer).does("win") + amount
                 why = self._reason(player, hand, view.dealer)
                 yield self._result(f"{which}{winner if won else 'A draw'}: {why}.", won)
             if won := seat.insurance_reward or 0:
                 pays = "pays" if won > 0 else "loses"
-                yield self._result(f"The insurance {pays} {player.amount(won)}.", won)
+                yield self._result(f"The insurance {pays} {player.amount(won, self._noun)}.", won)
             if len(seat.hands) > 1 or seat.insured:
                 won = seat.reward or 0
-                ends = f"{'up' if won > 0 else 'down'} {player.amount(won)}" if won else "even"
+                ends = (
+                    f"{'up' if won > 0 else 'down'} {player.amount(won, self._noun)}"
+                    if won
+                    else "even"
+                )
                 yield self._result(f"{player.does('end')} the round {ends}.", won)
 
     def scene(self, now: Situation, of_rival: bool = False) -> Scene:
@@ -88,9 +94,9 @@ class Commentary:
         for place, hand in enumerate(held.hands):
             name = f"{player.name}, hand {place + 1}" if hand.split else player.name
             in_play = not now.view.over and (seat, place) == (now.seat, held.playing)
-            stake = player.amount(held.bet * (1 + hand.doubled))
+            stake = player.amount(held.bet * (1 + hand.doubled), self._noun)
             if (won := hand.reward) is not None and held.bet:
-                amount = player.amount(won * held.bet)
+                amount = player.amount(won * held.bet, self._noun)
                 stake = f"{'won' if won > 0 else 'lost'} {amount}" if won else "drew"
             yield ShownHand(name, words.total(hand), hand.cards, in_play, stake)
 
@@ -104,8 +110,8 @@ class Commentary:
         else:
             yield "The dealer's two cards lie face down."
 
-    def _open_move(self, who: Participant, move: Move, view: TableView) -> str:
-        """A move whose cards the viewer sees."""
+    def _visible_move(self, who: Participant, move: Move, view: TableView) -> str:
+        """Describe a move whose cards the viewer can see."""
         situation, action = move
         verb, _, rest = situation.name_of(action).partition(" ")
         if situation.is_bet:
@@ -132,7 +138,7 @@ class Commentary:
         return f"Hand {place + 1}. {text}." if was.split else f"{text}."
 
     def _dealers_play(self, before: TableView | None, view: TableView) -> Iterator[str]:
-        """His announced moves, and at the end of the round his cards."""
+        """Describe the dealer's announced moves, and its cards once the round is over."""
         hand, held = view.dealer, len(before.dealer.cards) if before else 2
         stuck_now = hand.stuck and not (before and before.dealer.stuck)
         sticks = _out_of_twists(self._dealer, hand) if hand.out_of_twists else "sticks"
@@ -183,7 +189,7 @@ class Commentary:
 
 
 def _second_cards(who: Participant, move: Move, view: TableView) -> Iterator[str]:
-    """Split hands get them in turn, so those that are new follow the hand that was played."""
+    """Describe the second cards just dealt. They go to the split hands after the one played."""
     situation, action = move
     if situation.question == PLAY and situation.seat != DEALER:
         first = situation.view.seats[situation.seat].playing + (action != SPLIT)

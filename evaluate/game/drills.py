@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Floats
-from blackjack_env.layout import MAX_TRUE_COUNT, SPLIT
-from blackjack_env.solver import Solution
+from blackjack_env.charts.cells import met_without_a_split
+from blackjack_env.layout import MAX_TRUE_COUNT
 from blackjack_env.text import words
 from evaluate.game import scores
 from evaluate.game.game import Game, Results
@@ -20,7 +19,7 @@ from evaluate.game.record import Observation, recorded_actions
 
 _ROUNDS_BEFORE_A_REPEAT = 3
 _ROUNDS_BETWEEN_QUESTIONS = 2, 5
-_CLOSE = 0.1  # two moves whose values differ by no more are a close call
+_CLOSE = 0.1  # two moves are a close call if their values differ by this or less
 _COUNTS = {"running": scores.RUNNING_COUNT, "true": scores.TRUE_COUNT}
 _HOW_TO_COUNT = {
     "running": "From the shuffle on, add 1 for each card from 2 to 6, and take 1 off for each ten, "
@@ -32,23 +31,17 @@ _HOW_TO_COUNT = {
 
 class _Hand(NamedTuple):
     weight: float
+    """How likely the hand is to be dealt as a new one."""
     costs: Floats
-    """What each action there gives away in a round."""
-
-
-def can_be_dealt(solution: Solution) -> NDArray[np.bool_]:
-    """Which observations a round can start from: those with a choice, before any split."""
-    unsplit = solution.masks & (np.arange(solution.masks.shape[1]) != SPLIT)
-    visits = solution.assess(unsplit / unsplit.sum(axis=1, keepdims=True)).visits
-    return (visits > 0) & (solution.masks.sum(axis=1) > 1)
+    """For each action, what always taking it in this hand would give away in an average round."""
 
 
 @dataclass(eq=False, kw_only=True)
 class HandDrill(Game):
-    """Every other round starts from the costliest mistake, and the rest from a new hand."""
+    """Deals, in turn, the person's costliest mistake and a hand that they have not met."""
 
     played: Rules
-    """Whose record it goes by. On a lasting shoe, its own rules are one round of these."""
+    """The rules whose record is read. A lasting shoe is drilled from a fresh one."""
     wanted: Observation | None = None
     """The hand to deal next, in place of the drill's own choice."""
 
@@ -60,15 +53,17 @@ class HandDrill(Game):
 
     @cached_property
     def _hands(self) -> dict[Observation, _Hand]:
-        best = self.judge.fresh_shoe
+        best = self.judge.solution
         values, visits = best.action_values(best.observations), best.assess(best.policy).visits
         costs, visits = (values.max(axis=1, keepdims=True) - values).round(12), visits + 1e-12
         twists = self.matchup.layout.column(best.observations, "twist_count")
-        # Common hands come first, and those of few cards, and those that are close calls.
+        # Favour common hands, hands of few cards, and close calls.
         weights = visits**0.5 / 4.0**twists / (np.sort(costs)[:, 1] + _CLOSE)
         return {
             tuple(best.observations[row].tolist()): _Hand(weights[row], visits[row] * costs[row])
-            for row in np.flatnonzero(can_be_dealt(best))
+            for row in np.flatnonzero(
+                met_without_a_split(best, self.rules) & (best.masks.sum(axis=1) > 1)
+            )
         }
 
     def _greet(self) -> None:
@@ -99,7 +94,7 @@ class HandDrill(Game):
         return hands[self._generator.choice(len(hands), p=weights / weights.sum())]
 
     def _mistakes(self) -> dict[Observation, float]:
-        """What each hand that was last played wrongly costs in a round."""
+        """Return each hand that was last played wrongly, with what that costs in a round."""
         return {
             hand: cost
             for hand, action in self._last_actions.items()
@@ -119,7 +114,7 @@ class HandDrill(Game):
         self._events.append(Sheet([{name: f"{n:,}" for name, n in progress.items()}], 0))
 
     def _say_how_to_replay(self) -> None:
-        """Its deals depend on the record too, so the seed would not bring them back."""
+        """Say nothing. The deals depend on the record too, so the seed would not repeat them."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -146,7 +141,7 @@ class CountDrill(Game):
         return list(self._records.values())
 
     def _score(self, outcomes: Results, unseen: tuple[int, ...] | None) -> None:
-        """Who wins does not matter here."""
+        """Keep no score of the rounds, as only the count matters here."""
 
     def _goes_on(self) -> Flow[bool]:
         table = self.table
@@ -170,11 +165,11 @@ class CountDrill(Game):
             lambda old: old.replace(wins=old.wins + is_right, losses=old.losses + (not is_right))
         )
         verdict = "Right" if is_right else f"Not {answer:+}"
-        self._say(f"{verdict}: the {count} count is {right:+}.", "win" if is_right else "loss")
+        self._say(f"{verdict}: the {count} count is {right:+}.", "right" if is_right else "wrong")
 
     def _show_accuracy(self) -> None:
         rows = [
-            {"Count": count, "Asked": f"{t.hands:,}", "Right": f"{t.wins:,}"}
+            {"Count, all time": count, "Asked": f"{t.hands:,}", "Right": f"{t.wins:,}"}
             | {"Accuracy": f"{t.wins / t.hands:.0%}"}
             for count, record in self._records.items()
             if (t := record.totals).hands

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from blackjack_env import InputError
+from blackjack_env import InputError, Rules
 from blackjack_env.errors import whole_number
 from blackjack_env.layout import MAX_SEATS, Seat
 from evaluate.cli import Count, OptionalCount, RuleFlags
@@ -53,9 +53,9 @@ class PlayFlags:
     web: FlagCreatePairsOff[bool] = False
     """Play in the browser. The other flags are the page's opening choices."""
     port: Count = 8021
-    """Where --web listens, on 127.0.0.1. With 0, any that is free."""
+    """The port that --web listens on, at 127.0.0.1. Give 0 for any free port."""
     drill: Annotated[Literal["hands", "count"] | None, arg(metavar="hands|count")] = None
-    """Practise the hands that cost you most or are new to you, or keeping the Hi-Lo count."""
+    """Practise your costliest and unmet hands, or practise keeping the Hi-Lo count."""
     against: _Policy = None
     """A match: this agent plays the same deals as you."""
     watch: _Policy = None
@@ -63,25 +63,25 @@ class PlayFlags:
     dealer: _Policy = None
     """This agent is the dealer, in the twist games."""
     seat: Annotated[Seat, arg(metavar="player|dealer")] = "player"
-    """Your chair. You can be the dealer in the twist games."""
+    """Your seat. You can be the dealer in the twist games."""
     opponent: _Policy = None
-    """The player whom you deal to; optimal, if none is named. It implies --seat dealer."""
+    """The agent that you deal to. It implies --seat dealer, where the default is optimal."""
     with_: _Policies = None
-    """These agents sit beside you, where the dealer plays last."""
+    """These agents sit beside you. The game's dealer must play last, as in vegas."""
     players: Count = 1
-    """People who share the keyboard, each with a bet and a balance."""
+    """How many people share the keyboard, each with a bet and a balance."""
     coach: FlagCreatePairsOff[bool] = False
     """After each move, show what each choice was worth. On a lasting shoe, give the count."""
     bankroll: Annotated[str | None, arg(metavar="AMOUNT|none")] = None
-    """Play for money, starting from this balance; or none to play without."""
+    """Play for money, starting from this balance. Give none to play without money."""
     rounds: OptionalCount = None
     """Stop after this many rounds."""
     seed: OptionalCount = None
     """The same seed deals the same cards."""
     scores: Annotated[Path | None, arg(metavar="PATH")] = None
-    """The score file, in place of the one in your data folder."""
+    """The file that keeps your scores. Default: the one in your data folder."""
     pause: Annotated[float, arg(metavar="SECONDS")] = 0.4
-    """How long a terminal lingers on each move of an agent or the dealer."""
+    """How long the terminal pauses before each move of an agent or the dealer."""
     run_code_from_zip: FlagCreatePairsOff[bool] = False
     """Allow a bare Stable-Baselines3 .zip as a POLICY. Loading one runs code from the file."""
     rules: RuleFlags = field(default_factory=RuleFlags)
@@ -102,6 +102,13 @@ class PlayFlags:
                 f"--players and --with ask for {self.seats} seats. A table has {MAX_SEATS}."
             )
         self._refuse_clashes()
+
+    def check_for_a_goal(self, rules: Rules) -> None:
+        """Refuse the flags that make no sense in a game that is played to a goal."""
+        wants_money = (self.bankroll or "none").strip().lower() != "none"
+        for flag, given in {"--bankroll": wants_money, "--drill": self.drill}.items():
+            if given:
+                raise InputError(f"{rules} is played for its own chips, to a goal. Drop {flag}.")
 
     @property
     def seats(self) -> int:

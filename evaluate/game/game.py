@@ -1,4 +1,4 @@
-"""A sitting at the table, from the welcome to the verdict."""
+"""The game itself: one sitting at the table, from the welcome to the verdict."""
 
 import secrets
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from blackjack_env.text.rules import describe
 from evaluate.game import coach, money, questions, scores
 from evaluate.game.coach import Judge
 from evaluate.game.commentary import Commentary
-from evaluate.game.machine import Flow, Heading, Settled, Sheet, StateMachine, Welcome
+from evaluate.game.machine import Flow, Heading, Replay, Settled, Sheet, StateMachine, Welcome
 from evaluate.game.round import Move, SeatResult, Situation, seat_result, worded
-from evaluate.game.scoreboard import Tally, verdict, wins_row
+from evaluate.game.scoreboard import Tally, all_time_row, verdict
 from evaluate.game.scores import ScoreRecord
 from evaluate.game.seats import Agent, Participant, Person
 
@@ -25,15 +25,18 @@ Results = dict[Participant, SeatResult]
 
 @dataclass(eq=False)
 class Game(StateMachine):
-    """The matchup's seat is the viewer's, and its rival is whom the values are worked out for."""
+    """Plays round after round, asking people and agents for their moves in turn.
+
+    The game is shown from `matchup.seat`, and the coach's values are against `matchup.rival`.
+    """
 
     matchup: Matchup
     seated: list[Participant]
     seed: int
     dealer: Participant | None = None
-    """None is the scripted dealer."""
+    """The agent or person who deals, or None for the scripted dealer."""
     rival: Agent | None = None
-    """The other side of a match."""
+    """In a match, the agent that plays a copy of each deal."""
     bankroll: money.Bankroll = field(default_factory=money.Bankroll)
     rounds: int | None = None
     coached: bool = False
@@ -48,10 +51,10 @@ class Game(StateMachine):
         scored = [self.dealer] if isinstance(self.dealer, Person) else self.seated
         self.people = [one for one in scored if isinstance(one, Person)]
         judge = self.judge if self.judged else None
-        self.tallies = {one: Tally(one, judge) for one in (*scored, self.rival) if one}
+        self.tallies = {one: Tally(one, self.rules, judge) for one in (*scored, self.rival) if one}
         self._viewer = DEALER if self.matchup.seat == "dealer" else 0
-        self._shoe: int | None = None
-        self._episode: list[Situation] = []  # for a rival with memory
+        self._episode_number: int | None = None
+        self._episode: list[Situation] = []  # what a rival with memory is shown of a lasting shoe
         self._opened = self._finished = 0
 
     def _run(self) -> Flow[None]:
@@ -83,7 +86,7 @@ class Game(StateMachine):
             person.has_money = self.bankroll.keeps(person.balance, self.rules)
         if len(self.people) == 1 and not self.dealer and self.rules == scores.OLD_GAMES_RULES:
             self._events += list(scores.carry_over_old_wins(self.people[0].record))
-        if rows := [wins_row(p, p.record.totals) for p in self.people if p.record.totals.hands]:
+        if rows := [all_time_row(person) for person in self.people if person.record.totals.hands]:
             self._say("Welcome back.")
             self._events.append(Sheet(rows))
 
@@ -117,38 +120,44 @@ class Game(StateMachine):
         if isinstance(self.dealer, Agent):
             same_dealer = replace(self.dealer, generator=deepcopy(self.dealer.generator))
         if self.rival and self.rules.penetration:
-            self.rival.start_episode(self._episode)  # his own earlier cards went back
+            # The rival's own earlier cards went back into the shoe, so it remembers yours instead.
+            self.rival.start_episode(self._episode)
         self._opened += 1
         self._open_round()
         outcomes = yield from self._play_out(self.table, self.seated, self.dealer)
         for one, result in outcomes.items():
             if isinstance(one, Person):  # money moves only here, so an unfinished round costs none
                 winnings = money.winnings(one.stake or Decimal(0), result.reward)
-                one.record.add(result, winnings, self._shoe)
+                one.record.add(result, winnings, self._episode_number)
         self._finished += 1
         if self.rival:
-            self._say(f"\n{self.rival.name} plays the same deal.", "strong")
-            same_deal.open_round()
-            outcomes |= yield from self._play_out(same_deal, [self.rival], same_dealer)
-            self.table.mix()  # or the cards that the rival drew would be the next of a lasting shoe
+            outcomes |= yield from self._rival_plays(same_deal, same_dealer)
         self._score(outcomes, unseen)
+
+    def _rival_plays(self, same_deal: Table, same_dealer: Participant | None) -> Flow[Results]:
+        assert self.rival
+        self._say(f"\n{self.rival.name} plays the same deal.", "strong")
+        same_deal.open_round()
+        self.table.mix()  # otherwise the cards that the rival draws would be your next ones
+        return (yield from self._play_out(same_deal, [self.rival], same_dealer))
 
     def _start_episode(self) -> None:
         self._episode = []
         for one in (*self.seated, self.dealer, self.rival):
             if isinstance(one, Agent):
                 one.start_episode([])
+        if self.rules.has_many_rounds:
+            self._episode_number = secrets.randbits(62)  # random, as games share the score file
         if self.rules.penetration:
-            self._shoe = secrets.randbits(62)  # not a count, as other games share the score file
             self._say("The shoe is shuffled.", "shuffle")
 
     def _take_free_bets(self, unseen: tuple[int, ...] | None) -> Flow[None]:
-        """Where the rules list no bets the engine plays for one chip, of any value."""
+        """Ask what each person bets. The engine plays for 1, which then stands for that amount."""
         bettors = [person for person in self._still_playing() if person.has_money]
         if bettors and self.coached and not self.table.shuffle_due:
             self._events += coach.count(self.table)
         for person in bettors:
-            person.chip = person.last_bet = yield questions.bet(person, self.judge, unseen)
+            person.chip = person.last_bet = yield questions.any_bet(person, self.judge, unseen)
 
     def _open_round(self) -> None:
         self.table.open_round()
@@ -156,7 +165,7 @@ class Game(StateMachine):
     def _play_out(
         self, table: Table, players: Sequence[Participant], dealer: Participant | None
     ) -> Flow[Results]:
-        """The rival's copy of the table is told in brief, as its deal has been told already."""
+        """Play a round to its end. On the rival's copy, the deal is not described a second time."""
         in_full, commentary = table is self.table, Commentary(self.matchup, players)
         seats = dict(enumerate(players)) | ({DEALER: dealer} if dealer else {})
         moves: list[Move] = []
@@ -196,7 +205,7 @@ class Game(StateMachine):
             return now.offered[0]
         if now.is_bet and self.rules.bets:
             self._events += count
-            asked.last_bet = bet = yield questions.bet(asked, self.judge, now.table.unseen)
+            asked.last_bet = bet = yield questions.listed_bet(asked, self.judge, now)
             return self.rules.bets.index(bet)
         self._events += [commentary.scene(now), *count]
         return (yield questions.move(asked, self.judge, now))
@@ -205,10 +214,10 @@ class Game(StateMachine):
         sat_out = SeatResult(bet=0, reward=0.0, bust=False, decisions=[])
         scored = [outcomes.get(one, sat_out) for one in self.tallies]
         for tally, result in zip(self.tallies.values(), scored, strict=True):
-            tally.add(result)
-        expected = [self.judge.expected_reward(one, unseen) for one in scored if self.judged]
-        self._events.append(Settled([result.reward for result in scored], expected))
-        self._events.append(Sheet([tally.row() for tally in self.tallies.values()]))
+            tally.add(result, unseen)
+        standings = [tally.standing for tally in self.tallies.values() if self.judged]
+        self._events.append(Settled([result.reward for result in scored], standings))
+        self._events.append(Sheet([row for tally in self.tallies.values() for row in tally.rows()]))
 
     def _still_playing(self) -> list[Person]:
         return [person for person in self.people if person in (*self.seated, self.dealer)]
@@ -228,8 +237,8 @@ class Game(StateMachine):
         if broke:
             self.table.reseat(len(self.seated))
             if any(isinstance(one, Agent) and one.policy.has_memory for one in self.seated):
-                self.table.shuffle()  # its new seat has been shown other cards than it has
-        return (yield replace(questions.ANOTHER_ROUND, automatic=bool(self.rounds and not playing)))
+                self.table.shuffle()  # an agent that moves seat could no longer trust its memory
+        return (yield questions.another_round(self.rules, bool(self.rounds and not playing)))
 
     def _end(self) -> None:
         self._events.append(Heading("Thanks for playing"))
@@ -239,14 +248,16 @@ class Game(StateMachine):
             self._say(f"The unfinished round counts for nobody{returned}.")
         for person in with_money:
             self._say(f"{person.does('leave')} with {money.dollars(person.balance)}.")
+        for tally in self.tallies.values() if self.rules.goal else ():
+            self._say(tally.progress(), "strong")
         if self._finished and self.judged:
-            leading = [self.tallies[one] for one in self.people or self.seated[:1]]
-            self._events += verdict(leading, self.tallies[self.rival] if self.rival else None)
+            judged = [self.tallies[one] for one in self.people or self.seated[:1]]
+            rival = self.tallies[self.rival] if self.rival else None
+            self._events += verdict(judged, rival, self.judge)
         if self._finished:
             self._say_how_to_replay()
         for record in self._own_records():
             record.file.close()
 
     def _say_how_to_replay(self) -> None:
-        replay = f"--seed {self.seed} --rounds {self._finished}"
-        self._say(f"To play these deals again, add {replay}.", "aside")
+        self._events.append(Replay(self.seed, self._finished))

@@ -1,4 +1,7 @@
-"""The interface between the game and its views: a question, an action, and the events after it."""
+"""The interface between the game and its two views, the terminal and the browser.
+
+The game asks a `Question`. A view sends the answer, and gets back a list of events to show.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
@@ -7,10 +10,47 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from blackjack_env import InputError
 from blackjack_env.engine.table.view import Card
+from blackjack_env.output.text_tables import two_digits
 
-Tone = Literal["plain", "strong", "win", "loss", "draw", "coach", "aside", "shuffle", "warning"]
+Tone = Literal[
+    "plain", "strong", "aside", "definition", "warning", "coach", "shuffle",
+    "win", "loss", "draw",  # the result of a round
+    "right", "wrong",  # the marking of an answer in a drill
+]  # fmt: skip
 
 _WORDS_TO_QUIT = ("q", "quit", "exit")
+
+
+class Unit(NamedTuple):
+    """What a game's values and costs are measured in."""
+
+    name: str
+    measure: str
+    """What the value of an action is."""
+    scale: int = 1
+    """What the solver's values are multiplied by."""
+    decimals: int = 3
+
+    def number(self, cost: float) -> str:
+        """Return a cost as text, with extra decimals if it would otherwise read as 0."""
+        is_tiny = 0 < abs(cost) < 10**-self.decimals
+        return two_digits(cost) if is_tiny else f"{cost:z,.{self.decimals}f}"
+
+    def amount(self, cost: float) -> str:
+        return f"{self.number(cost)} {self.name}"
+
+    def value(self, value: float) -> str:
+        return f"{value:z.2f}%" if self == POINTS else f"{value:+z.3f}"
+
+    @property
+    def given_away_means(self) -> str:
+        lost = "probability of reaching the goal" if self == POINTS else "expected return"
+        return f"Given away is the {lost} lost by not choosing best, in {self.name}."
+
+
+BETS = Unit("bets", "Expected return, in bets")  # where every bet counts as 1
+CHIPS = Unit("chips", "Expected return, in chips")  # where the rules list the bets
+POINTS = Unit("percentage points", "Probability of reaching the goal", scale=100, decimals=2)
 
 
 class Welcome(NamedTuple):
@@ -19,7 +59,7 @@ class Welcome(NamedTuple):
 
 
 class Heading(NamedTuple):
-    """It opens a round, or the farewell."""
+    """The start of a round, or of the verdict at the end of the game."""
 
     text: str
 
@@ -28,7 +68,7 @@ class Sentence(NamedTuple):
     text: str
     tone: Tone = "plain"
     lingers: bool = False
-    """Whether it is a move of an agent or the dealer, which a view may wait before."""
+    """True for a move of an agent or the dealer. A view may pause before it shows one."""
 
 
 class ShownHand(NamedTuple):
@@ -37,7 +77,7 @@ class ShownHand(NamedTuple):
     cards: tuple[Card | None, ...]
     in_play: bool = False
     stake: str = ""
-    """Once the round is over, what it won or lost."""
+    """What is bet on the hand, or, once the round is over, what it won or lost."""
 
 
 class Scene(NamedTuple):
@@ -47,7 +87,7 @@ class Scene(NamedTuple):
     seats: list[list[ShownHand]]
     cards_left: str
     of_rival: bool
-    """Whether it is the copy of the table that the other side of a match played."""
+    """True if this is the copy of the table that the agent in a match played."""
 
 
 class ActionValue(NamedTuple):
@@ -64,25 +104,44 @@ class Advice(NamedTuple):
     text: str
     hand: str = ""
     values: tuple[ActionValue, ...] = ()
+    unit: Unit = BETS
     caveat: str = ""
 
 
 class Sheet(NamedTuple):
-    """Rows by heading. The first `text_columns` hold words, and the rest numbers."""
+    """A text table. Its first `text_columns` hold words, and the rest hold numbers."""
 
     rows: list[dict[str, str]]
+    """Each row maps the headings to its cells."""
     text_columns: int = 1
+    title: str = ""
+
+
+class Standing(NamedTuple):
+    """How a participant is doing, in the game's `Unit`. The gap between the two is luck."""
+
+    result: float
+    """The winnings so far. In a goal game it is the probability of reaching the goal from here."""
+    skill: float
+    """What the same decisions would give on average."""
 
 
 class Settled(NamedTuple):
-    """A finished round, in bets, for each name on the scoreboard in its order."""
+    """A finished round. Each list has an entry for every participant on the scoreboard."""
 
     rewards: list[float]
-    expected: list[float]
-    """What their decisions win on average. It is empty unless the game is judged."""
+    standings: list[Standing]
+    """It is empty unless the game's decisions are valued."""
 
 
-Event = Welcome | Heading | Sentence | Scene | Advice | Sheet | Settled
+class Replay(NamedTuple):
+    """The settings that would deal this game's cards again."""
+
+    seed: int
+    rounds: int
+
+
+Event = Welcome | Heading | Sentence | Scene | Advice | Sheet | Settled | Replay
 
 
 class Choice(NamedTuple):
@@ -92,7 +151,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """`read` turns an action into its meaning, or raises `InputError` to say what is wanted."""
+    """What the game waits for. `read` parses a typed answer, or raises `InputError`."""
 
     prompt: str
     read: Callable[[str], Any]
@@ -112,7 +171,7 @@ Flow = Generator[Question, Any, Result]
 
 
 class StateMachine(ABC):
-    """It reads no key and shows nothing. `question` is what it waits for, and None at the end."""
+    """A game with no input or output of its own. `question` is None once it is over."""
 
     question: Question | None = None
 
@@ -124,7 +183,7 @@ class StateMachine(ABC):
         return self._advance(None)
 
     def apply(self, action: str) -> list[Event]:
-        """Take an answer as it is typed. One that is refused changes nothing."""
+        """Play an answer as it was typed, and return the events. A refused one changes nothing."""
         if self.question is None:
             raise InputError("The game is over.")
         action = action.strip().lower()
@@ -141,7 +200,7 @@ class StateMachine(ABC):
 
     @abstractmethod
     def _run(self) -> Flow[None]:
-        """The course of the game. It yields each question, and is sent the answer's meaning."""
+        """Play the whole game. This generator yields each question, and is sent its answer."""
 
     @abstractmethod
     def _end(self) -> None: ...
@@ -150,7 +209,7 @@ class StateMachine(ABC):
         self._events.append(Sentence(text, tone))
 
     def _advance(self, answer: Any) -> list[Event]:
-        self.question = None  # as it stays if an agent fails
+        self.question = None  # so that the game is over if an agent raises an error
         try:
             self.question = self._flow.send(answer)
         except StopIteration:

@@ -1,4 +1,4 @@
-"""Money, as exact decimals, and the opening balance."""
+"""Amounts of money, kept as exact decimals, and the balance that a game opens with."""
 
 import re
 from dataclasses import dataclass
@@ -23,24 +23,28 @@ _OPENINGS: dict[str, Opening] = {"console": _USUAL_BALANCE, "open-hand": "deposi
 
 @dataclass(frozen=True)
 class Bankroll:
-    """Unless the opening was `asked_for`, a balance kept from an earlier game comes before it."""
+    """The balance to open with: an amount, "deposit" to ask for one, or None to play without money.
+
+    A balance kept from an earlier game is used instead, unless the person `asked_for` this one.
+    """
 
     opening: Opening = None
     asked_for: bool = True
 
     @classmethod
-    def of(cls, flag: str | None, rules: Rules, people: int) -> Self:
-        if flag is None:
+    def of(cls, typed: str | None, rules: Rules, people: int, name: str = "--bankroll") -> Self:
+        """Read what the person typed, if anything. An error calls the setting by `name`."""
+        if typed is None:
             usual = _USUAL_BALANCE if people > 1 else None
             bankroll = cls(_OPENINGS.get(rules.nearest_preset, usual), asked_for=False)
         else:
             try:
-                bankroll = cls(None if flag.strip().lower() == "none" else read_amount(flag))
+                bankroll = cls(None if typed.strip().lower() == "none" else read_amount(typed))
             except InputError as error:
-                raise InputError(f"--bankroll cannot be {flag!r}. {error}") from None
+                raise InputError(f"{name} cannot be {typed!r}. {error}") from None
         if isinstance(bankroll.opening, Decimal) and not covers_a_bet(bankroll.opening, rules):
             raise InputError(
-                f"{dollars(bankroll.opening)} would not cover the smallest bet. Raise --bankroll."
+                f"{name} is too low: {dollars(bankroll.opening)} would not cover the smallest bet."
             )
         return bankroll
 
@@ -48,7 +52,7 @@ class Bankroll:
         return covers_a_bet(balance, rules) and not self.asked_for
 
     def opened(self, balance: Decimal, amount: Decimal, rules: Rules) -> Decimal:
-        """Another game may have opened this balance meanwhile, and won or lost with it."""
+        """Return the new balance. Another game may have changed `balance` since it was loaded."""
         if self.opening == "deposit":
             return max(balance, Decimal(0)) + amount
         return balance if self.keeps(balance, rules) else amount
@@ -59,7 +63,7 @@ def covers_a_bet(balance: Decimal, rules: Rules) -> bool:
 
 
 def read_amount(text: str, may_be_zero: bool = False) -> Decimal:
-    """An amount such as 10, $10, 2.50 or 1,000."""
+    """Parse an amount such as 10, $10, 2.50 or 1,000."""
     found = _AMOUNT.fullmatch(text.strip())
     if not (found and re.search("[0-9]" if may_be_zero else "[1-9]", found[1])):
         raise InputError("Give an amount above 0 and below a trillion, such as 10 or $2.50.")
@@ -67,13 +71,13 @@ def read_amount(text: str, may_be_zero: bool = False) -> Decimal:
 
 
 def winnings(stake: Decimal, reward: float) -> Decimal:
-    """The engine pays in floats, so the odds are first restored: 1.2 stands for 6/5."""
+    """Return the money won. The engine's reward is a float, so 1.2 is first read as exactly 6/5."""
     odds = Fraction(reward).limit_denominator()
     return round(stake * odds.numerator / odds.denominator, PLACES)
 
 
 def dollars(amount: Decimal) -> str:
-    """$10, $2.50 or $0.015: nothing is rounded."""
+    """Return an amount as text with nothing rounded, such as $10, $2.50 or $0.015."""
     whole, fraction = f"{abs(amount):,.{PLACES}f}".split(".")
     cents = f".{fraction.rstrip('0'):0<2}" if int(fraction) else ""
     return f"{'-' if amount < 0 else ''}${whole}{cents}"

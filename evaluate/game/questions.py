@@ -14,18 +14,19 @@ from evaluate.game.machine import Advice, Choice, Question
 from evaluate.game.round import Situation
 from evaluate.game.seats import YOU, Person
 
-_CHIPS = 1, 5, 10, 25, 100  # suggested, where any bet will do
-_KEYS = "stdpr"  # by action
+_CHIPS = 1, 5, 10, 25, 100  # the amounts suggested where any bet is allowed
+_KEYS = "stdpr"  # the key of each action, in order
 _MOVE_KEYS = {key: action for action, key in enumerate(_KEYS)} | {"h": TWIST}
 
-ANOTHER_ROUND = Question(
-    "Another round?",
-    lambda answer: _one_of({"y": 1, "yes": 1, "n": 0, "no": 0}, "y or n", answer),
-    lambda: Advice("Enter deals; n stops."),
-    (Choice("Deal", "y"), Choice("Stop", "n")),
-    default="y",
-    keys="Y/n",
-)
+DEAL = Choice("Deal", "y")
+
+
+def another_round(rules: Rules, automatic: bool) -> Question:
+    """Ask whether to go on. Where `n` declines insurance, a second `n` must not end the game."""
+    answers = {"y": 1, "yes": 1} | ({} if rules.insurance else {"n": 0, "no": 0})
+    expected, stop = ("y", "q") if rules.insurance else ("y or n", "n")
+    read, hint = partial(_one_of, answers, expected), partial(Advice, f"Enter deals; {stop} stops.")
+    return Question("Another round?", read, hint, (DEAL,), "y", f"Y/{stop}", automatic=automatic)
 
 
 def deposit(person: Person, rules: Rules) -> Question:
@@ -38,35 +39,41 @@ def deposit(person: Person, rules: Rules) -> Question:
     return Question(_to(person, "How much will you deposit?"), read, hint, takes_a_number=True)
 
 
-def bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Question:
-    """Any amount that the person has, or one of the bets that the rules list."""
-    on_offer = list(filter(person.can_pay, judge.rules.bets or ()))
-    likely = (person.last_bet, *filter(None, on_offer))
-    usual = next((str(bet) for bet in likely if bet is not None and person.can_pay(bet)), "")
-    listed = words.listed(map(str, on_offer), "or") if on_offer else ""
+def any_bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Question:
+    """Ask for any amount that the person has. This is for rules that list no bets."""
 
-    def read_any(answer: str) -> Decimal:
+    def read(answer: str) -> Decimal:
         if not person.can_pay(amount := money.read_amount(answer)):
             raise InputError(f"You have only {money.dollars(person.balance)}.")
         return amount
 
-    def read_listed(answer: str) -> Decimal:
+    last = person.last_bet
+    usual = str(last) if last is not None and person.can_pay(last) else ""
+    prompt = _to(person, f"You have {money.dollars(person.balance)}. Your bet?")
+    choices = tuple(Choice(str(bet), str(bet)) for bet in filter(person.can_pay, _CHIPS))
+    hint = partial(coach.betting_hint, judge, unseen)
+    return Question(prompt, read, hint, choices, usual, usual, takes_a_number=True)
+
+
+def listed_bet(person: Person, judge: Judge, situation: Situation) -> Question:
+    """Ask for one of the bets that the rules list and the person can pay."""
+    on_offer = [judge.rules.bet_sizes[action] for action in situation.offered]
+    listed = words.listed(map(str, on_offer), "or")
+
+    def read(answer: str) -> Decimal:
         with suppress(InputError):
             if (amount := money.read_amount(answer, may_be_zero=True)) in on_offer:
                 return amount
         raise InputError(f"You can bet {listed}.")
 
-    chips = on_offer or filter(person.can_pay, _CHIPS)
+    usual = str(next(bet for bet in (person.last_bet, *filter(None, on_offer)) if bet in on_offer))
     balance = f"You have {money.dollars(person.balance)}. " * person.has_money
-    return Question(
-        _to(person, f"{balance}Your bet{listed and ': '}{listed}?"),
-        read_listed if on_offer else read_any,
-        partial(coach.betting_hint, judge, unseen),
-        tuple(Choice(str(bet) if bet else "Sit out", str(bet)) for bet in chips),
-        default=usual,
-        keys=usual,
-        takes_a_number=not on_offer,
-    )
+    choices = tuple(Choice(str(bet) if bet else "Sit out", str(bet)) for bet in on_offer)
+    hint = partial(coach.betting_hint, judge, situation.state.unseen)
+    if judge.rules.goal:
+        hint = partial(coach.hint, judge, situation)
+    prompt = _to(person, f"{balance}Your bet: {listed}?")
+    return Question(prompt, read, hint, choices, usual, usual, takes_a_number=True)
 
 
 def move(person: Person, judge: Judge, situation: Situation) -> Question:
@@ -90,8 +97,8 @@ def move(person: Person, judge: Judge, situation: Situation) -> Question:
         return action
 
     choices = tuple(Choice(names[action].capitalize(), key) for action, key in keys.items())
-    hint = partial(coach.hint, judge, situation)
-    return Question(_to(person, prompt), read, hint, choices, default, shown)
+    hint, is_ace = partial(coach.hint, judge, situation), situation.question == ACE_VALUE
+    return Question(_to(person, prompt), read, hint, choices, default, shown, is_ace)
 
 
 def _one_of(answers: Mapping[str, int], expected: str, answer: str) -> int:

@@ -17,15 +17,15 @@ from blackjack_env.arrays import Floats
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.output.progress import progress_bar
-from blackjack_env.rules import MAX_HANDS
+from blackjack_env.rules import MAX_HANDS, RulesLike, as_rules
 from evaluate.game import scores
-from evaluate.game.coach import ActionValues, Judge, one_round
+from evaluate.game.coach import ActionValues, Judge, solvable_version
 from evaluate.game.round import InformationState
 from evaluate.game.scores import DRILLED_HANDS
 
-FEWEST_SHOES = 10  # for an interval on a lasting shoe
+FEWEST_SHOES = 10  # that a standard error needs, on a lasting shoe
 
-# The rounds of the keyboard's one player against the scripted dealer, and `also` his drilled hands.
+# The rounds of the keyboard's one player against the scripted dealer, and any drilled hands.
 _OWN_ROUNDS = "rounds JOIN records ON records.id = record AND dealer = '' AND player IN (0, :also)"
 _PLAYED_RULES = f"SELECT rules FROM {_OWN_ROUNDS} GROUP BY rules ORDER BY max(rounds.id) DESC"
 _ROUNDS = f"SELECT rules, rounds.* FROM {_OWN_ROUNDS} ORDER BY rounds.id"
@@ -37,27 +37,43 @@ _Small = Annotated[int, Field(ge=0, le=1000)]
 
 @dataclass(frozen=True)
 class HumanEstimate:
-    """Means for a round, in bets. A standard error is NaN until there is enough play."""
+    """A person's results and regret, estimated from the score file.
+
+    Every figure is a mean for one round, in bets. In a game that is played to a goal, a "round" is
+    a whole attempt, and its reward is 1 or 0.
+
+    Attributes:
+        rounds: How many rounds were scored.
+        decisions: How many decisions offered a choice. A lasting shoe's bets are not counted.
+        regret: The expected return that the decisions gave away.
+        regret_standard_error: Its standard error, which is NaN until there is enough play.
+        best_share: The share of the decisions that were best.
+        mean: What was really won.
+        standard_error: Its standard error, which is NaN until there is enough play.
+        win_rate: The share of rounds that were won.
+        draw_rate: The share that were drawn.
+        loss_rate: The share that were lost.
+        bust_rate: The share that ended in a bust.
+        bet_regret: On a lasting shoe, the part of the regret that is due to the bets.
+        play_regret: On a lasting shoe, the part that is due to the moves.
+        fresh_shoe_rounds: How many rounds of a lasting shoe had no exact values, and so were
+            judged as if the shoe were new.
+    """
 
     rounds: int
     decisions: int
-    """Those that offered a choice, bets aside."""
     regret: float
-    """The expected return given away."""
     regret_standard_error: float
     best_share: float
     mean: float
-    """What was really won."""
     standard_error: float
     win_rate: float
     draw_rate: float
     loss_rate: float
     bust_rate: float
     bet_regret: float | None = None
-    """On a lasting shoe, the part of the regret that lies in the bets, if any could be judged."""
     play_regret: float | None = None
     fresh_shoe_rounds: int = 0
-    """Rounds of a lasting shoe that have no exact values: their play is judged as on a new shoe."""
 
 
 class _StoredDecision(BaseModel):
@@ -92,32 +108,53 @@ class _RoundCosts(NamedTuple):
     fresh_shoe: bool
 
 
-def human_estimate(rules: Rules, scores_path: Path | None = None) -> HumanEstimate:
-    """Score the rounds played under these rules.
+def human_estimate(rules: RulesLike, scores_path: Path | str | None = None) -> HumanEstimate:
+    """Estimate your own regret from the rounds that you have played in the game.
 
-    What each decision gave away, added up over a round, averages to the regret. It leaves out the
-    luck of the cards, so it needs far fewer rounds than the winnings do.
+    Each decision gives away the difference between the best action's expected return and that of
+    the action taken. The sum over a round averages to the regret. It leaves out the luck of the
+    cards, so it settles in far fewer rounds than the winnings do.
+
+    Args:
+        rules: A preset's name, a TOML file or a `Rules`. Only rounds of these rules are scored.
+        scores_path: The score file. By default it is the one in your data folder.
+
+    Returns:
+        Your regret and your results, with their standard errors.
+
+    Example:
+        >>> import subprocess, sys
+        >>> from evaluate.game.record import human_estimate
+        >>> game = "-m evaluate.play --scores mine.sqlite --seed 0 --rounds 1".split()
+        >>> _ = subprocess.run([sys.executable, *game], input=b"s", capture_output=True)
+        >>> human_estimate("twist", "mine.sqlite").rounds
+        1
     """
-    path = scores.scores_path(scores_path)
+    rules, path = as_rules(rules), scores.scores_path(Path(scores_path) if scores_path else None)
     if rules not in played_rules(path):
         raise InputError(f"{path} has no round of {rules}. Play some: python -m evaluate.play.")
     judge = Judge(Matchup(rules))
     judge.prepare()
     with _reading(path) as connection:
         rounds, costs = [one for _, one in _stored_rounds(connection, {rules})], []
+        if rules.goal:
+            rounds = list(_finished_attempts(rules, rounds))
         with progress_bar("Scoring your rounds", len(rounds)) as show:
             for round_ in rounds:
                 costs.append(_costs(round_, judge))
                 show(len(costs))
+    if not rounds:
+        raise InputError(f"{path} has no finished game of {rules}. Play one to its end.")
     return _estimate(rules, rounds, costs)
 
 
 def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation, list[int]]:
-    """What was done at each observation of `one_round(rules)`, in order, drilled hands included.
+    """Return the actions taken at each observation, in order, with drilled hands included.
 
-    A departure from best play is left out if the count called for it, or a lack of money.
+    The observations are those of `solvable_version(rules)`. A departure from its best play is left
+    out if it was right at the time, because of the count or a lack of money.
     """
-    path, fresh = scores.scores_path(scores_path), one_round(rules)
+    path, fresh = scores.scores_path(scores_path), solvable_version(rules)
     judges = {one: Judge(Matchup(one)) for one in (rules, fresh)}
     recorded = defaultdict(list)
     if not path.exists():
@@ -126,17 +163,17 @@ def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation
         for played, round_ in _stored_rounds(connection, judges.keys(), DRILLED_HANDS):
             for stored in round_.decisions:
                 fields = dict(zip(layout_of(played).fields, stored.observation, strict=True))
-                if fields.get("question") == BET:
+                if fields.get("question") == BET and not rules.goal:
                     continue
                 seen = tuple(fields[field] for field in layout_of(fresh).fields)
-                is_best = stored.action == judges[fresh].fresh_shoe.action_values(seen).argmax()
+                is_best = stored.action == judges[fresh].solution.action_values(seen).argmax()
                 if is_best or stored.values(judges[played]).cost(stored.action):
                     recorded[seen].append(stored.action)
     return dict(recorded)
 
 
 def played_rules(scores_path: Path | None = None, drills: bool = False) -> list[Rules]:
-    """The rule sets that `human_estimate` can score, or were drilled too, the last one first."""
+    """Return the rule sets that were played, the latest first. `drills` adds those only drilled."""
     path = scores.scores_path(scores_path)
     if not path.exists():
         return []
@@ -153,7 +190,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     except scores.FILE_ERRORS as error:
         raise InputError(
             f"Cannot read the score file {path}: {scores.describe_error(error)}. "
-            "Restore it, or name another with --scores."
+            "Restore it, or use another score file."
         ) from None
 
 
@@ -166,13 +203,27 @@ def _stored_rounds(
             yield rules, _StoredRound.model_validate({**row, "decisions": list(decisions)})
 
 
+def _finished_attempts(rules: Rules, rounds: list[_StoredRound]) -> Iterator[_StoredRound]:
+    """Yield each attempt that ended at the goal or in ruin, as one round that won 1 or 0."""
+    assert rules.chips and rules.goal
+    attempts = defaultdict(list)
+    for round_ in rounds:
+        attempts[round_.shoe].append(round_)
+    for attempt in attempts.values():
+        chips = rules.chips + sum(round_.reward for round_ in attempt)
+        if not rules.bet_sizes[0] <= chips < rules.goal:
+            decisions = [decision for round_ in attempt for decision in round_.decisions]
+            whole = {"bet": 1, "reward": float(chips >= rules.goal), "decisions": decisions}
+            yield attempt[-1].model_copy(update=whole)
+
+
 def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
     layout = judge.matchup.layout
     of_bet, of_play, fresh_shoe = 0.0, [], bool(judge.rules.penetration) and round_.shoe is None
     for stored in round_.decisions:
         values = stored.values(judge)
-        fresh_shoe |= bool(values.stand_in)
-        if layout.column(np.array(stored.observation), "question") == BET:
+        fresh_shoe |= bool(values.approximation)
+        if layout.column(np.array(stored.observation), "question") == BET and not judge.rules.goal:
             of_bet = values.cost(stored.action)
         else:
             of_play.append(values.cost(stored.action) * round_.bet)
@@ -183,8 +234,8 @@ def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
 def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]) -> HumanEstimate:
     of_bet, of_play, decisions, best, fresh_shoe = np.array(costs).T
     rewards = np.array([round_.reward for round_ in rounds])
-    judged = ~np.isnan(of_bet)
-    # The bets that could be judged stand for all of them.
+    lost, judged = rewards <= 0 if rules.goal else rewards < 0, ~np.isnan(of_bet)
+    # Scale up the cost of the bets that could be judged, as an estimate for all of them.
     of_bet = np.nan_to_num(of_bet) * len(rounds) / max(judged.sum(), 1)
     shoes = [-round_.id if round_.shoe is None else round_.shoe for round_ in rounds]
     fewest = FEWEST_SHOES if rules.penetration else 2
@@ -197,8 +248,8 @@ def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]
         mean=float(rewards.mean()),
         standard_error=_standard_error(rewards, shoes, fewest),
         win_rate=float((rewards > 0).mean()),
-        draw_rate=float((rewards == 0).mean()),
-        loss_rate=float((rewards < 0).mean()),
+        draw_rate=float(np.mean((rewards == 0) & ~lost)),
+        loss_rate=float(lost.mean()),
         bust_rate=float(np.mean([round_.bust for round_ in rounds])),
         bet_regret=float(of_bet.mean()) if rules.penetration and judged.any() else None,
         play_regret=float(of_play.mean()) if rules.penetration else None,
@@ -207,7 +258,7 @@ def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]
 
 
 def _standard_error(metric: Floats, shoes: list[int], fewest: int) -> float:
-    """Of the mean for a round, taken over whole shoes, as the rounds of one shoe are alike."""
+    """Return the standard error of the mean, by whole shoes, as a shoe's rounds are correlated."""
     _, shoe_of_round = np.unique(shoes, return_inverse=True)
     errors = np.bincount(shoe_of_round, metric - metric.mean())
     if len(errors) < fewest:

@@ -1,11 +1,12 @@
-"""What a seat faces, what it decided, and how its round went."""
+"""The situation that a seat faces, the move that it makes, and how its round ends."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from blackjack_env import Rules
 from blackjack_env.engine.table.table import Table
-from blackjack_env.layout import BET, DEALER
+from blackjack_env.layout import BET, DEALER, PLAY
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
 
@@ -29,7 +30,8 @@ class Situation:
         self.seat, self.question = table.turn or 0, table.question
         self.view = table.view(DEALER if matchup.seat == "dealer" else 0)
         self.observation, self.mask = table.observe(self.seat)
-        self.offered: list[int] = np.flatnonzero(self.mask).tolist()  # less any it cannot pay for
+        # The game takes out any action that a person has too little money for.
+        self.offered: list[int] = np.flatnonzero(self.mask).tolist()
         self.is_bet = self.question == BET
         self.state = InformationState(tuple(self.observation.tolist()), table.unseen)
         if table.unseen and not self.is_bet:
@@ -38,15 +40,28 @@ class Situation:
 
     @property
     def is_decision(self) -> bool:
-        """Whether the answer can be right or wrong. A bet can be only on a lasting shoe."""
-        return len(self.offered) > 1 and (not self.is_bet or bool(self.state.unseen))
+        """True if the answer can be wrong. A bet can be only on a lasting shoe or with a goal."""
+        return len(self.offered) > 1 and (not self.is_bet or self.matchup.rules.has_many_rounds)
+
+    @property
+    def bet(self) -> int:
+        """The opening bet that rides on this decision."""
+        return self.view.seats[max(self.seat, 0)].bet
 
     def name_of(self, action: int) -> str:
         return worded(self.matchup, words.action(self.question, action, self.matchup.rules))
 
     def __str__(self) -> str:
         rules, seat = self.matchup.rules, self.matchup.seat
-        text = "the bet" if self.is_bet else words.situation(self.observation, rules, seat)
+        if self.is_bet and not rules.goal:
+            return "the bet"
+        text = words.situation(self.observation, rules, seat)
+        if self.question == PLAY and seat == "player":
+            # These change the best move, so a hand is not named as if it had just been dealt.
+            twists = int(self.matchup.layout.column(self.observation, "twist_count"))
+            if twists and rules.has_casino_moves and not (rules.max_twists or rules.charlie):
+                text += f", after {words.counted(twists, 'twist')}"
+            text += ", in a split hand" * (len(self.view.seats[self.seat].hands) > 1)
         return worded(self.matchup, text)
 
 
@@ -72,7 +87,12 @@ def seat_result(seat: int, end: Situation, moves: list[Move]) -> SeatResult:
     return SeatResult(held.bet, held.reward or 0.0, any(h.bust for h in held.hands), decisions)
 
 
+def stake_noun(rules: Rules) -> str:
+    """Return what a reward of 1 is called: a chip where bets differ or are counted, else a bet."""
+    return "chip" if rules.bets or rules.goal else "bet"
+
+
 def worded(matchup: Matchup, text: str) -> str:
-    """With "hit" and "stand" where the game's strategy chart has them."""
+    """Return the text with "hit" and "stand" for "twist" and "stick", if this game says those."""
     casino = matchup.rules.has_casino_moves or matchup.encoding == "blackjack-v1"
     return words.in_casino_words(text) if casino else text

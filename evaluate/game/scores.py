@@ -1,4 +1,4 @@
-"""A person's record in the score file: wins, balance and rounds, written as each round ends."""
+"""The score file, an SQLite database of each person's wins, balance, rounds and decisions."""
 
 import json
 import re
@@ -53,18 +53,18 @@ def scores_path(given: Path | None) -> Path:
 
 
 def rules_key(rules: Rules) -> str:
-    """Only what differs from the defaults, so that a rule added later changes no key."""
+    """Return the rules as JSON. Defaults are left out, so that a new rule changes no old key."""
     return json.dumps(rules.model_dump(exclude_defaults=True), sort_keys=True)
 
 
 @lru_cache
 def rules_of_key(key: str) -> Rules:
-    """Several keys can name equal rules, if they differ in a field that cannot matter."""
+    """Return the rules of a key. Keys that differ only in an unused field give equal rules."""
     return Rules(**_FIELDS.validate_json(key))
 
 
 def connect(path: Path, create: bool = False) -> sqlite3.Connection:
-    """Open a sound score file, or raise one of `FILE_ERRORS`."""
+    """Open an undamaged score file, or raise one of `FILE_ERRORS`."""
     if create and not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
     elif not path.is_file():  # SQLite would leave a journal beside a device
@@ -87,7 +87,7 @@ def connect(path: Path, create: bool = False) -> sqlite3.Connection:
 
 @contextmanager
 def writing(connection: sqlite3.Connection) -> Iterator[None]:
-    """A transaction that no other game can come between. It first upgrades an older format."""
+    """Run a transaction that locks out other games. It first upgrades a file of an older format."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         if _pragma(connection, "user_version") == 1:
@@ -135,7 +135,7 @@ _ADD_ROUND = """INSERT INTO rounds (record, bet, reward, bust, winnings, shoe)
     VALUES (?, ?, ?, ?, ?, ?)"""
 _ADD_DECISION = "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
 
-# In place of a player's number. No leaderboard reads these records.
+# The drills' records have these in place of a player's number. The leaderboard ignores them.
 DRILLED_HANDS, RUNNING_COUNT, TRUE_COUNT = -2, -3, -4
 
 _Count = Annotated[int, Field(ge=0, le=2**53)]
@@ -153,7 +153,7 @@ class Totals(BaseModel, frozen=True):
         return self.wins + self.draws + self.losses
 
     def after(self, result: SeatResult, winnings: Decimal = Decimal(0)) -> Self:
-        """A round that was sat out is no hand."""
+        """Return the totals after one more round. A round that was sat out is not counted."""
         return self.replace(
             wins=self.wins + (result.reward > 0),
             draws=self.draws + (result.reward == 0 and result.bet > 0),
@@ -166,7 +166,7 @@ class Totals(BaseModel, frozen=True):
 
 
 class ScoreFile:
-    """At its first error it calls `warn` and lets go of the file, and play goes on unsaved."""
+    """The open score file. After its first error it calls `warn`, and play goes on unsaved."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -184,7 +184,7 @@ class ScoreFile:
             self._failed = True
             self.warn(
                 f"Cannot keep scores in {self.path}: {describe_error(error)}.\n"
-                "It is left as it is, and play goes on unsaved. --scores names another file."
+                "It is left as it is, and play goes on unsaved."
             )
             return None
 
@@ -194,9 +194,9 @@ class ScoreFile:
 
 
 class ScoreRecord:
-    """One person's totals under one rule set and against one `rival`; "" is the scripted dealer.
+    """One person's totals under one rule set, against one `rival` ("" for the scripted dealer).
 
-    `player` is 0 for someone alone, 1 and up at a shared keyboard, and `DEALER` in his chair.
+    `player` is 0 for someone alone, 1 and up at a shared keyboard, and `DEALER` when dealing.
     """
 
     def __init__(self, file: ScoreFile, rules: Rules, rival: str, player: int) -> None:
@@ -208,11 +208,15 @@ class ScoreRecord:
         self.totals = self.file.attempt(self._read) or Totals()
         self.change(lambda totals: totals)  # so that an unwritable file is named before play
 
-    def add(self, result: SeatResult, winnings: Decimal, shoe: int | None = None) -> None:
-        """`shoe` is a number that the rounds of one lasting shoe share."""
+    def add(self, result: SeatResult, winnings: Decimal, episode: int | None = None) -> None:
+        """Save a finished round.
+
+        `episode` is a number shared by the rounds of one lasting shoe, or of one attempt at a goal.
+        The file keeps it in the column `shoe`.
+        """
 
         def write_round(connection: sqlite3.Connection, record: int) -> None:
-            row = (record, result.bet, result.reward, result.bust, str(winnings), shoe)
+            row = (record, result.bet, result.reward, result.bust, str(winnings), episode)
             round_id = connection.execute(_ADD_ROUND, row).lastrowid
             for number, (situation, action) in enumerate(result.decisions, 1):
                 seen, unseen, hands, waiting = situation.state
@@ -227,7 +231,7 @@ class ScoreRecord:
         changed: Callable[[Totals], Totals],
         also: Callable[[sqlite3.Connection, int], None] = lambda *_: None,
     ) -> None:
-        """The change is made to what the file holds now, which another game may have added to."""
+        """Apply `changed` to the totals in the file, which another game may have added to."""
 
         def write(connection: sqlite3.Connection) -> Totals:
             with writing(connection):
@@ -247,20 +251,20 @@ class ScoreRecord:
         return Totals(**dict(self._find(connection) or {}))
 
     def _find(self, connection: sqlite3.Connection) -> sqlite3.Row | None:
-        """The record of equal rules. If a file holds several, the one spelt alike comes first."""
+        """Return this person's record. If several have equal rules, prefer the same key."""
         rows = connection.execute(_FIND, (self._rival, self.player, self._key)).fetchall()
         equal = (row for row in rows if rules_of_key(row["rules"]) == self._rules)
         return next(equal, None)
 
 
 OLD_WINS = Path("blackjack-wins.txt")
-OLD_GAMES_RULES = Rules.preset("twist-classic")  # those of the older game
+OLD_GAMES_RULES = Rules.preset("twist-classic")  # the rules that the older game was played by
 MAX_BYTES = 1000
 _TWO_NUMBERS = re.compile(r"\s*([0-9]{1,9})\s+([0-9]{1,9})\s*")
 
 
 def carry_over_old_wins(record: ScoreRecord) -> Iterator[Sentence]:
-    """Add them to the record, unless that was done before. The file is only ever read."""
+    """Add the wins in an older game's text file to the record, once. That file is never changed."""
     if record.totals.carried_from or not OLD_WINS.is_file():
         return
     try:

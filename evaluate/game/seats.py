@@ -22,7 +22,7 @@ class Participant:
     name: str
 
     def does(self, verb: str) -> str:
-        """`You twist` or `optimal twists`, to start a sentence."""
+        """Return the start of a sentence, such as `You twist` or `optimal twists`."""
         return f"{self.name} {self.verb(verb)}"
 
     def verb(self, verb: str) -> str:
@@ -30,7 +30,7 @@ class Participant:
 
     @property
     def called(self) -> str:
-        """The name in the middle of a sentence."""
+        """The name as it is written in the middle of a sentence."""
         return self.name.lower() if self.name == YOU or self.name[:4] == "The " else self.name
 
     @property
@@ -42,11 +42,11 @@ class Participant:
         """The money that a reward of 1 stands for, if any."""
         return None
 
-    def amount(self, bets: float) -> str:
-        """`$15` or `1.5 bets`, without a sign."""
+    def amount(self, reward: float, noun: str) -> str:
+        """Return a reward in words and without its sign, such as `$15` or `1.5 bets`."""
         if self.stake:
-            return money.dollars(abs(money.winnings(self.stake, bets)))
-        return f"{abs(bets):g} bet{'' if abs(bets) == 1 else 's'}"
+            return money.dollars(abs(money.winnings(self.stake, reward)))
+        return f"{abs(reward):g} {noun}{'' if abs(reward) == 1 else 's'}"
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class Person(Participant):
     record: ScoreRecord
     has_money: bool = False
     last_bet: Decimal | None = None
-    chip: Decimal = Decimal(1)  # the bet, except where the rules list the bets on offer
+    chip: Decimal = Decimal(1)  # the money on a reward of 1; it stays $1 where the rules list bets
 
     @property
     def deals(self) -> bool:
@@ -86,19 +86,19 @@ class Agent(Participant):
         self._starts = True
 
     def choose(self, situation: Situation) -> tuple[int, bool]:
-        """The action that is played, and whether the policy had no legal answer of its own."""
+        """Return the action to play, and whether it is a default for want of a legal answer."""
         [probabilities], [illegal], [missing] = self.ask(situation)
         action = int(self.generator.choice(len(probabilities), p=probabilities))
         return action, situation.is_decision and bool(missing or illegal == 1)
 
     def start_episode(self, so_far: list[Situation]) -> None:
-        """`so_far` is what a policy with memory is to remember of it."""
+        """Clear the policy's memory, then show it the episode's earlier situations, `so_far`."""
         self._starts = True
         for situation in so_far if self.policy.has_memory else ():
             self.ask(situation)
 
     def ask(self, situation: Situation) -> Answers:
-        # A policy such as `perfect` has a `counting` of its own, whatever the rules show.
+        # A policy such as `perfect` sets its own `counting`, which decides what it observes.
         counting = situation.matchup.shown_to(self.policy).rules.counting
         observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False

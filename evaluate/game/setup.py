@@ -1,4 +1,4 @@
-"""From the flags to a game, with everybody in their place."""
+"""Makes a game from the flags, and gives each person and agent a seat."""
 
 import secrets
 from dataclasses import replace
@@ -10,9 +10,10 @@ import numpy as np
 from blackjack_env import InputError
 from blackjack_env.layout import DEALER, Seat
 from blackjack_env.matchup import Matchup, as_matchup
-from evaluate.game.coach import one_round
+from evaluate.game.coach import solvable_version
 from evaluate.game.flags import PlayFlags
 from evaluate.game.game import Game
+from evaluate.game.goal import GoalGame
 from evaluate.game.money import Bankroll
 from evaluate.game.scores import DRILLED_HANDS, ScoreFile, ScoreRecord, scores_path
 from evaluate.game.seats import YOU, Agent, Participant, Person
@@ -25,23 +26,27 @@ _USUAL_OPPONENT = "optimal"
 
 
 def open_game(flags: PlayFlags) -> Game:
-    """Everything that can be refused is refused here, before the game starts."""
+    """Return a game that is ready to start. Every bad choice is refused here, before any play."""
     flags.check()
     env = env_of(flags)
     rules, scores = env.rules, ScoreFile(scores_path(flags.scores))
+    if rules.goal:
+        flags.check_for_a_goal(rules)
     if flags.seats > 1 and rules.dealer_takes_turns:
         raise InputError(
             f"{'--with' if flags.with_ else '--players'} needs a dealer who plays last, as with "
-            f"--rules vegas. In {rules} one player takes turns with him."
+            f"--rules vegas. In {rules} the dealer takes turns with one player."
         )
     seed = secrets.randbelow(_SEEDS) if flags.seed is None else flags.seed
     if flags.drill:
         return _open_drill(flags, env, scores, seed)
-    bankroll = Bankroll.of("none" if flags.dealing else flags.bankroll, rules, flags.players)
+    bankroll = Bankroll()
+    if not (flags.dealing or rules.goal):
+        bankroll = Bankroll.of(flags.bankroll, rules, flags.players)
     names: list[str] = []
 
     def agent(policy: str, seat: Seat = "player") -> Agent:
-        """With a name and a random stream of its own."""
+        """Load a policy, and give it a name and a random stream of its own."""
         from agents.loading import load_policy  # late: a game without agents starts without it
 
         run = _run(policy, seat)
@@ -63,11 +68,12 @@ def open_game(flags: PlayFlags) -> Game:
             dealer = agent(flags.dealer, "dealer")
         seated = [*(seated or _people(flags, env, scores)), *map(agent, flags.with_ or ())]
         env = as_matchup(env, dealer=dealer.policy) if isinstance(dealer, Agent) else env
-    return Game(env, seated, seed, dealer, rival, bankroll, flags.rounds, flags.coach, flags.judged)
+    kind = GoalGame if rules.goal else Game
+    return kind(env, seated, seed, dealer, rival, bankroll, flags.rounds, flags.coach, flags.judged)
 
 
 def env_of(flags: PlayFlags) -> Matchup:
-    """What policies are shown. Unless the flags say otherwise, the first run's env."""
+    """Return the env that policies are shown: the one in the flags, or else the first run's."""
     players = [flags.watch, flags.against, flags.opponent, *(flags.with_ or ())]
     named: list[tuple[str | None, Seat]] = [(name, "player") for name in players]
     named.append((flags.dealer, "dealer"))
@@ -83,7 +89,7 @@ def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) ->
     from evaluate.game.drills import CountDrill, HandDrill  # late, as they bring the solver
 
     if flags.drill == "hands":
-        fresh = replace(env, rules=one_round(env.rules))
+        fresh = replace(env, rules=solvable_version(env.rules))
         you = Person(YOU, ScoreRecord(scores, fresh.rules, "", DRILLED_HANDS))
         return HandDrill(
             fresh, [you], seed, rounds=flags.rounds, coached=True, judged=True, played=env.rules
@@ -113,7 +119,7 @@ def _people(flags: PlayFlags, env: Matchup, scores: ScoreFile) -> list[Person]:
 
 
 def _short_name(policy: str) -> str:
-    """A language model goes without its publisher and its settings."""
+    """Return the name to show. That of a language model leaves out its publisher and settings."""
     from agents.llm.policy import names_model
 
     return (Path(policy.partition(",")[0]).name if names_model(policy) else policy).strip()

@@ -24,6 +24,7 @@ from evaluate.game.machine import (
     Event,
     Heading,
     Question,
+    Replay,
     Result,
     Scene,
     Sentence,
@@ -45,7 +46,10 @@ _STYLES = {
     "win": "bold green",
     "loss": "bold magenta",
     "coach": "cyan",
+    "right": "bold reverse green",
+    "wrong": "bold reverse magenta",
     "aside": "dim",
+    "definition": "dim",
     "warning": "yellow",
 }
 
@@ -61,12 +65,12 @@ class Terminal:
         )
         self._console.width = min(self._console.width, _WIDTH)
         self._pause = pause if sys.stdout.isatty() else 0
-        sys.stdin = sys.stdin or io.StringIO()  # closed input is input that has ended
+        sys.stdin = sys.stdin or io.StringIO()  # with no standard input, the game quits at once
         if hasattr(sys.stdin, "reconfigure"):
             sys.stdin.reconfigure(errors="replace")
 
     def play(self, game: StateMachine, opening: list[Event]) -> None:
-        """Go on from the events of `game.start()` to its end, or to Ctrl+C."""
+        """Show the events from `game.start()`, then play until the game ends or Ctrl+C."""
         with suppress(KeyboardInterrupt):
             self.show(opening)
             while game.question:
@@ -93,15 +97,19 @@ class Terminal:
                     styled = Text(text, _STYLES.get(tone, ""))
                     styled.highlight_regex(_RED_CARD, "red")
                     write(styled, soft_wrap=tone == "warning")  # a path in it stays whole
-                case Advice(text, _, values, caveat):
-                    each = ", ".join(f"{one.action} {one.value:+z.3f}" for one in values)
-                    write(Text(f"{text}\n  {each}{caveat}" if values else text, "cyan"))
+                case Advice(text, _, values, unit, caveat):
+                    each = ", ".join(f"{one.action} {unit.value(one.value)}" for one in values)
+                    listed = f"\n  {unit.measure}{caveat}: {each}" if values else ""
+                    write(Text(text + listed, "cyan"))
                 case Scene():
                     write(Columns(map(self._hand, _hands_to_draw(event)), padding=(0, 4)))
                     if event.cards_left:
                         write(Text(event.cards_left, "dim"))
                 case Sheet():
-                    write(_table(event))
+                    write(Group(*[f"{event.title}:"] * bool(event.title), _text_table(event)))
+                case Replay(seed, rounds):
+                    flags = f"--seed {seed} --rounds {rounds}"
+                    write(Text(f"To play these deals again, add {flags}.", "dim"))
 
     def _answer(self, question: Question) -> str:
         prompt = f"{question.prompt} [{question.keys}]" if question.keys else question.prompt
@@ -133,7 +141,7 @@ class Terminal:
         return Text("\n").join(lines)
 
     def _face(self, card: Card | None) -> Iterator[tuple[str, str]]:
-        """The card's lines, each with its style."""
+        """Yield the lines that draw a card, each with its style."""
         top, bottom, style = "░░░", "░░░", "blue"
         if card:
             top, bottom, style = RANKS[card.rank - 1], SUITS[card.suit], "red" * card.is_red
@@ -142,7 +150,7 @@ class Terminal:
 
 
 def with_notice(step: Callable[[], Result]) -> Result:
-    """Explain a long wait, as when the coach's solver is compiled."""
+    """Run `step`, and print a notice if it takes long, as when the solver is being compiled."""
     notice = "Working... Loading and compiling can take a minute the first time."
     # A progress bar replaces sys.stderr while it shows, so that is looked up late.
     timer = threading.Timer(_PATIENCE, lambda: print(notice, file=sys.stderr))
@@ -154,7 +162,7 @@ def with_notice(step: Callable[[], Result]) -> Result:
 
 
 def _hands_to_draw(scene: Scene) -> list[ShownHand]:
-    """The viewer's come first. While a seat is asked, those of the other seats are left out."""
+    """Return the hands with the viewer's first. While one seat is asked, the others are hidden."""
     asked = [seat for seat in scene.seats if any(hand.in_play for hand in seat)]
     hands = [
         hand._replace(name=f"> {hand.name}") if hand.in_play and len(seat) > 1 else hand
@@ -164,7 +172,7 @@ def _hands_to_draw(scene: Scene) -> list[ShownHand]:
     return [scene.dealer, *hands] if scene.dealer.name == YOU else [*hands, scene.dealer]
 
 
-def _table(sheet: Sheet) -> Table:
+def _text_table(sheet: Sheet) -> Table:
     headings = list(dict.fromkeys(heading for row in sheet.rows for heading in row))
     table = Table(box=box.ROUNDED, border_style="dim")
     for place, heading in enumerate(headings):

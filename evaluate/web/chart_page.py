@@ -1,91 +1,142 @@
-"""A strategy chart for the page, with a run's learning curve and the details of a cell."""
+"""A strategy chart for the page, with a run's learning curve and the details of one hand."""
 
-from base64 import b64encode
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from blackjack_env import InputError
-from blackjack_env.charts.cells import Cell, CellKey, Panel
+from blackjack_env.charts.cells import CellKey, Hand, Panel, met_without_a_split
 from blackjack_env.charts.chart import Chart
-from blackjack_env.output.saving import picture_bytes
-from blackjack_env.runs.learning_curves import learning_curves
-from blackjack_env.runs.run import find_run
-from blackjack_env.text import words
+from blackjack_env.charts.positions import MISSING, UNMET
+from blackjack_env.runs.learning_curves import read_curves
 from evaluate.game import coach
-from evaluate.game.coach import Judge
-from evaluate.game.drills import can_be_dealt
 from evaluate.game.machine import Advice
 from evaluate.game.record import Observation
-from evaluate.game.round import InformationState, worded
+from evaluate.game.round import InformationState
 from evaluate.named_chart import chart_of
-from evaluate.scoring import MatchupFlags
+from evaluate.scoring import MatchupRequest
+from evaluate.web.menu import HUMAN, Offer
+from evaluate.web.plot import Plot, linear_axis, log_axis, points
 
 _MISTAKES_LISTED = 6
-_CURVE_INCHES = 4.8, 3.4  # small, so that its text stays readable beside the chart
 
 
-class CellDetails(NamedTuple):
-    title: str
-    cell: Cell
+class HandDetails(NamedTuple):
+    """An opened hand. Its headline, its bars and its deal all come from one observation."""
+
+    cell: str
+    """The address of the cell that it is in."""
+    hand: Hand
+    headline: str
     advice: Advice
-    """For its costliest hand, or else its likeliest."""
     to_deal: Observation | None
+    others: dict[str, Hand]
+    """The other hands of its cell, by address."""
 
 
 class ChartPage:
-    def __init__(self, policy: str, flags: MatchupFlags, scores: Path | None) -> None:
+    """A cell's address is "panel.row.column", and a hand's adds its place in the cell."""
+
+    def __init__(self, offer: Offer, allow_code: bool, scores: Path | None) -> None:
+        self.policy, self.run = offer.form["policy"], offer.run
         self.chart: Chart | None = None
-        self.error = self.curve = ""
+        self.error = ""
+        request = MatchupRequest(rules=None if self.run else offer.env, allow_code=allow_code)
         try:
-            self.chart = chart_of(policy, flags, scores)
-        except InputError as error:
+            self.chart = chart_of(
+                str(self.run.folder) if self.run else self.policy, request, scores
+            )
+        except InputError as error:  # a run with memory has no chart, but it has a curve
             self.error = str(error)
-        with suppress(InputError):  # a run may have no curve, or a curve but no chart
-            if run := find_run(policy):
-                figure = learning_curves(run.folder)
-                figure.set_size_inches(_CURVE_INCHES)
-                figure.axes[0].set_title("", loc="left")
-                figure.axes[0].locator_params(axis="x", nbins=4)
-                self.curve = b64encode(picture_bytes(figure)).decode()
-        self.cells: dict[str, tuple[Panel, CellKey]] = {
-            f"{number}.{key[0].order}.{key[1].order}": (panel, key)
-            for number, panel in enumerate(self.chart.hands if self.chart else ())
-            for key in panel.cells
+        self.hands: dict[str, tuple[Panel, CellKey, Hand]] = {
+            f"{cell_address(number, key)}.{place}": (panel, key, hand)
+            for number, panel in enumerate(self.chart.panels if self.chart else ())
+            for key, cell in panel.cells.items()
+            for place, hand in enumerate(cell.hands)
         }
 
-    @property
-    def costliest(self) -> list[tuple[str, str, Cell]]:
-        """The address, the words and the cell of the worst mistakes."""
-        cells = [
-            (at, panel.describe(key), panel.cells[key]) for at, (panel, key) in self.cells.items()
-        ]
-        wrong = (found for found in cells if found[2].wrong or found[2].partly_wrong)
-        return sorted(wrong, key=lambda found: -found[2].cost)[:_MISTAKES_LISTED]
-
-    def details(self, address: str) -> CellDetails:
-        if self.chart is None or address not in self.cells:
-            raise InputError("This chart has no such cell.")
-        chart, (panel, key) = self.chart, self.cells[address]
-        cell, observations = panel.cells[key], chart.solution.observations
-        row, solved = cell.hands[0].row, chart.solved
-        legal = chart.solution.masks[row].nonzero()[0].tolist()
-        values = self._judge.values(InformationState(tuple(observations[row].tolist())), legal)
-        met = cell.move in panel.symbols
-        shares = chart.assessment.chances[row].tolist() if met else None
-        ranked = coach.ranked(values, lambda action: panel.symbols[action].name, None, shares)
-        hand = worded(chart.matchup, words.situation(observations[row], solved.rules, solved.seat))
-        dealt = [row for row in [row] if not solved.rival and self._can_be_dealt[row]]
-        to_deal = tuple(observations[dealt[0]].tolist()) if dealt else None
-        return CellDetails(panel.describe(key), cell, Advice("", hand, ranked), to_deal)
+    @cached_property
+    def costliest(self) -> dict[str, tuple[str, Hand]]:
+        """The words and the hand of each of the worst mistakes, by address."""
+        addresses = {hand.row: address for address, (*_, hand) in self.hands.items()}
+        worst = self.chart.mistakes[:_MISTAKES_LISTED] if self.chart else []
+        return {addresses[it.hand.row]: (it.where, it.hand) for it in worst if it.hand.cost > 0}
 
     @cached_property
-    def _judge(self) -> Judge:
+    def first_opened(self) -> str | None:
+        """The hand to show until one is chosen: the costliest wrong cell's, or the commonest."""
+        wrong = [address for address in self.costliest if address.endswith(".0")]
+        if self.chart is None or wrong:
+            return next(iter(wrong), None)
+        visits = self.chart.assessment.visits
+        weights = {at: (it.move != UNMET, visits[it.row]) for at, (*_, it) in self.hands.items()}
+        return max(weights, key=weights.__getitem__)
+
+    @cached_property
+    def curve(self) -> Plot | None:
+        """The run's learning curve, if it has one."""
+        with suppress(InputError):
+            for plot, (curve,) in read_curves([str(self.run.folder)]).items() if self.run else ():
+                x = linear_axis("Decisions learned from", 0, curve.steps[-1], least_step=1)
+                axis = log_axis if plot.is_exact else linear_axis
+                y = axis(plot.metric.capitalize(), curve.values.min(), curve.values.max())
+                return Plot(x, y, {"player-0": points(x, y, curve.steps, curve.values)})
+        return None
+
+    @cached_property
+    def success(self) -> Plot | None:
+        """In a goal game, the probability of success by chips, for the policy and for best play."""
+        if not (self.chart and (goal := self.chart.matchup.rules.goal)):
+            return None
+        x, y = linear_axis("Chips", 0, goal, least_step=1), linear_axis("Success", 0, 100, "%")
+        lines = {"player-1": self.chart.solution, "player-0": self.chart.assessment}
+        chips = range(goal + 1)
+        return Plot(
+            x,
+            y,
+            {name: points(x, y, chips, 100 * it.goal_probabilities) for name, it in lines.items()},
+        )
+
+    def details(self, address: str) -> HandDetails:
+        if self.chart is None or address not in self.hands:
+            raise InputError("This chart has no such cell.")
+        chart, judge, (panel, key, hand) = self.chart, self._judge, self.hands[address]
+        observation = tuple(chart.solution.observations[hand.row].tolist())
+        legal = chart.solution.masks[hand.row].nonzero()[0].tolist()
+        values = judge.values(InformationState(observation), legal).times(judge.unit.scale)
+        shares = None if hand.move == UNMET else chart.assessment.chances[hand.row].tolist()
+        ranked = coach.ranked(values, lambda action: panel.symbols[action].name, None, shares)
+        cell = address.rpartition(".")[0]
+        others = {f"{cell}.{n}": it for n, it in enumerate(panel.cells[key].hands) if it != hand}
+        advice = Advice("", hand.name, ranked, judge.unit)
+        to_deal = observation if self._can_be_dealt[hand.row] else None
+        return HandDetails(cell, hand, self._headline(hand), advice, to_deal, others)
+
+    def _headline(self, hand: Hand) -> str:
+        move, best = hand.move.name, f"The best move is {hand.best.name}"
+        if hand.move in (UNMET, MISSING):
+            return f"{'You have not met it' if hand.move == UNMET else 'It has no entry'}. {best}."
+        if self.policy == HUMAN:
+            often = f" You chose it {hand.percent}% of the time." * bool(hand.percent)
+            verdict = f".{often} {best}." if hand.wrong else f", which is right.{often}"
+            return f"Your latest move was {move}{verdict}"
+        often = f", and is played {hand.percent}% of the time" * bool(hand.percent)
+        return f"{best}, not {move}." if hand.wrong else f"{move.capitalize()} is right{often}."
+
+    @cached_property
+    def _judge(self) -> coach.Judge:
         assert self.chart
-        return Judge(self.chart.solved)
+        return coach.Judge(self.chart.solved)
 
     @cached_property
     def _can_be_dealt(self) -> list[bool]:
+        """For each observation, whether the drill can start a round from it."""
         assert self.chart
-        return can_be_dealt(self.chart.solution).tolist()
+        solved = self.chart.solved
+        has_a_drill = not (solved.rival or solved.rules.goal)
+        return (met_without_a_split(self.chart.solution, solved.rules) & has_a_drill).tolist()
+
+
+def cell_address(panel_number: int, key: CellKey) -> str:
+    return f"{panel_number}.{key[0].order}.{key[1].order}"

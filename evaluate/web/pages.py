@@ -1,4 +1,4 @@
-"""The pages and what their forms do. Every tab sees the same two games: one played, one drilled."""
+"""The pages, and what their forms do. All tabs share one game and one drill."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,40 +8,39 @@ from jinja2 import Environment, PackageLoader
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from blackjack_env import InputError
+from blackjack_env.charts.chart import cost_and_share, shade
 from blackjack_env.engine.table.view import RANKS, Card
+from blackjack_env.output.text_tables import two_digits
+from blackjack_env.text.words import counted
 from evaluate.game.drills import HandDrill
 from evaluate.game.flags import PlayFlags
+from evaluate.game.game import Game
 from evaluate.game.money import dollars
-from evaluate.game.questions import ANOTHER_ROUND
-from evaluate.game.record import played_rules
-from evaluate.game.setup import env_of, open_game
-from evaluate.scoring import MatchupFlags
-from evaluate.web.chart_page import ChartPage
-from evaluate.web.menu import PLACES, RUNS_OWN_RULES, Menu, pick, rule_flags
+from evaluate.game.questions import DEAL
+from evaluate.game.setup import open_game
+from evaluate.web.chart_page import ChartPage, cell_address
+from evaluate.web.menu import HUMAN, PLACES, Form, Menu, Offer, description, rule_flags
 from evaluate.web.sitting import Sitting
-
-Form = dict[str, str]
 
 _TEMPLATES = Environment(
     loader=PackageLoader("evaluate.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.globals |= {"RANKS": RANKS, "Card": Card, "ANOTHER_ROUND": ANOTHER_ROUND}
-_TEMPLATES.globals |= {"PLACES": PLACES, "RUNS_OWN_RULES": RUNS_OWN_RULES}
-_TEMPLATES.filters["dollars"] = dollars
+_TEMPLATES.globals |= {"RANKS": RANKS, "DEAL": DEAL, "PLACES": PLACES}
+_TEMPLATES.globals |= {it.__name__: it for it in (Card, cell_address, cost_and_share, shade)}
+_TEMPLATES.filters |= {it.__name__: it for it in (counted, description, dollars, two_digits)}
 _TEMPLATES.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
-_TEMPLATES.filters["signed"] = lambda x, places: f"{x:+z,.{places}f}".replace("-", "\N{MINUS SIGN}")
+_TEMPLATES.filters["minus"] = lambda number: number.replace("-", "\N{MINUS SIGN}")
 
 
 class Pages:
-    """Each method answers one request. `view` is "play" or "drill"."""
+    """Each public method answers one kind of request. `view` is "play" or "drill"."""
 
     def __init__(self, opening: PlayFlags) -> None:
         game = open_game(opening)
         self._opening, self._menu = opening, Menu(opening)
         self._first_view = "drill" if opening.drill else "play"
         self.sittings = {self._first_view: Sitting(game, opening)}
-        self._form = self._menu.opening_form
-        self._chart_choice: Form = {}
+        self._remember(self._menu.opening_form)
         self._chart: ChartPage | None = None
 
     def home(self, form: Form) -> Response:
@@ -54,86 +53,101 @@ class Pages:
 
     def act(self, form: Form, view: str) -> Response:
         sitting, self._chart = self.sittings.get(view), None
-        if sitting is None or form.get("turn") != sitting.turn:
+        # A switch holds for the whole game, so it works even if a round was dealt meanwhile.
+        if sitting and "coach" in form:
+            sitting.game.coached = form["coach"] == "on"
+        elif sitting and "dealing" in form:
+            sitting.deals_itself = form["dealing"] == "on"
+        elif sitting is None or form.get("turn") != sitting.turn:
             return self.table({}, view, "The table had moved on, so nothing was played.", 409)
-        try:
-            match form.get("switch"):
-                case "coach":
-                    sitting.game.coached ^= True
-                case "dealing":
-                    sitting.deals_itself ^= True
-                case "again":
-                    self._sit_down(view, replace(sitting.flags, seed=None))
-                case _:
+        else:
+            try:
+                if "again" in form:
+                    self._play_again(view, sitting.flags)
+                else:
                     sitting.apply(form.get("action", ""))
-        except InputError as error:
-            return self.table({}, view, str(error), 400)
+            except InputError as error:
+                return self.table({}, view, str(error), 400)
         return _redirect(f"/{view}")
 
     def choices(self, form: Form, view: str, notice: str = "") -> Response:
-        shoes = [name for name, rules in self._menu.rules.items() if _has_a_lasting_shoe(rules)]
-        shown = {"menu": self._menu, "shoes": shoes, "form": form if notice else self._form}
+        offer, current = self._menu.new_game(form or self._form), self.sittings.get(view)
+        shown = {"menu": self._menu, "offer": offer, "current": current}
         return page(f"new_{view}", 400 if notice else 200, view=view, notice=notice, **shown)
 
     def open(self, form: Form, view: str) -> Response:
         try:
-            flags = self._menu.game(form)
-            self._sit_down(view := "drill" if flags.drill else "play", flags)
+            flags = self._menu.flags(form)
+            self._sit_down(view := "drill" if flags.drill else "play", open_game(flags), flags)
         except InputError as error:
             return self.choices(form, view, str(error))
-        self._form = self._form | {"rules": form["rules"]} if flags.drill else form
-        self._chart_choice = {}
+        self._remember(self._form | {"rules": form["rules"]} if flags.drill else form)
         return _redirect(f"/{view}")
 
     def chart(self, form: Form) -> Response:
-        chart = self._chart_page(form)
-        details = chart.details(form["cell"]) if "cell" in form and chart.chart else None
-        shown: dict[str, Any] = {"menu": self._menu, "form": self._chart_choice, "details": details}
-        address = f"/chart?{urlencode(self._chart_choice)}"
-        return page(
-            "chart", view="chart", page=chart, address=address, cell=form.get("cell"), **shown
-        )
+        offer, chart, notice = self._open_chart(form)
+        opened = form.get("hand") if form.get("hand") in chart.hands and not notice else None
+        if "hand" in form and not (opened or notice):
+            notice = "This chart has no such cell."
+        address = opened or chart.first_opened
+        shown: dict[str, Any] = {"offer": offer, "page": chart, "opened": opened, "hand": address}
+        shown["details"] = chart.details(address) if address else None
+        shown["address"] = f"/chart?{urlencode(self._chart_choice)}"
+        return page("chart", view="chart", notice=notice, **shown)
 
-    def deal_cell(self, form: Form) -> Response:
-        chart = self._chart_page(form)
-        hand = chart.details(form.get("cell", "")).to_deal
+    def deal_hand(self, form: Form) -> Response:
+        _, chart, notice = self._open_chart(form)
+        if notice:
+            return self.chart(form)
+        hand = chart.details(form.get("hand", "")).to_deal
         if hand is None or chart.chart is None:
             raise InputError("No round can start from that hand.")
         rules = rule_flags(chart.chart.matchup)
         flags = PlayFlags(web=True, drill="hands", scores=self._opening.scores, rules=rules)
-        self._sit_down("drill", flags, hand)
+        drill = open_game(flags)
+        assert isinstance(drill, HandDrill)
+        drill.wanted = hand
+        self._sit_down("drill", drill, flags)
         return _redirect("/drill")
 
-    def _sit_down(self, view: str, flags: PlayFlags, hand: tuple[int, ...] | None = None) -> None:
-        game = open_game(flags)
-        if isinstance(game, HandDrill):
-            game.wanted = hand
+    def _play_again(self, view: str, flags: PlayFlags) -> None:
+        """Start the same game with new cards. The balance goes on, unless it was all lost."""
+        game = open_game(flags := replace(flags, seed=None))
+        game.bankroll = replace(game.bankroll, asked_for=game.bankroll.opening is None)
+        self._sit_down(view, game, flags)
+
+    def _sit_down(self, view: str, game: Game, flags: PlayFlags) -> None:
         earlier, self.sittings[view] = self.sittings.get(view), Sitting(game, flags)
         if earlier:
             earlier.game.quit()
 
-    def _chart_page(self, form: Form) -> ChartPage:
-        """It is kept while its cells are opened, and else made anew, as runs and records grow."""
-        choice = (self._chart_choice or self._first_chart()) | form
-        choice = {field: choice[field] for field in ("policy", "rules")}
-        if not (self._chart and "cell" in form and choice == self._chart_choice):
-            policy = pick({"human": "human"} | self._menu.policies, choice, "policy")
-            flags = MatchupFlags(
-                rules=pick(self._menu.rules, choice, "rules"),
-                allow_code=self._opening.run_code_from_zip,
-            )
-            self._chart = ChartPage(policy, flags, self._opening.scores)
-            self._chart_choice = choice
-        return self._chart
+    def _remember(self, form: Form) -> None:
+        """Keep a game's choices for the next form, and make the chart follow that game.
 
-    def _first_chart(self) -> Form:
-        """Of the agent at the table, or else of the person if there is a record."""
-        agent = self._form.get("place") and self._form.get("policy")
-        has_played = not agent and played_rules(self._opening.scores, drills=True)
-        return {
-            "policy": agent or ("human" if has_played else "optimal"),
-            "rules": self._form["rules"],
-        }
+        An amount of money is not kept, as sending it again would replace the balance won since.
+        """
+        self._form = {name: it for name, it in form.items() if name != "bankroll" or it == "none"}
+        self._chart_choice: Form = {}
+
+    def _open_chart(self, form: Form) -> tuple[Offer, ChartPage, str]:
+        """Return the chart's form, the chart, and a notice if the policy asked for is not on offer.
+
+        The chart is kept while its cells are opened. Otherwise it is made again, as runs and
+        records grow.
+        """
+        first = {"policy": (self._form.get("place") and self._form.get("policy")) or HUMAN}
+        asked = (self._chart_choice or self._form | first) | form
+        offer, notice = self._menu.chart(asked), ""
+        choice = {field: offer.form[field] for field in ("policy", "rules")}
+        if asked["policy"] != choice["policy"] and (self._chart_choice or form):
+            missing = f"{asked['policy']} is not on offer in {choice['rules']}, or has been moved"
+            if asked["policy"] == HUMAN:
+                missing = "You have played no hand, so you have no chart yet"
+            notice = f"{missing}. This is the chart of {choice['policy']}."
+        if not (self._chart and "hand" in form and choice == self._chart_choice):
+            self._chart = ChartPage(offer, self._opening.run_code_from_zip, self._opening.scores)
+            self._chart_choice = choice
+        return offer, self._chart, notice
 
 
 def page(template: str, status: int = 200, **shown: Any) -> Response:
@@ -141,9 +155,5 @@ def page(template: str, status: int = 200, **shown: Any) -> Response:
 
 
 def _redirect(path: str) -> Response:
-    """So that a reload asks for the page, and does not send the form again."""
+    """Answer a form with a redirect, so that a reload does not send the form again."""
     return RedirectResponse(path, 303)
-
-
-def _has_a_lasting_shoe(rules: Any) -> bool:
-    return bool(env_of(PlayFlags(rules=rules)).rules.penetration)

@@ -2,10 +2,12 @@
 
 import socket
 import threading
+import time
 import webbrowser
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from urllib.parse import parse_qsl
 
 import uvicorn
@@ -15,17 +17,19 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from blackjack_env import InputError
-from evaluate.web.pages import Form, Pages, page
+from evaluate.web.menu import Form
+from evaluate.web.pages import Pages, page
 
 HOST = "127.0.0.1"
 _MAX_FORM_BYTES = 10_000
+# Python would look these up in Windows' registry, where a wrong entry disables the script.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; "
+    "Content-Security-Policy": "default-src 'self'; form-action 'self'; "
     "style-src-attr 'unsafe-inline'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
 }
@@ -37,20 +41,29 @@ def listen(port: int) -> socket.socket:
     except OSError as error:
         raise InputError(
             f"Cannot listen on port {port}: {str(error.strerror).partition(' (')[0]}. "
-            "Name another with --port, or 0 for any that is free."
+            "Name another with --port, or 0 for any free port."
         ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else answers wait 40 ms
     return listener
 
 
 def serve(pages: Pages, listener: socket.socket) -> None:
-    """Until Ctrl+C."""
+    """Open the page in a browser, and serve it until Ctrl+C."""
     address = f"http://{HOST}:{listener.getsockname()[1]}"
     print(f"The table is at {address}. Ctrl+C closes it.", flush=True)
-    # On a thread, as this waits for a browser that runs in the terminal.
+    # On a thread, as `open` blocks if the browser is one that runs in the terminal.
     threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    # Also on a thread, as the server needs its own event loop, and a notebook already has one.
+    site = server(pages)
+    serving = threading.Thread(target=site.run, args=[[listener]], daemon=True)
     with listener, suppress(KeyboardInterrupt):
-        server(pages).run([listener])
+        try:
+            serving.start()
+            while serving.is_alive():
+                time.sleep(0.2)  # on Windows, Ctrl+C would not interrupt `join`
+        finally:
+            site.should_exit = True
+            serving.join()
 
 
 def server(pages: Pages) -> uvicorn.Server:
@@ -71,8 +84,8 @@ def server(pages: Pages) -> uvicorn.Server:
     routes = [
         route("GET", "/", pages.home),
         route("GET", "/chart", pages.chart),
-        route("POST", "/chart", pages.deal_cell),
-        Mount("/static", StaticFiles(packages=[("evaluate.web", "static")])),
+        route("POST", "/chart", pages.deal_hand),
+        *(_static(file) for file in Path(__file__).with_name("static").iterdir()),
     ]
     for view in ("play", "drill"):
         routes += [
@@ -89,10 +102,18 @@ def server(pages: Pages) -> uvicorn.Server:
     return uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
 
 
+def _static(file: Path) -> Route:
+    def endpoint(request: Request) -> Response:
+        media_type, headers = _MEDIA_TYPES.get(file.suffix), {"Cache-Control": "no-cache"}
+        return FileResponse(file, media_type=media_type, headers=headers)
+
+    return Route(f"/static/{file.name}", endpoint)
+
+
 async def _only_its_own_page(
     request: Request, answer: Callable[[Request], Awaitable[Response]]
 ) -> Response:
-    """Another site may link here, and no more: not by a form, a script or a name of its own."""
+    """Refuse any request from another site, or for another host name, except a plain link."""
     headers, host = request.headers, request.headers.get("host", "")
     is_a_link = (request.method, headers.get("sec-fetch-dest")) == ("GET", "document")
     if (

@@ -1,26 +1,24 @@
-"""One game, and what its events have left to show."""
+"""One game in the browser. It keeps what the game's events have left on show."""
 
 import secrets
-from typing import NamedTuple
 
 import numpy as np
 
 from evaluate.game.flags import PlayFlags
 from evaluate.game.game import Game
-from evaluate.game.machine import Advice, Event, Heading, Scene, Sentence, Settled, Sheet, Welcome
-
-_MOST_POINTS = 200  # of a line in the plot
-
-
-class LuckPlot(NamedTuple):
-    """Winnings and their expected part, as SVG points in a box of 100 by 100."""
-
-    won: str
-    skill: str
-    luck: str
-    """The outline of the gap between those two."""
-    rival: str
-    ticks: dict[str, float]
+from evaluate.game.machine import (
+    Advice,
+    Event,
+    Heading,
+    Replay,
+    Scene,
+    Sentence,
+    Settled,
+    Sheet,
+    Standing,
+    Welcome,
+)
+from evaluate.web.plot import Plot, linear_axis, points
 
 
 class Sitting:
@@ -28,9 +26,12 @@ class Sitting:
         self.game, self.flags = game, flags
         self.welcome, self.heading = Welcome("", ""), ""
         self.scoreboard: Sheet | None = None
-        self.farewell: list[Event] = []
-        self.deals_itself = False
-        self._totals = [np.zeros((2, len(game.tallies)))]  # won and expected, after each round
+        self.verdict: list[Sentence] = []
+        self.mistakes: list[Sheet] = []
+        self.replay: Replay | None = None
+        self.deals_itself = bool(flags.rounds and not game.people)
+        # For the start and for each round since: a standing for everyone on the scoreboard.
+        self._history = [[tally.standing for tally in game.tallies.values() if tally.judge]]
         self._clear_round()
         self._take(game.start())
 
@@ -38,50 +39,50 @@ class Sitting:
         self._take(self.game.apply(action))
 
     @property
-    def standings(self) -> list[tuple[str, float, float]]:
-        """Each name, what it has won, and what its decisions win on average."""
-        return list(zip((one.name for one in self.game.tallies), *self._totals[-1], strict=True))
+    def standings(self) -> list[tuple[str, Standing]]:
+        names = (one.name for one in self.game.tallies)
+        return list(zip(names, self._history[-1], strict=True))
 
     @property
     def rounds(self) -> int:
-        return len(self._totals) - 1
+        """How many rounds the plot has."""
+        return len(self._history) - 1
 
     @property
-    def plot(self) -> LuckPlot:
-        shown = np.unique(np.linspace(0, self.rounds, _MOST_POINTS).round().astype(int))
-        totals = np.array([self._totals[number] for number in shown])
-        won, skill, rival = totals[:, 0, 0], totals[:, 1, 0], totals[:, 0, -1]
-        lines = [won, skill, rival] if self.game.rival else [won, skill]
-        room = max(np.ptp(lines) / 6, 1)  # between the labels of 0 and of either end
-        low, high = np.floor(min(np.min(lines), -room)), np.ceil(max(np.max(lines), room))
-        across = 100 * shown / max(self.rounds, 1)
-
-        def points(line: np.ndarray, step: int = 1) -> str:
-            pairs = zip(across[::step], 100 * (high - line[::step]) / (high - low), strict=True)
-            return " ".join(f"{x:.1f},{y:.1f}" for x, y in pairs)
-
-        ticks = {
-            f"{high:+,.0f}": 0,
-            "0": 100 * high / (high - low),
-            f"\N{MINUS SIGN}{-low:,.0f}": 100,
+    def plot(self) -> Plot:
+        """Each participant's result and skill by round. The first one's luck is shaded."""
+        rounds = np.unique(np.linspace(0, self.rounds, 200).round().astype(int))
+        history = np.array([self._history[number] for number in rounds])
+        x = linear_axis("Round", 0, self.rounds, least_step=1)
+        if self.game.rules.goal:
+            y = linear_axis("Goal probability", min(history.min(), 0), 100, "%")
+        else:
+            label = f"{self.game.judge.unit.name.capitalize()} won"
+            y = linear_axis(label, history.min(), history.max(), least_step=1)
+        lines = {
+            f"player-{player} {measure}": points(x, y, rounds, history[:, player, column])
+            for player in reversed(range(history.shape[1]))  # so that the first is drawn on top
+            for column, measure in enumerate(Standing._fields)
         }
-        gap = f"{points(won)} {points(skill, -1)}"
-        return LuckPlot(
-            points(won), points(skill), gap, points(rival) * bool(self.game.rival), ticks
-        )
+        skill_backwards = points(x, y, rounds[::-1], history[::-1, 0, 1])
+        return Plot(x, y, lines, band=f"{lines['player-0 result']} {skill_backwards}")
 
     def _clear_round(self) -> None:
         self.sentences: list[Sentence] = []
-        self.results: dict[bool, list[Sentence]] = {False: [], True: []}
-        self.scenes: dict[bool, Scene] = {}  # like the results, by whether they are the rival's
         self.advice: list[Advice] = []
+        # The keys of these two are False for your table, and True for the rival's copy.
+        self.results: dict[bool, list[Sentence]] = {False: [], True: []}
+        self.scenes: dict[bool, Scene] = {}
 
     def _take(self, events: list[Event]) -> None:
         self.turn = secrets.token_hex(8)  # a form from an earlier turn plays nothing
         headings = [place for place, event in enumerate(events) if isinstance(event, Heading)]
-        if self.game.question is None:
+        if self.game.question is None:  # the last heading opens the verdict
             *headings, end = headings
-            events, self.farewell = events[:end], events[end + 1 :]
+            events, ending = events[:end], events[end + 1 :]
+            self.verdict = [event for event in ending if isinstance(event, Sentence)]
+            self.mistakes = [event for event in ending if isinstance(event, Sheet)]
+            self.replay = next((event for event in ending if isinstance(event, Replay)), None)
         if headings and self.heading:
             self._clear_round()
         for event in events:
@@ -100,5 +101,5 @@ class Sitting:
                     self.advice = [event, *(one for one in self.advice if one != event)]
                 case Sheet():
                     self.scoreboard = event
-                case Settled(rewards, expected):
-                    self._totals.append(self._totals[-1] + [rewards, expected])
+                case Settled(_, standings) if standings:
+                    self._history.append(standings)

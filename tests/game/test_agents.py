@@ -63,8 +63,13 @@ def test_a_seed_replays_a_match(play):
 def test_the_coach_speaks_after_the_move(play):
     before, after = play("--coach --against random", ["t"], "T T 6 9 2").split("You twist")
     assert "Coach" not in before
-    assert "Coach: that gave away 0.145. random would stick 50% of the time." in after
-    assert "stick -0.422, twist -0.567" in after
+    assert "Coach: that gave away 0.145 bets. random would stick 50% of the time." in after
+    assert "Expected return, in bets: stick -0.422, twist -0.567" in after
+
+
+def test_the_coach_names_a_hand_that_came_from_a_split(play):
+    shown = " ".join(play("--rules european --coach --rounds 1", "ptss", "9 6 9 T T A 9").split())
+    assert "hard 19 against a Six, in a split" in shown
 
 
 def test_the_coach_counts_only_the_cards_seen(play):
@@ -134,6 +139,10 @@ def test_a_policy_that_fails_is_named(play, monkeypatch, query):
         ("--against=", "The name of a policy is empty"),
         ("--drill hands --against optimal", "--drill cannot go with --against"),
         ("--drill count --rules vegas", "vegas has no lasting shoe to count"),
+        ("--rules gambler --bankroll 10", "played for its own chips, to a goal. Drop --bankroll"),
+        ("--rules gambler --drill hands", "Drop --drill"),
+        ("--rules gambler --dealer optimal", "against the scripted dealer"),
+        ("--rules gambler-bets --with optimal", "by one player"),
         ("--web --port 70000", "--port must be"),
         ("--players 0", "--players must be"),
         ("--rounds 0", "--rounds must be"),

@@ -1,8 +1,13 @@
 """The game as a state machine: actions in, events out, and agents asked in their turn."""
 
+import _thread
+import asyncio
+import mimetypes
 import sys
 import threading
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import gymnasium
@@ -108,3 +113,23 @@ def test_slow_work_is_announced_while_it_goes_on(monkeypatch, capsys):
 
     monkeypatch.setattr(terminal, "_PATIENCE", 0)
     assert terminal.with_notice(until_announced) == "done"
+
+
+def test_it_serves_inside_a_notebooks_event_loop_whatever_the_registry_says(scores, monkeypatch):
+    answers = []
+
+    def browse(address):
+        with closing(HTTPConnection(address.removeprefix("http://"))) as connection:
+            connection.request("GET", "/static/page.js")
+            answers.append(connection.getresponse().headers.get_content_type())
+        _thread.interrupt_main()
+
+    async def cell():
+        main(["--web", "--port", "0", "--scores", str(scores)])
+
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    monkeypatch.setattr("webbrowser.open", browse)
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(cell())
+    assert answers == ["text/javascript"]

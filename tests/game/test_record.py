@@ -37,8 +37,15 @@ def squeezed(transcript):
 def test_a_returning_player_is_greeted_with_the_wins_of_these_rules(play):
     assert "Welcome back" not in play("", ["s"], WIN)
     play("", ["s"], LOSS)
-    assert row("You", 2, 1, 0, 1) in squeezed(play("").split("Welcome back.")[1])
+    assert row("You,alltime", 2, 1, 0, 1) in squeezed(play("").split("Welcome back.")[1])
     assert "Welcome back" not in play("--decks 2")
+
+
+@pytest.mark.parametrize("flags", ["", "--coach"])
+def test_the_score_has_this_sitting_and_all_time(play, flags):
+    play("", ["s"], WIN)
+    last = squeezed(play(flags, ["s"], LOSS).split("Round 1")[1])
+    assert row("You,thissitting", 1, 0, 0, 1) in last and row("You,alltime", 2, 1, 0, 1) in last
 
 
 def test_scores_go_to_the_data_folder_by_default(monkeypatch):

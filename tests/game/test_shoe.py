@@ -24,7 +24,7 @@ def unseen_after(cards):
 
 def test_a_departure_from_basic_strategy_is_right_when_the_cards_call_for_it(play):
     shown = play(f"{SHOE} --coach", ["0", "", "1", "s"], "4 5 5 4 T  T T 6 9")
-    assert re.search(r"You stand on 16\.\nCoach: that was best\.\n  stand -0\.\d+, hit", shown)
+    assert re.search(r"You stand on 16\.\nCoach: that was best\.\n  .*: stand -0\.\d+, hit", shown)
     assert "fresh-shoe" not in shown
     fresh = play(f"{SHOE} --coach", ["1", "s"], "T T 6 9")
     assert "You stand on 16.\nCoach: that gave away" in fresh
@@ -35,7 +35,8 @@ def test_a_bet_is_judged_by_the_exact_return_of_the_unseen_cards(play, scores):
     assert edge > 0 > fresh
     shown = play(f"{SHOE} --coach", ["0", "", "?", "1", "s"], "2 3 4 4 T  T T T 9")
     assert f"Hint: these cards return {edge:+.2%} of the bet at best. Bet the most." in shown
-    assert f"You bet 1.\nCoach: that gave away {4 * edge:.3f}.\n  bet 5 {5 * edge:+.3f}" in shown
+    assert f"You bet 1.\nCoach: that gave away {4 * edge:.3f} chips.\n" in shown
+    assert f"in chips: bet 5 {5 * edge:+.3f}" in shown
     assert f"{4 * edge:.3f} in betting and 0.000 in play" in " ".join(shown.split())
     estimate = human_estimate(RULES, scores)
     assert (estimate.bet_regret, estimate.play_regret) == pytest.approx((4 * edge / 2, 0))
@@ -45,8 +46,21 @@ def test_a_bet_is_judged_by_the_exact_return_of_the_unseen_cards(play, scores):
 
 def test_a_mistake_in_play_is_scored_later_as_the_coach_scored_it(play, scores):
     shown = play(f"{SHOE} --coach", ["5", "d"], "T 6 T T 5")
-    cost = float(re.search(r"making 25, bust\.\nCoach: that gave away ([\d.]+)\.", shown)[1])
-    assert human_estimate(RULES, scores).play_regret == pytest.approx(5 * cost, abs=0.003)
+    cost = float(re.search(r"making 25, bust\.\nCoach: that gave away ([\d.]+) chips", shown)[1])
+    assert f"{cost:.3f} in play" in " ".join(shown.split())
+    assert human_estimate(RULES, scores).play_regret == pytest.approx(cost, abs=0.001)
+
+
+def test_the_coach_and_the_score_value_insurance_in_one_unit(play):
+    shown = " ".join(play(f"{SHOE} --coach", ["5", "y", "s"], "T A T 9").split())
+    cost = 2.5 * (1 - 3 * 14 / 49)  # half the bet, at 2:1 on the 14 tens among 49 unseen cards
+    assert f"You take insurance. Coach: that gave away {cost:.3f} chips." in shown
+    assert f"{cost:.3f} in play" in shown
+
+
+def test_the_key_that_declines_insurance_cannot_end_the_game(play):
+    shown = play(SHOE, ["1", "n", "n", ""], "T A T K")
+    assert "Another round? [Y/q]" in shown and "Round 2" in shown
 
 
 def test_the_perfect_counter_gives_nothing_away_in_play(play):

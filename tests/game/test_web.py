@@ -13,12 +13,17 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from blackjack_env import Recorder, Rules, solve
 from blackjack_env.rules import PRESETS
+from evaluate.game.setup import open_game
 from evaluate.play import main
 from evaluate.web import pages
+from evaluate.web.chart_page import ChartPage
+from evaluate.web.menu import PLACES, Menu
 from evaluate.web.server import HOST, listen, server
 
 REPOSITORY = Path(__file__).parents[2]
@@ -110,18 +115,36 @@ def fits_a_phone(tab):
     return tab.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def in_view(tab, *selectors):
+    """Return whether each part lies wholly in the window, with nothing on top of it."""
+    script = """part => {
+        const { x, y, width, height } = part.getBoundingClientRect();
+        const shown = (y) => part.contains(document.elementFromPoint(x + width / 2, y));
+        return shown(y + 2) && shown(y + height - 2);
+    }"""
+    return all(tab.locator(selector).first.evaluate(script) for selector in selectors)
+
+
+def choose(tab, action):
+    with tab.expect_response(lambda response: response.ok):
+        action()
+    tab.wait_for_selector("#page:not([aria-busy=true])")
+
+
 def test_a_match_by_the_keys_with_the_coach_and_the_plot(serve, visit, query):
     tab = visit(serve("--against optimal --coach", "T T 6 9 5"))
     assert cards_on(tab)[-1] == "face down"
     press(tab, "t")
-    expect(tab.locator("#advice")).to_contain_text("That gave away 0.145. optimal would stick.")
+    expect(tab.locator("#advice")).to_contain_text(
+        "That gave away 0.145 bets. optimal would stick."
+    )
     bars = [" ".join(row.split()) for row in tab.locator(".bars tbody tr").all_inner_texts()]
     assert bars == ["Stickbest \N{MINUS SIGN}0.422 100%", "Twistplayed \N{MINUS SIGN}0.567 ·"]
     press(tab, "s")
     expect(tab.locator(".own .results")).to_have_text("You win: 21 beats the dealer's 19.")
     expect(tab.locator(".rival .results")).to_contain_text("his 19 beats optimal's 16")
     # Best play wins 0.055 a round, and the twist gave away 0.145.
-    expect(tab.locator("#luck tbody tr").first).to_have_text("You +1.00\N{MINUS SIGN}0.09+1.09")
+    expect(tab.locator("#luck tbody tr").first).to_have_text("You +1.00\N{MINUS SIGN}0.09 +1.09")
     assert query("SELECT reward FROM rounds") == [(1,)]
     assert fits_a_phone(tab)
     press(tab, "q")
@@ -151,23 +174,24 @@ def test_a_double_click_a_reload_and_a_second_tab_play_one_move(serve, visit):
 
 def test_a_new_game_in_the_dealers_chair(serve, visit):
     tab = visit(serve())
+    assert fits_a_phone(tab)
     tab.get_by_role("link", name="New game").click()
-    tab.get_by_label("Take the dealer's chair").check()
+    choose(tab, tab.get_by_label("Be the dealer").check)
     tab.get_by_label("Seed").fill("soon")
     tab.get_by_role("button", name="Sit down").click()
-    expect(tab.get_by_role("alert")).to_have_text("The seed must be a whole number, not 'soon'.")
-    assert fits_a_phone(tab)
+    expect(tab.get_by_role("alert")).to_contain_text("The seed must be a whole number")
+    assert in_view(tab, "[role=alert]")
     tab.get_by_label("Seed").fill("1")
-    press(tab, "Enter")
+    tab.get_by_role("button", name="Sit down").click()
     expect(tab.locator("h1")).to_have_text("twist, dealing to optimal")
-    assert cards_on(tab)[:2] == ["face down"] * 2
+    assert cards_on(tab)[:2] == ["face down"] * 2 and in_view(tab, ".felt", "#move")
 
 
 def test_a_wrong_cell_opens_its_values_and_deals_that_hand(serve, visit, query):
     tab = visit(serve("--watch stick-on-17"), "/chart")
-    tab.get_by_label("hard 16 v 9").first.focus()
+    tab.get_by_title("hard 16 v 9").first.focus()
     press(tab, "ArrowRight", "Enter")
-    expect(tab.locator("#details")).to_contain_text("The best move is stick.")
+    expect(tab.locator("#details")).to_contain_text("The best move is stick, not twist.")
     expect(tab.locator("#details .best")).to_contain_text("\N{MINUS SIGN}0.422")
     assert fits_a_phone(tab)
     tab.get_by_role("button", name="Deal me this hand").click()
@@ -175,7 +199,7 @@ def test_a_wrong_cell_opens_its_values_and_deals_that_hand(serve, visit, query):
     press(tab, "s")
     assert query("SELECT observation, action FROM decisions") == [("[16, 0, 10, 0]", 0)]
     tab.goto(tab.url.replace("/drill", "/chart?policy=human"))
-    expect(tab.locator(".grid .move-S")).to_have_count(1)
+    expect(tab.locator(".grid [data-move=stick]")).to_have_count(1)
 
 
 def test_the_count_drill_and_slow_work(serve, visit, monkeypatch):
@@ -186,7 +210,8 @@ def test_the_count_drill_and_slow_work(serve, visit, monkeypatch):
     released.set()
     expect(tab.locator("#busy")).to_be_hidden()
     press(tab, "Enter", "9", "9", "Enter")
-    expect(tab.locator(".results")).to_contain_text("Not +99: the running count is")
+    expect(tab.locator(".marking")).to_contain_text("Not +99: the running count is")
+    expect(tab.locator(".results")).not_to_contain_text("count")
 
 
 def test_a_runs_name_stays_text_beside_its_learning_curve(serve, visit):
@@ -194,13 +219,125 @@ def test_a_runs_name_stays_text_beside_its_learning_curve(serve, visit):
     shutil.copytree(A_RUN, Path("runs", name))
     tab = visit(serve(), "/chart")
     tab.get_by_label("Policy").select_option(f"runs/{name}")
-    tab.get_by_label("Rules").select_option("the run's own")
-    tab.get_by_role("button", name="Show").click()
     expect(tab.locator("h1")).to_contain_text(name)
-    assert tab.locator("#curve img").evaluate("picture => picture.naturalWidth") > 0
+    assert tab.locator("#curve .y-tick").count() >= 3 and in_view(tab, "#curve")
 
 
-@pytest.mark.parametrize("rules", [name for name in PRESETS if name != "vegas-shoe"])
+def test_no_habit_wipes_a_verdict_or_a_balance(serve, visit):
+    site = serve("--rules vegas --bankroll 200 --rounds 1 --against basic", "T T T 8")
+    tab = visit(site)
+    press(tab, *"199", "Enter")
+    moves = tab.locator("#move").bounding_box()
+    press(tab, "s", "Enter", " ", *"shyn")
+    tab.mouse.click(moves["x"] + moves["width"] / 2, moves["y"] + moves["height"] / 2)
+    expect(tab.locator(".headlines")).to_contain_text("On results, it is a draw.")
+    assert in_view(tab, ".headlines", "#luck .plot", "#luck .standings")
+    assert "--" not in tab.locator("#page").inner_text()
+    assert 'value="200"' not in site.html("/play/new")
+    tab.get_by_role("button", name="Play again").click()
+    expect(tab.locator("#prompt")).to_have_text("You have $399. Your bet?")
+
+
+def test_no_button_or_key_among_the_moves_ends_the_game(serve, visit):
+    tab = visit(serve("", "T T 6 9 9"))
+    press(tab, "t", "t", "n")
+    assert tab.locator("#move button").all_text_contents() == ["Deal" + "y"]
+    expect(tab.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_typed_bet_is_placed_whole_or_refused(serve, visit):
+    tab = visit(serve("--rules gambler-bets", "T T T 8"))
+    for typed in ("10", "25", "5"):
+        press(tab, *typed, "Enter")
+        expect(tab.get_by_role("alert")).to_have_text("You can bet 1, 2, 4 or 8.")
+    press(tab, "4", "Enter", "s")
+    expect(tab.locator(".progress")).to_have_text("You 12 of 25 chips")
+
+
+def test_keep_dealing_pauses_a_watched_game_of_so_many_rounds(serve):
+    site = serve("--watch optimal --rounds 9")
+    assert "data-automatic" in site.html()
+    site.request("/play", {"dealing": "off"})
+    assert "data-automatic" not in site.html()
+
+
+def test_a_cell_at_the_foot_of_a_chart_opens_in_view_with_the_key(serve, visit):
+    tab = visit(serve("--watch stick-on-17"), "/chart")
+    choose(tab, tab.locator(".grid a[href]").last.click)
+    assert in_view(tab, "#details", ".legend", ".grid [aria-current]")
+
+
+def test_a_run_brings_its_own_rules_and_may_be_moved(serve):
+    with Recorder("mine", Rules(dealer_sticks_on=16), out="runs/mine") as recorder:
+        regret = recorder.record(0, "stick-on-17").regret
+    site = serve("--rules sutton-barto")
+    assert f"regret {regret:.6f}" in site.html("/chart?policy=runs/mine&rules=sutton-barto")
+    site.request("/play/new", {"rules": "vegas", "place": "against", "policy": "runs/mine"})
+    assert "twist (dealer_sticks_on=16), against mine" in site.html()
+    assert "mine on twist (dealer_sticks_on=16)" in site.html("/chart")
+    Path("runs/mine").rename("runs/moved")
+    status, text = site.request("/chart")
+    assert status == 200 and "has been moved" in text and 'value="runs/moved"' in text
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        name
+        if name in ("twist", "console", "gambler")
+        else pytest.param(name, marks=pytest.mark.slow)
+        for name in PRESETS
+    ],
+)
+def test_every_game_that_the_form_offers_starts(flags_of, rules):
+    menu = Menu(flags_of("--web"))
+    for place in (key for key in PLACES if not PLACES[key].obstacle(Rules.preset(rules))):
+        for policy in menu.new_game({"rules": rules, "place": place}).agents[
+            : None if place else 1
+        ]:
+            game = open_game(menu.flags({"rules": rules, "place": place, "policy": policy}))
+            assert game.start() and game.rules == Rules.preset(rules)
+            game.quit()
+
+
+@pytest.mark.parametrize(
+    ("policy", "rules"),
+    [
+        ("basic", "vegas"),
+        ("random", "twist"),
+        ("stick-on-17", "twist-classic"),
+        ("stick-on-17", "gambler-bets"),
+        ("human", "twist"),
+    ],
+)
+def test_a_cells_letter_headline_bars_and_deal_are_of_one_hand(flags_of, play, policy, rules):
+    for moves, cards in [("tt", "T 7 4 T 2 9"), ("t", "T T T 9 9"), ("s", "T T T 9")]:
+        play("", moves, cards)
+    flags = flags_of("--web")
+    page = ChartPage(Menu(flags).chart({"policy": policy, "rules": rules}), False, flags.scores)
+    chart, best = page.chart, solve(rules)
+    assert len(page.hands) >= sum(bool(cell.hands) for cell in chart.cells) > 100
+    for address, (panel, key, hand) in page.hands.items():
+        details, cell = page.details(address), panel.cells[key]
+        observation = tuple(best.observations[hand.row])
+        values, bars = best.action_values(observation), details.advice.values
+        best_names = {panel.symbols[a].name for a in np.flatnonzero(values > values.max() - 1e-8)}
+        assert cell.hands[0].move == cell.move and len(details.others) == len(cell.hands) - 1
+        assert details.advice.hand == hand.name and details.to_deal in (None, observation)
+        assert {
+            bars[0].action,
+            hand.best.name,
+        } <= best_names and hand.best.name in details.headline.lower()
+        shares = {bar.action: bar.agents_probability for bar in bars}
+        if hand.move.name == "not met":
+            assert set(shares.values()) == {None} and "right" not in details.headline
+        else:
+            assert 100 * shares[hand.move.name] == pytest.approx(hand.percent or 100)
+            assert ("is right" in details.headline) == (hand.move.name in best_names)
+        assert (details.to_deal is None) == ("split" in hand.name or "chip" in hand.name)
+
+
+@pytest.mark.parametrize("rules", [name for name in PRESETS if not Rules.preset(name).bets])
 def test_a_seed_tells_the_same_rounds_as_the_terminal(serve, play, rules):
     table = f"--rules {rules} --watch random --rounds 3"
     told, site = " ".join(play(table).split()), serve(table)
@@ -250,11 +387,15 @@ def test_bad_requests_get_a_message_and_load_nothing(serve):
         ("/play/new", new | {"policy": "runs/../mine.py"}, 400, "is not on offer"),
         ("/play/new", new | {"rules": "house.toml"}, 400, "is not on offer"),
         ("/play/new", new | {"place": "scores"}, 400, "is not on offer"),
-        ("/play/new", new | {"rounds": "0"}, 400, "rounds must be"),
-        ("/play/new", new | {"policy": "perfect"}, 400, "perfect counts cards"),
-        ("/drill/new", {"rules": "twist", "drill": "count"}, 400, "no lasting shoe"),
-        ("/chart?policy=mine.py", None, 400, "is not on offer"),
-        ("/chart?policy=optimal&cell=x", None, 400, "no such cell"),
+        ("/play/new", new | {"place": "with_"}, 400, "Only where the dealer plays last"),
+        ("/play/new", new | {"rounds": "0"}, 400, "The number of rounds must be"),
+        ("/play/new", new | {"seed": "-1"}, 400, "The seed must be"),
+        ("/play/new", new | {"bankroll": "lots"}, 400, "The bankroll cannot be"),
+        ("/play/new", new | {"policy": "perfect"}, 400, "is not on offer"),
+        ("/drill/new", {"rules": "twist", "drill": "count"}, 400, "is not on offer"),
+        ("/drill/new", {"rules": "gambler", "drill": "hands"}, 400, "is not on offer"),
+        ("/chart?policy=mine.py", None, 200, "is not on offer"),
+        ("/chart?policy=optimal&hand=x", None, 200, "no such cell"),
         ("/chart?policy=human", None, 200, "no chart yet"),
         ("/chart", {"policy": "optimal"}, 400, "no such cell"),
         ("/play", site.form("<b>"), 400, "Please answer s or t"),
@@ -264,6 +405,7 @@ def test_bad_requests_get_a_message_and_load_nothing(serve):
     ]:
         answered, text = site.request(path, form)
         assert (answered, message in text) == (status, True), path
+        assert not re.search(r"[ >]--[a-z]+[ ,.]", text), path
     assert site.html() == before and not Path("loaded").exists()
 
 
@@ -275,22 +417,15 @@ def test_a_busy_port_is_named():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_an_installed_wheel_serves_the_page_and_opens_the_browser(tmp_path, scores):
-    source = tmp_path / "source"
-    for package in ("blackjack_env", "agents", "evaluate", "train"):
-        shutil.copytree(REPOSITORY / package, source / package, ignore=lambda *_: ["__pycache__"])
-    for file in ("pyproject.toml", "README.md"):
-        shutil.copy(REPOSITORY / file, source)
-    install = "install --quiet --no-deps --no-build-isolation --no-index --no-compile --target site"
-    subprocess.run([sys.executable, "-m", "pip", *install.split(), source], check=True)
-    variables = os.environ | {"PYTHONPATH": "site", "BROWSER": "echo opened %s"}
+def test_an_installed_wheel_serves_the_page_and_opens_the_browser(installed_wheel, scores):
+    variables = os.environ | {"PYTHONPATH": str(installed_wheel), "BROWSER": "echo opened %s"}
     script = "import evaluate.play as play; print(play.__file__); play.main()"
     flags = ["--web", "--port", "0", "--scores", scores]
     with subprocess.Popen(
         [sys.executable, "-c", script, *flags], env=variables, stdout=subprocess.PIPE, text=True
     ) as game:
         try:
-            assert Path(game.stdout.readline()).is_relative_to(tmp_path / "site")
+            assert Path(game.stdout.readline()).is_relative_to(installed_wheel)
             site = Site(int(re.search(r":(\d+)", game.stdout.readline())[1]))
             assert game.stdout.readline() == f"opened {site.address}\n"
             for path in re.findall(r'"(/static/.*?)"', site.html()):

@@ -1,9 +1,10 @@
-// The pages work without this script. It swaps them in place, animates cards and adds the keys.
+// The pages work without this script. It swaps them in place, animates the cards and adds the keys.
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const DEAL_MS = 170, PATIENCE_MS = 400, AUTOMATIC_MS = 2000, TYPING_MS = 900;
+const DEAL_MS = 170, PATIENCE_MS = 400, AUTOMATIC_MS = 2000;
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-let waiting = false, automatic, digits = "", lastDigit = 0;
+const SAME_MOVE = { h: "t", t: "h" };
+let waiting = false, automatic;
 
 async function visit(address, body) {
   if (waiting) return;
@@ -14,13 +15,15 @@ async function visit(address, body) {
   try {
     const response = await fetch(address, { method: body ? "POST" : "GET", body });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (response.ok && response.url !== location.href) history.pushState(null, "", response.url);
-    show(page);
+    const samePath = new URL(response.url).pathname === location.pathname;
+    if (response.ok && response.url !== location.href) history[samePath ? "replaceState" : "pushState"](null, "", response.url);
+    show(page, samePath);
   } catch {
     const notice = Object.assign(document.createElement("p"), { className: "notice", role: "alert" });
-    notice.textContent = "The table does not answer. Is blackjack --web still running?";
+    notice.textContent = "The table does not answer. Is the program that serves it still running?";
     $("header + .notice")?.remove();
     $("header").after(notice);
+    scrollTo(0, 0);
   } finally {
     clearTimeout(slow);
     $("#busy").hidden = true;
@@ -28,23 +31,30 @@ async function visit(address, body) {
   }
 }
 
-function show(page) {
+function show(page, samePath) {
   const lying = new Set(all("[data-card]").map((card) => card.dataset.card));
-  const focused = document.activeElement.id, sameView = document.title === page.title;
+  const focused = document.activeElement.id, gridsScroll = $("#grids")?.scrollTop;
+  const wasOver = Boolean($("#verdict"));
   const next = page.querySelector("#page"), toFocus = next.querySelector("[autofocus]");
   toFocus?.removeAttribute("autofocus");
   $("#page").replaceWith(next);
   document.title = page.title;
-  const dealt = all(".hand [data-card]").filter((card) => !lying.has(card.dataset.card));
+  const dealt = all(".felt .hand [data-card]").filter((card) => !lying.has(card.dataset.card));
   dealt.forEach((card, place) => (card.style.animation = `deal .3s ${place * DEAL_MS}ms backwards`));
   $("#page").style.setProperty("--dealing", `${dealt.length * DEAL_MS}ms`);
   $("#spoken").textContent = all("[data-spoken]").map((part) => part.textContent).join(" ");
-  if (!sameView) scrollTo(0, 0);
+  if (!samePath || $("header + .notice") || wasOver !== Boolean($("#verdict"))) scrollTo(0, 0);
+  if ($(".opened")) $("#grids").scrollTop = gridsScroll;
   settle(toFocus ?? $("#move") ?? document.getElementById(focused), dealt.length);
 }
 
 function settle(toFocus, cardsDealt) {
-  toFocus?.focus({ preventScroll: true });
+  // On a touch screen, a keyboard would rise over the chips that there are to tap.
+  const hasChips = toFocus?.matches("#move input") && $("#move button[value]");
+  if (!(hasChips && matchMedia("(hover: none)").matches)) toFocus?.focus({ preventScroll: true });
+  if ($(".opened") || $("#grids")?.scrollHeight > $("#grids")?.clientHeight) {
+    $(".grid [aria-current]")?.scrollIntoView({ block: "nearest" });
+  }
   if ($("[data-automatic]")) automatic = setTimeout(answer, AUTOMATIC_MS + cardsDealt * DEAL_MS, "");
 }
 
@@ -52,39 +62,37 @@ function answer(action) {
   visit($("#move").getAttribute("action"), new URLSearchParams({ turn: $("#move").turn.value, action }));
 }
 
-// A number is typed and then entered, as in the terminal.
-function typeDigit(event) {
-  digits = (event.timeStamp - lastDigit < TYPING_MS ? digits : "") + event.key;
-  lastDigit = event.timeStamp;
-  const buttonFor = (number) => $(`#move button[value="${number}"]`);
-  if (!buttonFor(digits)) digits = event.key;
-  buttonFor(digits)?.focus();
+// A letter plays only a choice that is on show, so the key of an earlier move does nothing.
+function typeKey(key) {
+  const offered = all("#move button[value], .extras [name=action]").map((button) => button.value);
+  const action = [key, SAME_MOVE[key]].find((one) => offered.includes(one));
+  if (action) answer(action);
 }
 
 function moveInChart(cell, [down, across]) {
   const { rows } = cell.closest("table");
   let row = cell.parentNode.rowIndex + down, column = cell.cellIndex + across;
   for (; rows[row]?.cells[column]; row += down, column += across) {
-    const link = rows[row].cells[column].querySelector("a");
+    const link = rows[row].cells[column].querySelector("a[href]");
     if (link) return link.focus();
   }
 }
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const cell = event.target.closest(".grid td"), typing = event.target.matches("input, select");
+  const cell = event.target.closest(".grid td"), typing = event.target.matches("#move input");
   if (cell && event.key in ARROWS) moveInChart(cell, ARROWS[event.key]);
-  else if (!$("#move") || (typing && event.key !== "?")) return;
+  else if (!$("#move")) return;
   else if (event.repeat) return event.key === "Enter" && event.preventDefault();
-  else if (/^[0-9]$/.test(event.key)) typeDigit(event);
-  else if (/^[sthdprynq?]$/i.test(event.key)) answer(event.key);
+  else if (/^[0-9]$/.test(event.key)) return $("#move input:not([type=hidden])")?.focus();
+  else if (/^[a-z?]$/i.test(event.key) && !(typing && event.target.value)) typeKey(event.key.toLowerCase());
   else return;
   event.preventDefault();
 });
 
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href]");
-  // By its second click, the button of a double click may already belong to the next turn.
+  // By the second click of a double click, the button under the pointer may belong to the next turn.
   if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
@@ -97,6 +105,12 @@ addEventListener("submit", (event) => {
   const fields = new URLSearchParams(new FormData(form, event.submitter));
   if (form.method === "post") visit(address, fields);
   else visit(`${address}?${fields}`);
+});
+
+// These choices decide what else a form can offer, so the server draws the form again.
+addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-refresh]")) return;
+  visit(`${target.form.getAttribute("action")}?${new URLSearchParams(new FormData(target.form))}`);
 });
 
 addEventListener("popstate", () => visit(location.href));
