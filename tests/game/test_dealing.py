@@ -51,7 +51,7 @@ def test_the_dealers_values_are_for_a_player_who_is_not_bust(play):
 
 def test_the_dealers_record_is_kept_apart(play, scores):
     play("--seat dealer", ["s"], "T T 8 T")
-    assert re.search(r"Losses │.*You +│ +1 │ +1 │", play("--opponent optimal"), re.DOTALL)
+    assert re.search(r"Losses │.*You, all time +│ +1 │ +1 │", play("--opponent optimal"), re.DOTALL)
     assert "Welcome back" not in play("--dealer optimal")
     assert "Welcome back" not in play("")
     assert played_rules(scores) == []

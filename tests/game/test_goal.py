@@ -10,7 +10,7 @@ from evaluate.game.record import human_estimate
 from evaluate.named_chart import chart_of
 from evaluate.scoring import MatchupRequest
 
-WIN, LOSS = "T T T 8", "T T 6 9"
+WIN = "T T T 8"
 ONE_ROUND = "--chips 1 --goal 2"
 
 
@@ -60,7 +60,7 @@ def test_the_same_play_reaches_the_same_end(play):
 def test_a_goal_game_leaves_a_balance_and_its_record_alone(play, query):
     play("--rules console", ["10", "s"], "T T T 7")
     before = query("SELECT * FROM records")
-    shown = play(f"--rules console {ONE_ROUND}", ["s"], LOSS)
+    shown = play(f"--rules console {ONE_ROUND}", ["s"], "T T 6 T")
     assert "You ran out of chips in 1 round." in shown and "$" not in shown
     assert query("SELECT * FROM records")[:1] == before
 

@@ -180,7 +180,7 @@ def test_records_that_such_a_field_once_parted_are_each_still_reached(play, scor
         INSERT INTO rounds (record, bet, reward, bust, winnings) VALUES (9, 1, 1, 0, '7')
     """)(scores)
     assert "You have $77." in play("--counting unseen")
-    assert row("You", 2, 1, 0, 1) in squeezed(play(""))
+    assert row("You,alltime", 2, 1, 0, 1) in squeezed(play(""))
     assert played_rules(scores).count(TWIST) == 1
     assert human_estimate(TWIST, scores).rounds == 3
 
@@ -243,7 +243,7 @@ def test_a_read_only_file_still_greets(play, scores):
     scores.write_bytes(content)
     shown = play("", ["s"], WIN)
     assert shown.index("readonly") < shown.index("Welcome back") < shown.index("Round 1")
-    assert row("You", 3, 2, 0, 1) in squeezed(shown)
+    assert row("You,alltime", 3, 2, 0, 1) in squeezed(shown)
     assert scores.read_bytes() == content
 
 
@@ -252,7 +252,7 @@ def test_the_older_games_wins_are_carried_over_once(content, play, scores):
     Path("blackjack-wins.txt").write_bytes(content)
     assert "Welcome back" not in play("--rules twist")
     for _ in range(2):
-        assert row("You", 19, 12, 0, 7) in squeezed(play("--rules twist-classic", [], LOSS))
+        assert row("You,alltime", 19, 12, 0, 7) in squeezed(play("--rules twist-classic", [], LOSS))
     assert Path("blackjack-wins.txt").read_bytes() == content
     assert played_rules(scores) == []
 

@@ -37,8 +37,8 @@ NAMES = "Ace Two Three Four Five Six Seven Eight Nine Ten Jack Queen King"
         ("vegas", "A T A 8 K 9", "p", "Hand 1. You win: 21 beats the dealer's 18."),
         ("vegas", "8 9 8 T 6 K A", "p t s", "You end the round down 1 bet."),
         ("vegas --charlie 5", "2 T 3 6 2 2 3", "h h h", "You win: you have a Charlie."),
-        ("vegas-shoe", "T A 9 K", "4 y", "The insurance pays 4 bets.\nYou end the round even."),
-        ("vegas-shoe", "T A 9 9", "2 y s", "loses 1 bet.\nYou end the round down 3 bets."),
+        ("vegas-shoe", "T A 9 K", "4 y", "The insurance pays 4 chips.\nYou end the round even."),
+        ("vegas-shoe", "T A 9 9", "2 y s", "loses 1 chip.\nYou end the round down 3 chips."),
     ],
 )
 def test_a_round_ends_with_who_won_and_why(play, rules, cards, answers, statement):
