@@ -44,6 +44,8 @@ class A2CSettings(ActorCriticSettings):
     @classmethod
     def tuned(cls, matchup: Matchup) -> SettingValues:
         tuned = super().tuned(matchup)
+        if matchup.rules.goal:
+            return tuned | {"steps": 10_000_000 if matchup.rules.bets else 20_000_000}
         if matchup.rules.solvable and matchup.rules.has_casino_moves:
             return tuned | {"learning_rate": 0.02}
         fast = matchup.layout.tabulable or tuned.get("network") == "lines"

@@ -28,7 +28,7 @@ from train.learner import (
     Steps,
 )
 from train.networks.learner import NetworkLearner, OutputCache, Outputs
-from train.networks.settings import Envs, NetworkSettings, Positive, Samples
+from train.networks.settings import Envs, NetworkSettings, Positive, Samples, has_few_observations
 from train.runner.command import command
 
 
@@ -88,7 +88,17 @@ class DQNSettings(NetworkSettings):
 
     @classmethod
     def tuned(cls, matchup: Matchup) -> SettingValues:
-        return super().tuned(matchup) | {"reward_scale": 0.25 / max(matchup.rules.bets or [1])}
+        tuned = super().tuned(matchup)
+        if not matchup.rules.goal:
+            return tuned | {"reward_scale": 0.25 / max(matchup.rules.bet_sizes)}
+        # A goal game has no splits, so a long target would only add noise.
+        tuned |= {"targets": "one-step", "train_freq": 8, "tau": 1.0}
+        if not matchup.rules.bets:
+            return tuned | {"steps": 15_000_000, "gradient_steps": 2, "reward_scale": 1.0}
+        # The highest of several noisy values is too high. Over a long episode those errors add up,
+        # and with no discount the values grow without bound.
+        tuned |= {"gamma": 0.97, "learning_rate": 0.005, "reward_scale": 2.0}
+        return tuned | {"steps": 8_000_000, "batch_size": 8192, "gradient_steps": 4}
 
     @classmethod
     def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:
@@ -133,7 +143,8 @@ class DQNLearner(NetworkLearner):
 
     def __init__(self, matchup: Matchup, settings: DQNSettings, seed: int) -> None:
         super().__init__("dqn", matchup, settings, seed)
-        self._cache = OutputCache(self._greedy, self._layout) if self._layout.tabulable else None
+        cached = has_few_observations(matchup)
+        self._cache = OutputCache(self._greedy, self._layout) if cached else None
         if settings.loop == "fast":
             self.model.replay_buffer, self._replay = None, ReplayBuffer(settings.buffer_size)
         # Left alone, the model would go through its whole schedule of ε in each call of `learn`.
@@ -151,7 +162,7 @@ class DQNLearner(NetworkLearner):
             scaled = self._action_values(self.model.q_net, observations).numpy()
             return scaled.max(axis=1, where=masks, initial=-np.inf) / self._settings.reward_scale
 
-        return Critic(values, self.policy())
+        return Critic(values, self.policy(), self._settings.gamma)
 
     def _fast_update(self) -> Point:
         """Play some steps into the replay buffer, then take gradient steps on samples from it."""

@@ -126,6 +126,7 @@ class Critic(NamedTuple):
 
     values: Callable[[Observations, Masks], ArrayLike]
     policy: Policy
+    discount: float = 1.0
 
 
 @runtime_checkable

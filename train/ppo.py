@@ -16,7 +16,13 @@ from pydantic import Field
 from blackjack_env.matchup import Matchup
 from blackjack_env.runs.curve import Point
 from train.learner import Algorithm, PositiveShare, SettingValues, Steps
-from train.networks.settings import SHORTER_RUN, ActorCriticSettings, Limit, Samples
+from train.networks.settings import (
+    SHORTER_RUN,
+    ActorCriticSettings,
+    Limit,
+    Samples,
+    has_few_observations,
+)
 from train.runner.command import command
 
 if TYPE_CHECKING:
@@ -55,6 +61,15 @@ class PPOSettings(ActorCriticSettings):
     @classmethod
     def tuned(cls, matchup: Matchup) -> SettingValues:
         rules, tuned = matchup.rules, super().tuned(matchup)
+        if rules.goal and not has_few_observations(matchup):
+            return tuned | {
+                "steps": 18_000_000,
+                "num_envs": 4096,
+                "n_steps": 16,
+                "batch_size": 32_768,
+            }
+        if rules.goal:
+            return tuned | {"steps": 40_000_000, "n_steps": 16, "batch_size": 65_536}
         if rules.dealer_takes_turns:
             return tuned
         if rules.solvable:

@@ -27,6 +27,7 @@ from agents.learned.recurrent import (
     MemoryPolicy,
     RecurrentNetwork,
 )
+from blackjack_env import InputError
 from blackjack_env.arrays import Booleans, Integers, Masks, Reals
 from blackjack_env.compiled.jit import kernel
 from blackjack_env.layout import BET
@@ -88,6 +89,11 @@ class RecurrentSettings(Settings):
 
     def check(self, matchup: Matchup) -> None:
         rules = matchup.rules
+        if rules.goal:
+            raise InputError(
+                f"The recurrent learner counts cards, and {rules} is played to a goal with no "
+                "cards to count. Train it with ppo, a2c, dqn or tabular."
+            )
         if not (rules.penetration and rules.bets):
             raise SettingError(
                 f"A memory for cards needs a shoe that lasts and a choice of bets, which {rules} "

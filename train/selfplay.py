@@ -53,6 +53,11 @@ class SelfPlaySettings(Settings):
     has the weight t to this power, so 0 gives the plain mean."""
 
     def check(self, matchup: Matchup) -> None:
+        if matchup.rules.goal:
+            raise InputError(
+                f"Self-play learns both seats of a single round, and {matchup.rules} is played to "
+                "a goal against the scripted dealer. Train it with ppo, a2c, dqn or tabular."
+            )
         if matchup.rival is not None:
             raise InputError("Self-play learns both seats, and so takes no seat or rival.")
 

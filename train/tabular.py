@@ -32,10 +32,17 @@ from train.learner import (
     episode_metrics,
 )
 from train.runner.command import command
-from train.tabular_updates import ROUND, QTable, Statistics, Update, play_rounds
+from train.tabular_updates import (
+    ROUND,
+    QTable,
+    Statistics,
+    Update,
+    Visits,
+    play_episodes,
+    play_rounds,
+)
 
-# Within these limits, a batch is a tenth of the steps made so far.
-SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000
+SMALLEST_BATCH, LARGEST_BATCH = 2_000, 2_000_000  # in steps
 NEW_HANDS_PER_BATCH = 4093  # at most; a prime, as keys are hashed by their remainder
 EDGE_PER_POINT = 0.002  # the edge that one point of the learned count stands for
 SLOPE_PRIOR = 3_000  # a slope starts as if this many results had shown it to be 0
@@ -50,7 +57,7 @@ class TabularSettings(Settings):
     exploration: Annotated[float, Field(ge=0, le=1000)] = 10.0
     """For Q-learning and Monte Carlo: the exploration noise. When picking an action, noise of at
     most this / √n is added to the value of an action that has been tried n times."""
-    forgetting: Annotated[float, Field(ge=0, le=10)] = 0.25
+    forgetting: Annotated[float, Field(ge=0, le=100)] = 0.25
     """For Q-learning and Monte Carlo: how much more recent targets count. A target from step t has
     the weight t to this power, so 0 gives the plain mean."""
     epsilon: Annotated[float, Field(ge=0, le=1)] = 0.1
@@ -64,6 +71,11 @@ class TabularSettings(Settings):
 
     @classmethod
     def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:
+        if matchup.rules.goal:
+            # Values change for longer, so old targets must fade sooner. Monte Carlo's are noisy.
+            if chosen.get("method") == "monte-carlo":
+                return {"exploration": 1.5, "forgetting": 1.0, "step_size": 0.02}
+            return {"exploration": 5.0, "forgetting": 8.0, "step_size": 0.02}
         return {"steps": 400_000_000} if matchup.rules.penetration else {}
 
     def unused(self) -> dict[str, str]:
@@ -99,8 +111,7 @@ class TabularLearner:
         self._card_table = open_table(self._game, seed)
 
     def learn(self, until: int) -> dict[str, float]:
-        batch = min(max(self.steps // 10, SMALLEST_BATCH), LARGEST_BATCH, until - self.steps)
-        statistics = self._play(batch)
+        batch, statistics = self._play(min(self._batch_size(), until - self.steps))
         kept = (self.steps / (self.steps + batch)) ** self._settings.forgetting
         self._sums = kept * self._sums + statistics.sums[:-1]
         self._results = kept * self._results + statistics.results
@@ -129,8 +140,16 @@ class TabularLearner:
             self.steps, self._results = saved.steps, saved.reals("results", self._results.shape)
         self._fit()
 
-    def _play(self, steps: int) -> Statistics:
-        """Play a batch, and return the sums of its targets. SARSA updates the cells as it plays."""
+    def _batch_size(self) -> int:
+        """Return the steps to play before the next fit: a fraction of the steps made so far."""
+        # Each fit carries a reward back by one step, so long episodes need many more fits.
+        wanted = (
+            max(self.steps // 100, len(self._index)) if self._game.rules.goal else self.steps // 10
+        )
+        return min(max(wanted, SMALLEST_BATCH), LARGEST_BATCH)
+
+    def _play(self, steps: int) -> tuple[int, Statistics]:
+        """Play a batch. Return its steps and its sums. SARSA updates the cells as it plays."""
         tries = _with_rows(self._sums[..., 0, 0], 1)
         q = QTable(
             slots=self._index.slots,
@@ -150,15 +169,21 @@ class TabularLearner:
         chosen = self._settings
         kind = (chosen.method != "monte-carlo", chosen.sarsa, chosen.method == "expected-sarsa")
         update = Update(*kind, float(chosen.epsilon), float(chosen.step_size))
-        setting = (self.steps, self.steps + steps, *self._card_table)
-        play_rounds(*setting, q, statistics, update, np.zeros(1, ROUND))
+        span, notes = (self.steps, self.steps + steps), np.zeros(1, ROUND)
+        if self._game.rules.goal:
+            visits = Visits(np.zeros(tries.shape, np.int64), np.zeros((tries.size, 2), np.int64))
+            reached = play_episodes(*span, *self._card_table, q, statistics, update, notes, visits)
+            steps = reached - self.steps
+        else:
+            play_rounds(*span, *self._card_table, q, statistics, update, notes)
         self._weights = q.weights[:-1]
-        return statistics
+        return steps, statistics
 
     def _add_rows(self, observations: Integers) -> Integers:
         rows = self._index.add(observations)
-        self._sums = _with_rows(self._sums, len(self._index) - len(self._sums))
-        self._weights = _with_rows(self._weights, len(self._index) - len(self._weights))
+        new = len(self._index) - len(self._sums)
+        self._sums = _with_rows(self._sums, new)
+        self._weights = _with_rows(self._weights, new)
         return rows
 
     def _fit(self) -> None:

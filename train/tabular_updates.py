@@ -70,6 +70,13 @@ class Statistics(NamedTuple):
     episodes: Reals  # the number of episodes begun, and their total reward
 
 
+class Visits(NamedTuple):
+    """The cells that an episode has visited. An episode may be too long to store step by step."""
+
+    counts: Integers  # by row and action
+    cells: Integers  # the row and the action of each cell whose count is above 0
+
+
 @kernel
 def play_rounds(
     step: int,
@@ -106,10 +113,64 @@ def play_rounds(
             made += 1
         won = _set_targets(table, rules, update.bootstrap, played, made)
         for at in range(made - 1, -1, -1):
-            _learn_from(played.decisions[at], q, statistics, update)
+            if played.decisions[at].counts:
+                _learn_from(
+                    played.decisions[at], played.decisions[at].target, q, statistics, update
+                )
         statistics.episodes[1] += for_kernels.round_result(table, rules)[0]
         _tally(statistics.results, q.tags, played.decisions[0], won)
         step += made
+
+
+@kernel
+def play_episodes(
+    step: int,
+    until: int,
+    tables: Opaque,
+    compiled_rules: Opaque,
+    rival: for_kernels.Rival,
+    q: QTable,
+    statistics: Statistics,
+    update: Update,
+    notes: Records,
+    visits: Visits,
+) -> int:
+    """Play whole episodes of a goal game, until at least step `until`. Return the step reached.
+
+    The only reward comes at an episode's end. So a decision's target is the value of the next
+    state, even in the next round, and the last decision's target is the reward. For Monte Carlo,
+    every decision's target is the reward.
+    """
+    table, rules, played = tables[0], compiled_rules[0], notes[0]
+    while step < until:
+        for_kernels.start_round(table, rules, rival)
+        made, cells_visited, over = 0, 0, False
+        while not over:
+            decision, previous = played.decisions[made % 2], played.decisions[1 - made % 2]
+            _look(table, rules, q, statistics, played.sees, decision)
+            legal = for_kernels.legal_actions(table, rules)
+            if update.sarsa:
+                _choose_by_epsilon(table, q, update, legal, decision)
+            else:
+                _choose_by_noise(table, q, True, legal, decision)
+            if not update.bootstrap:
+                cells_visited = _count_visit(visits, cells_visited, decision)
+            elif made:
+                _learn_from(previous, decision.state_value, q, statistics, update)
+            made += 1
+            if for_kernels.act(table, rules, rival, decision.action):
+                over = for_kernels.episode_is_over(table)
+                if not over:
+                    for_kernels.start_round(table, rules, rival)
+        reward = for_kernels.reward(table, rules)
+        if update.bootstrap:
+            _learn_from(played.decisions[1 - made % 2], reward, q, statistics, update)
+        else:
+            _learn_from_visits(visits, cells_visited, reward, statistics)
+        statistics.episodes[0] += 1
+        statistics.episodes[1] += reward
+        step += made
+    return step
 
 
 @inlined
@@ -202,16 +263,39 @@ def _set_targets(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, 
 
 
 @inlined
-def _learn_from(decision: Record, q: QTable, statistics: Statistics, update: Update) -> None:
-    """Add the decision's target to its cell's sums. SARSA also moves the cell at once."""
-    if decision.counts:
-        _add(statistics.sums[decision.row, decision.action], decision.terms, decision.target)
+def _learn_from(
+    decision: Record, target: float, q: QTable, statistics: Statistics, update: Update
+) -> None:
+    """Add a target to the sums of the decision's cell. SARSA also moves the cell at once."""
+    _add(statistics.sums[decision.row, decision.action], decision.terms, target)
     if update.sarsa and decision.row != MISSING:
         cell, terms = q.weights[decision.row, decision.action], decision.terms
         # With no lasting shoe the only term is 1, and this is Q += step_size × (target − Q).
-        error = (decision.target - _dot(cell, terms)) / _dot(terms, terms)
+        error = (target - _dot(cell, terms)) / _dot(terms, terms)
         for at in range(len(cell)):
             cell[at] += update.step_size * error * terms[at]
+
+
+@inlined
+def _count_visit(visits: Visits, cells_visited: int, decision: Record) -> int:
+    """Count a visit to the decision's cell. Return the number of cells visited so far."""
+    visits.counts[decision.row, decision.action] += 1
+    if visits.counts[decision.row, decision.action] > 1:
+        return cells_visited
+    visits.cells[cells_visited, 0], visits.cells[cells_visited, 1] = decision.row, decision.action
+    return cells_visited + 1
+
+
+@inlined
+def _learn_from_visits(
+    visits: Visits, cells_visited: int, reward: float, statistics: Statistics
+) -> None:
+    """Give every visit of the episode its reward as a target, and clear the visits."""
+    for at in range(cells_visited):
+        row, action = visits.cells[at, 0], visits.cells[at, 1]
+        statistics.sums[row, action, 0, 0] += visits.counts[row, action]
+        statistics.sums[row, action, 0, 1] += visits.counts[row, action] * reward
+        visits.counts[row, action] = 0
 
 
 @inlined

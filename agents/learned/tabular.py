@@ -41,7 +41,9 @@ class QTablePolicy:
         values, count = self._values(observations)
         moves = np.where(masks, values, -np.inf).argmax(axis=1)
         level = np.rint(count).clip(-MAX_COUNT, MAX_COUNT).astype(int)
-        betting = self.layout.column(observations, "question") == BET
+        # In a game played to a goal, a bet is picked by its value, like a move.
+        uses_ramp = "chips" not in self.layout.fields
+        betting = uses_ramp & (self.layout.column(observations, "question") == BET)
         bets = np.minimum(self.ramp[level + MAX_COUNT], masks.sum(axis=1) - 1)
         actions = np.where(betting, bets, moves)
         return self._probabilities(actions, masks, ~betting) if self.epsilon else actions

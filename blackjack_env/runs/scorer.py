@@ -20,6 +20,7 @@ from blackjack_env.solver import solve
 Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
 _SEED = 2**64  # far from any seed that a learner is given
 _ROUNDS_BESIDE_EXACT = 100_000
+_ROWS_AT_ONCE = 16_384  # a critic is asked in parts, as a large goal has millions of observations
 _FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
 _STEPS_A_ROUND = 400  # a point simulates one round for every so many steps in the whole run
 
@@ -64,15 +65,19 @@ class Scorer:
         return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
 
     def critic_error(
-        self, values: Callable[[Observations, Masks], ArrayLike], policy: Policy
+        self,
+        values: Callable[[Observations, Masks], ArrayLike],
+        policy: Policy,
+        discount: float = 1.0,
     ) -> Point:
         """Return how far a critic is from the policy's exact state values, weighted by visits."""
         if (best := self._best) is None:
             return {}
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):
             truth = best.assess(policy)
-        estimates = np.asarray(values(best.observations, best.masks))
-        errors = estimates - truth.state_values(best.observations)
+        parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(best.masks), _ROWS_AT_ONCE))
+        estimates = np.concatenate([values(best.observations[it], best.masks[it]) for it in parts])
+        errors = estimates - truth.state_values(best.observations, discount)
         shares = truth.visits / truth.visits.sum()
         metrics = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
         return _tagged("exact", metrics)

@@ -20,7 +20,7 @@ from train.learner import Critic
 from train.networks.actors import Actor, MergingActor, Minibatch, Rollout
 from train.networks.bets import BetCredit
 from train.networks.learner import NetworkLearner
-from train.networks.settings import ActorCriticSettings, scheduled
+from train.networks.settings import ActorCriticSettings, has_few_observations, scheduled
 
 Update = Callable[["ActorCriticLearner", Any, Rollout], list[Point]]
 """Takes the learner, its settings and a rollout, and returns each gradient step's metrics."""
@@ -46,8 +46,9 @@ class ActorCriticLearner(NetworkLearner):
         self._update = update
         layout, lines = matchup.layout, settings.network == "lines"
         self._outputs = FastLines(self.model.policy, layout) if lines else self._mlp_outputs
-        merging = layout.tabulable and not lines  # `FastLines` has a cache of its own
-        self._actor = MergingActor(self._forward, layout) if merging else Actor(self._forward)
+        self._actor = Actor(self._forward)
+        if layout.tabulable and not lines:  # `FastLines` has a cache of its own
+            self._actor = MergingActor(self._forward, layout, has_few_observations(matchup))
         self._bets = None
         if settings.sizes_bets(matchup):
             self._bets = BetCredit(matchup, settings.objective, settings.num_envs)
@@ -80,7 +81,7 @@ class ActorCriticLearner(NetworkLearner):
         def values(observations: Observations, masks: Masks) -> Reals:
             return self._outputs(observations)[0].numpy()
 
-        return Critic(values, self.sampling_policy())
+        return Critic(values, self.sampling_policy(), self._settings.gamma)
 
     def _follow_schedules(self) -> Point:
         settings = self._settings

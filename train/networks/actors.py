@@ -99,15 +99,22 @@ class MergingActor(Actor):
 
     Samples with the same observation, action and sign of advantage have the same probability
     ratio, and PPO clips them alike. So their mean, weighted by their number, has the same gradient.
+
+    With `keep`, each rollout starts by running the network on all the observations met so far. That
+    is quicker if they are few. Otherwise each rollout starts with an empty cache.
     """
 
-    def __init__(self, network: Network, layout: Layout) -> None:
+    def __init__(self, network: Network, layout: Layout, keep: bool = True) -> None:
         super().__init__(network)
+        self._layout, self._keep = layout, keep
         self._cache = OutputCache(self._outputs, layout)
 
     def start_rollout(self) -> None:
         super().start_rollout()
-        self._cache.refresh()
+        if self._keep:
+            self._cache.refresh()
+        else:
+            self._cache = OutputCache(self._outputs, self._layout)
 
     def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
         rows = self._cache.rows(observations, masks)

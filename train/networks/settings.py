@@ -29,6 +29,7 @@ _POWERS = {"constant": 0, "linear": 1, "quadratic": 2, "cubic": 3}
 _FEWEST_ENVS = 128
 _BYTES_PER_ENV = 3000  # its cards, and the dicts that a VecEnv makes for it
 _MOST_DISTINCT_OBSERVATIONS = 60_000  # in a game where observations repeat
+_MOST_CHIPS_AND_BETS = 50  # a goal game with more pairs of these has too many observations
 
 
 class NetworkSettings(Settings):
@@ -109,6 +110,10 @@ class NetworkSettings(Settings):
                     f"Only the fast loop can train with `{name}={given!r}`. "
                     f"Give `{name}={value!r}`, or drop `loop='sb3'`."
                 )
+        if matchup.rules.goal and self.credit == "round":
+            raise SettingError(
+                f"{matchup.rules} rewards only the end of an episode. Give `credit='episode'`."
+            )
 
     def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
         return {"`num_envs`": self.num_envs * _BYTES_PER_ENV}
@@ -116,7 +121,7 @@ class NetworkSettings(Settings):
     def layer_bytes(self, matchup: Matchup, samples: int, units: int) -> int:
         """Return the memory of a forward and backward pass through this many hidden units."""
         layout, rows = matchup.layout, max(samples, self.num_envs)
-        if self.loop == "fast" and layout.tabulable:
+        if self.loop == "fast" and has_few_observations(matchup):
             rows = min(rows, _MOST_DISTINCT_OBSERVATIONS)
         return 12 * rows * (sum(layout.sizes) + units)
 
@@ -142,7 +147,8 @@ class ActorCriticSettings(NetworkSettings):
     """The weight of the critic's loss."""
     objective: Objective = "mean"
     """How bets are learned: mean aims for the highest mean winnings, and score for the highest
-    SCORE (mean squared over variance). With rewards, a bet is an action like any other."""
+    SCORE (mean squared over variance). With rewards, a bet is an action like any other. A game
+    played to a goal takes only rewards."""
     edge_of: Literal["greedy", "sampling"] = "greedy"
     """Size the bets for the winnings of the greedy policy, or of the policy that explores."""
     network: Literal["mlp", "lines"] = "mlp"
@@ -160,6 +166,12 @@ class ActorCriticSettings(NetworkSettings):
     @classmethod
     def tuned(cls, matchup: Matchup) -> SettingValues:
         tuned = super().tuned(matchup)
+        if matchup.rules.goal:
+            # One move changes the probability of reaching the goal about a tenth as much as it
+            # changes a round's winnings, so the entropy bonus must be smaller too.
+            # Bets need more at first, or the largest is chosen before the moves have been learned.
+            first = 0.08 if matchup.rules.bets else 0.025
+            return tuned | {"objective": "rewards", "ent_coef": first, "final_ent_coef": 0.002}
         if matchup.rules.solvable and not matchup.rules.has_casino_moves:
             return tuned
         # An observation shows neither the other hands of a split nor the bet, so the critic's value
@@ -191,6 +203,11 @@ class ActorCriticSettings(NetworkSettings):
 
     def check(self, matchup: Matchup) -> None:
         rules, objective = matchup.rules, f"`objective={self.objective!r}`"
+        if rules.goal and self.objective != "rewards":
+            raise SettingError(
+                f"{objective} sizes bets for their winnings, but {rules} is played to a goal. "
+                "Give `objective='rewards'`."
+            )
         super().check(matchup)
         if self.network == "lines" and not _shows_the_count(matchup):
             raise SettingError(
@@ -219,6 +236,12 @@ class ActorCriticSettings(NetworkSettings):
             "`num_envs` or `n_steps`": self.num_envs * self.n_steps * per_sample,
             "`width`, `depth` or the samples in a minibatch": layers,
         }
+
+
+def has_few_observations(matchup: Matchup) -> bool:
+    """Return True if a network's outputs for all of the game's observations are worth keeping."""
+    chips_and_bets = (matchup.rules.goal or 0) * len(matchup.rules.bet_sizes)
+    return matchup.layout.tabulable and chips_and_bets <= _MOST_CHIPS_AND_BETS
 
 
 def scheduled(schedule: Schedule, first: float, last: float, remaining: float) -> float:

@@ -30,7 +30,10 @@ def headline(point: Point) -> str:
 
 
 def summarise(run: Run, point: Point) -> None:
-    rows = _results(point) | {"Steps": f"{point['step']:,}", "Run folder": str(run.folder)}
+    rows = _results(point, bool(run.config.rules.goal)) | {
+        "Steps": f"{point['step']:,}",
+        "Run folder": str(run.folder),
+    }
     _say("", *(f"{name:<16}{value}" for name, value in rows.items()))
     if point["step"] < run.config.steps:
         resume = ["python", "-m", f"train.{run.config.algorithm}", "--resume", run.folder]
@@ -54,12 +57,13 @@ def _next_commands(run: Run) -> list[list[object]]:
     ]
 
 
-def _results(point: Point) -> dict[str, str]:
+def _results(point: Point, to_a_goal: bool) -> dict[str, str]:
     if "exact/exploitability" in point:
         return {"Exploitability": f"{point['exact/exploitability']: z.6f} a round"}
     if "exact/regret" in point:
+        unit = "(the probability of reaching the goal)" if to_a_goal else "a round"
         return {
-            "Exact return": f"{point['exact/expected_return']:+.6f} a round",
+            "Exact return": f"{point['exact/expected_return']:+.6f} {unit}",
             "Best possible": f"{point['exact/optimal_return']:+.6f}",
             "Regret": f"{point['exact/regret']: z.6f}",
             "Best decisions": f"{point['exact/best_share']: .2%}",
