@@ -110,10 +110,10 @@ def stored_rival(run: Run) -> str | None:
     """Return the name of a run's rival. Refuse code, as a stranger's run must not choose any."""
     rival = run.config.rival
     if rival and not run.config.rival_digest and (names_code(rival) or names_model(rival)):
-        flag = "--opponent" if run.config.seat == "dealer" else "--dealer"
+        role = "opponent" if run.config.seat == "dealer" else "dealer"
         raise InputError(
             f"{run.folder} was trained against the code {rival}. If you trust it, "
-            f"add {flag} {rival}."
+            f"name {rival} as the {role} yourself."
         )
     return rival
 
@@ -141,8 +141,9 @@ def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
         return partial(_users_own, name, read_table(path), nullcontext(), stochastic)
     if names_code(name):
         found, home = import_object(name)
-        with _errors_of(name):
-            require_policy(found)
+        if not is_baseline(found):
+            with _errors_of(name):
+                require_policy(found)
         return partial(_users_own, name, found, home, stochastic)
     if is_baseline(word):
         return partial(baseline, word)

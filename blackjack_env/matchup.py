@@ -163,13 +163,13 @@ def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat 
     """Return the learner's seat and its rival. If no seat is given, the kind of rival sets it."""
     if dealer is not None and (opponent is not None or seat == "dealer"):
         raise InputError(
-            "A player faces a dealer (--dealer), and a dealer faces an opponent (--opponent). "
+            "A player's rival is given as the dealer, and a dealer's rival as the opponent. "
             "Drop one."
         )
     if opponent is not None and seat == "player":
         raise InputError(
-            "An opponent goes with the dealer's seat (--seat dealer, or seat='dealer'). "
-            "To replace the dealer, name the policy as the dealer."
+            "An opponent goes with the dealer's seat, so set the seat to dealer. "
+            "Or, to replace the dealer, name the policy as the dealer."
         )
     if opponent is not None:
         return seat or "dealer", opponent

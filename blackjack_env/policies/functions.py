@@ -153,7 +153,10 @@ def parts_of(output: Any) -> dict[Any, Any]:
     """
     if isinstance(output, Mapping):
         return dict(output)
-    if isinstance(output, tuple) and output:
+    if isinstance(output, list) and output and hasattr(output[-1], "requires_grad"):
+        if len({np.shape(part) for part in output}) > 1:
+            return dict(enumerate(output))
+    elif isinstance(output, tuple) and output:
         numbers = [numbers_of(part) for part in output]
         is_row = all(is_numeric(it) and not it.shape for it in numbers)
         if not is_row or (is_whole(numbers[0]) and not is_whole(numbers[-1])):
@@ -163,6 +166,8 @@ def parts_of(output: Any) -> dict[Any, Any]:
 
 def numbers_of(part: Any) -> Any:
     """Return a tensor as it is, a distribution as its probabilities, and the rest as an array."""
+    if type(part).__module__ == "torch.distributions.bernoulli":  # `probs` is that of action 1
+        return sys.modules["torch"].stack([1 - part.probs, part.probs], dim=-1)
     part = getattr(part, "probs", part)
     if hasattr(part, "requires_grad"):
         return part

@@ -151,8 +151,8 @@ class UnknownWrapper:
 
     def observation(self, observation: object = None) -> NoReturn:
         raise InputError(
-            f"{self.reason}, so it is not known which observations this policy takes. Name its "
-            "env with --rules, or pass the env itself in Python."
+            f"{self.reason}, so it is not known which observations this policy takes. Give its "
+            "env, or that env's id, as the rules."
         )
 
     observation_space = property(observation)

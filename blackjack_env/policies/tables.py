@@ -29,7 +29,7 @@ _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
 _COARSE_ROUNDING = 0.0501  # of a probability that is written to one place
 # What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
 _TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
-_SPACES_FOR_COMMAS = re.compile(r"(?<=[\w.])\s+(?=\w)")
+_OTHER_SEPARATORS = re.compile(r"(?<=[\w.])\s+(?=\w)|(?<=\d)_")  # as in [16 10 0] and 16_10_0
 _PASS_THE_ENV = 'Pass the env that it was made for, or its id, such as "Blackjack-v1".'
 
 
@@ -175,7 +175,7 @@ class UsersTable:
         elif self._are_values:
             self.read_as = SAMPLED if stochastic else GREEDY
             if stochastic:  # logits of zero are a policy, the uniform one
-                self._unlearned = np.isnan(entries).all(axis=1)
+                self._unlearned = np.asarray(np.isnan(entries).all(axis=1))
             entries[np.isnan(entries)] = -np.inf
         else:
             entries[np.isnan(entries)] = 0
@@ -226,7 +226,7 @@ def with_parsed_keys(table: Mapping[Any, Any]) -> dict[Any, Any]:
 
 def parse_key(printed: str) -> Any:
     """Read a printed observation, an action, or a pair of the two."""
-    literal = _SPACES_FOR_COMMAS.sub(",", _TYPE_NAME.sub("", printed.strip()))
+    literal = _OTHER_SEPARATORS.sub(",", _TYPE_NAME.sub("", printed.strip()))
     try:
         return _whole_numbers(ast.literal_eval(literal))
     except (ValueError, TypeError, SyntaxError, OverflowError):

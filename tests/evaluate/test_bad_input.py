@@ -96,7 +96,7 @@ def test_a_picture_that_cannot_be_written_is_named(refusal):
 def test_a_run_cannot_choose_code_to_import_as_its_rival(add_run, own_policy, capsys):
     rival = own_policy("return observations[:, 0] < 17")
     run = add_run("croupier", rival=rival)
-    with pytest.raises(SystemExit, match=f"add --opponent {rival}"):
+    with pytest.raises(SystemExit, match=f"name {rival} as the opponent"):
         main([run])
     main([run, "--opponent", rival, "--rounds", "100"])
     assert f"as the dealer against {rival}" in capsys.readouterr().out

@@ -97,6 +97,7 @@ def test_a_function_of_gymnasiums_observations_is_sent_there():
     [
         {str(key): action for key, action in ACTIONS.items()},
         {str(key): {"0": 0.0, "1": action - 0.5} for key, action in ACTIONS.items()},
+        {"_".join(map(str, key)): action for key, action in ACTIONS.items()},
         ACTIONS | {(4, 1, 1): None, (30, 1, 0): None},
         {key: [-0.5, action - 1] for key, action in ACTIONS.items()} | {(4, 1, 1): None},
     ],

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import blackjack_env as bj
+from agents.loading import load_policy
 from blackjack_env.baselines.names import BASELINES
 from blackjack_env.solver import exploitability
 
@@ -61,3 +62,8 @@ def test_a_name_plays_to_a_goal_or_is_refused(rules, name):
     won = exact.expected_return
     assert abs(played.mean - won) < 4 * (won * (1 - won) / played.episodes) ** 0.5
     assert (exact.regret < 1e-9) == (name == "optimal")
+
+
+def test_a_file_may_define_its_policy_as_a_name(tmp_path):
+    (file := tmp_path / "mine.py").write_text('policy = "stick-on-17"')
+    assert WAYS["assess"](load_policy(file)) == WAYS["assess"](stick_on_17)

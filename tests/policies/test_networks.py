@@ -68,6 +68,7 @@ LOGITS = {
     "plain": logits(),
     "with a value": Net(lambda layer, x: (layer(x), x[:, :1])),
     "after a value": Net(lambda layer, x: (x[:, 0], layer(x))),
+    "in a list": Net(lambda layer, x: [layer(x), x[:, 0]]),
     "in a dict": Net(lambda layer, x: {"logits": layer(x), "value": x[:, 0]}),
     "log_softmax(dim=0)": Net(lambda layer, x: layer(x).log_softmax(dim=0)),
     "squeezed": Net(lambda layer, x: layer(x).squeeze()),
@@ -81,6 +82,7 @@ LOGITS = {
 PROBABILITIES = {
     "softmax(dim=0)": nn.Sequential(logits(), nn.Softmax(dim=0)),
     "softmax(dim=1)": nn.Sequential(logits(), nn.Softmax(dim=1)),
+    "Bernoulli": Net(lambda layer, x: torch.distributions.Bernoulli(logits=layer(x)[:, 1:])),
     "Categorical": Net(lambda layer, x: torch.distributions.Categorical(logits=layer(x))),
 }
 

@@ -79,7 +79,7 @@ def test_code_that_only_a_config_names_is_never_imported(command, refusal):
     Path("rival.py").write_text("raise SystemExit")
     command("--resume run --steps 200")
     as_format_1("run")
-    assert "add --dealer rival.py" in refusal("--resume run --steps 300")
+    assert "name rival.py as the dealer" in refusal("--resume run --steps 300")
 
 
 def test_the_stored_sample_of_format_2_opens_whole():
