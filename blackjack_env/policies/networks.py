@@ -7,6 +7,7 @@ some observations, both together and one at a time, and is given batches only if
 This module never imports torch: whoever has a torch module has imported it already.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
@@ -222,6 +223,11 @@ class Network:
         [numbers] = parts.values()
         found = f"the shape {tuple(numbers.shape)}" if is_numeric(numbers) else repr(output)[:80]
         row = f", or {self._actions} numbers (one for each action)" * (self._role != "critic")
+        if _has_layer(self._source, "Embedding"):
+            found += (
+                ". If it takes the number of a state, pass a function that works that number out, "
+                "as in lambda obs: net(torch.tensor(state_number(obs))).argmax()"
+            )
         raise _Unreadable(
             f"The output of {name_of(self._source)} for an observation must be a number{row}. "
             f"It returned {found}."
@@ -235,10 +241,11 @@ class Network:
         by_cause = {str(it.__cause__): str(it) for it in reversed(failures[:2])}
         message = " ".join(reversed(by_cause.values()))
         message += f" An observation here is {self._interface}."
-        if "shape" in str(failures[0].__cause__) or "size" in str(failures[0].__cause__):
+        cause = failures[0].__cause__
+        if isinstance(cause, RuntimeError) and re.search("shape|size", str(cause)):
             message += " If it expects others, pass the env that it was trained on."
         error = PolicyError(message)
-        error.__cause__ = failures[0].__cause__
+        error.__cause__ = cause
         return error
 
     def _several_outputs(
@@ -268,6 +275,8 @@ class Network:
         )
         if self._actions > 2:
             return PolicyError(f"{message} Pass the network that has an output for each action.")
+        if not is_module(self._source):
+            return PolicyError(f"{message} If p is the probability of action 1, return [1 - p, p].")
         is_probability = ((outputs >= 0) & (outputs <= 1)).all()
         meaning = "probability" if is_probability else "logit"
         number = "{}.item()" if is_probability else "1 / (1 + np.exp(-{}.item()))"
@@ -284,7 +293,7 @@ class Network:
         if self._takes_masks:
             code = f"bj.per_observation(lambda obs, mask: {body})"
         needs_eval = _has_layer(_module_of(self._source), "Dropout", "BatchNorm")
-        return f"{'call net.eval() and ' * needs_eval}pass: {code}"
+        return f"and with net as your network, {'call net.eval() and ' * needs_eval}pass: {code}"
 
 
 class NetworkAsPolicy:
@@ -383,7 +392,7 @@ def _require_forward(module: Any, interface: Interface) -> None:
             if not Network(child, interface).gives_actions:
                 message += (
                     f" Its part {name} takes an observation and has an output for each action. "
-                    f"If that is its policy, pass: net.{name}"
+                    f"If that is the policy, and with net as your network, pass: net.{name}"
                 )
                 break
     else:

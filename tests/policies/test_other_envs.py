@@ -59,7 +59,7 @@ def test_a_run_shows_its_envs_observations_to_the_policies_beside_it():
 
     config = run.folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"format": 2}))
-    with pytest.raises(InputError, match=r"may or may not .* --rules"):
+    with pytest.raises(InputError, match=r"may or may not .* as the rules"):
         leaderboard(["latest", "mine.py"], rounds=100)
     assert leaderboard(["latest", "optimal"], rounds=100)["latest"].rank == 2
 
