@@ -1,6 +1,6 @@
-"""Every form of policy, in every kind of env, by every road, against a plain Gymnasium loop.
+"""Every form of policy, in every kind of env, scored in every way, against a plain Gymnasium loop.
 
-A new form is a line of FORMS, a new env one of ENVS, and a new road one of ROADS.
+A new form is a line of FORMS, a new env one of ENVS, and a new way to score one of WAYS.
 """
 
 import json
@@ -229,7 +229,7 @@ def by_recorder(case, policy):
 
 
 def by_rival(case, policy):
-    """A rival is shown plain integers, unless he was loaded for an env."""
+    """A rival is shown plain integers, unless it was loaded for an env."""
     made_for_env = as_matchup(case.env).adapt(policy)
     against = [solve(seat="dealer", opponent=it) for it in (made_for_env, of_integers)]
     return [it.expected_return for it in against]
@@ -237,11 +237,11 @@ def by_rival(case, policy):
 
 @cache
 def regret_on_the_shoe():
-    """Of the function that the other roads hold to the loop, as no loop gives a regret."""
+    """Of the function that the other ways hold to the loop, as no loop gives a regret."""
     return shoe_regret(SHOE, lambda o, m: [*map(ENVS["shoe"][1], o)], 1, SEED)
 
 
-ROADS = {
+WAYS = {
     "simulate": by_simulation,
     "episodes": by_episodes,
     "assess": lambda case, policy: (solve(case.env).assess(policy).regret, exact(case)),
@@ -259,9 +259,9 @@ QUICK = {"simulate", "assess"}
 
 
 def cells():
-    for road in ROADS:
+    for way in WAYS:
         for env in ENVS:
-            if (env == "shoe") != (road == "shoe regret") and road in (
+            if (env == "shoe") != (way == "shoe regret") and way in (
                 "shoe regret",
                 "chart",
                 "rival",
@@ -269,8 +269,8 @@ def cells():
                 continue
             for form in FORMS:
                 if (form, env) not in CANNOT_BE_MADE:
-                    quick = road in QUICK or (form, env) in QUICK_CELLS
-                    yield pytest.param(form, env, road, marks=[] if quick else pytest.mark.slow)
+                    quick = way in QUICK or (form, env) in QUICK_CELLS
+                    yield pytest.param(form, env, way, marks=[] if quick else pytest.mark.slow)
 
 
 QUICK_CELLS = {
@@ -281,8 +281,8 @@ QUICK_CELLS = {
 }
 
 
-def refusal(form, env, road):
-    if road == "assess" and env == "shoe":
+def refusal(form, env, way):
+    if way == "assess" and env == "shoe":
         return "Use simulate"
     if reason := REFUSED.get(env, {}).get(form):
         return reason
@@ -292,19 +292,19 @@ def refusal(form, env, road):
             "chart": "leaderboard",
             "recorder": "file.py:name",
             "rival": "returns each action's probability",
-        }.get(road)
+        }.get(way)
     return None
 
 
-@pytest.mark.parametrize("form, env, road", list(cells()))
-def test_a_policy_scores_the_same_by_every_road(form, env, road, tmp_path, monkeypatch):
+@pytest.mark.parametrize("form, env, way", list(cells()))
+def test_a_policy_scores_the_same_in_every_way(form, env, way, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("blackjack_env.policies.playing._REPEATS", 2**12)
     make, act = ENVS[env]
     case = SimpleNamespace(name=env, env=make(), act=act, table=table_of(env))
-    if fix := refusal(form, env, road):
+    if fix := refusal(form, env, way):
         with pytest.raises(InputError, match=fix):
-            ROADS[road](case, FORMS[form](case))
+            WAYS[way](case, FORMS[form](case))
     else:
-        found, right = ROADS[road](case, FORMS[form](case))
+        found, right = WAYS[way](case, FORMS[form](case))
         assert found == pytest.approx(right, abs=1e-9)

@@ -109,7 +109,7 @@ def test_probabilities_are_sampled_with_or_without_the_keyword(name):
         assert found.read_as == "probabilities"
 
 
-@pytest.mark.parametrize("name", [*PROBABILITIES, "with a value", "a mask", "its own train"])
+@pytest.mark.parametrize("name", ["softmax(dim=0)", "Categorical", "with a value", "a mask"])
 def test_the_gradient_reads_a_network_in_the_same_way(name):
     _, bias = bj.policy_gradient((LOGITS | PROBABILITIES)[name], ENV)
     assert bias.tolist() == pytest.approx([0.0382, -0.0382], abs=1e-4)

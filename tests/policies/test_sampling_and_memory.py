@@ -129,7 +129,7 @@ def test_a_function_that_remembers_is_played_as_its_authors_loop_plays_it():
         collect_episodes("Blackjack-v1", twists_once_at_most(), 100)
 
 
-def test_a_function_that_proves_steady_is_asked_no_more():
+def test_a_function_that_proves_deterministic_is_asked_no_more():
     calls = []
     played = simulate("open-hand", lambda obs: calls.append(1) or obs[0] < 17, 300_000, 0)
     assert played.mean == simulate("open-hand", below_17, 300_000, 0).mean
@@ -148,8 +148,8 @@ def counting_closure():
 
 
 def test_a_closure_that_counts_cards_scores_as_a_policy_with_memory():
-    for road in (simulate, shoe_regret):
-        closure, declared = (road(REVEALED, it, 500, 0) for it in (counting_closure(), Counter()))
+    for way in (simulate, shoe_regret):
+        closure, declared = (way(REVEALED, it, 500, 0) for it in (counting_closure(), Counter()))
         assert repr(closure) == repr(declared)
     with pytest.raises(InputError, match="earlier calls"):
         shoe_regret(REVEALED, CountsOnTheSide(), 500, 0)
