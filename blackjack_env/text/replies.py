@@ -87,7 +87,7 @@ def text_of(reply: Reply) -> str:
     """Return what the assistant wrote, with each of its tool calls as a line of JSON."""
     if isinstance(reply, str | None):
         return reply or ""
-    lines = []
+    lines: list[str] = []
     for message in [reply] if isinstance(reply, Mapping) else reply:
         if message.get("role", "assistant") == "assistant":
             content = message.get("content")
