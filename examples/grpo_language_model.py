@@ -7,6 +7,7 @@ It needs the `trl` extra.
 """
 
 import os
+from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # TRL reports each trainer otherwise
@@ -18,9 +19,10 @@ from transformers import AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
 
 import blackjack_env as bj
-from agents.llm.likelihoods import TEMPLATE_SETTINGS, text_before_answer
 from agents.loading import load_policy
 from blackjack_env.llm import exact_reward, questions
+
+NO_THINKING = {"enable_thinking": False}  # hf: scores a model with this, so it is trained with it
 
 
 def score(model: str, rules: str) -> float:
@@ -31,15 +33,13 @@ def score(model: str, rules: str) -> float:
 
 
 def require_one_prompt(model: str) -> None:
-    """Refuse a model whose answer would be trained in one place, and scored in another."""
-    tokenizer = AutoTokenizer.from_pretrained(model)
-    trained_on = tokenizer.apply_chat_template(
-        [{"role": "user", "content": "Your move?"}],
-        add_generation_prompt=True,
-        tokenize=False,
-        **TEMPLATE_SETTINGS,
+    """Refuse a model whose chat template puts more, such as thinking, before the answer."""
+    write = partial(
+        AutoTokenizer.from_pretrained(model).apply_chat_template, tokenize=False, **NO_THINKING
     )
-    if trained_on.rstrip() != text_before_answer(tokenizer, "Your move?").rstrip():
+    chat = [{"role": "user", "content": "Your move?"}, {"role": "assistant", "content": "Stand"}]
+    prompt, whole = write(chat[:1], add_generation_prompt=True), write(chat)
+    if whole.startswith(prompt) and not whole.removeprefix(prompt).lstrip().startswith("Stand"):
         raise SystemExit(f"{model} cannot answer at once. Choose one whose thinking can be off.")
 
 
@@ -61,7 +61,7 @@ def main(
         gradient_accumulation_steps=2,  # a step is one question, in two halves to spare memory
         num_generations=8,
         max_completion_length=2,  # given more room, a small model never stops at one move
-        chat_template_kwargs=TEMPLATE_SETTINGS,  # thinking is off, as it is for the score
+        chat_template_kwargs=NO_THINKING,
         scale_rewards="none",  # so that a costly mistake weighs more than a close call
         learning_rate=1e-5,
         bf16=torch.cuda.is_available(),

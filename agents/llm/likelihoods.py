@@ -18,9 +18,6 @@ from blackjack_env.text.replies import without_thinking
 
 Tokens = tuple[int, ...]
 
-TEMPLATE_SETTINGS = {"enable_thinking": False}
-"""What the chat template is given. A model must be trained with the same settings."""
-
 _BATCH = 16
 _GENERATIVE = ("CausalLM", "LMHeadModel", "ConditionalGeneration")
 _PLACEHOLDER = "zqanswerqz"
@@ -56,7 +53,7 @@ def load_network(checkpoint: Checkpoint) -> "Network":
     return Network(model.to(device).eval(), tokenizer)
 
 
-def text_before_answer(tokenizer: Any, prompt: str) -> str:
+def _text_before_answer(tokenizer: Any, prompt: str) -> str:
     """Return the text that a model has read and written by the time that its answer begins.
 
     That is the usual prompt for generation, and then whatever else the chat template puts before
@@ -65,7 +62,7 @@ def text_before_answer(tokenizer: Any, prompt: str) -> str:
     if not tokenizer.chat_template:
         return f"{prompt}\nAnswer: "
     chat = [{"role": "user", "content": prompt}]
-    settings = {"tokenize": False, **TEMPLATE_SETTINGS}
+    settings = {"tokenize": False, "enable_thinking": False}
     asked = tokenizer.apply_chat_template(chat, add_generation_prompt=True, **settings)
     chat.append({"role": "assistant", "content": _PLACEHOLDER})
     answered = tokenizer.apply_chat_template(chat, **settings).rpartition(_PLACEHOLDER)[0]
@@ -115,14 +112,14 @@ class Network:
         # Prompts of one length need no padding.
         for (rules, _), group in groupby(sorted(map(self._tokenize, queries), key=shape), shape):
             questions = list(group)
-            start = self._encode(text_before_answer(self._tokenizer, f"{rules}\nTable: You have"))
+            start = self._encode(_text_before_answer(self._tokenizer, f"{rules}\nTable: You have"))
             self._read_rules(_shared_start(start, *(it.prompt[:-1] for it in questions)))
             for first in range(0, len(questions), _BATCH):
                 yield from self._answer(questions[first : first + _BATCH])
 
     def _tokenize(self, query: Query) -> _Question:
         """Tokenize each move together with the prompt, as its tokens depend on what precedes it."""
-        before = text_before_answer(self._tokenizer, query.prompt)
+        before = _text_before_answer(self._tokenizer, query.prompt)
         names = query.text.names(query.observation)
         whole_texts = {
             self._encode(before + spelling): action

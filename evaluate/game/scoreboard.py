@@ -11,7 +11,7 @@ from evaluate.game.coach import Judge
 from evaluate.game.machine import Event, Sentence, Sheet, Standing, Unit
 from evaluate.game.round import Move, SeatResult, stake_noun
 from evaluate.game.scores import Totals
-from evaluate.game.seats import YOU, Participant, Person
+from evaluate.game.seats import YOU, Agent, Participant, Person
 
 _MISTAKES_SHOWN = 3
 _LEVEL = 1e-9  # a smaller lead is a rounding error
@@ -135,6 +135,9 @@ def verdict(judged: Sequence[Tally], rival: Tally | None, judge: Judge) -> Itera
     tallies, rules = [*judged, *filter(None, [rival])], judge.rules
     tone = "plain" if tallies[1:] else "strong"
     yield from (Sentence(tally.summary(), tone) for tally in tallies)
+    for who in (tally.who for tally in tallies):
+        if isinstance(who, Agent) and (caveat := getattr(who.policy, "reply_caveat", None)):
+            yield Sentence(f"A warning about {who.name}: {caveat}.", "aside")
     yield Sentence(judge.unit.given_away_means, "definition")
     if rules.penetration and any(tally.given_away_on_bets for tally in tallies):
         yield Sentence("A bet kept low for the sake of risk counts as given away.", "aside")

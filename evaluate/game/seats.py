@@ -9,6 +9,7 @@ from blackjack_env import InputError
 from blackjack_env.layout import DEALER
 from blackjack_env.policies import AdaptedPolicy, Player, PolicyError
 from blackjack_env.policies.answers import Answers
+from blackjack_env.policies.protocols import without_policy_warnings
 from evaluate.game import money
 from evaluate.game.round import Situation
 from evaluate.game.scores import ScoreRecord
@@ -103,6 +104,7 @@ class Agent(Participant):
         observation, mask = situation.table.observe(situation.seat, counting)
         starts, self._starts = np.array([self._starts]), False
         try:
-            return self._player.ask(observation[None], mask[None], starts)
+            with without_policy_warnings():  # the game says these things in its own words
+                return self._player.ask(observation[None], mask[None], starts)
         except PolicyError as error:
             raise InputError(f"{self.name}: {error}") from None

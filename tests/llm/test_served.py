@@ -218,6 +218,15 @@ def test_the_game_says_when_a_reply_names_no_move(server, tmp_path):
     assert "test names no legal move, so it gets the default. test sticks" in watch()
 
 
+@pytest.mark.filterwarnings("error::blackjack_env.policies.PolicyWarning")
+def test_the_games_verdict_carries_the_caveat(server, tmp_path):
+    flags = PlayFlags(
+        watch="openai:a/test,temperature=1", rounds=1, seed=0, scores=tmp_path / "file"
+    )
+    said = [event.text for event in open_game(flags).start() if isinstance(event, Sentence)]
+    assert "A warning about test: not exact, as it samples at temperature 1." in said
+
+
 def test_a_refusal_is_short_keeps_the_replies_and_never_the_key(
     server, replies_folder, monkeypatch
 ):
