@@ -7,8 +7,6 @@ The network is a Stable-Baselines3 `A2C` model. It is not told which actions are
 plays an illegal action as action 0.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, ClassVar
 
 from blackjack_env.matchup import Matchup
@@ -56,7 +54,7 @@ class A2CSettings(ActorCriticSettings):
         return super().unused() | dict.fromkeys(names, f"`use_rms_prop={not self.use_rms_prop}`")
 
 
-def update(learner: ActorCriticLearner, settings: A2CSettings, rollout: Rollout) -> list[Point]:
+def update(learner: "ActorCriticLearner", settings: A2CSettings, rollout: "Rollout") -> list[Point]:
     """Take one gradient step on the whole rollout, and return its metrics."""
     (batch,) = learner.minibatches(rollout, settings.minibatch_size, shuffle=False)
     log_probs, entropies, values = learner.evaluate(batch)
@@ -78,7 +76,7 @@ def update(learner: ActorCriticLearner, settings: A2CSettings, rollout: Rollout)
     return [metrics]
 
 
-def make_learner(matchup: Matchup, settings: A2CSettings, seed: int) -> ActorCriticLearner:
+def make_learner(matchup: Matchup, settings: A2CSettings, seed: int) -> "ActorCriticLearner":
     from train.networks.actor_critic import ActorCriticLearner  # late, so --help needs no torch
 
     return ActorCriticLearner("a2c", update, matchup, settings, seed)

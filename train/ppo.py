@@ -7,8 +7,6 @@ The network is a Stable-Baselines3 model: `PPO` in a game with two actions, and 
 sb3-contrib's `MaskablePPO`, which never picks an illegal action.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from pydantic import Field
@@ -63,7 +61,7 @@ class PPOSettings(ActorCriticSettings):
         rules, tuned = matchup.rules, super().tuned(matchup)
         if rules.goal and not has_few_observations(matchup):
             return tuned | {
-                "steps": 18_000_000,
+                "steps": 15_000_000,
                 "num_envs": 4096,
                 "n_steps": 16,
                 "batch_size": 32_768,
@@ -93,7 +91,7 @@ class PPOSettings(ActorCriticSettings):
         return min(self.batch_size, self.num_envs * self.n_steps)
 
 
-def update(learner: ActorCriticLearner, settings: PPOSettings, rollout: Rollout) -> list[Point]:
+def update(learner: "ActorCriticLearner", settings: PPOSettings, rollout: "Rollout") -> list[Point]:
     """Take a gradient step on each minibatch, in several passes. Return each step's metrics."""
     metrics = []
     for _ in range(settings.n_epochs):
@@ -108,8 +106,8 @@ def update(learner: ActorCriticLearner, settings: PPOSettings, rollout: Rollout)
 
 
 def ppo_loss(
-    learner: ActorCriticLearner, settings: PPOSettings, batch: Minibatch
-) -> tuple[Tensor, Point]:
+    learner: "ActorCriticLearner", settings: PPOSettings, batch: "Minibatch"
+) -> tuple["Tensor", Point]:
     """Return the loss of a minibatch, and the metrics to log."""
     log_probs, entropies, values = learner.evaluate(batch)
 
@@ -137,7 +135,7 @@ def ppo_loss(
     }
 
 
-def make_learner(matchup: Matchup, settings: PPOSettings, seed: int) -> ActorCriticLearner:
+def make_learner(matchup: Matchup, settings: PPOSettings, seed: int) -> "ActorCriticLearner":
     from train.networks.actor_critic import ActorCriticLearner  # late, so --help needs no torch
 
     return ActorCriticLearner("ppo", update, matchup, settings, seed)
