@@ -156,7 +156,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         [it.change, *map(str, (it.pairs, it.both_right, it.one_right, it.same_move))]
         for it in scores
     ]
-    table = grid(["rules", "pairs", "both right", "one right", "same move"], lines)
+    table = grid(["rules", "pairs", "right", "one right", "same move"], lines)
     show([heading(f"{flags.policy} on the pairs, version {VERSION}"), paragraph(summary), table])
 
 
