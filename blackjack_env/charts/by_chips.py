@@ -30,7 +30,7 @@ def chip_panels(rules: Rules, success: Floats, builder: PanelBuilder) -> list[Pa
         for chips in span:
             column = AxisLabel(chips, str(chips), f", {counted(chips, 'chip')}")
             if rules.bets:
-                cells[_BET, column] = builder.cell(symbols, [bet_rows[chips]])
+                cells[_BET, column] = builder.cell(symbols, [int(bet_rows[chips])])
             cells[_SUCCESS, column] = _percentage(success[chips])
             cells[_AT_BEST, column] = _percentage(at_best[chips])
         panels.append(Panel(f"Chips {span[0]} to {span[-1]}", "", cells, symbols))

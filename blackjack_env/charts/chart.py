@@ -147,7 +147,9 @@ class Chart:
     @property
     def axes(self) -> str:
         """A sentence that says what the rows and the columns are."""
-        chips = " A cell shows the move at the likeliest number of chips." * bool(self.by_chips)
+        chips = " Where the move depends on the chips, the commonest is shown." * bool(
+            self.by_chips
+        )
         return f"Rows: the hand. Columns: {column_meaning(self.matchup)}.{chips}"
 
     @property

@@ -106,9 +106,9 @@ class HandDrill(Game):
         tally.add(result)
         self._last_actions |= {seen.state.observation: action for seen, action in result.decisions}
         progress = {
-            "Decisions": tally.decisions,
+            "Decisions, this sitting": tally.decisions,
             "Right": tally.decisions - tally.mistakes.total(),
-            "Hands met": len(self._last_actions.keys() & self._hands.keys()),
+            "Hands met, all time": len(self._last_actions.keys() & self._hands.keys()),
             "Still wrong": len(self._mistakes()),
         }
         self._events.append(Sheet([{name: f"{n:,}" for name, n in progress.items()}], 0))

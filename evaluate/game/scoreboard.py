@@ -8,7 +8,7 @@ from blackjack_env import Rules
 from blackjack_env.text import words
 from evaluate.game import money
 from evaluate.game.coach import Judge
-from evaluate.game.machine import Event, Sentence, Sheet, Standing, Unit
+from evaluate.game.machine import Event, Sentence, Sheet, Standing, Tone, Unit
 from evaluate.game.round import Move, SeatResult, stake_noun
 from evaluate.game.scores import Totals
 from evaluate.game.seats import YOU, Agent, Participant, Person
@@ -133,7 +133,7 @@ class Tally:
 def verdict(judged: Sequence[Tally], rival: Tally | None, judge: Judge) -> Iterator[Event]:
     """Yield the verdict on the decisions of those `judged`, and on the match if there is one."""
     tallies, rules = [*judged, *filter(None, [rival])], judge.rules
-    tone = "plain" if tallies[1:] else "strong"
+    tone: Tone = "plain" if tallies[1:] else "strong"
     yield from (Sentence(tally.summary(), tone) for tally in tallies)
     for who in (tally.who for tally in tallies):
         if isinstance(who, Agent) and (caveat := getattr(who.policy, "reply_caveat", None)):

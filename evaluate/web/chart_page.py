@@ -17,7 +17,7 @@ from evaluate.game.round import InformationState
 from evaluate.named_chart import chart_of
 from evaluate.scoring import MatchupRequest
 from evaluate.web.menu import HUMAN, Offer
-from evaluate.web.plot import Plot, linear_axis, log_axis, points
+from evaluate.web.plot import Plot, count_axis, linear_axis, log_axis, points
 
 _MISTAKES_LISTED = 6
 
@@ -78,7 +78,7 @@ class ChartPage:
         """The run's learning curve, if it has one."""
         with suppress(InputError):
             for plot, (curve,) in read_curves([str(self.run.folder)]).items() if self.run else ():
-                x = linear_axis("Decisions learned from", 0, curve.steps[-1], least_step=1)
+                x = count_axis("Decisions learned from", curve.steps[-1])
                 axis = log_axis if plot.is_exact else linear_axis
                 y = axis(plot.metric.capitalize(), curve.values.min(), curve.values.max())
                 return Plot(x, y, {"player-0": points(x, y, curve.steps, curve.values)})
@@ -89,14 +89,10 @@ class ChartPage:
         """In a goal game, the probability of success by chips, for the policy and for best play."""
         if not (self.chart and (goal := self.chart.matchup.rules.goal)):
             return None
-        x, y = linear_axis("Chips", 0, goal, least_step=1), linear_axis("Success", 0, 100, "%")
-        lines = {"player-1": self.chart.solution, "player-0": self.chart.assessment}
-        chips = range(goal + 1)
-        return Plot(
-            x,
-            y,
-            {name: points(x, y, chips, 100 * it.goal_probabilities) for name, it in lines.items()},
-        )
+        x, y = count_axis("Chips", goal), linear_axis("Success", 0, 100, "%")
+        best, own = self.chart.solution.goal_probabilities, self.chart.assessment.goal_probabilities
+        lines = {"player-1": 100 * best, "player-0": 100 * own}
+        return Plot(x, y, {name: points(x, y, range(goal + 1), it) for name, it in lines.items()})
 
     def details(self, address: str) -> HandDetails:
         if self.chart is None or address not in self.hands:

@@ -6,7 +6,6 @@ or a model, and it cannot ask for a combination that would not work.
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from agents.loading import stored_rival
@@ -67,8 +66,12 @@ PLACES = {
     "against": Place("Play a match", "The agent gets the same deals as you."),
     "watch": Place("Watch", "The agent takes your seat.", takes_money=False),
     "with_": Place("Share the table", "The agent sits beside you.", needs_turns=False),
-    "opponent": Place("Be the dealer", "You deal to the agent.", "player", True, False),
-    "dealer": Place("The agent deals", "It replaces the scripted dealer.", "dealer", True),
+    "opponent": Place(
+        "Be the dealer", "You deal to the agent.", needs_turns=True, takes_money=False
+    ),
+    "dealer": Place(
+        "The agent deals", "It replaces the scripted dealer.", "dealer", needs_turns=True
+    ),
 }
 
 
@@ -161,9 +164,9 @@ class Menu:
             "run_code_from_zip": self._opening.run_code_from_zip,
         }
         if "drill" in form:
-            drill = _pick({"hands": "hands", "count": "count"}, form, "drill", "drill")
-            rules = rule_flags(_pick(self.drill_games(drill), form, "rules", "game"))
-            return replace(PlayFlags(web=True, rules=rules), drill=drill, **chosen)
+            chosen["drill"] = _pick({"hands": "hands", "count": "count"}, form, "drill", "drill")
+            rules = rule_flags(_pick(self.drill_games(form["drill"]), form, "rules", "game"))
+            return PlayFlags(web=True, rules=rules, **chosen)
         offer, place = self.new_game(form), _pick(PLACES, form, "place", "place")
         if not offer.run:
             chosen["rules"] = rule_flags(_pick(self.games, form, "rules", "game"))
@@ -178,7 +181,7 @@ class Menu:
             chosen["bankroll"] = bankroll
         chosen["rounds"] = _number(form.get("rounds", ""), "The number of rounds", 1, MAX_ROUNDS)
         chosen["seed"] = _number(form.get("seed", ""), "The seed", 0, MAX_SEED)
-        return replace(PlayFlags(web=True, coach="coach" in form), **chosen)
+        return PlayFlags(web=True, coach="coach" in form, **chosen)
 
     def _offer(
         self, form: Form, games: dict[str, Matchup], runs: dict[str, Run], seat: Seat

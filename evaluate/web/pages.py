@@ -113,7 +113,8 @@ class Pages:
     def _play_again(self, view: str, flags: PlayFlags) -> None:
         """Start the same game with new cards. The balance goes on, unless it was all lost."""
         game = open_game(flags := replace(flags, seed=None))
-        game.bankroll = replace(game.bankroll, asked_for=game.bankroll.opening is None)
+        if game.bankroll.opening:
+            game.bankroll = replace(game.bankroll, asked_for=False)
         self._sit_down(view, game, flags)
 
     def _sit_down(self, view: str, game: Game, flags: PlayFlags) -> None:

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Floats
 
-_MOST_POINTS = 200  # on one line
-_MOST_STEPS = 5  # between the labels of an axis
+_MOST_STEPS = 6  # between the labels of an axis
 _TINY = 1e-5  # a log axis is linear below this, so that 0 has a place
 
 
@@ -31,10 +30,15 @@ class Plot(NamedTuple):
     """The SVG points of an area to shade."""
 
 
+def count_axis(label: str, end: float) -> Axis:
+    """Return an axis for a count, such as the rounds, that runs from 0 to exactly `end`."""
+    end = max(end, 1)
+    return _axis(label, np.arange(0, end + 1, _round_step(end, least=1)), end=end)
+
+
 def linear_axis(label: str, low: float, high: float, unit: str = "", least_step: float = 0) -> Axis:
-    """Return an axis with round labels that covers `low` to `high`."""
-    rough = max((high - low) / _MOST_STEPS, least_step) or 1
-    step = next(it for n in (1, 2, 5, 10) if (it := n * 10 ** floor(log10(rough))) >= rough)
+    """Return an axis that covers `low` to `high`, and ends on round labels."""
+    step = _round_step(high - low, least_step)
     first = floor(low / step)
     return _axis(label, step * np.arange(first, max(ceil(high / step), first + 1) + 1), unit)
 
@@ -49,17 +53,28 @@ def log_axis(label: str, low: float, high: float) -> Axis:
 
 
 def points(x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike) -> str:
-    """Return a line's SVG points, with a long line thinned out."""
-    pairs = np.column_stack([x.place(xs), 100 - y.place(ys)])
-    shown = np.unique(np.linspace(0, len(pairs) - 1, _MOST_POINTS).round().astype(int))
-    return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs[shown].tolist())
+    """Return a line's SVG points."""
+    pairs = np.column_stack([x.place(xs), 100 - y.place(ys)]).tolist()
+    return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
+
+
+def _round_step(span: float, least: float) -> float:
+    """Return the distance between labels: 1, 2 or 5 times a power of ten."""
+    rough = max(span / _MOST_STEPS, least) or 1
+    return next(step for n in (1, 2, 5, 10) if (step := n * 10 ** floor(log10(rough))) >= rough)
 
 
 def _axis(
-    label: str, ticks: Floats, unit: str, scale: Callable[[ArrayLike], Floats] = np.asarray
+    label: str,
+    ticks: Floats,
+    unit: str = "",
+    scale: Callable[[ArrayLike], Floats] = np.asarray,
+    end: float | None = None,
 ) -> Axis:
+    first, last = scale(ticks[0]), scale(end or ticks[-1])
+
     def place(values: ArrayLike) -> Floats:
-        return 100 * (scale(values) - scale(ticks[0])) / (scale(ticks[-1]) - scale(ticks[0]))
+        return 100 * (scale(values) - first) / (last - first)
 
     return Axis(label, {_tick_label(it) + unit: float(place(it)) for it in ticks}, place)
 

@@ -18,7 +18,9 @@ from evaluate.game.machine import (
     Standing,
     Welcome,
 )
-from evaluate.web.plot import Plot, linear_axis, points
+from evaluate.web.plot import Plot, count_axis, linear_axis, points
+
+_MOST_POINTS = 200  # on a line of the plot, so that a long game is drawn as quickly as a short one
 
 
 class Sitting:
@@ -51,9 +53,9 @@ class Sitting:
     @property
     def plot(self) -> Plot:
         """Each participant's result and skill by round. The first one's luck is shaded."""
-        rounds = np.unique(np.linspace(0, self.rounds, 200).round().astype(int))
+        rounds = np.unique(np.linspace(0, self.rounds, _MOST_POINTS).round().astype(int))
         history = np.array([self._history[number] for number in rounds])
-        x = linear_axis("Round", 0, self.rounds, least_step=1)
+        x = count_axis("Round", self.rounds)
         if self.game.rules.goal:
             y = linear_axis("Goal probability", min(history.min(), 0), 100, "%")
         else:

@@ -238,6 +238,17 @@ def test_no_habit_wipes_a_verdict_or_a_balance(serve, visit):
     expect(tab.locator("#prompt")).to_have_text("You have $399. Your bet?")
 
 
+@pytest.mark.parametrize(
+    ("flags", "shown"), [("", "You have $35."), ("--bankroll none", "Stick or")]
+)
+def test_playing_again_keeps_to_money_or_to_none(serve, play, flags, shown):
+    play("--rules sutton-barto --bankroll 30", ["5", "s"], "T T T 8")
+    site = serve(f"--rules sutton-barto {flags}")
+    site.request("/play", site.form("q"))
+    site.request("/play", site.form("") | {"again": ""})
+    assert shown in site.html()
+
+
 def test_no_button_or_key_among_the_moves_ends_the_game(serve, visit):
     tab = visit(serve("", "T T 6 9 9"))
     press(tab, "t", "t", "n")

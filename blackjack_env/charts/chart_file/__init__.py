@@ -1,4 +1,7 @@
-"""A strategy chart in a text file, as a policy."""
+"""Loads a strategy chart from a text file, such as a CSV, and plays it as a policy.
+
+`labels` reads single labels and cells, `reading` reads a whole file, and `writing` writes one.
+"""
 
 import csv
 from pathlib import Path
@@ -14,11 +17,14 @@ from blackjack_env.errors import InputError
 from blackjack_env.layout import Seat
 from blackjack_env.rules import Rules
 
+# An .xlsx file cannot be read. It is listed so that its error can say to save it as CSV.
+CHART_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".xlsx")
+MAX_BYTES, MAX_LINES = 1_000_000, 10_000
 _NO_ACTION = -1
 
 
 class ChartPolicy:
-    """Makes the first legal move of a cell, at the smallest bet."""
+    """Plays a chart: it makes the first legal move that a cell lists, and the smallest bet."""
 
     repeatable = True
 
@@ -32,10 +38,12 @@ class ChartPolicy:
             raise InputError(f"{rules} has no field {field}. Choose from {', '.join(fields)}.")
         plain = sorted(hand for hand in chart if not hand.conditions)
         usual = [hand for section in Section for hand in plain if hand.section is section]
-        self._tables: dict[tuple, Integers] = {}  # each overrides those before it
+        # An array of actions for each section, indexed by the total, the upcard and the order of
+        # preference. Where two apply, the later one decides.
+        self._tables: dict[tuple, Integers] = {}
         for hand in usual + [hand for hand in chart if hand.conditions]:
             if (key := (hand.section, hand.conditions)) not in self._tables:
-                self._tables[key] = np.full((32, 11, 5), _NO_ACTION)  # by total, upcard, preference
+                self._tables[key] = np.full((32, 11, 5), _NO_ACTION)
                 if key in [(Section.HARD, ()), (Section.SOFT, ())]:
                     self._tables[key][: hand.value, :, 0] = game.TWIST
             for upcard, code in chart[hand].items():
@@ -45,7 +53,8 @@ class ChartPolicy:
     def __call__(self, observations: Observations, masks: Masks) -> Integers:
         hands = hands_by_section(self.layout, observations)
         upcards = self.layout.column(observations, "dealer_upcard")
-        legal = np.pad(masks, [(0, 0), (0, 5)])  # _NO_ACTION, and moves that the rules lack
+        # The padding makes _NO_ACTION illegal, as well as any move that these rules lack.
+        legal = np.pad(masks, [(0, 0), (0, 5)])
         actions = with_plain_answers(self.layout, observations, np.array(game.STICK), self._bet)
         for (section, conditions), table in self._tables.items():
             rows = np.flatnonzero(hands[section] >= 0)
@@ -57,7 +66,7 @@ class ChartPolicy:
 
 
 def hands_by_section(layout: game.Layout, observations: Observations) -> dict[Section, Integers]:
-    """The row of each section that covers each observation, or -1 if none does."""
+    """Return, for each section, the row that covers each observation, or -1 if none does."""
     fields = "hand_value", "usable_ace", "question", "pair"
     total, soft, question, pair = (layout.column(observations, field) for field in fields)
     hard = np.where((question == game.PLAY) & (soft == 0), total, -1)
@@ -76,18 +85,15 @@ def _preferences(code: Code, hand: ChartHand, rules: Rules) -> list[int]:
     if code.needs_double_after_split and not rules.double_after_split:
         actions.remove(game.SPLIT)
     elif code.needs_double_after_split:
-        del actions[actions.index(game.SPLIT) + 1 :]  # with no split left, the total decides
+        del actions[actions.index(game.SPLIT) + 1 :]  # if it cannot split, its total decides
     sticks_from = {Section.HARD: 17, Section.SOFT: 18}.get(hand.section)
     if sticks_from and not hand.conditions and actions[-1] in (game.DOUBLE, game.SURRENDER):
         actions.append(game.TWIST if hand.value < sticks_from else game.STICK)
     return actions
 
 
-CHART_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".xlsx")  # the last is told to save as CSV
-MAX_BYTES, MAX_LINES = 1_000_000, 10_000
-
-
 def load_chart(path: Path, rules: Rules, seat: Seat = "player") -> ChartPolicy:
+    """Read a chart file, in any common text encoding, as a policy for these rules."""
     from bs4 import UnicodeDammit  # late, as it is slow to import
 
     if not path.is_file():

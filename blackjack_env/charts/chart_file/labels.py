@@ -1,4 +1,4 @@
-"""The labels of a chart, read as their words and numbers, whatever decorates them."""
+"""Reads the pieces of a chart file: labels such as "A,7" or "17+", and codes such as "Dh"."""
 
 import re
 from enum import StrEnum
@@ -9,11 +9,11 @@ from blackjack_env.layout import ACE, CARD_VALUES, DOUBLE, SPLIT, STICK, SURREND
 
 
 class Section(StrEnum):
-    """Where two cover an observation, the later one decides."""
+    """The parts of a chart. If two of them cover an observation, the later one decides."""
 
     HARD = "hard"
     SOFT = "soft"
-    SURRENDER = "surrender"  # of hard totals
+    SURRENDER = "surrender"  # its rows are hard totals
     PAIR = "pair"
     NEW_ACE = "new ace"
     INSURANCE = "insurance"
@@ -22,7 +22,7 @@ class Section(StrEnum):
 class ChartHand(NamedTuple):
     section: Section
     value: int  # the total; or for a pair, the value of one card
-    conditions: tuple[tuple[str, range], ...] = ()  # on other fields of the observation
+    conditions: tuple[tuple[str, range], ...] = ()  # the values that other fields must have
 
     def __str__(self) -> str:
         value = card_name(self.value) if self.section is Section.PAIR else self.value
@@ -44,7 +44,7 @@ _FILLER = (
 _NOISE = re.compile(rf"\.0+\b|(?<![a-z]){_FILLER}(?![a-z])|(?:(?<=pair)|(?<=split))s")
 _PLURAL = re.compile(rf"\b(10|[2-9atjqk]|{'|'.join(_NUMBER_WORDS)})'?e?s\b")
 _RUN_TOGETHER = re.compile(r"\b[hsp]?[atjqk]{1,2}\b|(?<!\d)(1[01]|[2-9])\1(?!\d)")
-_OPEN_ENDS = {  # the direction, and whether the number itself is left out
+_OPEN_ENDS = {  # each key is the direction, and 1 if the number itself is left out
     (-1, 0): r"<=|≤|up to|(or|and|&) (less|lower|below|under|fewer)|(?<=\d) ?-(?=\W*$)",
     (1, 0): r">=|≥|(or|and|&) (more|up|higher|above|over|greater)|\+(?! ?(\d|ace|[atjqk]\b))",
     (-1, 1): "<|under|below|less than",
@@ -64,7 +64,7 @@ def card_name(value: int) -> str:
 
 
 def read_upcards(text: str) -> set[int]:
-    """The values of "7", "Ace", "vs 7", "10/J/Q/K" or "2-6"."""
+    """Return the card values that a label such as "Ace", "vs 7", "10/J/Q/K" or "2-6" names."""
     words = _words(text)
     cards = [_CARDS.get(word, 0) for word in words if word not in "-/"]
     if words[1:2] == ["-"] and len(cards) == 2 and all(cards):
@@ -73,7 +73,7 @@ def read_upcards(text: str) -> set[int]:
 
 
 def read_heading(text: str) -> Section | None:
-    """The section that "Soft totals" or "2. Pair splitting (DAS)" opens. "Soft 17" opens none."""
+    """Return the section that a heading such as "Soft totals" opens, or None for other text."""
     title = re.sub(r"\(.*|(?<=[a-z]):.*|^[^(]*\d[.:] |^[\W\d]+", "", text)
     words = [word for word in _words(re.sub(r"\b[a-z]\b", "", title)) if word not in "-/"]
     named = {section for section in VALUES if section in words} - {Section.INSURANCE}
@@ -82,7 +82,7 @@ def read_heading(text: str) -> Section | None:
 
 
 def read_label(text: str, section: Section = Section.HARD) -> list[ChartHand]:
-    """The hands of a row, or none if it is no label. `section` says what a bare number is."""
+    """Return the hands that a row's label names, if any. A bare number is a hand of `section`."""
     text, _, rest = text.partition(" if ")
     found = [_CONDITION.fullmatch(word) for word in rest.split()]
     conditions = tuple((it[1], range(int(it[2]), int(it[3] or it[2]) + 1)) for it in found if it)
@@ -97,7 +97,7 @@ def read_label(text: str, section: Section = Section.HARD) -> list[ChartHand]:
 
 @lru_cache(4096)
 def _words(text: str) -> list[str]:
-    """Such as "pair 8 / pair a", for "**Eights or Aces**"."""
+    """Return a label as standard words. "**Eights or Aces**" gives those of "pair 8 / pair a"."""
     text = _PLURAL.sub(r"pair \1", _NOISE.sub(" ", text)) if len(text) < _LONGEST_LABEL else "text"
     text = _RUN_TOGETHER.sub(lambda found: " ".join([found[1]] * 2 if found[1] else found[0]), text)
     words = re.findall(r"\d+|[^\W\d_]+|[-/&]", text.replace("~", "-"))
@@ -105,7 +105,7 @@ def _words(text: str) -> list[str]:
 
 
 def _span(text: str, section: Section) -> list[ChartHand]:
-    """Hands that may run on without end, as "17+" and "8 or less" do."""
+    """Return the hands of a label that may be open at one end, as "17+" and "8 or less" are."""
     for (direction, skipped), pattern in _OPEN_ENDS.items():
         if re.search(pattern, text):
             hands = _listed(re.sub(pattern, " ", text), section)
@@ -113,11 +113,12 @@ def _span(text: str, section: Section) -> list[ChartHand]:
                 return []
             beyond = (n for n in VALUES[section] if direction * (n - hands[0].value) >= skipped)
             return [ChartHand(section, value) for value in beyond]
-    return [] if re.match(r"\W*[-=?]\d", text) else _listed(text, section)  # it may have been ≤
+    # A label such as "?8" may be "≤8" saved in the wrong encoding, so it is not read as 8.
+    return [] if re.match(r"\W*[-=?]\d", text) else _listed(text, section)
 
 
 def _listed(text: str, section: Section) -> list[ChartHand]:
-    """Hands given by their totals, by their cards, or by both if those agree."""
+    """Return the hands that a label lists by their totals, their cards, or both if those agree."""
     words = _words(text)
     order = Section.SURRENDER, Section.PAIR, Section.SOFT, Section.HARD
     section = next((named for named in order if named in words), section)
@@ -155,8 +156,10 @@ def _listed(text: str, section: Section) -> list[ChartHand]:
 
 
 class Code(NamedTuple):
+    """What a cell says to do, such as "Dh": double if that is allowed, or else hit."""
+
     actions: tuple[int, ...]  # in order of preference: the first legal one is played
-    needs_double_after_split: bool = False  # for its split, as in "Ph"
+    needs_double_after_split: bool = False  # True for "Ph": split only if a double may follow
 
 
 MOVES = {
@@ -184,7 +187,7 @@ EXPECTED = dict.fromkeys(Section, "H, S, Dh, Ds, Rh or Rs") | {
 
 
 def letters(text: str) -> str:
-    """Without what decorates it, but for a footnote's mark, as that may change the move."""
+    """Return a cell without filler words. A footnote's mark stays, as it may change the move."""
     return _CODE_FILLER.sub("", text) or text
 
 

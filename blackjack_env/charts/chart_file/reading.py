@@ -1,4 +1,7 @@
-"""Makes a chart of its rows, and refuses one that has holes or could be read in two ways."""
+"""Reads the text of a chart file, and refuses one that has holes or could be read in two ways.
+
+The upcards may run along the top or down the side, or each line may hold one cell.
+"""
 
 import csv
 import re
@@ -32,7 +35,7 @@ _TYPOGRAPHY = str.maketrans("\u2010\u2012\u2013\u2014\u2212\u2019│║", "-----
 _MARKUP = re.compile(r"</?[a-z][^<>]*>|(\*{1,3})([^*]+)\1")
 _NOTE = re.compile(r"^(#|key|legend)|^\W*5\W*5\W*(treat |play )?as (a )?hard 10\W*$")
 _MOST_LABEL_CELLS = 8
-_ROLES = {  # of a data frame's column, by its name
+_ROLES = {  # what a column holds, judged by its name, in a file with one cell on each line
     "dealer": "dealer|up.?card|^up$|showing",
     "other": r"^ev|[ _]ev|prob|reward|count|(action|q|state|expected).?value",
     "action": "action|move|decision|play(?!er)|strategy|policy|best|optimal|recommend|fallback",
@@ -56,7 +59,7 @@ def read_rows(text: str) -> Iterator[GridRow]:
     grid = [[cell for at, cell in enumerate(cells) if at in used] for cells in grid]
     if any(map(_is_whole_header, grid)):
         return _table(grid, "line", separator != " ")
-    if max(map(len, grid), default=0) * len(grid) < 10 * len(text):  # bounds the work
+    if max(map(len, grid), default=0) * len(grid) < 10 * len(text):  # so that transposing is quick
         columns = list(map(list, zip_longest(*grid, fillvalue="")))
         if any(map(_is_whole_header, columns)):
             return _table(columns, "column", True)
@@ -64,25 +67,25 @@ def read_rows(text: str) -> Iterator[GridRow]:
         roles = [next((r for r in _ROLES if re.search(_ROLES[r], name)), "") for name in names]
         if roles.count("dealer") == roles.count("action") == 1 and "hand" in roles:
             return _data_frame(grid, at, roles)
-    return _table(grid, "line", separator != " ")  # which names what is wrong
+    return _table(grid, "line", separator != " ")  # no layout fits, and this raises the error
 
 
 def _split(lines: list[str], separator: str) -> list[Line]:
     if separator == " ":
         grid = [line.split() for line in lines]
-    else:  # a line at a time, so that a stray quote in a title ends with it
+    else:  # one line at a time, so that a stray quote in a title cannot swallow later lines
         grid = [next(csv.reader([it], delimiter=separator, skipinitialspace=True)) for it in lines]
     return [[" ".join(_MARKUP.sub(r"\2", cell).split()) for cell in cells] for cells in grid]
 
 
 def _fit(lines: list[str], separator: str) -> float:
-    """The cells that are a move or a number. Spaces count for less, as prose has them too."""
+    """Score a separator by the moves and numbers that it yields. A space is trusted least."""
     cells = (letters(cell) for cells in _split(lines, separator) for cell in cells)
     return sum(cell in MOVES or cell.isdigit() for cell in cells) / (10 if separator == " " else 1)
 
 
 def _header(cells: Line) -> dict[int, set[int]]:
-    """The upcards of each column, if this line is a header. One for surrender may have few."""
+    """Return each column's upcards if this line is a header. A surrender header may be short."""
     columns = {at: upcards for at, cell in enumerate(cells) if (upcards := read_upcards(cell))}
     distinct = len(set(map(frozenset, columns.values())))
     ends_the_line = columns and min(columns) and not any(cells[max(columns) + 1 :])
@@ -106,7 +109,10 @@ def _header_error(cells: Line) -> str | None:
 
 
 def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[GridRow]:
-    """Titles, keys and prose are skipped. Without `aligned`, an empty cell has left no trace."""
+    """Yield the rows of a grid, skipping titles, keys and prose.
+
+    `aligned` is False if the cells were separated by spaces, so that an empty one cannot be seen.
+    """
     heading, header, corner = Section.HARD, dict[int, set[int]](), list[str]()
     for number, cells in enumerate(grid, 1):
         place, text = f"{unit} {number}", " ".join(filter(None, cells))
@@ -130,7 +136,7 @@ def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[GridRow]:
             raise InputError(f"{place}: These moves come before a line of upcards. Add one.")
         if any(map(read_code, rest[width : width + 1])) or (0 < len(rest) < width and not aligned):
             raise InputError(f"{place}: {label} has {len(rest)} cells under a header of {width}.")
-        heading = read_heading(first) or heading  # a merged cell stands once
+        heading = read_heading(first) or heading  # a merged cell is on its first row only
         label, rest = label or first, rest + [""] * width
         yield GridRow(place, heading, label, [(up, rest[at]) for at in header for up in header[at]])
     if not header:
@@ -138,7 +144,10 @@ def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[GridRow]:
 
 
 def _label_and_rest(cells: Line, corner: Line, width: int) -> tuple[str, Line]:
-    """A label can fill several cells, as an unquoted A,7 does, and may follow a row's number."""
+    """Split a line into its label and its moves.
+
+    A label can fill several cells, as an unquoted A,7 does, and it may follow a row number.
+    """
     named = [at for at, name in enumerate(corner) if not re.fullmatch("|#|index|unnamed.*", name)]
     numbered = named and "".join(cells[: named[0]]).isdigit()
     shortest, filled = max(len(corner), 1), max([at for at, c in enumerate(cells, 1) if c] or [0])
@@ -153,7 +162,7 @@ def _label_and_rest(cells: Line, corner: Line, width: int) -> tuple[str, Line]:
 
 
 def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[GridRow]:
-    """A column of truth values, such as usable_ace, stands for a word of the label."""
+    """Yield a row for each line. A true under usable_ace adds a word to the label."""
     names, dealer, action = grid[top], roles.index("dealer"), roles.index("action")
     below = enumerate(grid[top + 1 :], top + 2)
     lines = {number: cells for number, cells in below if re.search(r"\w", "".join(cells[1:]))}
@@ -208,7 +217,7 @@ def read_chart(text: str) -> Cells:
 
 
 def _without_title(rows: list[GridRow]) -> list[GridRow]:
-    """What stands above the first rows is only a title, unless they fit it as a heading."""
+    """Treat the first heading as a mere title, if the rows under it do not fit its section."""
     first = list(takewhile(lambda row: row.heading is rows[0].heading, rows))
     hands = [read_label(row.label, row.heading) for row in first]
     cells = [cell for row in first[:1] for _, cell in row.cells if cell]
@@ -218,7 +227,7 @@ def _without_title(rows: list[GridRow]) -> list[GridRow]:
 
 
 def _require_clear_codes(written: list[tuple[str, ChartHand, str, Code]]) -> None:
-    """Some charts mean another move by a letter. The rest of the chart shows whether it may."""
+    """Refuse a code that could mean two moves, such as S for stand or split, given the rest."""
     played = {action for *_, code in written for action in code.actions}
     sticks = Counter(text for _, _, text, code in written if code.actions == (STICK,))
     for where, (section, value, _), text, _ in written:
