@@ -179,7 +179,8 @@ def _text_table(sheet: Sheet) -> Table:
         is_text = place < sheet.text_columns
         fits = all(len(row.get(heading, "")) <= _WIDTH // 3 for row in sheet.rows)
         justify: JustifyMethod = "left" if is_text else "right"
-        table.add_column(heading, justify=justify, overflow="fold", no_wrap=is_text and fits)
+        stays_whole = fits if is_text else " " not in heading
+        table.add_column(heading, justify=justify, overflow="fold", no_wrap=stays_whole)
     for row in sheet.rows:
         table.add_row(*(row.get(heading, "") for heading in headings))
     return table
