@@ -28,6 +28,7 @@ __all__ = [
     "collect_episodes",
     "diagnose",
     "expected_return",
+    "gradient_error",
     "learning_curves",
     "per_observation",
     "policy_gradient",
@@ -50,6 +51,7 @@ _LAZY_MODULES = {
     "as_policy": "sb3.scoring",
     "diagnose": "diagnosis.diagnosing",
     "expected_return": "solver",
+    "gradient_error": "diagnosis.gradient",
     "learning_curves": "runs.learning_curves",
     "policy_gradient": "diagnosis.gradient",
     "read_curve": "runs.curve",
@@ -64,7 +66,7 @@ _LAZY_MODULES = {
 if TYPE_CHECKING:
     from blackjack_env.charts.strategy import strategy_chart
     from blackjack_env.diagnosis.diagnosing import diagnose
-    from blackjack_env.diagnosis.gradient import policy_gradient
+    from blackjack_env.diagnosis.gradient import gradient_error, policy_gradient
     from blackjack_env.diagnosis.value_error import value_error
     from blackjack_env.diagnosis.watching import watch
     from blackjack_env.llm import text_agent

@@ -1,1 +1,1 @@
-"""Checks a learner against the exact answers: `watch`, `diagnose` and `value_error`."""
+"""Tests a learner against the exact answers. Start at diagnosing.py, which runs the checks."""

@@ -1,139 +1,229 @@
-"""Reads the student's Q, in whichever order it has the fields and the actions."""
+"""Reads a user's estimates of V or Q, in whichever form they are and whichever fields they use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from blackjack_env.arrays import Floats
-from blackjack_env.diagnosis.estimates import estimates_at
-from blackjack_env.diagnosis.evidence import Evidence
-from blackjack_env.diagnosis.findings import Finding
-from blackjack_env.diagnosis.states import States
+from blackjack_env.arrays import Floats, Integers
+from blackjack_env.diagnosis.evidence import Evidence, States, correlation, distinct_rows
+from blackjack_env.diagnosis.report import Finding
 from blackjack_env.errors import InputError
-from blackjack_env.layout import ACTION_NAMES
+from blackjack_env.policies.answers import as_array
+from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.networks import Network, Role
+from blackjack_env.policies.tables import Lookup
+from blackjack_env.solver import Solution
 from blackjack_env.text.words import listed
 
 Order = tuple[int, ...]
 
 _STATES_COMPARED = 300
-_FEWEST_VALUES = 30
+_HARMLESS_REGRET = 0.001
+_FEWEST_DISTINCT_ROWS = 10
 
 
-class Reading(NamedTuple):
-    values: Floats
-    """For each state and action as the env has them; NaN where Q has none."""
-    as_given: Floats
-    """The same without mending the order, if Q can be read so."""
-    fields: Order | None = None
-    """Which of the observation's fields index Q, if not all in their order."""
-    swap: Finding | None = None
+def estimates_at(
+    estimates: Any,
+    shown: NDArray[Any],
+    interface: Interface,
+    sizes: tuple[int, ...] | None = None,
+    role: Role = "values",
+) -> Floats:
+    """Return a number for each observation, or a row with one for each action. NaN is no estimate.
 
-
-def read(q: Any, evidence: Evidence) -> Reading:
-    """Another order is believed only if it brings Q far nearer to the true values."""
-    states, given = evidence.states, None
-    try:
-        given = _values(q, states, None, slice(None))
-    except InputError:
-        if not (found := _best_order(q, evidence, None)):
-            raise
+    `sizes` are those of the observations' fields, if they are not the env's own.
+    """
+    actions = interface.layout.actions
+    if hasattr(estimates, "get_vec_normalize_env"):  # a Stable-Baselines3 model
+        if normaliser := estimates.get_vec_normalize_env():
+            shown = normaliser.normalize_obs(shown)
+        estimates = getattr(estimates, "q_net", None) or estimates.policy.predict_values
+    if callable(estimates):
+        trial = shown[:: len(shown) // 64 + 1]
+        masks = np.ones((len(trial), actions), bool)
+        found = Network(estimates, interface, role, (trial, masks)).outputs(shown)
+    elif isinstance(estimates, Mapping) or np.ndim(as_array(estimates)):
+        table = _by_observation(estimates, sizes or interface.sizes or ())
+        found = Lookup(table, interface, sizes)(shown)
     else:
-        if not (found := _best_order(q, evidence, given)):
-            return Reading(given, given)
-    fields, actions, agreement = found
-    values = _values(q, states, fields, slice(None))[:, actions]
-    changes = []
-    if fields and list(fields) != sorted(fields):
-        names = states.interface.fields
-        changes.append(
-            f"Q is indexed by ({', '.join(names[at] for at in fields)}), where the env gives "
-            f"({', '.join(names)})."
+        raise InputError(
+            f"A {type(estimates).__name__} holds no values that can be read. Pass a dict, an "
+            "array, a function of one observation, a torch module or a Stable-Baselines3 model."
         )
-    if moved := [f"{ACTION_NAMES[at]} in column {to}" for at, to in enumerate(actions) if at != to]:
-        changes.append(f"Q has the values of {listed(moved)}.")
-    if not changes:
-        return Reading(values, values, fields)
-    told = f"{' '.join(changes)} Read so, its correlation with the true values is {agreement:.2f}."
-    swap = Finding("swapped_actions", told, None if given is None else states.regret(values))
-    return Reading(values, values if given is None else given, fields, swap)
+    if found.shape[1:] not in ((), (1,), (actions,)):
+        raise InputError(f"Every estimate must be one number, or every one {actions} numbers.")
+    return (found if found.shape[1:] == (actions,) else found.ravel()).astype(float)
 
 
-def _best_order(
-    q: Any, evidence: Evidence, given: Floats | None
-) -> tuple[Order | None, Order, float] | None:
-    """The order of the fields, that of the actions, and the correlation that they give."""
+def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
+    """Turn keys such as `(*observation, action)` into pairs, and trim an oversized array."""
+    if len(sizes) < 2:
+        return table
+    if isinstance(table, Mapping):
+        are_flat = all(
+            isinstance(key, tuple) and len(key) == len(sizes) + 1 and np.isscalar(value)
+            for key, value in table.items()
+        )
+        return {(key[:-1], key[-1]): it for key, it in table.items()} if are_flat else table
+    array = as_array(table)
+    kept = array[tuple(map(slice, sizes[: array.ndim]))]
+    return kept if kept.shape[1 : len(sizes)] == sizes[1:] else array
+
+
+def read_critic(critic: Any, states: States) -> Floats:
+    """Return V for each state."""
+    values = _at_every_state(critic, states, None, "critic")
+    if values.ndim > 1:
+        raise InputError("critic= takes one value for each observation. Pass Q as `q`.")
+    return values
+
+
+class QReading(NamedTuple):
+    values: Floats
+    """Q for each state and action. It is NaN where the learner has none."""
+    rows: Integers
+    """Each state's row of the learner's Q. States share a row if a field is not used."""
+    dropped_field: Finding | None
+    other_order: Finding | None
+
+
+def read_q(q: Any, evidence: Evidence) -> QReading:
+    """Read Q, in another order of the fields only if that brings it far nearer the exact values."""
     states = evidence.states
-    if not (solution := states.solution):
+    try:
+        values = _q_values(q, states, None)
+        fields = _best_order(q, evidence, values)
+    except InputError:
+        if not (fields := _best_order(q, evidence, None)):
+            raise
+    note, names = None, states.interface.fields
+    if fields:
+        values = _q_values(q, states, fields)
+    if fields and list(fields) != sorted(fields):
+        note = Finding(
+            "field_order",
+            f"Q is indexed by ({', '.join(names[at] for at in fields)}), where the env gives "
+            f"({', '.join(names)}). It was read in its own order. To score or chart it, wrap it in "
+            "a function of the env's observation.",
+        )
+    unused, rows = _unused_fields(values, fields, evidence)
+    best = states.solution
+    return QReading(values, rows, _cost(unused, rows, states, best) if best else None, note)
+
+
+def _q_values(q: Any, states: States, fields: Order | None, chosen: Any = None) -> Floats:
+    if chosen is None:
+        values = _at_every_state(q, states, fields, "values")
+    else:
+        values = _at_states(q, states, fields, "values", chosen)
+    actions = states.interface.layout.actions
+    if np.isnan(values).all():
+        return np.full((len(values), actions), np.nan)
+    if values.ndim == 1:
+        raise InputError(
+            f"diagnose needs Q: {actions} values for each observation, which here is "
+            f"{states.interface}. Pass V as `critic=`."
+        )
+    return values
+
+
+def _at_every_state(source: Any, states: States, fields: Order | None, role: Role) -> Floats:
+    """A learner need have no values for final observations, where nobody decides."""
+    try:
+        return _at_states(source, states, fields, role, slice(None))
+    except InputError:
+        if not states.solution:
+            raise
+        decisions = slice(len(states.solution.masks))
+        return states.padded(_at_states(source, states, fields, role, decisions))
+
+
+def _at_states(
+    source: Any, states: States, fields: Order | None, role: Role, chosen: Any
+) -> Floats:
+    shown, interface, sizes = states.observations[chosen], states.interface, None
+    if fields and interface.sizes:
+        shown, sizes = shown[:, fields], tuple(interface.sizes[at] for at in fields)
+    return estimates_at(source, shown, interface, sizes, role)
+
+
+def _best_order(q: Any, evidence: Evidence, given: Floats | None) -> Order | None:
+    """Return the fields that index Q, if they are not all of the env's in the env's order."""
+    states = evidence.states
+    if not (best := states.solution) or not states.shows_fields:
         return None
-    weights = evidence.weights[: len(solution.masks)]
-    if not weights.any():
-        weights = solution.assess(solution.policy).visits[:, None]
-    weights = weights * solution.masks
-    compared = np.argsort(-weights.sum(axis=1))[:_STATES_COMPARED]
-    exact = solution.action_values(solution.observations)[compared]
-    cells, count = weights[compared] > 0, weights.shape[1]
+    visits = evidence.counts[: len(best.masks)] * best.masks
+    if not visits.any():
+        visits = best.assess(best.policy).visits[:, None] * best.masks
+    compared = np.argsort(-visits.sum(axis=1))[:_STATES_COMPARED]
+    exact, weights = best.action_values(best.observations[compared]), visits[compared]
 
     def agreement(values: Floats) -> float:
-        known = np.nan_to_num(values[cells], posinf=0, neginf=0)
-        return correlation(known, exact[cells], weights[compared][cells])
+        return correlation(np.nan_to_num(values, posinf=0, neginf=0), exact, weights)
 
     plain = 0.0 if given is None else max(agreement(given[compared]), 0)
-    enough = 0.6 if given is None else max(0.8, np.sqrt((1 + plain**2) / 2))
-    best = None
-    for fields in _field_orders(states) if plain < 0.8 else [None]:
+    enough, found = 0.6 if given is None else max(0.8, np.sqrt((1 + plain**2) / 2)), None
+    for fields in _field_orders(len(states.interface.fields)) if plain < 0.8 else ():
         with suppress(InputError):
-            values = _values(q, states, fields, compared)
-            for actions in _action_orders(count):
-                if (found := agreement(values[:, actions])) > enough + 1e-9:
-                    best, enough = (fields, actions, found), found
-    return best
+            if (score := agreement(_q_values(q, states, fields, compared))) > enough + 1e-9:
+                found, enough = fields, score
+    return found
 
 
-def correlation(first: Floats, second: Floats, weights: Floats) -> float:
-    """0 if either is constant."""
-    first = first.clip(-1e9, 1e9)  # as Q may have run away
-    if len(first) < _FEWEST_VALUES or np.ptp(first) == 0 or np.ptp(second) == 0:
-        return 0.0
-    (own, shared), (_, other) = np.cov(first, second, aweights=weights)
-    return float(shared / np.sqrt(own * other))
-
-
-def _field_orders(states: States) -> Iterator[Order | None]:
-    """The first four fields in any order, and any of the later ones in theirs."""
-    yield None
-    places = range(len(states.interface.fields) if states.shows_fields else 0)
-    first, later = places[:4], places[4:]
+def _field_orders(count: int) -> Iterator[Order]:
+    """Yield the first four fields in any order, followed by any of the later ones in theirs."""
+    first, later = range(min(count, 4)), range(4, count)
     for head in (head for size in (4, 3, 2) for head in permutations(first, size) if 0 in head):
         for size in range(len(later), -1, -1):
             yield from (head + tail for tail in combinations(later, size))
 
 
-def _action_orders(count: int) -> Iterator[Order]:
-    yield tuple(range(count))
-    for one, other in combinations(range(count), 2):
-        yield tuple({one: other, other: one}.get(action, action) for action in range(count))
-
-
-def _values(q: Any, states: States, fields: Order | None, chosen: Any) -> Floats:
-    shown, interface, sizes = states.observations[chosen], states.interface, None
-    if fields and interface.sizes:
-        shown, sizes = shown[:, fields], tuple(interface.sizes[at] for at in fields)
-    try:
-        values = estimates_at(q, shown, interface, sizes)
-    except InputError:
-        raise
-    except (LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"Q fails with {error!r}. Let it return None where it has no values."
-        ) from error
-    if np.isnan(values).all():
-        return np.full((len(shown), interface.layout.actions), np.nan)
-    if values.ndim == 1:
-        raise InputError(
-            f"diagnose needs Q: {interface.layout.actions} values for each observation, which here "
-            f"is {interface}. For V, use evaluate.chart.value_error."
+def _unused_fields(
+    values: Floats, used: Order | None, evidence: Evidence
+) -> tuple[list[str], Integers]:
+    """Return the fields on which Q does not depend, and each state's row of Q without them."""
+    states = evidence.states
+    decides = states.decides & (states.field("hand_value") > 0)
+    met = decides & (evidence.counts.any(axis=1) | (not evidence.steps))
+    fields, unused, rows = states.interface.fields, list[str](), np.arange(len(states))
+    known = np.nan_to_num(values)
+    for place, name in enumerate(fields):
+        others = [states.field(it) for it in fields if it not in [*unused, name]]
+        # Of the states that differ only in this field, the first that was met stands for them all.
+        order = np.lexsort([states.field(name), ~met])
+        firsts, places = distinct_rows(np.column_stack([decides, *others])[order])
+        shared = np.where(decides, order[firsts[places[order.argsort()]]], rows)
+        differing = met & (states.field(name) != states.field(name)[shared])
+        is_ignored = len(np.unique(known[differing], axis=0)) >= _FEWEST_DISTINCT_ROWS and (
+            np.allclose(known[differing], known[shared[differing]], rtol=1e-6, atol=0)
         )
-    return values
+        if is_ignored or (used is not None and place not in used):
+            unused, rows = [*unused, name], shared
+    return unused, rows
+
+
+def _cost(unused: list[str], rows: Integers, states: States, best: Solution) -> Finding | None:
+    """Return the bug, if even the best policy that ignores these fields loses by it."""
+    if not unused:
+        return None
+    exact, visits = best.action_values(best.observations), best.assess(best.policy).visits + 1e-9
+    gaps = np.where(best.masks, exact - exact.max(axis=1, keepdims=True), 0)
+    sums, weights = np.zeros((2, *states.masks.shape))
+    np.add.at(sums, rows[: len(gaps)], gaps * visits[:, None])
+    np.add.at(weights, rows[: len(gaps)], best.masks * visits[:, None])
+    merged = states.assess((sums / np.maximum(weights, 1e-300))[rows])
+    if merged.regret < _HARMLESS_REGRET:
+        return None
+    state, actions = int(merged.costs.argmax()), exact.argmax(axis=1)
+    is_merged_with_it = (rows[: len(gaps)] == rows[state]) & (actions != actions[state])
+    other = int(np.argmax(visits * is_merged_with_it))
+    return Finding(
+        "dropped_field",
+        f"Q does not depend on {listed(unused)}. So it cannot both "
+        f"{states.move(state, actions[state])} and {states.move(other, actions[other])}, as best "
+        f"play does. That alone adds about {merged.regret:.4f} to the regret, with any amount of data.",
+    )

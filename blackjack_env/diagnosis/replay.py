@@ -1,123 +1,279 @@
-"""Plays the student's transitions through a table learner, with settings fitted to their Q.
+"""Replays the recorded steps through a tabular learner, and fits its settings to the user's Q.
 
-The replay meets the same luck as the student did, and lags as far behind its start. So what is
-left between the two is neither noise nor lag.
+The replay sees the same cards as the user's learner did, and starts from the same values. So with
+the right update and settings it ends with the same Q, to rounding. Each bug is an update of its
+own, which is replayed in the same way.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Booleans, Floats, Integers
-from blackjack_env.compiled.jit import kernel
-from blackjack_env.diagnosis.experience import NONE, Transitions
+from blackjack_env.compiled.jit import inlined, kernel
+from blackjack_env.diagnosis.evidence import NONE, Evidence, Transitions
+from blackjack_env.layout import TWIST
+
+MAX, MIN, ARGMAX = range(3)  # what stands for the next state's value
 
 
 class Settings(NamedTuple):
-    """Those of a family of learners that holds Q-learning, SARSA and Monte Carlo control."""
+    """The settings of a family of learners that holds Q-learning, SARSA and Monte Carlo control."""
 
     log_rate: float
     decay: float = 0.0
     """The n-th update of a value has the step size `exp(log_rate) / n**decay`."""
     fading: float = 0.0
-    """Over the whole run, step sizes also shrink by the factor `exp(fading)`."""
+    """Step sizes also shrink with each episode, by the factor `exp(fading)` over the whole run."""
     start: float = 0.0
     discount: float = 0.98
     reward_scale: float = 1.0
     expected: float = 0.0
-    """How far the next state's value is its actions' mean, as in expected SARSA."""
+    """The weight of the next state's mean value in the target. It is ε in Expected SARSA."""
     sarsa: float = 0.0
-    """How far it is that of the next action taken."""
+    """The weight of the value of the next action taken."""
     monte_carlo: float = 0.0
-    """How far the target is the return."""
+    """The weight of the return."""
 
     def step_sizes(self, updates: ArrayLike) -> Floats:
-        """At the start of the run."""
+        """Return the step size of each of these updates of a value, at the start of the run."""
         return np.exp(self.log_rate) / np.power(updates, self.decay)
 
 
 # A fit converges slowly to a bound, so the bounds lie a little beyond the usual settings.
-_LOWEST = Settings(-14, -0.3, -1, -np.inf, 0, 0.001, -0.5, -0.2, -0.2)
-_HIGHEST = Settings(3, 1.3, 12, np.inf, 1.01, 1000, 1, 1.2, 1.2)
+_LOWEST = Settings(-14, -0.3, -1, -np.inf, -0.1, 0.001, -0.5, -0.2, -0.2)
+_HIGHEST = Settings(3, 1.3, 12, np.inf, 1.01, 1000, 1.2, 1.2, 1.2)
 _USUAL = _LOWEST._replace(discount=0.7, reward_scale=0.9), _HIGHEST._replace(reward_scale=1.1)
 _SCHEDULES = [(0.002, 0, 0), (0.01, 0, 0), (0.05, 0, 0), (0.3, 0, 0), (0.3, 0, 4), (0.99, 1, 0)]
-_MOST_ITERATIONS = 12
-_MOST_UPDATES = 2**14  # of one value; later ones have the same step size
+_ROUNDING = 2e-5  # as an RMS error, which leaves room for a table of float32
+_TRIES_FOR_HALF_WEIGHT = 100
 
 
-class Learner(NamedTuple):
-    """What a learner is fed. Each bug changes some of it."""
+class Update(NamedTuple):
+    """What a learner is fed, and how it values the next state. Each bug changes some of it."""
 
     transitions: Transitions
     maxed_over: Booleans
     """For each state, the actions that count towards its value."""
     rows: Integers
-    """For each state, its row of the table. States share one if a field is left out."""
+    """For each state, its row of the Q-table. States share a row if a field is left out."""
+    backup: int = MAX
+    in_batches: bool = False
+    """Whether the sub-envs' updates are made at once, as by `q[states, actions] += ...`."""
+    first: int = 0
+    end: int = 2**62
+    """The learner trains from `first` to `end`. The other steps are of baselines or evaluation."""
 
     def replay(self, settings: Settings) -> Floats:
-        """The Q with which it ends."""
-        q = np.full(self.maxed_over.shape, float(settings.start))
-        returns, updates = np.zeros(len(self.transitions.states) + 1), np.zeros(q.shape, int)
-        step_sizes = settings.step_sizes(np.arange(1.0, _MOST_UPDATES))
-        _replay(*self, step_sizes, np.array(settings, float), returns, updates, q)
+        """Return the Q with which it ends."""
+        q, steps = np.full(self.maxed_over.shape, float(settings.start)), self.transitions
+        _replay(
+            *self._replace(end=min(self.end, len(steps.states))),
+            settings.step_sizes(np.arange(1.0, len(steps.states) // 16 + 1000)),
+            np.array(settings, float),
+            np.empty((3, len(steps.states))),
+            np.empty((2, len(steps.states)), int),
+            np.zeros(q.shape, int),
+            q,
+        )
         return q[self.rows]
+
+    @property
+    def trained_on(self) -> Transitions:
+        return self.transitions.only(slice(self.first, self.end))
+
+
+def sound_update(evidence: Evidence, rows: Integers) -> Update:
+    states = evidence.states
+    # An illegal action that is tried is played as stick, and rightly gets that value.
+    ignores_masks = evidence.counts[~states.masks].any()
+    return Update(evidence.played, states.masks | ~states.decides[:, None] | ignores_masks, rows)
+
+
+def wrong_updates(sound: Update, evidence: Evidence) -> Iterator[tuple[tuple[str, ...], Update]]:
+    """Yield the names of some bugs, and the update of a learner that has them."""
+    played, with_resets = sound.transitions, evidence.with_resets
+
+    def fed(transitions: Transitions = played, **changes: Any) -> Update:
+        return sound._replace(transitions=transitions._replace(**changes))
+
+    index, never = np.arange(len(played.states)), np.zeros_like(played.dones)
+    last = _chain_ends(played.follows)
+    first, previous = _chain_ends(_inverse(played.follows)), _inverse(played.successors)
+    shown_next = np.where(played.successors == NONE, index, played.successors)
+    after_reset = played.states[shown_next]  # what an env that resets in the same step returns
+    yield ("terminal_bootstrap",), fed(dones=never)
+    yield ("terminal_bootstrap",), fed(dones=never, next_states=after_reset)
+    yield ("aliased_observation",), fed(states=played.next_states)
+    yield ("aliased_observation",), fed(states=played.next_states[last])
+    yield ("stale_state",), fed(states=played.states[first])
+    yield ("reward_lag",), fed(rewards=np.append(played.rewards, 0)[previous])
+    yield ("reward_lag",), fed(rewards=played.rewards[np.where(first == index, last, previous)])
+    yield ("reward_lag",), fed(rewards=played.rewards[shown_next])
+    swapped = np.where(played.actions <= TWIST, TWIST - played.actions, played.actions)
+    yield ("swapped_actions",), fed(actions=swapped)._replace(maxed_over=_swap(sound.maxed_over))
+    yield ("wrong_direction",), fed(rewards=-played.rewards)
+    yield ("wrong_max",), sound._replace(backup=MIN)
+    yield ("wrong_max",), sound._replace(backup=ARGMAX)
+    if played.truncated.any():
+        yield ("time_limit",), fed(dones=played.dones | played.truncated)
+        yield ("time_limit",), fed(next_states=after_reset)
+    if len(with_resets.states) > len(played.states):
+        yield ("reset_step",), fed(with_resets)
+        both = "terminal_bootstrap", "reset_step"
+        yield both, fed(with_resets, dones=np.zeros_like(with_resets.dones))
+    if not sound.maxed_over.all():
+        yield ("illegal_actions",), sound._replace(maxed_over=np.ones_like(sound.maxed_over))
+
+
+def _swap(masks: Booleans) -> Booleans:
+    return masks[:, [1, 0, *range(2, masks.shape[1])]]
+
+
+def _inverse(links: Integers) -> Integers:
+    """Turn each transition's link to a later one into the link back."""
+    back = np.full(len(links) + 1, NONE)
+    back[links] = np.arange(len(links))
+    return back[:-1]
+
+
+def _chain_ends(links: Integers) -> Integers:
+    """Return where each transition's chain of links ends."""
+    ends = np.where(links == NONE, np.arange(len(links)), links)
+    while (ends != (further := ends[ends])).any():
+        ends = further
+    return ends
 
 
 class Fit(NamedTuple):
-    learner: Learner
+    update: Update
     settings: Settings
-    standard_errors: Settings
-    values: Floats
     error: float
-    """The weighted mean square of its distance from the student's Q."""
-    scale: float
-    """By how much the student scales the rewards; 1 unless that is clear."""
+    """The weighted RMS distance of the replay from the user's Q."""
+
+    @property
+    def is_exact(self) -> bool:
+        return self.error < _ROUNDING * min(self.settings.reward_scale, 1)
+
+    @property
+    def q(self) -> Floats:
+        return self.update.replay(self.settings)
 
 
 class Fitter:
-    """Fits learners to one Q. Cells with a weight of 0 are left out."""
+    """Fits learners to one Q, at the states and actions that were played and have a value."""
 
-    def __init__(self, q: Floats, weights: Floats, start: float) -> None:
-        self._cells, self._start = weights > 0, start
+    def __init__(self, q: Floats, evidence: Evidence) -> None:
+        counts, is_known = evidence.counts, np.isfinite(q)
+        weights = is_known * counts / (counts + _TRIES_FOR_HALF_WEIGHT)
+        untried = q[(counts == 0) & is_known]
+        self._start = float(np.median(untried)) if len(untried) else 0.0
+        self._cells = weights > 0
         self._roots = np.sqrt(weights[self._cells] / weights.sum())
         self._q = np.arcsinh(q[self._cells])  # so that values that ran away do not outweigh all
-        self.cells = len(self._q)
-        self.variance = float(self._roots**2 @ (self._q - self._roots**2 @ self._q) ** 2)
+        self._batch_modes = [False, True][: 1 + (evidence.grid.states.shape[1] > 1)]
+        self.spread = float(np.sqrt(self._roots**2 @ (self._q - self._roots**2 @ self._q) ** 2))
 
-    def first_guess(self, learner: Learner) -> tuple[float, Settings]:
-        """The best of a few usual settings, and its error."""
-        guesses = [
+    def first_guess(self, update: Update, also: Settings | None = None) -> Fit:
+        """Return the best of a few usual settings, and of `also`."""
+        usual = [
             Settings(np.log(rate), decay, fading, self._start, monte_carlo=monte_carlo)
             for rate, decay, fading in _SCHEDULES
             for monte_carlo in (0, 1)
         ]
-        return min((float(np.sum(self._residuals(it, learner) ** 2)), it) for it in guesses)
+        return min((self._scored(update, it) for it in [*usual, also or usual[0]]), key=_error)
 
-    def fit(self, learner: Learner, guess: Settings, usual: bool = False) -> Fit:
-        """With `usual`, rewards are not scaled and the discount is not low."""
+    def fit(self, guess: Fit, is_usual: bool = False) -> Fit:
+        """Improve the settings. `is_usual` rules out scaled rewards and a low discount."""
+        fits = []
+        for in_batches in self._batch_modes:
+            start = guess._replace(update=guess.update._replace(in_batches=in_batches))
+            fits.append(fit := self._least_squares(start, is_usual, precision=0.003))
+            if not fit.is_exact and fit.error < 0.05 * self.spread:
+                fits.append(self._least_squares(self._rounded(fit), is_usual, precision=1e-3))
+            if fits[-1].is_exact:  # with no exploration, SARSA is Q-learning: prefer the plain name
+                plain = self._scored(start.update, fits[-1].settings._replace(sarsa=0, expected=0))
+                return plain if plain.is_exact else fits[-1]
+        return min(fits, key=_error)
+
+    def fit_part(self, update: Update, is_usual: bool = False) -> Fit:
+        """Fit a learner that trained on only one stretch of the steps."""
+        shares = 0.04, 0.15, 0.45, 0.75, 0.95
+        spans = [(0.0, it) for it in shares] + [(1 - it, 1.0) for it in shares] + [(0.15, 0.85)]
+        edges = np.multiply(spans, len(update.transitions.states)).astype(int).tolist()
+        parts = (update._replace(first=first, end=end) for first, end in edges)
+        best = min(map(self.first_guess, parts), key=_error)
+        for _ in range(4):
+            fit = self.fit(self._best_edge(self._best_edge(best, "end"), "first"), is_usual)
+            best, is_stuck = fit, fit.error > 0.8 * best.error
+            if best.is_exact or is_stuck:
+                break
+        return best
+
+    def _best_edge(self, fit: Fit, edge: str) -> Fit:
+        """Move the first or the last step of training, in ever finer strides."""
+        stride = steps = len(fit.update.transitions.states)
+        while stride > 1:
+            stride, now = -(-stride // 4), getattr(fit.update, edge)
+            places = np.unique(np.clip(now + stride * np.arange(-3, 4), 0, steps)).tolist()
+            moved = (fit.update._replace(**{edge: place}) for place in places)
+            fit = min((self._scored(it, fit.settings) for it in moved), key=_error)
+        return fit
+
+    def _rounded(self, fit: Fit) -> Fit:
+        """People choose round numbers, and some of those are kinks that a fit approaches slowly."""
+        near = np.round(fit.settings)
+        rounded = np.where(abs(near - fit.settings) < 0.03, near, fit.settings)
+        return self._scored(fit.update, Settings(*rounded.tolist()))
+
+    def _least_squares(self, guess: Fit, is_usual: bool, precision: float) -> Fit:
         from scipy.optimize import least_squares  # late, as it is slow to import
 
-        bounds = _USUAL if usual else (_LOWEST, _HIGHEST)
+        if guess.is_exact:
+            return guess
+        bounds = np.array(_USUAL if is_usual else (_LOWEST, _HIGHEST))
+        start = np.clip(guess.settings, *bounds)
         found = least_squares(
-            lambda step: self._residuals(Settings(*(guess + step - 1)), learner),
-            np.ones(len(guess)),  # the first trust region and the differences go by its size
-            bounds=np.array(bounds) - guess + 1,
-            max_nfev=_MOST_ITERATIONS,
-            ftol=0.003,
-            diff_step=1e-4,
+            lambda step: self._residuals(guess.update, Settings(*(start + step - 1))),
+            np.ones(len(start)),  # the first trust region and the differences go by its size
+            bounds=bounds - start + 1,
+            max_nfev=12,
+            ftol=precision,
+            gtol=1e-13,
+            xtol=1e-7,
+            diff_step=1e-6,
         )
-        settings, error = Settings(*(guess + found.x - 1).tolist()), 2 * found.cost
-        curvature = found.jac.T @ found.jac + 1e-10 * np.eye(len(guess))
-        noise = (error + 1e-6) / max(self.cells - len(guess), 1)
-        variances = noise * abs(np.diag(np.linalg.inv(curvature)))
-        is_scaled = abs(np.log(settings.reward_scale)) > 0.4 and error < 0.05 * self.variance
-        errors, scale = Settings(*np.sqrt(variances)), settings.reward_scale if is_scaled else 1
-        return Fit(learner, settings, errors, learner.replay(settings), error, scale)
+        settings = Settings(*(start + found.x - 1).tolist())
+        return Fit(guess.update, settings, float(np.sqrt(2 * found.cost)))
 
-    def _residuals(self, settings: Settings, learner: Learner) -> Floats:
-        values = np.nan_to_num(learner.replay(settings)[self._cells], nan=np.inf)
-        return self._roots * (np.arcsinh(values) - self._q)
+    def _scored(self, update: Update, settings: Settings) -> Fit:
+        return Fit(update, settings, float(np.linalg.norm(self._residuals(update, settings))))
+
+    def _residuals(self, update: Update, settings: Settings) -> Floats:
+        values = np.nan_to_num(update.replay(settings)[self._cells], nan=np.inf)
+        return self._roots * (np.arcsinh(np.nan_to_num(values)) - self._q)
+
+
+def _error(fit: Fit) -> float:
+    return fit.error
+
+
+@inlined
+def _state_value(
+    q: Floats, row: int, maxed_over: Booleans, state: int, backup: int, expected: float
+) -> float:
+    best, best_action, total, count = -np.inf, 0, 0.0, 0
+    sign = -1.0 if backup == MIN else 1.0
+    for action in range(q.shape[1]):
+        if maxed_over[state, action]:
+            if sign * q[row, action] > best:
+                best, best_action = sign * q[row, action], action
+            total += q[row, action]
+            count += 1
+    value = float(best_action) if backup == ARGMAX else sign * best
+    return value + expected * (total / count - value)
 
 
 @kernel
@@ -125,31 +281,52 @@ def _replay(
     transitions: Transitions,
     maxed_over: Booleans,
     rows: Integers,
+    backup: int,
+    in_batches: bool,
+    first: int,
+    end: int,
     step_sizes: Floats,
     settings: Floats,
-    returns: Floats,
+    spare_floats: Floats,
+    spare_integers: Integers,
     updates: Integers,
     q: Floats,
 ) -> None:
-    states, actions, rewards, next_states, dones, follows = transitions
+    states, actions, rewards, next_states, dones, _, follows, _, calls = transitions
     _, _, fading, _, discount, scale, expected, sarsa, monte_carlo = settings
-    faded, fade = 1.0, np.exp(-fading / len(states))
-    for at in range(len(states) - 1, -1, -1):
-        returns[at] = scale * rewards[at] + discount * returns[follows[at]]
-    for at in range(len(states)):
-        target = scale * rewards[at]
+    returns, tail_weights, new_values = spare_floats[0], spare_floats[1], spare_floats[2]
+    lasts, new_counts, episodes = spare_integers[0], spare_integers[1], 0
+    for at in range(end - 1, first - 1, -1):
+        later = follows[at]
+        if later == NONE or later >= end:
+            returns[at], tail_weights[at], lasts[at] = scale * rewards[at], discount, at
+            episodes += 1
+        else:
+            returns[at] = scale * rewards[at] + discount * returns[later]
+            tail_weights[at], lasts[at] = discount * tail_weights[later], lasts[later]
+
+    faded, fade, unwritten = 1.0, np.exp(-fading / max(episodes, 1)), first
+    for at in range(first, end):
+        target, after = scale * rewards[at], next_states[at]
         if not dones[at]:
-            after, best, total, count = next_states[at], -np.inf, 0.0, 0
-            for action in range(q.shape[1]):
-                if maxed_over[after, action]:
-                    best = max(best, q[rows[after], action])
-                    total += q[rows[after], action]
-                    count += 1
-            taken = best if follows[at] == NONE else q[rows[after], actions[follows[at]]]
-            target += discount * (best + expected * (total / count - best) + sarsa * (taken - best))
-        target += monte_carlo * (returns[at] - target)
+            value = _state_value(q, rows[after], maxed_over, after, backup, expected)
+            if follows[at] != NONE:
+                value += sarsa * (q[rows[after], actions[follows[at]]] - value)
+            target += discount * value
+        if monte_carlo:
+            whole, final = returns[at], next_states[lasts[at]]
+            if not dones[lasts[at]]:
+                tail = _state_value(q, rows[final], maxed_over, final, backup, expected)
+                whole += tail_weights[at] * tail
+            target += monte_carlo * (whole - target)
         row, action = rows[states[at]], actions[at]
-        step_size = step_sizes[min(updates[row, action], len(step_sizes) - 1)]
-        q[row, action] += min(faded * step_size, 1.0) * (target - q[row, action])
-        updates[row, action] += 1
-        faded *= fade
+        step_size = min(faded * step_sizes[min(updates[row, action], len(step_sizes) - 1)], 1.0)
+        new_values[at] = q[row, action] + step_size * (target - q[row, action])
+        new_counts[at] = updates[row, action] + 1
+        if follows[at] == NONE:
+            faded *= fade
+        if not in_batches or at + 1 == end or calls[at + 1] != calls[at]:
+            for step in range(unwritten, at + 1):
+                q[rows[states[step]], actions[step]] = new_values[step]
+                updates[rows[states[step]], actions[step]] = new_counts[step]
+            unwritten = at + 1

@@ -1,10 +1,11 @@
-"""`watch` for a Stable-Baselines3 `VecEnv`."""
+"""`watch` for a Stable-Baselines3 `VecEnv`. It is a file of its own because it imports torch."""
 
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from blackjack_env.diagnosis.recording import RESET, Recording, matchup_of
+from blackjack_env.diagnosis.watching import BatchRecorder, Recording
 
 
 class WatchedVecEnv(VecEnvWrapper):
@@ -12,11 +13,12 @@ class WatchedVecEnv(VecEnvWrapper):
 
     def __init__(self, venv: Any) -> None:
         super().__init__(venv)
-        self.recording = Recording(matchup_of(venv), (venv.num_envs,), spends_a_step=False)
+        self.recording = Recording(venv, venv.num_envs)
+        self._recorder = BatchRecorder(self.recording)
 
     def reset(self) -> Any:
         observations = self.venv.reset()
-        self.recording.add(observations, RESET, 0.0, False, False)
+        self._recorder.reset(observations)
         return observations
 
     def step_async(self, actions: Any) -> None:
@@ -24,6 +26,10 @@ class WatchedVecEnv(VecEnvWrapper):
         self.venv.step_async(actions)
 
     def step_wait(self) -> Any:
-        observations, rewards, dones, _ = result = self.venv.step_wait()
-        self.recording.add(observations, self._actions, rewards, dones, False)
+        observations, rewards, dones, infos = result = self.venv.step_wait()
+        ended, truncated = np.flatnonzero(dones), np.zeros(len(dones), bool)
+        truncated[ended] = [infos[at].get("TimeLimit.truncated", False) for at in ended]
+        finals = [infos[at]["terminal_observation"] for at in ended]
+        step = observations, rewards, dones & ~truncated, truncated
+        self._recorder.step(self._actions, step, finals)
         return result

@@ -72,7 +72,7 @@ def test_noise_is_told_from_bias():
 def test_the_picture_has_the_estimates_beside_the_exact_surface():
     found = value_error(lambda seen: 0, "Blackjack-v1", "stick-on-20", out="values.png")
     assert Image.open("values.png").format == "PNG"
-    *_, error = (axes for axes in found.figure().axes if axes.get_title() == "estimate less exact")
+    *_, error = (axes for axes in found.figure().axes if axes.get_title() == "estimate minus exact")
     assert error.collections[0].get_array()[13 - 12, 2 - 1] == pytest.approx(-SOFT_13_V_2, abs=1e-7)
 
 

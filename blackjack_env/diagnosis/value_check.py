@@ -1,0 +1,211 @@
+"""The check of the values: are a critic's V or a learner's Q near the exact ones?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from blackjack_env.arrays import Floats
+from blackjack_env.diagnosis.evidence import Evidence, cell_of_largest, correlation, weighted_rms
+from blackjack_env.diagnosis.report import Check, Finding, Picture, failed
+from blackjack_env.diagnosis.value_error import bias_of
+from blackjack_env.solver import Assessment
+
+# RMS errors. In a game of one round most bugs move the values little, so less is allowed there.
+_TOLERANCE, _TOLERANCE_IN_A_ROUND = 0.05, 0.03
+_VISIBLE_BIAS = 0.09
+_RUNAWAY = 1000  # times the largest return
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Estimates beside the exact values, with a row per state and a column for V or each action."""
+
+    evidence: Evidence
+    estimates: Floats
+    exact: Floats
+    visits: Floats
+    whose: str
+    """Whose exact values they are, as in "best play"."""
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.visits * np.isfinite(self.estimates) * np.isfinite(self.exact)
+
+    @cached_property
+    def error(self) -> float:
+        return self.distance(self.estimates)
+
+    @cached_property
+    def correlation(self) -> float:
+        return correlation(self.estimates, self.exact, self.weights)
+
+    @property
+    def picture(self) -> Picture:
+        return Picture(self.evidence.states, self.estimates, self.exact, self.weights)
+
+    def distance(self, values: Floats) -> float:
+        if not self.weights.any():
+            return np.inf
+        return weighted_rms(
+            np.where(self.weights, values, 0).clip(-1e99, 1e99) - self.exact, self.weights
+        )
+
+    def spread(self, values: Floats) -> float:
+        known = np.where(self.weights, values, 0).clip(-1e99, 1e99)
+        return weighted_rms(known - np.average(known, weights=self.weights), self.weights)
+
+    def place(self, cell: tuple[int, int]) -> str:
+        states = self.evidence.states
+        return states.move(*cell) if self.estimates.shape[1] > 1 else states.hand(cell[0])
+
+    def example(self) -> str:
+        cell = cell_of_largest(abs(self.estimates - self.exact) * self.weights**0.25)
+        found, exact = self.estimates[cell], self.exact[cell]
+        return f"The value of {self.place(cell)} is {found:+.3g}, and should be {exact:+.3f}."
+
+
+def compare_critic(
+    values: Floats, played: Assessment, evidence: Evidence, discount: float
+) -> Comparison:
+    states = evidence.states
+    exact = states.padded(played.state_values(states.best.observations, discount))
+    visits = (
+        evidence.recent_counts.sum(axis=1) if evidence.steps else states.padded(played.visits, 0)
+    )
+    return Comparison(evidence, values[:, None], exact[:, None], visits[:, None], "its policy")
+
+
+def compare_q(q: Floats, evidence: Evidence, discount: float) -> Comparison:
+    """Compare Q with the values of best play or, if they are nearer, of the exploring policy."""
+    states, visits = evidence.states, evidence.recent_counts
+    best = states.best
+    if not evidence.steps:
+        visits = states.padded(states.assess(q).visits[:, None] * best.masks, 0)
+    exact = states.padded(best.action_values(best.observations, discount))
+    comparisons = [
+        Comparison(evidence, q, np.where(exact > -np.inf, exact, np.nan), visits, "best play")
+    ]
+    if evidence.steps:
+        uniform, greedy = best.masks / best.masks.sum(1, keepdims=True), states.greedy_actions(q)
+        strays = 1 - visits[np.arange(len(q)), greedy].sum() / visits.sum()
+        epsilon = strays * q.shape[1] / (q.shape[1] - 1)
+        if 0.01 < epsilon < 0.35:
+            chosen = np.eye(q.shape[1])[greedy[: len(uniform)]]
+            played = best.assess((1 - epsilon) * chosen + epsilon * uniform)
+            exact = states.padded(played.action_values(best.observations, discount))
+            exact[exact == -np.inf] = np.nan
+            comparisons.append(replace(comparisons[0], exact=exact, whose="its exploring policy"))
+    return min(comparisons, key=lambda it: it.error)
+
+
+def check_values(
+    values: Comparison, *, has_sound_targets: bool, is_replayed: bool, may_be_misread: bool
+) -> Check:
+    """`is_replayed` says that a sound update gives these very values."""
+    evidence, estimates = values.evidence, values.estimates
+    is_strict = not (evidence.states.is_long_game or has_sound_targets)
+    tolerance = _TOLERANCE_IN_A_ROUND if is_strict else _TOLERANCE
+    lost = ~np.isfinite(estimates) & (values.visits > 0) & np.isfinite(values.exact)
+    missing = ""
+    if lost.any():
+        cell = cell_of_largest(values.visits * lost)
+        missing = (
+            f"The value is missing or not finite in {lost.sum():,} of {np.sum(values.visits > 0):,} "
+            f"places, such as {values.place(cell)}. If it overflowed, look for a step size that is "
+            "far too large, or a value that is added on an episode's last step."
+        )
+        if values.visits[lost].sum() > 0.5 * values.visits.sum():
+            return Check("unproven", missing)
+    told = f"They are {values.error:.3g} from the exact values of {values.whose} (RMS, by visits)."
+    if values.error <= tolerance and values.visits[lost].sum() <= 0.01 * values.visits.sum():
+        return Check("passed", f"{told} {missing}".strip())
+    if is_replayed:
+        cause = "The replay errs alike, so the cause is the data and the settings, not the update."
+        return Check("passed", f"{told} {cause}")
+    notes = tuple(_notes(values))
+    if bug := next(_proofs(values, may_be_misread), None):
+        return replace(failed(bug), notes=notes)
+    advice = (
+        f"To pass they must be within {tolerance}. Train for longer, end with smaller steps, and "
+        "declare any `discount=`."
+    )
+    if estimates.shape[1] > 1:
+        advice += " If these numbers are an actor's logits, pass it as `policy=`."
+    return Check("unproven", f"{told} {values.example()} {missing}".strip(), advice, notes=notes)
+
+
+def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
+    """Yield what no sound learner's values show, however slow it is or however it scales rewards."""
+    evidence, estimates, weights = values.evidence, values.estimates, values.weights
+    largest = _largest_return(evidence)
+    if _scale(values) is None and values.distance(estimates) > _RUNAWAY * largest:
+        yield Finding("out_of_range", f"No return is beyond ±{largest:g}. {values.example()}")
+    if estimates.shape[1] > 1:
+        swapped = values.distance(estimates[:, [1, 0, *range(2, estimates.shape[1])]])
+        if swapped < min(3 * _TOLERANCE, 0.3 * values.error):
+            told = f"With stick and twist exchanged, Q is within {swapped:.3f} of the exact values."
+            yield Finding("swapped_actions", f"{told} {values.example()}")
+    if may_be_misread or not evidence.is_long_run:
+        return
+    # An optimistic start wears off first where episodes end, as nothing there is bootstrapped.
+    endings = evidence.played.totals(evidence.shape, evidence.played.dones)
+    ending = weights * (endings > 0.8 * evidence.counts) if estimates.shape[1] > 1 else 0 * weights
+    untried = estimates[(evidence.counts == 0)[:, : estimates.shape[1]] & np.isfinite(estimates)]
+    start = abs(untried[0]) if len(untried) > 1 and not np.ptp(untried) else 0
+    for sign in (1, -1) if ending.any() and _scale(values) is None else ():
+        if np.average(sign * estimates > max(1.5 * largest, start), weights=ending) > 0.95:
+            told = f"No return is beyond ±{largest:g}, yet even the values of last moves are."
+            yield Finding("out_of_range", f"{told} {values.example()}")
+    own, true = values.spread(estimates), values.spread(values.exact)
+    if own < 0.12 * true and values.correlation < 0.5:
+        yield Finding(
+            "flat_values",
+            f"After {evidence.steps:,} steps the values vary by only {own:.2g} (RMS), and not with "
+            f"the exact ones, which vary by {true:.2g}. {values.example()}",
+        )
+
+
+def _largest_return(evidence: Evidence) -> float:
+    rules = evidence.states.matchup.rules
+    if evidence.states.is_long_game:
+        return 1
+    return max(rules.natural_pays, 2 * rules.max_hands if rules.has_casino_moves else 1)
+
+
+def _scale(values: Comparison) -> float | None:
+    """Return the factor by which the values are a multiple of the exact ones, if they are."""
+    cells = values.weights > 0
+    estimates, exact, weights = (
+        it[cells] for it in (values.estimates, values.exact, values.weights)
+    )
+    scale = float((weights * exact) @ estimates.clip(-1e99, 1e99) / ((weights * exact) @ exact))
+    is_multiple = scale > 0 and values.distance(values.estimates / scale) < 0.4 * values.spread(
+        values.exact
+    )
+    return scale if is_multiple else None
+
+
+def _notes(values: Comparison) -> Iterator[Finding]:
+    states, largest = values.evidence.states, _largest_return(values.evidence)
+    sizes = np.where(values.weights, abs(values.estimates), 0)
+    if (scale := _scale(values)) and abs(np.log(scale)) > 0.4:
+        yield Finding(
+            "scaled",
+            f"The values are about {scale:.2g} times the exact ones, as when rewards are scaled or "
+            "two Q-tables are added. If that is so, divide them by the factor.",
+        )
+    elif sizes.max() > 2 * largest:
+        cell = cell_of_largest(sizes)
+        yield Finding(
+            "out_of_range",
+            f"The value of {values.place(cell)} is {values.estimates[cell]:+.3g}, but no return is "
+            f"beyond ±{largest:g}. Unless the values started there or the rewards are scaled, check "
+            "the signs in the update, and that an episode's last target is its reward alone.",
+        )
+    else:
+        errors = np.where(values.weights, values.estimates - values.exact, np.nan)
+        bias = bias_of(errors, values.weights, states.native, states.matchup.layout)
+        if bias.rms > max(_VISIBLE_BIAS, bias.noise):
+            yield Finding("unexplained", f"Similar hands err alike: {'; '.join(bias.largest)}.")
