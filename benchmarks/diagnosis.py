@@ -44,6 +44,15 @@ SETTINGS = (
     Student(step_size=0.03, epsilon=0.15, discount=0.9),
     Student(step_size=0.1, epsilon=0.3, discount=0.99),
 )
+RECIPE = {
+    "gae_lambda": 0.3,
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 1,
+    "learning_rate": lambda remaining: 0.01 * remaining,
+    "ent_coef": 0.1,
+    "policy_kwargs": {"activation_fn": torch.nn.ReLU},
+}
 CARTPOLE = PPO(
     game="CartPole-v1", sub_envs=16, steps=64, iterations=40, epochs=3, learning_rate=0.005,
     gamma=0.98, lam=0.8, reward_scale=0.1,
@@ -91,18 +100,23 @@ def table_cases(seed: int) -> Iterator[Case]:
 
 
 def network_cases(seed: int) -> Iterator[Case]:
-    for learner, bugs in (PPO, networks.PPO_BUGS), (Reinforce, networks.REINFORCE_BUGS), (DQN, networks.DQN_BUGS):
+    for learner, bugs in (
+        (PPO, networks.PPO_BUGS),
+        (Reinforce, networks.REINFORCE_BUGS),
+        (DQN, networks.DQN_BUGS),
+    ):
         name = learner.__name__
         yield Case("sound networks", name, learner(seed=seed))
         yield from (Case(f"bugs in {name}", f"{name} {bug}", learner(bug, seed)) for bug in bugs)
+    short = {"iterations": 40}
     variants: list[tuple[Any, dict[str, Any]]] = [
-        (PPO, {"iterations": 40, "normalises_rewards": True, "resets_by_a_step": True}),
-        (PPO, {"iterations": 40, "reward_scale": 10, "gamma": 0.97, "lam": 1, "evaluation_steps": 50}),
-        (PPO, {"iterations": 40, "learning_rate": 1e-5}),
-        (Reinforce, {"iterations": 40, "normalises_returns": True}),
+        (PPO, short | {"normalises_rewards": True, "resets_by_a_step": True}),
+        (PPO, short | {"reward_scale": 10, "gamma": 0.97, "lam": 1, "evaluation_steps": 50}),
+        (PPO, short | {"learning_rate": 1e-5}),
+        (Reinforce, short | {"normalises_returns": True}),
         (DQN, {"updates": 600, "start": 3, "gives_buffer": True}),
         (DQN, {"updates": 600, "reward_scale": 100, "game": networks.TWIST}),
-    ]  # fmt: skip
+    ]
     for learner, changes in variants:
         name = f"{learner.__name__} {changes}"
         yield Case("sound networks, varied or stopped early", name, learner(seed=seed, **changes))
@@ -124,16 +138,12 @@ def _one_file_ppo(seed: int) -> dict[str, Any]:
 
 
 def _stable_baselines3(name: str, seed: int) -> dict[str, Any]:
-    """PPO has the recipe of examples/sb3_gambler.py. The others keep most of their defaults."""
-    recipe = {
-        "gae_lambda": 0.3, "n_steps": 16, "batch_size": 1024, "n_epochs": 1, "ent_coef": 0.1,
-        "learning_rate": lambda remaining: 0.01 * remaining,
-        "policy_kwargs": {"activation_fn": torch.nn.ReLU},
-    } if name == "PPO" else {}  # fmt: skip
-    sub_envs, steps = (256, 500_000) if recipe else (64, 100_000)
+    """PPO has the recipe of examples/sb3_gambler.py. The others keep their defaults."""
+    sub_envs, steps, settings = (256, 500_000, RECIPE) if name == "PPO" else (64, 100_000, {})
     envs = bj.watch(bj.BlackjackVecEnv(sub_envs, "gambler", max_episode_steps=20))
     algorithm = getattr(import_module("stable_baselines3"), name)
-    return {"env": envs, "q": algorithm("MlpPolicy", envs, gamma=1, seed=seed, **recipe).learn(steps)}
+    model = algorithm("MlpPolicy", envs, gamma=1, seed=seed, **settings)
+    return {"env": envs, "q": model.learn(steps)}
 
 
 def _example(name: str, seed: int) -> dict[str, Any]:
@@ -148,9 +158,9 @@ def judge(case: Case) -> tuple[str, float, float]:
     seconds, outcome = process_time() - trained, report.verdict
     if outcome == "bug" and case.right_name:
         outcome = "bug" if report.bugs[0] == case.right_name else "bug, by another name"
-    if outcome != "bug" and isinstance(case.train, Reinforce) and case.train.bug:
-        if case.train.gradient_error().verdict == "bug":
-            outcome += ", and a bug by gradient_error"
+    has_gradient = outcome != "bug" and isinstance(case.train, Reinforce)
+    if has_gradient and case.train.gradient_error().verdict == "bug":
+        outcome += ", but a bug by gradient_error"
     outcomes = " ".join(check.outcome for check in report.checks.values())
     print(
         f"{case.name}: {outcome} {report.bugs} [{outcomes}], regret {report.regret:.4f}, "
@@ -164,7 +174,9 @@ def accuracy(cases: list[Case]) -> None:
     results = defaultdict(list)
     for case in cases:
         results[case.group].append(judge(case))
-    print("| learners | verdicts | most CPU seconds to train and test | to test |\n|---|---|---|---|")
+    print(
+        "| learners | verdicts | most CPU seconds to train and test | to test |\n|---|---|---|---|"
+    )
     for group, rows in results.items():
         counts = "; ".join(f"{n} {it}" for it, n in Counter(row[0] for row in rows).most_common())
         longest = max(train + test for _, train, test in rows), max(row[2] for row in rows)

@@ -20,7 +20,8 @@ GAMBLER, TWIST = "blackjack_env/GamblerOneHot-v0", "blackjack_env/TwistOneHot-v0
 PPO_BUGS = """done_off_by_one no_last_value critic_fitted_to_advantages time_limit_as_ending
     reset_state_at_time_limit uncut_gae forward_gae normalised_returns_only no_terminal_mask
     reward_lag stores_next_observation learns_from_reset_steps loss_sign inverted_ratio
-    broadcast_critic_loss actor_not_optimised shuffled_advantages argmax_actions no_zero_grad""".split()  # noqa: SIM905
+    broadcast_critic_loss actor_not_optimised shuffled_advantages argmax_actions
+    no_zero_grad""".split()  # noqa: SIM905
 REINFORCE_BUGS = """forward_sum returns_not_cut loss_sign probabilities_for_logs
     baseline_of_the_action mean_within_episodes""".split()  # noqa: SIM905
 DQN_BUGS = """frozen_target no_terminal_mask broadcast_loss no_optimiser_step time_limit_as_ending
@@ -91,7 +92,9 @@ class PPO:
     def _returns(self, batch: Any, values: Any, critic: nn.Module) -> Any:
         bug, rewards = self.bug, self.reward_scale * batch["rewards"]
         terminated, ended = batch["terminated"], batch["terminated"] | batch["truncated"]
-        later = critic(batch["shown" if bug == "reset_state_at_time_limit" else "after"]).squeeze(-1)
+        later = critic(batch["shown" if bug == "reset_state_at_time_limit" else "after"]).squeeze(
+            -1
+        )
         if bug == "no_last_value":
             later[-1] = 0
         if bug in ("done_off_by_one", "no_terminal_mask"):
@@ -120,7 +123,9 @@ class PPO:
         # A loss between the shapes (n, 1) and (n,) has the gradient of one against their mean.
         targets = returns.mean() if bug == "broadcast_critic_loss" else returns
         critic_loss = (critic(states).squeeze(-1) - targets).square().mean()
-        return critic_loss + (gain if bug == "loss_sign" else -gain) - 0.01 * policy.entropy().mean()
+        return (
+            critic_loss + (gain if bug == "loss_sign" else -gain) - 0.01 * policy.entropy().mean()
+        )
 
 
 @dataclass(frozen=True)
@@ -159,12 +164,18 @@ class Reinforce:
             batch, bug = player.play(actor, steps), self.bug
         ended, returns, won = batch["terminated"], torch.zeros_like(batch["rewards"]), 0
         for t in range(steps) if bug == "forward_sum" else reversed(range(steps)):
-            cut = _delayed(ended)[t] if bug == "forward_sum" else ended[t] & (bug != "returns_not_cut")
+            cut = (
+                _delayed(ended)[t]
+                if bug == "forward_sum"
+                else ended[t] & (bug != "returns_not_cut")
+            )
             returns[t] = won = batch["rewards"][t] + ~cut * won
         if self.normalises_returns:
             returns = _normalised(returns)
         log_probs = Categorical(logits=actor(batch["before"])).log_prob(batch["actions"])
-        weights = returns - (0.5 * batch["actions"] if bug == "baseline_of_the_action" else self.baseline)
+        weights = returns - (
+            0.5 * batch["actions"] if bug == "baseline_of_the_action" else self.baseline
+        )
         if bug == "mean_within_episodes":
             episodes = _delayed(ended).cumsum(0)
             weights = weights / (episodes[:, None] == episodes[None]).sum(1)
@@ -204,7 +215,9 @@ class DQN:
                 stored += len(rows)
                 sample = buffer[torch.randint(min(stored, len(buffer)), (256,))]
                 states, actions, rewards, afters, dones = sample.split(widths, dim=1)
-                later = (torch.amin if bug == "min_for_max" else torch.amax)(target(afters), 1, True)
+                later = (torch.amin if bug == "min_for_max" else torch.amax)(
+                    target(afters), 1, True
+                )
                 targets = rewards + self.gamma * (1 - dones * (bug != "no_terminal_mask")) * later
             targets = targets.mean() if bug == "broadcast_loss" else targets
             optimiser.zero_grad()
@@ -222,7 +235,9 @@ class DQN:
         dones = step["terminated"] | (step["truncated"] & (self.bug == "time_limit_as_ending"))
         states = step["after" if self.bug == "stores_next_observation" else "before"]
         columns = states, step["actions"], self.reward_scale * step["rewards"], step["after"], dones
-        return torch.column_stack(columns)[~step["resets"] | (self.bug == "learns_from_reset_steps")]
+        return torch.column_stack(columns)[
+            ~step["resets"] | (self.bug == "learns_from_reset_steps")
+        ]
 
 
 class _Player:
@@ -247,7 +262,12 @@ class _Player:
                 after[ended] = torch.as_tensor(np.stack(info["final_obs"][ended.numpy()]))
             row = {"before": self._shown, "actions": actions, "rewards": rewards.float()}
             row |= {"log_probs": logits.gather(1, actions[:, None])[:, 0], "resets": self._resets}
-            row |= {"shown": shown, "after": after, "terminated": terminated, "truncated": truncated}
+            row |= {
+                "shown": shown,
+                "after": after,
+                "terminated": terminated,
+                "truncated": truncated,
+            }
             rows.append(row)
             self._shown, self._resets = shown, ended & self._resets_by_a_step
         return {name: torch.stack([row[name] for row in rows]) for name in rows[0]}

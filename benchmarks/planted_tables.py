@@ -208,7 +208,9 @@ def vector_q_learning(student: Student) -> Arguments:
     sizes = student.state([32, 11, 2] if student.game == "Blackjack-v1" else [32, 2, 11, 4])
     q = np.full((*sizes, 2), student.start)
     visits = np.zeros(q.shape)
-    for states, actions, rewards, afters, dones in _batches(env, student, lambda it: q[tuple(it.T)]):
+    for states, actions, rewards, afters, dones in _batches(
+        env, student, lambda it: q[tuple(it.T)]
+    ):
         cells = (*states.T, actions)
         targets = rewards + student.discount * ~dones * q[tuple(afters.T)].max(axis=1)
         visits[cells] += 1

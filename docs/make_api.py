@@ -31,7 +31,9 @@ PUBLIC = {
         "evaluate.leaderboard": "leaderboard",
         "evaluate.game.record": "human_estimate",
     },
-    "Testing a learner": {"blackjack_env": "watch diagnose policy_gradient value_error"},
+    "Testing a learner": {
+        "blackjack_env": "watch diagnose value_error policy_gradient gradient_error"
+    },
     "Training": {
         "blackjack_env": "Recorder Recorder.record Recorder.close read_curve learning_curves",
         "train.runner": "train",
@@ -60,7 +62,8 @@ RESULTS = {
     "blackjack_env.episodes": "Episodes",
     "blackjack_env.regret": "ShoeRegret",
     "blackjack_env.charts.strategy": "StrategyChart",
-    "blackjack_env.diagnosis.report": "Report",
+    "blackjack_env.diagnosis.report": "Report Check",
+    "blackjack_env.diagnosis.gradient": "GradientComparison",
     "blackjack_env.diagnosis.value_error": "ValueComparison",
     "blackjack_env.runs.result": "RunResult",
     "evaluate.leaderboard": "Leaderboard",

@@ -17,7 +17,7 @@ def network(inputs: int, outputs: int) -> nn.Module:
 
 
 def lambda_returns(rewards, values, terminated, truncated, gamma, lam):
-    """`values` has one more row than the rest: the values of the observations after the last step."""
+    """`values` has one more row than the rest, for the observations after the last step."""
     advantages, advantage = torch.zeros_like(rewards), 0
     for t in reversed(range(len(rewards))):
         # After a truncation, row t + 1 holds the final observation, so its value is the right one.

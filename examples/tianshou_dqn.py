@@ -1,4 +1,4 @@
-"""Tianshou's DQN, scored exactly. Needs tianshou."""
+"""Tianshou's DQN, tested by `diagnose`. Needs tianshou."""
 
 import gymnasium
 import numpy as np
@@ -11,17 +11,16 @@ from tianshou.env import DummyVectorEnv
 from tianshou.trainer import OffPolicyTrainerParams
 from tianshou.utils.net.common import Net
 
-from blackjack_env import Rules
-from blackjack_env.layout import layout_of
-from blackjack_env.solver import solve
-from blackjack_env.spaces import one_hot
+import blackjack_env as bj
 
 
-def main(steps: int = 50_000) -> float:
-    torch.manual_seed(0)
-    np.random.seed(0)
-    envs = DummyVectorEnv([lambda: gymnasium.make("blackjack_env/TwistOneHot-v0")] * 16)
-    envs.seed(0)
+def train(steps: int = 50_000, seed: int = 0) -> dict:
+    """Return the arguments for `diagnose`."""
+    torch.manual_seed(seed)
+    np.random.seed(seed)
+    watched = [bj.watch(gymnasium.make("blackjack_env/TwistOneHot-v0")) for _ in range(16)]
+    envs = DummyVectorEnv([lambda env=env: env for env in watched])
+    envs.seed(seed)
     network = Net(state_shape=envs.observation_space[0].shape, action_shape=2, hidden_sizes=[64])
     policy = DiscreteQLearningPolicy(
         model=network, action_space=envs.action_space[0], eps_training=0.3
@@ -39,12 +38,13 @@ def main(steps: int = 50_000) -> float:
             verbose=False,
         )
     )
+    return {"env": watched, "q": network.model}
 
-    def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        values = network(one_hot(observations, layout_of(Rules())))[0].detach().numpy()
-        return np.where(masks, values, -np.inf).argmax(1)
 
-    return solve("twist").assess(greedy).regret
+def main(steps: int = 50_000) -> float:
+    report = bj.diagnose(**train(steps))
+    print(report)
+    return report.regret
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""TorchRL's collector and PPO loss on the vector env, scored exactly. Needs torchrl."""
+"""TorchRL's collector and PPO loss on the vector env, tested by `diagnose`. Needs torchrl."""
 
 import gymnasium
-import numpy as np
 import torch
 from tensordict.nn import TensorDictModule
 from torchrl.collectors import Collector
@@ -10,18 +9,17 @@ from torchrl.modules import MLP, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 
-from blackjack_env import Rules
-from blackjack_env.layout import layout_of
-from blackjack_env.solver import solve
-from blackjack_env.spaces import one_hot
+import blackjack_env as bj
 
 
-def main(steps: int = 400_000) -> float:
-    torch.manual_seed(0)
+def train(steps: int = 400_000, seed: int = 0) -> dict:
+    """Return the arguments for `diagnose`."""
+    torch.manual_seed(seed)
     # TorchRL refuses the default autoreset mode.
     envs = gymnasium.make_vec("blackjack_env/TwistOneHot-v0", 256, autoreset_mode="SameStep")
+    envs = bj.watch(envs)
     env = GymWrapper(envs, categorical_action_encoding=True)
-    env.set_seed(0)
+    env.set_seed(seed)
     (width,) = envs.single_observation_space.shape
     network = MLP(width, 2, num_cells=[64])
     actor = ProbabilisticActor(
@@ -43,11 +41,14 @@ def main(steps: int = 400_000) -> float:
             optimizer.zero_grad()
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
             optimizer.step()
+    rollout = batch["state_value"], batch["value_target"]
+    return {"env": envs, "policy": network, "critic": critic.module, "rollout": rollout}
 
-    def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return network(torch.tensor(one_hot(observations, layout_of(Rules())))).argmax(1).numpy()
 
-    return solve("twist").assess(greedy).regret
+def main(steps: int = 400_000) -> float:
+    learner = train(steps)
+    print(bj.diagnose(**learner))
+    return bj.solve(learner["env"]).assess(learner["policy"]).regret
 
 
 if __name__ == "__main__":

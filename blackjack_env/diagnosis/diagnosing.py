@@ -111,7 +111,8 @@ class _Diagnosis:
             grid, doubt = (
                 grid.rows(0, 0),
                 (
-                    "The hands were changed behind watch, so what it saw is not used. For exploring "
+                    "The hands were changed behind watch, so what it saw is not used. For "
+                    "exploring "
                     'starts, call `reset(options={"observation": ...})`.'
                 ),
             )

@@ -226,7 +226,7 @@ class Evidence:
 
 
 def watched_grid(env: Any, recordings: list[Recording], states: States) -> Grid:
-    """Return the steps of all the recordings side by side, lined up at their last step."""
+    """Return the steps of all the recordings side by side, as many of each."""
     grids = []
     for recording in recordings:
         if (steps := recording.steps()) is not None:
@@ -236,7 +236,9 @@ def watched_grid(env: Any, recordings: list[Recording], states: States) -> Grid:
     if not grids:
         return Grid(*(np.zeros((0, 1), kind) for kind in (int, int, float, int, bool, bool, bool)))
     rows = min(len(grid.states) for grid in grids)
-    return Grid(*map(np.hstack, zip(*(grid.rows(-rows) for grid in grids), strict=True)))
+    is_whole = all(recording.gap is None for recording in recordings)
+    kept = (grid.rows(0, rows) if is_whole else grid.rows(-rows) for grid in grids)
+    return Grid(*map(np.hstack, zip(*kept, strict=True)))
 
 
 def _grid_of(recording: Recording, steps: Steps, states: States) -> Grid:
@@ -268,8 +270,8 @@ def _grid_of(recording: Recording, steps: Steps, states: States) -> Grid:
 def _padded(grid: Grid) -> Grid:
     """Insert the steps that a vector env spends on resetting this sub-env."""
     ended = (grid.terminated | grid.truncated)[:, 0]
-    at = np.flatnonzero(ended[:-1])
-    added = grid.next_states[at], 0, 0, grid.states[at + 1], False, False, True
+    at = np.flatnonzero(ended)
+    added = grid.next_states[at], 0, 0, grid.states.take(at + 1, 0, mode="clip"), False, False, True
     return Grid(*(np.insert(it, at + 1, new, axis=0) for it, new in zip(grid, added, strict=True)))
 
 

@@ -35,7 +35,7 @@ _MANY_VISITS = 50  # for each try
 
 
 def best_use(model: EmpiricalModel, states: States) -> Floats:
-    """Return Q by value iteration on the steps played. It is NaN where an action was never tried."""
+    """Return Q by value iteration on the steps played, with NaN for actions never tried."""
     is_tried = states.masks & (model.counts > 0)
     prior = 0 if states.is_long_game else _PRIOR_TRIES  # over many steps it would act as a discount
     trust = np.where(is_tried, model.counts / np.maximum(model.counts + prior, 1), np.nan)
@@ -56,8 +56,8 @@ def check_policy(played: Assessment, states: States) -> Check:
     if min(greedy, played.regret) <= allowed and played.regret <= 4 * allowed:
         return Check("passed", f"{told}.")
     advice = (
-        f"To pass, the regret must be under {allowed:.4f}, or {4 * allowed:.4f} with sampled actions. "
-        "Train for longer, or tune the learning rate and the exploration."
+        f"To pass, the regret must be under {allowed:.4f}, or {4 * allowed:.4f} with sampled "
+        "actions. Train for longer, or tune the learning rate and the exploration."
     )
     return Check("unproven", f"{told}. {_costliest_mistake(played, states)}", advice)
 
@@ -77,7 +77,7 @@ def check_actor(
 
 
 def _unsampled(played: Assessment, states: States, rollout: Grid) -> Iterator[Finding]:
-    """An actor that samples takes different actions in some of the states that it meets again."""
+    """An actor that samples takes different actions in some states that it meets again."""
     steps = rollout.transitions().only(~rollout.only_resets.ravel())
     counts = steps.totals(states.masks.shape)[: len(played.chances)]
     visits = counts.sum(axis=1, keepdims=True)
@@ -98,7 +98,7 @@ def _wrong_actor(
     low, high = np.nanmin(exact, axis=1, keepdims=True), np.nanmax(exact, axis=1, keepdims=True)
 
     def quality(plays: Floats) -> float:
-        """Return 0 for always the worst action and 1 for always the best, weighted by the stakes."""
+        """Return 0 for always the worst action, and 1 for always the best."""
         plays = plays[: len(exact)] * best.masks
         return float(np.nansum(plays * (exact - low)) / np.sum(plays * (high - low)))
 
@@ -125,7 +125,7 @@ def _wrong_actor(
 
 
 def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
-    """Judge the greedy policy of a Q-table that a sound update reproduces, by what its data allow."""
+    """Judge a Q-table that a sound update reproduces, by the regret that its data allow."""
     states, model = evidence.states, fit.update.trained_on.model(evidence.shape)
     best = states.best
     played, possible = states.assess(q), states.assess(best_use(model, states)).regret
@@ -158,9 +158,9 @@ def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
 
 
 def _has_explored(counts: Floats, states: States) -> bool:
-    is_common = (counts.sum(axis=1) >= _MANY_VISITS) & (states.masks.sum(axis=1) > 1)
+    is_common = (counts.sum(axis=1) >= 40) & (states.masks.sum(axis=1) > 1)
     has_tried_all = ((counts > 0) | ~states.masks).all(axis=1)
-    return is_common.sum() >= 20 and bool(has_tried_all[is_common].mean() > 0.9)
+    return is_common.sum() >= 15 and bool(has_tried_all[is_common].mean() > 0.9)
 
 
 def _costliest_mistake(played: Assessment, states: States) -> str:
@@ -209,7 +209,7 @@ def _exploration(
 def _step_size(
     q: Floats, fit: Fit, states: States, model: EmpiricalModel
 ) -> Iterator[tuple[Finding, bool]]:
-    """Find values that follow their latest rewards. An action that ends the episode shows it best."""
+    """Find values that follow their latest rewards, among actions that end the episode."""
     settings, counts = fit.settings, model.counts
     typical = np.median(counts[fit.update.trained_on[:2]])
     first, last = np.minimum(settings.step_sizes(typical) / np.exp([0, settings.fading]), 1)

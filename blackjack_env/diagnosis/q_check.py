@@ -71,7 +71,9 @@ def _check_table(q: Floats, sound: Update, evidence: Evidence, discount: float |
     innocent = fitter.fit(fitter.first_guess(sound))
     if not innocent.is_exact:
         suspects = wrong_updates(sound, evidence)
-        guesses = [(names, fitter.first_guess(it, also=innocent.settings)) for names, it in suspects]
+        guesses = [
+            (names, fitter.first_guess(it, also=innocent.settings)) for names, it in suspects
+        ]
         guesses.sort(key=lambda guess: guess[1].error)
         names, guilty = (), innocent
         for suspected, guess in guesses[:_SUSPECTS_FITTED]:
@@ -156,11 +158,12 @@ def _not_reproduced(q: Floats, fit: Fit, evidence: Evidence) -> str:
         for at in steps[:3]
     ]
     return (
-        "No standard update, replayed, gives your Q, and neither does a known bug. That is expected "
-        "of double Q-learning, traces, replay buffers, features and other step-size schedules. The "
-        f"nearest is {_described(fit)}, which is {fit.error:.2g} away (RMS). For example, to "
-        f"{states.move(*cell)} was played {counted(len(steps), 'time')} ({'; '.join(outcomes)}). "
-        f"The replay gives it {replayed[cell]:+.3f}, and you have {q[cell]:+.3g}."
+        "No standard update, replayed, gives your Q, and neither does a known bug. That is "
+        "expected of double Q-learning, traces, replay buffers, features and other step-size "
+        f"schedules. The nearest is {_described(fit)}, which is {fit.error:.2g} away (RMS). For "
+        f"example, to {states.move(*cell)} was played {counted(len(steps), 'time')} "
+        f"({'; '.join(outcomes)}). The replay gives it {replayed[cell]:+.3f}, and you have "
+        f"{q[cell]:+.3g}."
     )
 
 
@@ -181,8 +184,8 @@ def _notes(fit: Fit, evidence: Evidence) -> Iterator[Finding]:
     if abs(np.log(settings.reward_scale)) > 10 * margin:
         yield Finding(
             "scaled",
-            f"The values are about {settings.reward_scale:.2g} times what the rewards give, as when "
-            "rewards are scaled or two Q-tables are added. That changes no choice.",
+            f"The values are about {settings.reward_scale:.2g} times what the rewards give, as "
+            "when rewards are scaled or two Q-tables are added. That changes no choice.",
         )
     if 1 - settings.discount > margin:
         yield Finding(
@@ -201,9 +204,9 @@ def _notes(fit: Fit, evidence: Evidence) -> Iterator[Finding]:
     if (share := np.average(kept > 0.5, weights=visits)) > 0.15:
         yield Finding(
             "unsettled",
-            f"{share:.0%} of the values, counted by their states' visits, are still nearer to their "
-            f"start (about {settings.start:z.1f}) than to their target. Play more episodes, explore "
-            "more, or take larger steps at first.",
+            f"{share:.0%} of the values, counted by their states' visits, are still nearer to "
+            f"their start (about {settings.start:z.1f}) than to their target. Play more episodes, "
+            "explore more, or take larger steps at first.",
         )
 
 
@@ -248,11 +251,12 @@ def _choices(q: Floats, update: Update) -> Integers:
 
 
 def _settled(q: Floats, update: Update, model: EmpiricalModel, discount: float) -> Floats:
-    """Return the values to which an update leads from Q, while the greedy policy stays Q's.
+    """Return the values to which an update leads from 0, while the greedy policy stays Q's.
 
-    The policy is held because the maximum of noisy means is biased upwards.
+    The policy is held because the maximum of noisy means is biased upwards. Values that the update
+    never changes, such as those of final observations, are Q's.
     """
-    chosen, values = _choices(q, update), q
+    chosen, values = _choices(q, update), np.where(model.counts > 0, 0, q)
     for _ in range(_SWEEPS[-1]):
         of_states = chosen if update.backup == ARGMAX else values[np.arange(len(q)), chosen]
         targets = model.rewards + discount * model.next_values(of_states)

@@ -14,7 +14,8 @@ from blackjack_env.diagnosis.report import Finding
 from blackjack_env.errors import InputError
 from blackjack_env.policies.answers import as_array
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.networks import Network, Role
+from blackjack_env.policies.networks import Network, Role, is_module
+from blackjack_env.policies.protocols import name_of
 from blackjack_env.policies.tables import Lookup
 from blackjack_env.solver import Solution
 from blackjack_env.text.words import listed
@@ -43,6 +44,8 @@ def estimates_at(
             shown = normaliser.normalize_obs(shown)
         estimates = getattr(estimates, "q_net", None) or estimates.policy.predict_values
     if callable(estimates):
+        if not is_module(getattr(estimates, "__self__", estimates)):
+            estimates = _of_one_argument(estimates)
         trial = shown[:: len(shown) // 64 + 1]
         masks = np.ones((len(trial), actions), bool)
         found = Network(estimates, interface, role, (trial, masks)).outputs(shown)
@@ -57,6 +60,16 @@ def estimates_at(
     if found.shape[1:] not in ((), (1,), (actions,)):
         raise InputError(f"Every estimate must be one number, or every one {actions} numbers.")
     return (found if found.shape[1:] == (actions,) else found.ravel()).astype(float)
+
+
+def _of_one_argument(function: Any) -> Any:
+    """Hide any optional parameter, such as a discount, so that it is not taken for the masks."""
+
+    def estimate(observation: Any) -> Any:
+        return function(observation)
+
+    estimate.__name__ = name_of(function)
+    return estimate
 
 
 def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
@@ -225,5 +238,6 @@ def _cost(unused: list[str], rows: Integers, states: States, best: Solution) -> 
         "dropped_field",
         f"Q does not depend on {listed(unused)}. So it cannot both "
         f"{states.move(state, actions[state])} and {states.move(other, actions[other])}, as best "
-        f"play does. That alone adds about {merged.regret:.4f} to the regret, with any amount of data.",
+        f"play does. That alone adds about {merged.regret:.4f} to the regret, with any amount of "
+        "data.",
     )

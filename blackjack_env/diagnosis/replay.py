@@ -178,12 +178,15 @@ class Fitter:
 
     def first_guess(self, update: Update, also: Settings | None = None) -> Fit:
         """Return the best of a few usual settings, and of `also`."""
+        textbook = Settings(log_rate=0, decay=1, start=self._start, discount=1)
         usual = [
             Settings(np.log(rate), decay, fading, self._start, monte_carlo=monte_carlo)
             for rate, decay, fading in _SCHEDULES
             for monte_carlo in (0, 1)
         ]
-        return min((self._scored(update, it) for it in [*usual, also or usual[0]]), key=_error)
+        return min(
+            (self._scored(update, it) for it in [*usual, textbook, also or textbook]), key=_error
+        )
 
     def fit(self, guess: Fit, is_usual: bool = False) -> Fit:
         """Improve the settings. `is_usual` rules out scaled rewards and a low discount."""

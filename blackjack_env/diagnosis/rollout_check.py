@@ -25,7 +25,8 @@ _PAIRS = 64
 
 _FORM = (
     "rollout= takes (values, returns): two arrays with a row for each of the last steps played and "
-    "a column for each sub-env, or the same flattened. Pass None as the values if there is no critic."
+    "a column for each sub-env, or the same flattened. Pass None as the values if there is no "
+    "critic."
 )
 
 
@@ -324,7 +325,8 @@ def _check_other_rules(
         "unproven",
         "The returns are not λ-returns of the steps played, and no other exact rule gives them. "
         f"{_wrong_return(rollout, where, states, discount)} That is expected of n-step returns and "
-        "shaped rewards. Otherwise check that the arrays hold every one of the last steps, in order.",
+        "shaped rewards. Otherwise check that the arrays hold every one of the last steps, in "
+        "order.",
     )
 
 
@@ -380,8 +382,8 @@ def _wrong_return(rollout: Rollout, where: Booleans, states: States, discount: f
     right = f"{low[at]:+.3f}" + f" to {high[at]:+.3f}, by λ" * bool(high[at] - low[at] > 1e-3)
     ending = " ends its episode and" * bool(rollout.ends[at])
     return (
-        f"{rollout.step_named(at, states)}{ending} has the return {rollout.returns[at]:+.3f}, where "
-        f"a λ-return is {right}."
+        f"{rollout.step_named(at, states)}{ending} has the return {rollout.returns[at]:+.3f}, "
+        f"where a λ-return is {right}."
     )
 
 

@@ -88,9 +88,10 @@ def misreading(scores: Floats, evidence: Evidence) -> str:
     state = int(np.argmax(visits * (is_clear & (own != usual))))
     return (
         f"The policy given has a regret of {given:.4f}, but the actions most played of late have "
-        f"{played:.4f}. It would {states.move(state, own[state])}, where {counts[state].max():,.0f} "
-        f"of the last {visits[state]:,.0f} plays were to {states.action(state, usual[state])}. If you "
-        "shift, scale or encode observations yourself, pass a function that does so too."
+        f"{played:.4f}. It would {states.move(state, own[state])}, where "
+        f"{counts[state].max():,.0f} of the last {visits[state]:,.0f} plays were to "
+        f"{states.action(state, usual[state])}. If you shift, scale or encode observations "
+        "yourself, pass a function that does so too."
     )
 
 
@@ -175,7 +176,7 @@ class Referee:
     def causes(self, stored: Transitions) -> list[Finding]:
         """Return the bug that accounts for every impossible transition, if there is one."""
         wrong = ~self._allows(stored)
-        if wrong.sum() < _FEWEST_ALIKE:
+        if wrong.sum() < _FEWEST_ALIKE or stored.dones.all():  # then they hold whole returns
             return []
         for name, mark, explained in self._accounts(stored, wrong):
             if explained.mean() > 0.99 and explained[wrong].mean() > 0.9:
@@ -208,9 +209,9 @@ class Referee:
         yield "swapped_actions", "could have with stick and twist exchanged", swapped
         goes_on = ~wrong | (dones & allowed_with(dones=np.zeros_like(dones)))
         yield "time_limit", "are marked as done although the game could go on", goes_on
-        # Scaled or shaped rewards, and returns, are no sign of this bug: they keep their place.
+        # A lag moves the rewards. Scaled or shaped rewards, and returns, also change or add some.
         repaid = [allowed_with(rewards=np.full_like(rewards, it)) for it in (-1, 0, 1)]
-        if np.isin(rewards[~dones], (-1, 1)).any() and (rewards[wrong & dones] == 0).any():
+        if (rewards[~dones] == 1).any() and np.count_nonzero(rewards) <= dones.sum() + 1:
             is_usual = (rewards % 0.5 == 0) & (~wrong | np.any(repaid, axis=0))
             yield "reward_lag", "could have with another step's reward", is_usual
 

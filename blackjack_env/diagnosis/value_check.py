@@ -8,7 +8,7 @@ import numpy as np
 
 from blackjack_env.arrays import Floats
 from blackjack_env.diagnosis.evidence import Evidence, cell_of_largest, correlation, weighted_rms
-from blackjack_env.diagnosis.report import Check, Finding, Picture, failed
+from blackjack_env.diagnosis.report import BUGS, Check, Finding, Picture, failed
 from blackjack_env.diagnosis.value_error import bias_of
 from blackjack_env.solver import Assessment
 
@@ -112,18 +112,25 @@ def check_values(
     if lost.any():
         cell = cell_of_largest(values.visits * lost)
         missing = (
-            f"The value is missing or not finite in {lost.sum():,} of {np.sum(values.visits > 0):,} "
-            f"places, such as {values.place(cell)}. If it overflowed, look for a step size that is "
-            "far too large, or a value that is added on an episode's last step."
+            f"The value is missing or not finite in {lost.sum():,} of "
+            f"{np.sum(values.visits > 0):,} places, such as {values.place(cell)}. If it "
+            "overflowed, look for a step size that is far too large, or a value that is added on "
+            "an episode's last step."
         )
         if values.visits[lost].sum() > 0.5 * values.visits.sum():
             return Check("unproven", missing)
     told = f"They are {values.error:.3g} from the exact values of {values.whose} (RMS, by visits)."
-    if values.error <= tolerance and values.visits[lost].sum() <= 0.01 * values.visits.sum():
-        return Check("passed", f"{told} {missing}".strip())
-    if is_replayed:
+    is_complete = values.visits[lost].sum() <= 0.01 * values.visits.sum()
+    is_complete &= not np.isinf(estimates[lost]).any()
+    if is_replayed and is_complete:
         cause = "The replay errs alike, so the cause is the data and the settings, not the update."
-        return Check("passed", f"{told} {cause}")
+        return Check("passed", f"{told} {cause} {missing}".strip())
+    if values.error <= tolerance and is_complete:
+        if not _is_drawn_to_the_start(values):
+            return Check("passed", f"{told} {missing}".strip())
+        told += " But they are all drawn towards the value of a new episode."
+        advice = f"That is the mark of learning from reset steps. {BUGS['reset_step'].look_for}"
+        return Check("unproven", told, f"{advice} If you do skip them, train for longer.")
     notes = tuple(_notes(values))
     if bug := next(_proofs(values, may_be_misread), None):
         return replace(failed(bug), notes=notes)
@@ -136,8 +143,19 @@ def check_values(
     return Check("unproven", f"{told} {values.example()} {missing}".strip(), advice, notes=notes)
 
 
+def _is_drawn_to_the_start(values: Comparison) -> bool:
+    """A reset step after a time limit leads from a real state to a new episode's first state.
+
+    Learning from it shrinks every value a little, by less than the tolerance on their error.
+    """
+    grid = values.evidence.grid
+    if not (grid.truncated[:-1] & grid.only_resets[1:]).any():
+        return False
+    return values.spread(values.estimates) < 0.93 * values.spread(values.exact)
+
+
 def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
-    """Yield what no sound learner's values show, however slow it is or however it scales rewards."""
+    """Yield what no sound learner's values show, even if it is slow or scales its rewards."""
     evidence, estimates, weights = values.evidence, values.estimates, values.weights
     largest = _largest_return(evidence)
     if _scale(values) is None and values.distance(estimates) > _RUNAWAY * largest:
@@ -201,8 +219,8 @@ def _notes(values: Comparison) -> Iterator[Finding]:
         yield Finding(
             "out_of_range",
             f"The value of {values.place(cell)} is {values.estimates[cell]:+.3g}, but no return is "
-            f"beyond ±{largest:g}. Unless the values started there or the rewards are scaled, check "
-            "the signs in the update, and that an episode's last target is its reward alone.",
+            f"beyond ±{largest:g}. Unless the values started there or the rewards are scaled, "
+            "check the signs in the update, and that an episode's last target is its reward alone.",
         )
     else:
         errors = np.where(values.weights, values.estimates - values.exact, np.nan)

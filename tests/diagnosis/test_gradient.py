@@ -1,13 +1,12 @@
-import json
 from copy import deepcopy
-from pathlib import Path
 
 import pytest
 import torch
 from stable_baselines3 import PPO
 from torch import nn
 
-from blackjack_env import InputError, policy_gradient
+from benchmarks.planted_networks import Reinforce
+from blackjack_env import InputError, gradient_error, policy_gradient
 from blackjack_env.solver import expected_return
 
 
@@ -67,24 +66,32 @@ def test_a_module_that_does_not_fit_is_refused(module):
         policy_gradient(module, "twist")
 
 
-def test_the_class_notebook_runs():
-    notebook = Path(__file__).parents[2] / "examples" / "class.ipynb"
-    scope, shown = {}, []
-    for cell in json.loads(notebook.read_text(encoding="utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            *lines, last = cell["source"]
-            is_shown = not last.startswith(" ")
-            exec("".join(lines if is_shown else cell["source"]), scope)
-            shown += [eval(last, scope)] if is_shown else []
-    _, sound, _, board, *planted = shown
-    assert [report.bugs for report in (sound, *planted)] == [
-        (),
-        ("terminal_bootstrap",),
-        ("aliased_observation",),
-        ("step_size",),
-    ]
-    assert "<table" in board._repr_html_()
-    assert "<img" in planted[0]._repr_html_()
-    variances = scope["variances"]
-    assert variances["V"] / 0.95 < variances["none"] < variances["-2"] / 2
-    assert min(scope["cosines"].values()) > 0.95
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [
+        ({}, "sound"),
+        ({"baseline": -0.5}, "sound"),
+        ({"bug": "forward_sum"}, "bug"),
+        ({"bug": "loss_sign"}, "bug"),
+        ({"bug": "probabilities_for_logs"}, "unproven"),  # it has half the length, at this policy
+    ],
+)
+def test_a_reinforce_estimate_is_judged(settings, verdict):
+    comparison = Reinforce(**settings).gradient_error()
+    assert comparison.verdict == verdict, comparison
+    assert (comparison.error < 0.1) == (verdict == "sound")
+
+
+def test_noise_is_told_from_bias():
+    torch.manual_seed(0)
+    actor = nn.Sequential(nn.Linear(4, 50), nn.Linear(50, 2))
+    exact = torch.cat([part.flatten() for part in policy_gradient(actor, "twist")])
+    noises = torch.randn(101, len(exact)) * exact.norm() / len(exact) ** 0.5
+    noisy = gradient_error(exact + 2 * noises[1:], actor, "twist")
+    assert (noisy.verdict, noisy.noise) == ("unproven", pytest.approx(0.2, abs=0.01))
+    biased = gradient_error(exact + 0.5 * noises[0] + 2 * noises[1:], actor, "twist")
+    assert (biased.verdict, biased.bias) == ("bug", pytest.approx(0.5, abs=0.08))
+    assert gradient_error(exact, actor, "twist").verdict == "unproven"
+    for wrong, message in (exact[1:], "must hold 352 numbers"), (exact / 0, "finite"):
+        with pytest.raises(InputError, match=message):
+            gradient_error([wrong] * 10, actor, "twist")

@@ -3,17 +3,18 @@ import numpy as np
 import pytest
 from stable_baselines3 import DQN
 
-from blackjack_env import InputError, diagnose, watch
+from blackjack_env import InputError, collect_episodes, diagnose, watch
 from blackjack_env.sb3.vec_env import BlackjackVecEnv
 
 TWIST, VEGAS = "blackjack_env/Twist-v0", "blackjack_env/Vegas-v0"
+GAMBLER = "blackjack_env/Gambler-v0"
 
 
 def stored(game, bug=None, **options):
-    """Random play at four tables."""
+    """Random play at four sub-envs."""
     env, rng, rows = gymnasium.make_vec(game, 4, **options), np.random.default_rng(0), []
     states, resetting, earlier = env.reset(seed=0)[0], np.zeros(4, bool), np.zeros(4)
-    for _ in range(150):
+    for _ in range(300):
         actions = rng.integers(env.single_action_space.n, size=4)
         afters, rewards, dones, _, _ = env.step(actions)
         row = [
@@ -29,7 +30,9 @@ def stored(game, bug=None, **options):
     return env, list(map(np.concatenate, zip(*rows, strict=True)))
 
 
-@pytest.mark.parametrize("game", [TWIST, "Blackjack-v1", VEGAS, "blackjack_env/TwistOneHot-v0"])
+@pytest.mark.parametrize(
+    "game", [TWIST, "Blackjack-v1", VEGAS, "blackjack_env/TwistOneHot-v0", GAMBLER]
+)
 @pytest.mark.parametrize(
     "bug",
     ["aliased_observation", "swapped_actions", "reward_lag", "terminal_bootstrap", "reset_step"],
@@ -45,6 +48,7 @@ def test_impossible_transitions_name_their_bug(game, bug):
         "twist-classic",
         "console",
         "european",
+        "gambler",
         "vegas-shoe",
         pytest.param("open-hand", marks=pytest.mark.slow),
     ],
@@ -91,9 +95,28 @@ def test_scaled_rewards_and_features_of_ones_own_are_no_bugs():
 def test_a_dqn_and_its_full_buffer_are_read(make):
     env = make()
     model = DQN("MlpPolicy", env, buffer_size=400, train_freq=50, seed=0).learn(700)
-    report = diagnose(env, model, transitions=model.replay_buffer)
-    assert (report.bugs, report.impossible, report.replayed) == ((), [], True)
+    report = diagnose(env, model)
+    assert (report.verdict, report.checks["steps"].outcome) == ("unproven", "passed")
     model.replay_buffer.dones[:] = 0
     assert diagnose(model.get_env(), model, transitions=model.replay_buffer).bugs == (
         "terminal_bootstrap",
     )
+
+
+def test_a_time_limit_stored_as_an_ending_is_named():
+    env, rows = gymnasium.make(GAMBLER, max_episode_steps=5), []
+    state = env.reset(seed=0)[0]
+    for _ in range(200):
+        after, reward, terminated, truncated, _ = env.step(0)
+        rows.append((state, 0, reward, after, terminated or truncated))
+        state = env.reset()[0] if terminated or truncated else after
+    assert diagnose(env, transitions=zip(*rows, strict=True)).bugs == ("time_limit",)
+
+
+def test_collected_episodes_are_possible_and_their_returns_are_no_bug():
+    episodes = collect_episodes(TWIST, "random", 500, seed=0)
+    assert diagnose(TWIST, transitions=episodes).checks["steps"].outcome == "passed"
+    returns = episodes.returns.repeat(np.diff(episodes.starts, append=len(episodes.actions)))
+    seen = episodes.observations
+    n_step = seen, episodes.actions, returns, seen, np.ones(len(seen))
+    assert diagnose(TWIST, transitions=n_step).verdict == "unproven"
