@@ -80,7 +80,7 @@ class Matchup:
     def native(self) -> "Matchup":
         """The same game, with the engine's own integer observations."""
         plain = self.encoding == "multi-discrete" and not self.wrappers
-        return self if plain else Matchup(self.rules, self.seat, self.rival)
+        return self if plain else replace(self, encoding="multi-discrete", wrappers=())
 
     def adapt(self, policy: Any, stochastic: bool = False) -> AdaptedPolicy:
         """Make a policy in any form ready to play here. `stochastic` samples its logits."""

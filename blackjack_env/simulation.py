@@ -21,6 +21,7 @@ from blackjack_env.engine.queues import play_in_shares
 from blackjack_env.engine.records import table_seeds
 from blackjack_env.engine.tallying import NO_ACTION, TALLY, AnswerArrays, play_and_tally
 from blackjack_env.errors import InputError, whole_number
+from blackjack_env.game_graph.observations import MAX_OBSERVATIONS, GoalObservations
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import MatchupLike, as_matchup, time_limit_note
 from blackjack_env.policies import AdaptedPolicy, Answers, Player, Policy
@@ -32,6 +33,10 @@ from blackjack_env.rules import Rules
 MAX_ROUNDS = 10**13
 TABLES = 1024
 _FEWEST_ROUNDS_AT_A_TABLE = 40  # where an episode has many; about as many as a shoe has
+_MOST_OVERRUN = 4  # times the rounds asked for, unless that would leave too few tables
+_FEWEST_TABLES = 64  # for a standard error
+# With a goal, a policy that has met so many observations, and such a share, is asked about all.
+_MET_BEFORE_ASKING_ALL, _SHARE_BEFORE_ASKING_ALL = 10_000, 0.02
 
 
 def simulate(
@@ -103,9 +108,11 @@ def simulate(
 
 
 def _table_count(rules: Rules, rounds: int) -> int:
-    return min(
-        TABLES, ceil(rounds / _FEWEST_ROUNDS_AT_A_TABLE) if rules.has_many_rounds else rounds
-    )
+    if not rules.has_many_rounds:
+        return min(TABLES, rounds)
+    # Every table plays a whole episode, so very long episodes get fewer tables.
+    affordable = max(_MOST_OVERRUN * rounds / rules.rounds_in_an_episode, _FEWEST_TABLES)
+    return ceil(min(TABLES, rounds / _FEWEST_ROUNDS_AT_A_TABLE, affordable))
 
 
 def _open_tables(
@@ -152,6 +159,11 @@ class Simulation:
         return int(self._tallies["rounds"].sum())
 
     @property
+    def rounds_asked_for(self) -> int:
+        """The `rounds` given to `simulate`. More are played to finish a shoe or an episode."""
+        return int(self._tallies["quota"].sum())
+
+    @property
     def episodes(self) -> int | None:
         """The number of episodes played to the goal or to ruin, or None if there is no goal."""
         return int(self._tallies["episodes"].sum()) if self._rules.goal else None
@@ -179,6 +191,8 @@ class Simulation:
         if self._rules.penetration:
             return _error_of_sum(self._luck())
         samples = self.episodes or self.rounds
+        if self.episodes and self.mean in (0, 1):
+            return 1.5 / samples  # not 0: by the rule of three, the 95% interval reaches 3 / n
         return self.deviation / sqrt(samples - 1) if samples > 1 else nan
 
     @property
@@ -307,9 +321,14 @@ class Simulator:
     def play_from_kept_answers(self, policy: AdaptedPolicy) -> bool:
         """Ask once about each observation. This is right only if the answers never vary."""
         player = Player(policy)
-        kept = KeptAnswers(player, self.game.layout)
+        kept, rules = KeptAnswers(player, self.game.layout), self.game.rules
         while len(waiting := self._play_on(_for_the_kernel(kept.index, kept.answers))):
             kept.rows(*self._seen(waiting))
+            # With a goal, the chips keep bringing new observations, and each would stop its table.
+            if rules.goal and len(kept.index) > _MET_BEFORE_ASKING_ALL:
+                listed = GoalObservations.of(rules.replace(decks=None))
+                if len(listed) < min(len(kept.index) / _SHARE_BEFORE_ASKING_ALL, MAX_OBSERVATIONS):
+                    kept.rows(listed.observations, listed.masks)
         return player.varies()
 
     def play_every_decision(self, policy: AdaptedPolicy) -> bool:

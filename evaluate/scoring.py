@@ -98,7 +98,9 @@ class MatchupRequest:
         else:
             with errors_named(name_of(rival)):
                 seated = as_matchup(env.rules, seat, self.opponent, self.dealer)
-        return replace(seated, encoding=env.encoding, wrappers=env.wrappers)
+        return replace(
+            seated, encoding=env.encoding, wrappers=env.wrappers, time_limit=env.time_limit
+        )
 
     @property
     def names_rules(self) -> bool:

@@ -94,7 +94,7 @@ MAX_OBSERVATIONS = 2**24  # in a list; the solver holds a few numbers for each
 def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks] | None:
     """Return all that a seat can meet against any rival, and the masks; None if it is too much."""
     if rules.goal:
-        listed = GoalObservations(rules, ObservationList.of(round_graph(rules), "player"))
+        listed = GoalObservations.of(rules)
         return (listed.observations, listed.masks) if len(listed) <= MAX_OBSERVATIONS else None
     if rules.dealer_takes_turns:
         return duel_observations(rules, seat)
@@ -163,6 +163,10 @@ class GoalObservations:
         self.bet_rows = len(self.chips) if rules.bets else 0
         self._cannot_double = self.stake_chips < 2 * self.stake_bets
         self._round_columns = list(map(self.layout.fields.index, self.round.layout.fields))
+
+    @classmethod
+    def of(cls, rules: Rules) -> "GoalObservations":
+        return cls(rules, ObservationList.of(round_graph(rules), "player"))
 
     def __len__(self) -> int:
         return self.bet_rows + len(self.stake_chips) * len(self.round.masks)

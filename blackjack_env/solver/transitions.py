@@ -11,8 +11,6 @@ from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
 from blackjack_env.game_graph.observations import (
     GoalObservations,
-    ObservationList,
-    round_graph,
 )
 from blackjack_env.game_graph.scripted_round import (
     Branch,
@@ -65,7 +63,7 @@ class GoalTransitions(Mapping[State, Row]):
         self._rules, self._fields = rules, layout_of(rules).fields
         self._round_fields = layout_of(rules.one_round).fields
         self.round, self.won_at_deal = _round_model(rules.one_round, bool(rules.bets))
-        self.listed = GoalObservations(rules, ObservationList.of(round_graph(rules), "player"))
+        self.listed = GoalObservations.of(rules)
         self._rows: dict[State, Row] = {}
         self._deals: dict[tuple[State, int], list[Transition]] = {}
         self._states: dict[tuple[State, int, int], State] = {}

@@ -185,7 +185,7 @@ def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[
     def paired(row: PolicyResult) -> PolicyResult:
         if row.expected_return is not None or not row.simulation:
             return row
-        gap, error = best(row.rounds).difference(row.simulation)
+        gap, error = best(row.simulation.rounds_asked_for).difference(row.simulation)
         return replace(row, regret=gap, regret_standard_error=None if isnan(error) else error)
 
     return list(map(paired, rows))

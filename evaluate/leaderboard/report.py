@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from blackjack_env import InputError
 from blackjack_env.errors import require_extra
-from blackjack_env.matchup import Matchup, game_name
+from blackjack_env.matchup import Matchup, game_name, time_limit_note
 from blackjack_env.output.export import as_csv, as_markdown
 from blackjack_env.output.text_tables import (
     as_html,
@@ -201,13 +201,13 @@ class Ranking:
             over = " Intervals are over whole shoes." if self.matchup.rules.penetration else ""
             yield paragraph(f"No exact value exists here: every metric is simulated.{over}")
         elif scored:
-            yield from _exact(scored, self.best_return)
+            yield from _exact(scored, self.best_return, self.matchup)
         if agents and not self.matchup.rules.solvable:
             yield from _betting(agents, self.bankroll)
         if self.best_return is None:
             yield from _shoe_regret([row for row in scored if row.regret is not None])
         yield from _how_read(agents)
-        yield from _simulated(scored)
+        yield from _simulated(scored, self.matchup)
         yield from _illegal_and_missing(
             [row for row in agents if row.illegal_share or row.missing_share]
         )
@@ -220,8 +220,16 @@ class Ranking:
             yield grid(["policy", "error"], [[it.policy, str(it.error)] for it in failed], words=2)
 
 
-def _exact(rows: list[PolicyResult], best_return: float) -> Iterator[RenderableType]:
+def _exact(
+    rows: list[PolicyResult], best_return: float, matchup: Matchup
+) -> Iterator[RenderableType]:
     words = f"Exact, for each round. Best play returns {best_return:+.6f}."
+    if matchup.rules.goal:
+        words = (
+            f"Exact. A return is the probability of reaching {matchup.rules.goal:,} chips from "
+            f"{matchup.rules.chips:,}{time_limit_note(matchup.time_limit)}. Best play returns "
+            f"{best_return:.6f}."
+        )
     inexact = [row for row in rows if not (row.exact or row.estimate)]
     if any(row.expected_return is not None for row in inexact):
         words += " A model that is not exact is scored on the replies that it gave."
@@ -290,8 +298,15 @@ def _how_read(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         yield paragraph(f"Read as {reading}: {names}.")
 
 
-def _simulated(rows: list[PolicyResult]) -> Iterator[RenderableType]:
-    if agents := sorted((row for row in rows if not row.estimate), key=lambda row: -row.rounds):
+def _simulated(rows: list[PolicyResult], matchup: Matchup) -> Iterator[RenderableType]:
+    agents = sorted((row for row in rows if not row.estimate), key=lambda row: -row.rounds)
+    if agents and matchup.rules.goal:
+        yield paragraph(
+            f"Simulated: at least {agents[-1].rounds:,} rounds each, in whole episodes. The mean "
+            "is the share of episodes that reached the goal. It and its difference from the best "
+            "policy's have 95% intervals. The rates are in % of rounds."
+        )
+    elif agents:
         # Shoes are played to their end, so the rounds differ a little from policy to policy.
         short = [row for row in agents if row.mean_from_values or 2 * row.rounds < agents[0].rounds]
         rounds = min(row.rounds for row in agents if row not in short or short == agents)

@@ -19,7 +19,10 @@ _LONGEST_ERROR = 800
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyResult:
-    """One row: a policy in one game. Metrics are per round, and None where they do not exist."""
+    """One row: a policy in one game. A metric is None where it does not exist.
+
+    Metrics are per round. In a game with a goal, returns, regrets and means are per episode.
+    """
 
     policy: str
     note: str | None = None

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import blackjack_env as bj
+from agents.loading import load_policy
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET, layout_of
 from blackjack_env.vector import BlackjackVectorEnv
+from evaluate.leaderboard import leaderboard
 from tests.rule_sets import GOALS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*illegal moves")
@@ -197,3 +199,35 @@ def test_a_game_that_is_too_large_is_refused_with_the_fix():
     rules = bj.Rules.preset("gambler-bets", goal=1000, bets=tuple(range(1, 17)))
     with pytest.raises(bj.InputError, match=r"too large.*Use simulate"):
         bj.solve(rules)
+
+
+def test_episodes_that_all_end_alike_still_have_a_standard_error():
+    played = bj.simulate(bj.Rules(chips=1, goal=50), "random", 40, seed=0)
+    assert played.mean == 0 < played.standard_error
+
+
+def test_the_leaderboard_ranks_by_the_probability_of_the_goal():
+    rng = np.random.default_rng(0)
+    policies = {"best": "optimal", "coin": lambda _, masks: rng.integers(2, size=len(masks))}
+    env = gymnasium.make("blackjack_env/Gambler-v0", max_episode_steps=50)
+    board = leaderboard(policies, env, rounds=10_000)
+    assert board["best"].expected_return == pytest.approx(0.6446703245)
+    regret = bj.solve("gambler").assess(lambda _, masks: np.full(masks.shape, 0.5)).regret
+    assert abs(board["coin"].regret - regret) < 4.5 * board["coin"].regret_standard_error
+    text = " ".join(str(board).split())
+    assert "probability of reaching 10 chips from 5 [for the game without its time limit" in text
+    assert "for each round" not in text
+
+
+def test_a_recorded_run_has_an_exact_curve_and_stores_its_policy_whole(tmp_path):
+    rules = bj.Rules(max_twists=1, chips=257, goal=260)  # more chips than fit in a byte
+
+    def policy(observations, masks):
+        return masks[:, 1] & (observations[:, 0] < np.where(observations[:, 4] > 255, 15, 12))
+
+    with bj.Recorder("mine", BlackjackEnv(rules), out=tmp_path) as recorder:
+        point = recorder.record(1000, policy).curve[-1]
+    exact = bj.expected_return(rules, policy)
+    assert point["exact/expected_return"] == exact
+    assert abs(point["simulated/mean"] - exact) < 4.5 * point["simulated/standard_error"]
+    assert bj.expected_return(rules, load_policy(str(tmp_path))) == pytest.approx(exact, abs=1e-12)
