@@ -90,10 +90,12 @@ def collect_episodes(
     most = _most_episodes(matchup)
     episodes = whole_number(f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, most)
     rows = _play(matchup, Player(policy), episodes, np.random.default_rng(seed), options)
-    seen, masks, actions, *rest = (rows[name].copy() for name in rows.dtype.names or ())
+    columns = (rows[name].copy() for name in rows.dtype.names or ())
+    seen, masks, actions, probabilities, rewards, ended = columns
     del rows  # before the bytes are widened, so that little is held beside the result
     shown = matchup.interface.encode(seen.astype(np.int64))
-    return Episodes(shown, masks, actions.astype(np.int64), *rest, read_as=policy.read_as)
+    actions = actions.astype(np.int64)
+    return Episodes(shown, masks, actions, probabilities, rewards, ended, policy.read_as)
 
 
 def _play(

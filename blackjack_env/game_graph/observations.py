@@ -241,7 +241,7 @@ def _outside(layout: Layout, observations: Observations) -> Masks:
     """Return which observations have a field that is negative or past its size."""
     unsigned = np.ascontiguousarray(observations, np.int64).view(np.uint64)
     beyond = unsigned >= np.array(layout.sizes, np.uint64)
-    return beyond.any(axis=1) if beyond.any() else np.zeros(len(beyond), bool)
+    return np.asarray(beyond.any(axis=1)) if beyond.any() else np.zeros(len(beyond), bool)
 
 
 def _at_one_count(rules: Rules) -> tuple[Observations, Masks]:

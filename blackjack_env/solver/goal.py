@@ -88,7 +88,7 @@ class GoalProcess:
         weights = rounds[listed.stake_chips] * (self._bet_probabilities(policy) + tremble)
         moves, later_moves = self._moves(policy), self._moves(values.policy)
         move_visits, move_gains = listed.by_stake(visits), self._moves(gains)
-        for stake in np.flatnonzero(weights):
+        for stake in np.flatnonzero(weights).tolist():
             task = self._task(stake, values.success[self._chips_after[stake]])
             node_values = task.values(later_moves[stake], values.discount)
             met, gained = task.visits_and_gains(moves[stake] + tremble * task.masks, node_values)
@@ -129,7 +129,7 @@ class GoalProcess:
 
     def _one_round_best_play(self) -> Integers:
         """Return the smallest bet, and the moves that win most in a single round."""
-        actions = np.zeros(len(self.masks), np.int8)
+        actions: NDArray[Any] = np.zeros(len(self.masks), np.int8)  # there may be millions
         best, _ = self._round.best_play()
         is_legal = self._moves(self.masks)[:, np.arange(len(best)), best]
         self.listed.by_stake(actions)[:] = best.astype(np.int8) * is_legal

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*illegal moves")
 DOUBLING = bj.Rules.preset(
     "vegas", decks=None, max_hands=1, max_twists=2, bets=(2, 4), chips=4, goal=9
 )
+EPISODES = 3900  # with more, a kernel would be compiled for each set of rules
 SHORT = bj.Rules(max_twists=1, chips=2, goal=4)
 
 
@@ -58,7 +59,9 @@ def test_the_best_bet_is_neither_timid_nor_bold():
     assert best.policy([[0, 0, 0, 0, chips, 0, BET] for chips in (17, 18)]).tolist() == [3, 0]
 
 
-@pytest.mark.parametrize(("preset", "goal"), [("twist", 10), ("console", 6), ("open-hand", 1000)])
+@pytest.mark.parametrize(
+    ("preset", "goal"), [("twist", 10), ("console", 6), ("sutton-barto", 1000)]
+)
 def test_flat_bets_follow_the_gamblers_ruin_formula(preset, goal):
     rules = bj.Rules.preset(preset, chips=goal // 2, goal=goal, max_twists=3)
     odds = bj.solve(rules.one_round).assess("stick-on-17").distribution
@@ -125,21 +128,25 @@ def test_values_satisfy_bellmans_equations_on_the_transition_table(rules, discou
 
 @pytest.mark.parametrize("rules", [bj.Rules.preset("gambler"), DOUBLING.replace(decks=1)])
 def test_discounted_values_are_the_mean_returns_of_the_engines_episodes(rules):
-    data = bj.collect_episodes(rules, "optimal", 20_000, seed=0)
-    lengths = np.diff(data.starts, append=len(data.actions))
-    exact = bj.solve(rules).assess("optimal").state_values(data.observations[data.starts], 0.9)
-    errors = data.returns * 0.9 ** (lengths - 1) - exact
-    assert abs(errors.mean()) < 4.5 * errors.std() / np.sqrt(len(errors))
+    assessment, errors = bj.solve(rules).assess("optimal"), []
+    for seed in range(5):
+        data = bj.collect_episodes(rules, "optimal", EPISODES, seed)
+        lengths = np.diff(data.starts, append=len(data.actions))
+        exact = assessment.state_values(data.observations[data.starts], 0.9)
+        errors += list(data.returns * 0.9 ** (lengths - 1) - exact)
+    assert abs(np.mean(errors)) < 4.5 * np.std(errors) / np.sqrt(len(errors))
 
 
 @pytest.mark.parametrize(
     "start", [(16, 0, 10, 0, 17, 3, 0), (13, 1, 2, 1, 24, 0, 0), (0, 0, 0, 0, 3, 0, BET)]
 )
 def test_episodes_from_a_chosen_start_return_its_value(start):
-    data = bj.collect_episodes("gambler-bets", "optimal", 4000, 0, options={"observation": start})
+    data = bj.collect_episodes(
+        "gambler-bets", "optimal", EPISODES, 0, options={"observation": start}
+    )
     assert (data.observations[data.starts] == start).all()
     value = bj.solve("gambler-bets").state_values(start)
-    assert abs(data.returns.mean() - value) < 4.5 * np.sqrt(value * (1 - value) / 4000)
+    assert abs(data.returns.mean() - value) < 4.5 * np.sqrt(value * (1 - value) / EPISODES)
 
 
 def test_chips_past_a_byte_reach_the_policy_whole():
