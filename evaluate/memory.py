@@ -91,7 +91,7 @@ def memory_benchmark(
         >>> from evaluate.memory import memory_benchmark
         >>> rows = memory_benchmark({"flat bets": "basic"}, "memory-easy", rounds=100)
         >>> [row.player for row in rows], rows[0].gain < 0
-        (['flat bets', 'hi-lo (shown hi-lo)'], True)
+        (['flat bets', 'hi-lo'], True)
     """
     matchup, results = as_matchup(level), {}
     players = {name: it for name, it in players.items() if name != baseline} | {

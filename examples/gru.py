@@ -1,8 +1,9 @@
 """A plain GRU on a level of the memory benchmark, learning from the rewards alone.
 
-It values each action by what its round went on to win, and bets by its value of the next round.
+It learns each action's value from what its round went on to win. It bets in proportion to its
+estimate of the next round's winnings.
 
-    python examples/gru.py                       # trains, saves gru.pt and prints its row
+    python examples/gru.py                       # trains, saves gru.pt and prints its SCORE
     python -m train.memory examples/gru.py:saved --rules memory-easy
 """
 
@@ -27,25 +28,25 @@ class Network(nn.Module):
         self.head = nn.Sequential(nn.SiLU(), nn.Linear(64, 64), nn.SiLU(), nn.Linear(64, 5))
 
     def forward(self, observations: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Action values for observations of shape (steps, tables, fields), and the new memory."""
+        """Return the action values and the new memory. Observations are (steps, envs, fields)."""
         counts, memory = self.gru(observations[..., REVEALED] / 4, memory)
         fields = (observations[..., HAND] + 32 * torch.arange(len(HAND))).flatten(0, 1)
         hands = nn.functional.embedding_bag(fields, self.hand.weight).view(*counts.shape[:2], -1)
         return self.head(hands + self.count(counts)), memory
 
     @torch.no_grad()
-    def step(self, observations, masks, memory, starts):  # which makes it a policy with memory
+    def step(self, observations, masks, memory, starts):  # this method makes it a policy
         if memory is not None:
             memory = memory * torch.tensor(~starts)[:, None]
         (values,), memory = self(torch.tensor(observations)[None], memory)
-        bets = (400 * values[:, :1] - BETS).abs().argmin(1)  # Kelly's, for a bankroll of 400
+        bets = (400 * values[:, :1] - BETS).abs().argmin(1)  # the Kelly bet, for a bankroll of 400
         moves = np.where(masks, values, -np.inf).argmax(1)
         return np.where(observations[:, QUESTION] == BET, bets, moves), memory
 
 
 @torch.no_grad()
 def play(envs: gymnasium.vector.VectorEnv, network: Network, noise: float) -> list[Tensor]:
-    """One shoe at each table, at the least bet. Observations, actions, returns, live steps."""
+    """Play one shoe in each env. Return the observations, actions, returns and steps in play."""
     (observations, info), memory, dealing, steps = envs.reset(), None, True, []
     while np.any(dealing):
         seen, moving = torch.tensor(observations), observations[:, QUESTION] != BET
@@ -60,7 +61,8 @@ def play(envs: gymnasium.vector.VectorEnv, network: Network, noise: float) -> li
     seen, actions, returns, costs, moving, live = (
         torch.tensor(np.stack(column)) for column in zip(*steps, strict=True)
     )
-    for at in range(len(returns) - 1, 0, -1):  # to the round's end, as if it had not explored
+    # A return runs to the end of its round, with the estimated cost of exploring added back.
+    for at in range(len(returns) - 1, 0, -1):
         returns[at - 1] += moving[at] * (returns[at] + costs[at])
     return [seen, actions, returns, live]
 

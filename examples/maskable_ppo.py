@@ -2,11 +2,11 @@
 
 from sb3_contrib import MaskablePPO
 
-from blackjack_env import BlackjackVecEnv, ExactScoreCallback
+import blackjack_env as bj
 
 
 def main(steps: int = 500_000) -> list[dict[str, float]]:
-    envs = BlackjackVecEnv(256, "single-deck")
+    envs = bj.BlackjackVecEnv(256, "single-deck")
     model = MaskablePPO(
         "MlpPolicy",
         envs,
@@ -17,7 +17,7 @@ def main(steps: int = 500_000) -> list[dict[str, float]]:
         learning_rate=3e-3,
         seed=0,
     )
-    scores = ExactScoreCallback("single-deck", every=steps // 5)
+    scores = bj.ExactScoreCallback("single-deck", every=steps // 5)
     model.learn(steps, scores)
     return scores.curve
 

@@ -5,12 +5,11 @@ import gymnasium
 import minari
 import numpy as np
 
-from agents.loading import load_policy
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
 
 def record(rounds: int) -> minari.MinariDataset:
-    best = solve("vegas")
+    best = bj.solve("vegas")
     env = minari.DataCollector(gymnasium.make("blackjack_env/Vegas-v0"), record_infos=True)
     for seed in range(rounds):
         (observation, _), over = env.reset(seed=seed), False
@@ -25,7 +24,7 @@ def record(rounds: int) -> minari.MinariDataset:
         algorithm_name="optimal",
         description="Best play on vegas.",
         # Exact, for minari.get_normalized_score: 0 is random legal play, and 1 is best play.
-        ref_min_score=best.assess(load_policy("random")).expected_return,
+        ref_min_score=best.assess("random").expected_return,
         ref_max_score=best.expected_return,
     )
     env.close()
@@ -33,9 +32,10 @@ def record(rounds: int) -> minari.MinariDataset:
 
 
 def to_d3rlpy(dataset: minari.MinariDataset) -> d3rlpy.dataset.ReplayBuffer:
-    """Not `d3rlpy.datasets.get_minari`, which in 2.8 pairs actions with the wrong observations.
+    """Convert a Minari dataset to a d3rlpy replay buffer.
 
-    Minari stores one observation more than an episode has actions, and that one must be left out.
+    Minari stores one more observation than an episode has actions, and the last must be left out.
+    In d3rlpy 2.8, `d3rlpy.datasets.get_minari` pairs the actions with the wrong observations.
     """
     episodes = [
         d3rlpy.dataset.Episode(
@@ -50,7 +50,7 @@ def to_d3rlpy(dataset: minari.MinariDataset) -> d3rlpy.dataset.ReplayBuffer:
         d3rlpy.dataset.InfiniteBuffer(),
         episodes=episodes,
         action_space=d3rlpy.ActionSpace.DISCRETE,
-        action_size=int(dataset.action_space.n),  # or it goes by the actions that were taken
+        action_size=int(dataset.action_space.n),  # otherwise only the actions taken are counted
     )
 
 

@@ -1,4 +1,4 @@
-"""Optuna tunes PPO's step size and entropy bonus by exact regret, and stops poor trials early."""
+"""Optuna tunes two of PPO's settings by exact regret, and stops poor trials early."""
 
 import optuna
 
@@ -29,5 +29,5 @@ def main(trials: int = 20, steps: int = 1_000_000) -> optuna.Study:
 
 if __name__ == "__main__":
     best = main().best_trial
-    # The best of many trials was partly lucky: train its settings on other seeds to report it.
+    # The best of many trials was partly lucky. To report its settings, train them on new seeds.
     print(f"regret {best.value:.6f} with {best.params}")

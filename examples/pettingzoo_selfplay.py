@@ -1,13 +1,13 @@
 """Two independent learners meet in the PettingZoo env, and the pair is scored exactly.
 
-Each plays a softmax of the mean returns that its actions have had. It cools as the rounds go by.
+Each plays the softmax of its actions' mean returns, at a temperature that falls over time.
 """
 
 from collections import defaultdict
 
 import numpy as np
 
-from blackjack_env import per_observation
+import blackjack_env as bj
 from blackjack_env.aec import BlackjackAECEnv
 from blackjack_env.solver import exploitability
 
@@ -18,7 +18,7 @@ class Agent:
         self.visits = defaultdict(lambda: np.zeros(2))
         self.temperature = 1.0
 
-    def chances(self, observation: tuple[int, ...], mask: np.ndarray) -> np.ndarray:
+    def probabilities(self, observation: tuple[int, ...], mask: np.ndarray) -> np.ndarray:
         weights = mask * np.exp(self.values[observation] / self.temperature)
         return weights / weights.sum()
 
@@ -44,12 +44,12 @@ def main(rounds: int = 300_000) -> float:
                 agent.learn(moves[name], reward)
                 agent.temperature = 0.5 * 0.06 ** (played / rounds)
             else:
-                twist = agent.chances(seen["observation"], seen["action_mask"])[1]
+                twist = agent.probabilities(seen["observation"], seen["action_mask"])[1]
                 action = int(rng.random() < (0.05 + 0.9 * twist) * seen["action_mask"][1])
                 moves[name].append((seen["observation"], action))
             env.step(action)
-    # Give it chances, not sampled moves: the solver asks once about each observation.
-    policies = {name: per_observation(agent.chances) for name, agent in agents.items()}
+    # The solver asks about each observation once, so it needs probabilities and not sampled moves.
+    policies = {name: bj.per_observation(agent.probabilities) for name, agent in agents.items()}
     return exploitability(env, policies["player"], policies["dealer"])
 
 

@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import torch
 
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
 
 def main(updates: int = 2000) -> float:
@@ -17,18 +17,18 @@ def main(updates: int = 2000) -> float:
     )
     optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
 
-    def think(observations: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """The two actions' logits, and the value."""
+    def forward(observations: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the two actions' logits, and the state's value."""
         outputs = network(torch.as_tensor(observations) + offsets)
         return outputs[:, :2], outputs[:, 2]
 
     observations, _ = envs.reset(seed=0)
     for _ in range(updates):
-        logits, values = think(observations)
+        logits, values = forward(observations)
         choice = torch.distributions.Categorical(logits=logits)
         actions = choice.sample()
         observations, rewards, over, _, _ = envs.step(actions.numpy())
-        targets = torch.tensor(rewards) + think(observations)[1].detach() * torch.tensor(~over)
+        targets = torch.tensor(rewards) + forward(observations)[1].detach() * torch.tensor(~over)
         errors = targets - values
         loss = errors**2 - errors.detach() * choice.log_prob(actions) - 0.05 * choice.entropy()
         optimizer.zero_grad()
@@ -36,9 +36,9 @@ def main(updates: int = 2000) -> float:
         optimizer.step()
 
     def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return np.where(masks, think(observations)[0].detach(), -np.inf).argmax(axis=1)
+        return np.where(masks, forward(observations)[0].detach(), -np.inf).argmax(axis=1)
 
-    return solve("twist").assess(greedy).regret
+    return bj.solve("twist").assess(greedy).regret
 
 
 if __name__ == "__main__":

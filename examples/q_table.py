@@ -5,7 +5,7 @@ from collections import defaultdict
 import gymnasium
 import numpy as np
 
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
 
 def main(rounds: int = 300_000) -> float:
@@ -18,17 +18,17 @@ def main(rounds: int = 300_000) -> float:
         (state, _), over = env.reset(), False
         while not over:
             action = rng.integers(2) if rng.random() < 0.3 else values[state].argmax()
-            after, reward, over, _, _ = env.step(action)
-            target = reward if over else values[after].max()
+            next_state, reward, over, _, _ = env.step(action)
+            target = reward if over else values[next_state].max()
             visits[state][action] += 1
             values[state][action] += (target - values[state][action]) / visits[state][action]
-            state = after
+            state = next_state
 
     def greedy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         rows = [values[tuple(observation)] for observation in observations]
         return np.where(masks, rows, -np.inf).argmax(axis=1)
 
-    return solve("twist").assess(greedy).regret
+    return bj.solve("twist").assess(greedy).regret
 
 
 if __name__ == "__main__":

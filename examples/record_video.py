@@ -2,11 +2,11 @@
 
 import gymnasium
 
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
 
 def main(folder: str = "videos", rounds: int = 3) -> None:
-    policy = solve("vegas").policy
+    policy = bj.solve("vegas").policy
     env = gymnasium.make("blackjack_env/Vegas-v0", render_mode="rgb_array")
     with gymnasium.wrappers.RecordVideo(env, folder, episode_trigger=lambda _: True) as filmed:
         for seed in range(rounds):

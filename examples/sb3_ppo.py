@@ -7,10 +7,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from blackjack_env import as_policy
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
-# The prefix has Gymnasium import the package, which a spawned process has not done yet.
+# The prefix makes Gymnasium import the package, which a new subprocess has not done yet.
 ENV_ID = "blackjack_env:blackjack_env/Twist-v0"
 
 
@@ -18,7 +17,7 @@ def regret_after_training(env: object, steps: int) -> float:
     model = PPO("MlpPolicy", env, n_steps=256, gamma=1, learning_rate=1e-3, seed=0, device="cpu")
     model.learn(steps)
     model.env.close()
-    return solve("twist").assess(as_policy(model)).regret
+    return bj.solve("twist").assess(bj.as_policy(model)).regret
 
 
 def main(steps: int = 20_000) -> dict[str, float]:

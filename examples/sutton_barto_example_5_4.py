@@ -12,7 +12,7 @@ import numpy as np
 ENV = "blackjack_env:blackjack_env/SuttonBarto-v0"
 STICK, TWIST = 0, 1
 DEAL = {"cards": [1, 2, 2]}  # to the player, the dealer and the player
-TABLES, BATCHES = 10_000, 100
+NUM_ENVS, BATCHES = 10_000, 100
 
 
 def target_policy(total: Any) -> Any:
@@ -30,15 +30,15 @@ def exact_value() -> float:
 
 
 def random_rounds() -> tuple[np.ndarray, np.ndarray]:
-    """Each round's return, and how many times likelier the target policy was to play it."""
-    envs, coin = gymnasium.make_vec(ENV, num_envs=TABLES), np.random.default_rng(0)
+    """Return each round's reward, and its importance ratio: target over behaviour probability."""
+    envs, coin = gymnasium.make_vec(ENV, num_envs=NUM_ENVS), np.random.default_rng(0)
     envs.reset(seed=0)
-    returns, ratios = np.zeros((BATCHES, TABLES)), np.ones((BATCHES, TABLES))
+    returns, ratios = np.zeros((BATCHES, NUM_ENVS)), np.ones((BATCHES, NUM_ENVS))
     for batch in range(BATCHES):
         observations, _ = envs.reset(options=DEAL)
-        playing = np.ones(TABLES, bool)
+        playing = np.ones(NUM_ENVS, bool)
         while playing.any():
-            actions = coin.integers(2, size=TABLES)
+            actions = coin.integers(2, size=NUM_ENVS)
             agrees = actions == target_policy(observations[:, 0])
             ratios[batch, playing] *= agrees[playing] / 0.5
             observations, rewards, over, _, _ = envs.step(actions)

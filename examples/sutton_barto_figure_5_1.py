@@ -9,7 +9,7 @@ UPCARDS, TOTALS = np.meshgrid(range(1, 11), range(12, 22))
 
 
 def predict(episodes: int) -> np.ndarray:
-    """The mean return from each state, by total, usable ace and upcard."""
+    """Return the mean return from each state, by total, usable ace and upcard."""
     env = gymnasium.make("blackjack_env:blackjack_env/SuttonBarto-v0", encoding="tuple")
     env.reset(seed=0)
     returns, visits = np.zeros((2, 32, 2, 11))

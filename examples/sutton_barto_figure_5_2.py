@@ -7,21 +7,21 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 STICK, TWIST = 0, 1
-TABLES, SWEEPS = 1000, 25
+NUM_ENVS, SWEEPS = 1000, 25
 UPCARDS, TOTALS = np.meshgrid(range(1, 11), range(12, 22))
 HANDS = [(10, card) for card in range(10, 1, -1)] + [(1, card) for card in range(10, 0, -1)]
 
 
 def control() -> np.ndarray:
-    """The value of each action, by total, usable ace and upcard."""
-    envs = gymnasium.make_vec("blackjack_env:blackjack_env/SuttonBarto-v0", num_envs=TABLES)
+    """Return the value of each action, by total, usable ace and upcard."""
+    envs = gymnasium.make_vec("blackjack_env:blackjack_env/SuttonBarto-v0", num_envs=NUM_ENVS)
     envs.reset(seed=0)
     values, returns, visits = np.zeros((3, 32, 2, 11, 2))
     for _, (first, second), upcard in product(range(SWEEPS), HANDS, range(1, 11)):
-        # The exploring start: every table is dealt this hand, and half of them twist on it.
+        # The exploring start: every env is dealt this hand, and half of them twist on it.
         observations, _ = envs.reset(options={"cards": [first, upcard, second]})
-        actions = np.resize([STICK, TWIST], TABLES)
-        playing, results, steps = np.ones(TABLES, bool), np.zeros(TABLES), []
+        actions = np.resize([STICK, TWIST], NUM_ENVS)
+        playing, results, steps = np.ones(NUM_ENVS, bool), np.zeros(NUM_ENVS), []
         while playing.any():
             steps.append((np.column_stack([observations[:, :3], actions]), playing))
             observations, rewards, over, _, _ = envs.step(actions)

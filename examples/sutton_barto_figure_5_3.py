@@ -1,4 +1,4 @@
-"""Sutton and Barto, figure 5.3: weighted importance sampling errs less than ordinary.
+"""Sutton and Barto, figure 5.3: weighted importance sampling has a lower error than ordinary.
 
 Both estimate soft 13 against a 2, for a player who sticks only on 20 or 21, from the rounds of a
 player who tosses a coin. The error is taken against the exact value.
@@ -7,8 +7,7 @@ player who tosses a coin. The error is taken against the exact value.
 import matplotlib.pyplot as plt
 import numpy as np
 
-from blackjack_env import collect_episodes
-from blackjack_env.solver import solve
+import blackjack_env as bj
 
 START = {"cards": [1, 2, 2]}  # to the player, the dealer and the player
 
@@ -22,9 +21,9 @@ def coin(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 
 def mean_squared_errors(runs: int = 100, episodes: int = 10_000) -> dict[str, np.ndarray]:
-    """For each estimator, its error after each episode, averaged over the runs."""
-    truth = solve("Blackjack-v1").assess(target).state_values((13, 2, 1))
-    data = collect_episodes("Blackjack-v1", coin, runs * episodes, seed=0, options=START)
+    """Return each estimator's squared error after each episode, averaged over the runs."""
+    truth = bj.solve("Blackjack-v1").assess(target).state_values((13, 2, 1))
+    data = bj.collect_episodes("Blackjack-v1", coin, runs * episodes, seed=0, options=START)
     agrees = data.actions == target(data.observations, data.masks)
     ratios = np.multiply.reduceat(agrees / data.probabilities, data.starts).reshape(runs, -1)
     sums = (ratios * data.returns.reshape(runs, -1)).cumsum(axis=1)

@@ -163,10 +163,6 @@ def episode_metrics(episodes: float, rewards: float, steps: float) -> Point:
     return {tag: float(total / episodes) for tag, total in totals.items() if episodes}
 
 
-def flag_name(setting: str) -> str:
-    return f"--{setting.replace('_', '-')}"
-
-
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
     """Limit torch to one thread, if it has been imported.

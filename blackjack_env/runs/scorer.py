@@ -75,9 +75,10 @@ class Scorer:
             return {}
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):
             truth = best.assess(policy)
+            exact = truth.state_values(best.observations, discount)
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(best.masks), _ROWS_AT_ONCE))
         estimates = np.concatenate([values(best.observations[it], best.masks[it]) for it in parts])
-        errors = estimates - truth.state_values(best.observations, discount)
+        errors = estimates - exact
         shares = truth.visits / truth.visits.sum()
         metrics = {"critic_rms_error": sqrt(shares @ errors**2), "critic_bias": shares @ errors}
         return _tagged("exact", metrics)

@@ -16,11 +16,11 @@ from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
 from blackjack_env.sb3.scoring import as_policy
 from blackjack_env.solver import solve
+from evaluate.cli import flag_name
 from tests.train.learners import learner
 from tests.train.test_loops import weights
 from train import runner
 from train.__main__ import main
-from train.learner import flag_name
 from train.runner.api import algorithm_named
 
 RELEASED = Path(__file__).parents[1] / "released"

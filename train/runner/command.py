@@ -18,9 +18,9 @@ from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run, find_run, is_run
 from blackjack_env.runs.snapshot import Snapshot, load_rival
 from blackjack_env.runs.writing import RunSpec, locked, new_run, require_empty, snapshot_of_rival
-from evaluate.cli import OptionalCount, RuleFlags, read_flags, short_errors
+from evaluate.cli import OptionalCount, RuleFlags, flag_name, read_flags, short_errors
 from evaluate.scoring import MatchupFlags, require_same_rival
-from train.learner import Algorithm, SettingError, Settings, flag_name
+from train.learner import Algorithm, SettingError, Settings
 from train.runner import display
 from train.runner.api import absolute_name, trainer_spec, training_matchup, with_usual_counting
 from train.runner.loop import Training
