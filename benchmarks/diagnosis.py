@@ -107,7 +107,11 @@ def network_cases(seed: int) -> Iterator[Case]:
     ):
         name = learner.__name__
         yield Case("sound networks", name, learner(seed=seed))
-        yield from (Case(f"bugs in {name}", f"{name} {bug}", learner(bug, seed)) for bug in bugs)
+        for bug in bugs:
+            # The proof of a bug in the returns needs no learning, so a short run shows as much.
+            is_short = learner is PPO and bug in networks.BUGS_IN_RETURNS
+            train = PPO(bug, seed, iterations=10) if is_short else learner(bug, seed)
+            yield Case(f"bugs in {name}", f"{name} {bug}", train)
     short = {"iterations": 40}
     variants: list[tuple[Any, dict[str, Any]]] = [
         (PPO, short | {"normalises_rewards": True, "resets_by_a_step": True}),

@@ -17,11 +17,12 @@ import blackjack_env as bj
 
 GAMBLER, TWIST = "blackjack_env/GamblerOneHot-v0", "blackjack_env/TwistOneHot-v0"
 
-PPO_BUGS = """done_off_by_one no_last_value critic_fitted_to_advantages time_limit_as_ending
+BUGS_IN_RETURNS = """done_off_by_one no_last_value critic_fitted_to_advantages time_limit_as_ending
     reset_state_at_time_limit uncut_gae forward_gae normalised_returns_only no_terminal_mask
-    reward_lag stores_next_observation learns_from_reset_steps loss_sign inverted_ratio
-    broadcast_critic_loss actor_not_optimised shuffled_advantages argmax_actions
-    no_zero_grad""".split()  # noqa: SIM905
+    reward_lag stores_next_observation""".split()  # noqa: SIM905
+BUGS_IN_UPDATES = """learns_from_reset_steps loss_sign inverted_ratio broadcast_critic_loss
+    actor_not_optimised shuffled_advantages argmax_actions no_zero_grad""".split()  # noqa: SIM905
+PPO_BUGS = BUGS_IN_RETURNS + BUGS_IN_UPDATES
 REINFORCE_BUGS = """forward_sum returns_not_cut loss_sign probabilities_for_logs
     baseline_of_the_action mean_within_episodes""".split()  # noqa: SIM905
 DQN_BUGS = """frozen_target no_terminal_mask broadcast_loss no_optimiser_step time_limit_as_ending
@@ -134,7 +135,7 @@ class Reinforce:
 
     bug: str | None = None
     seed: int = 0
-    iterations: int = 240
+    iterations: int = 150
     baseline: float = 0.0
     normalises_returns: bool = False
 

@@ -14,6 +14,7 @@ from blackjack_env.diagnosis.evidence import (
     EmpiricalModel,
     Evidence,
     cell_of_largest,
+    correlation,
     weighted_rms,
 )
 from blackjack_env.diagnosis.replay import (
@@ -30,12 +31,11 @@ from blackjack_env.diagnosis.step_check import NO_STEPS
 from blackjack_env.text.words import counted
 
 _FEWEST_STEPS = 200
-_FEWEST_VALUES = 20
 _SUSPECTS_FITTED = 3
 # To reproduce Q, a bug's error must be at most these shares of Q's spread and of a sound update's.
 _OF_SPREAD, _OF_SOUND_ERROR = 0.15, 0.3
 _OF_NETWORKS_SPREAD, _OF_SOUND_NETWORK = 0.3, 0.4
-_SWEEPS = 2 ** np.arange(9)  # of value iteration, after which a learner may have stopped
+_MOST_SWEEPS = 256  # of value iteration
 
 
 class QCheck(NamedTuple):
@@ -56,7 +56,7 @@ def check_q(
         return QCheck(Check("unproven", told))
     sound = sound_update(evidence, rows)
     result = QCheck(Check("skipped", "A network's updates cannot be replayed."))
-    if len(np.unique(q[is_known])) < _FEWEST_VALUES and np.ptp(q[is_known]) < 1e-9:
+    if np.ptp(q[is_known]) < 1e-9:
         return QCheck(Check("unproven", "Q has one value everywhere, which many causes give."))
     if not is_network:
         result = _check_table(q, sound, evidence, discount)
@@ -224,19 +224,20 @@ def _settled_bugs(
     def distance(values: Floats) -> float:
         return weighted_rms(np.nan_to_num(q - values, nan=1e9).clip(-1e9, 1e9), weights)
 
-    stages = [*_sound_stages(q, sound, evidence, discounts, weights)]
-    sound_error = min(distance(values) for sweeps, values in stages if sweeps > 1)
-    suspects = [(("no_bootstrap",), values) for sweeps, values in stages if sweeps == 1]
+    if bug := _ignores_next_state(q, sound, evidence, discounts[0], weights):
+        return [bug]
+    sound_error = min(map(distance, _sound_stages(q, sound, evidence, discounts, weights)))
+    suspects = []
     for names, update in wrong_updates(sound, evidence):
         # A learner that takes a time limit for an ending looks like one with a lower discount.
         if discount is not None or "time_limit" not in names:
             model = update.transitions.model(q.shape)
-            suspects += [(names, _settled(q, update, model, it)) for it in discounts]
+            suspects += [(names, _settled(q, update, model, it, evidence)) for it in discounts]
     names, wrong = min(suspects, key=lambda it: distance(it[1]) * 1.5 ** len(it[0]))
     error = distance(wrong)
     if error >= min(_OF_NETWORKS_SPREAD * spread, _OF_SOUND_NETWORK * sound_error):
         return []
-    right = _settled(q, sound, evidence.model, discounts[0])
+    right = _settled(q, sound, evidence.model, discounts[0], evidence)
     told = (
         f"Your Q is {error:.3f} (RMS) from the values at which this bug settles, and at least "
         f"{sound_error:.3f} from a sound learner's at any stage. "
@@ -245,22 +246,46 @@ def _settled_bugs(
     return [Finding(name, told) for name in names]
 
 
+def _ignores_next_state(
+    q: Floats, sound: Update, evidence: Evidence, discount: float, weights: Floats
+) -> Finding | None:
+    """Return the bug if Q holds each step's reward, and next to nothing of the two steps after."""
+    model, chosen = evidence.model, (np.arange(len(q)), _choices(q, sound))
+    two_steps = model.rewards + discount * model.next_values(model.rewards[chosen])
+    later, roots = discount * model.next_values(two_steps[chosen]), np.sqrt(weights).ravel()
+    terms = np.stack([model.rewards, later, np.ones(q.shape)], axis=-1)
+    mix = np.linalg.lstsq(terms.reshape(-1, 3) * roots[:, None], q.ravel() * roots)[0]
+    fits = correlation(q, terms @ mix, weights) > 0.75
+    if not (fits and 0.5 < mix[0] < 1.5 and abs(mix[1]) < 0.1 and discount > 0.5):
+        return None
+    right = _settled(q, sound, model, discount, evidence)
+    return Finding(
+        "no_bootstrap",
+        f"After {evidence.steps:,} steps, Q holds {mix[0]:.0%} of each step's mean reward, and "
+        f"{mix[1]:z.0%} of the rewards of the next two steps. "
+        f"{_clearest_mark(q, terms @ mix, right, evidence)}",
+    )
+
+
 def _choices(q: Floats, update: Update) -> Integers:
     """Return the action whose value stands for each state under this update."""
     return np.where(update.maxed_over, -q if update.backup == MIN else q, -np.inf).argmax(axis=1)
 
 
-def _settled(q: Floats, update: Update, model: EmpiricalModel, discount: float) -> Floats:
+def _settled(
+    q: Floats, update: Update, model: EmpiricalModel, discount: float, evidence: Evidence
+) -> Floats:
     """Return the values to which an update leads from 0, while the greedy policy stays Q's.
 
-    The policy is held because the maximum of noisy means is biased upwards. Values that the update
-    never changes, such as those of final observations, are Q's.
+    The policy is held because the maximum of noisy means is biased upwards. The values of final
+    observations are Q's, unless the update changes them.
     """
-    chosen, values = _choices(q, update), np.where(model.counts > 0, 0, q)
-    for _ in range(_SWEEPS[-1]):
+    chosen = _choices(q, update)
+    start = values = np.where((model.counts > 0) | evidence.states.decides[:, None], 0, q)
+    for _ in range(_MOST_SWEEPS):
         of_states = chosen if update.backup == ARGMAX else values[np.arange(len(q)), chosen]
         targets = model.rewards + discount * model.next_values(of_states)
-        values, before = np.where(model.counts > 0, targets, q), values
+        values, before = np.where(model.counts > 0, targets, start), values
         if abs(values - before).max() < 1e-4:
             break
     return values
@@ -268,8 +293,8 @@ def _settled(q: Floats, update: Update, model: EmpiricalModel, discount: float) 
 
 def _sound_stages(
     q: Floats, sound: Update, evidence: Evidence, discounts: list[float], weights: Floats
-) -> Iterator[tuple[int, Floats]]:
-    """Yield numbers of sweeps, and the values nearest to Q that a sound learner has after them.
+) -> Iterator[Floats]:
+    """Yield the values nearest to Q that a sound learner has, at each stage of its learning.
 
     It may be on or off policy, scale its rewards and start from any constant.
     """
@@ -279,14 +304,14 @@ def _sound_stages(
     is_tried = model.counts > 0
     for policy, discount in ((it, each) for it in (greedy, exploring) for each in discounts):
         won, start = np.zeros(q.shape), np.ones(q.shape)
-        for sweeps in range(1, _SWEEPS[-1] + 1):
+        for sweeps in range(1, _MOST_SWEEPS + 1):
             won, start = (discount * model.next_values((policy * it).sum(1)) for it in (won, start))
             won = np.where(is_tried, model.rewards + won, q)
             has_settled = sweeps > 1 and (weights * start).sum() < 1e-3 * weights.sum()
             if sweeps <= 16 or sweeps % 8 == 0 or has_settled:
                 terms = np.stack([won, start, np.ones(q.shape)], axis=-1).reshape(-1, 3)
                 mix = np.linalg.lstsq(terms * roots, q.ravel() * roots[:, 0])[0]
-                mix[0] = 1 if sweeps == 1 else max(mix[0], 0)
-                yield sweeps, (terms @ mix).reshape(q.shape)
+                mix[0] = max(mix[0], 0)
+                yield (terms @ mix).reshape(q.shape)
             if has_settled:
                 break

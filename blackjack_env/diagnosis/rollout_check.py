@@ -44,6 +44,11 @@ class Recursion(NamedTuple):
     def discount(self) -> float:
         return self.on_value + self.on_return
 
+    @property
+    def shift(self) -> float:
+        """What is added to each reward, beyond what normalising the returns accounts for."""
+        return self.constant - self.offset * (1 - self.discount)
+
     def __str__(self) -> str:
         lam = self.on_return / self.discount if self.discount > 1e-3 else 0
         return f"γ = {round(self.discount, 4):zg} and λ = {round(lam, 3):zg}"
@@ -186,9 +191,8 @@ def check_rollout(
         if isinstance(outcome, Finding):
             return failed(outcome)
         doubts.append(outcome)
-    shift = recursion.constant - recursion.offset * (1 - recursion.discount)
     weights = recursion.on_value, recursion.on_return, 1 - recursion.discount, recursion.scale
-    if abs(shift) > 3 * rollout.tolerance or min(weights) < -1e-3:
+    if abs(recursion.shift) > 3 * rollout.tolerance or min(weights) < -1e-3:
         doubts.append("But they are shifted or rescaled in a way that changes what is learned.")
     if discount is not None and abs(recursion.discount - discount) > 1e-3:
         doubts.append(f"But the discount that was declared is {discount:g}.")
@@ -210,7 +214,11 @@ def _wrong_settings(
         name, where = "wrong_direction" if scale < -1e-3 else "wrong_returns", rollout.ends
     elif is_unscaled and min(weights) < -1e-3:
         name, where = "wrong_returns", rollout.goes_on
-    elif scale > 1e-3 and max(map(abs, weights[:2])) < 1e-3 and discount != 0:
+    elif (
+        scale > 1e-3
+        and np.allclose([*weights[:2], recursion.shift], 0, atol=1e-3)
+        and discount != 0
+    ):
         name, where = "no_bootstrap", rollout.goes_on & (terms["G(t+1)"] != 0)
     else:
         return None
@@ -225,6 +233,9 @@ def _check_edges(
     steps, values, returns, terms = rollout.steps, rollout.values, rollout.returns, rollout.terms
     reward = recursion.scale * steps.rewards
     has_critic, gamma = bool(np.ptp(values)), recursion.discount
+    if values.any() and values.std() < 10 * rollout.tolerance:
+        yield "But the critic gives every state one value, which hides γ, λ and any fault."
+        return
     final, is_exact, drift = _final_values(rollout, critic)
     right = reward + gamma * final + recursion.constant
 
