@@ -200,12 +200,12 @@ def cartpole_score(bug: str | None, seed: int) -> float:
 
 
 def cartpole(seeds: tuple[int, ...]) -> None:
-    """A bug shows if its mean score is below 475, at which Gymnasium calls CartPole solved."""
-    shown = 0
-    for bug in None, *networks.PPO_BUGS:
-        scores = [round(cartpole_score(bug, seed)) for seed in seeds]
-        shown += bool(bug and np.mean(scores) < 475)
-        print(f"CartPole, {bug or 'sound'}: {scores}", flush=True)
+    """A bug shows if its mean score is below the sound learner's worst."""
+    scores = {}
+    for bug in "sound", *networks.PPO_BUGS:
+        scores[bug] = [round(cartpole_score(bug, seed)) for seed in seeds]
+        print(f"CartPole, {bug}: {scores[bug]}", flush=True)
+    shown = sum(np.mean(it) < min(scores["sound"]) for it in scores.values())
     print(f"CartPole's score shows {shown} of the {len(networks.PPO_BUGS)} bugs in PPO.")
 
 

@@ -60,7 +60,8 @@ def diagnose(
             its targets. Each is an array by step and sub-env, which may be transposed or
             flattened. `values` is None if there is no critic.
         transitions: What the learner stored: `(states, actions, rewards, next_states, dones)`, a
-            Stable-Baselines3 replay buffer or the result of `collect_episodes`.
+            Stable-Baselines3 replay buffer or the result of `collect_episodes`. `dones` are the
+            flags that stop its bootstrapping.
 
     Returns:
         A `Report`. Its `verdict` is `"sound"`, `"bug"` or `"unproven"`.

@@ -26,6 +26,7 @@ _SHARE_OF_STICKING = 0.06
 _SEVERAL = 3  # times the regret that the data allow
 _SLIGHT_REGRET = 0.001
 _CLOSE_FIT = 0.02  # the RMS error of a replay whose settings may be called a bug
+_STEPS_TO_FOLLOW = 300_000  # after which even a slow actor leans the way that its critic points
 _PRIOR_TRIES = 3  # worth 0 each, so that one lucky try decides nothing
 _LARGE_STEP = 0.22  # 0.1 and 0.2 are usual choices, and never called bugs
 _NOTICEABLE_STEP = 0.03
@@ -103,7 +104,7 @@ def _wrong_actor(
         return float(np.nansum(plays * (exact - low)) / np.sum(plays * (high - low)))
 
     now = quality(played.visits[:, None] * played.chances)
-    at_first = quality(evidence.played.only(slice(2000)).totals(evidence.shape))
+    at_first = quality(evidence.played.only(slice(5000)).totals(evidence.shape))
     scale = "On a scale from the worst actions (0) to the best (1), the actor"
     mistake = _costliest_mistake(played, evidence.states)
     if now < min(0.3, at_first - 0.15):
@@ -115,8 +116,9 @@ def _wrong_actor(
     leanings = played.chances - 1 / best.masks.sum(axis=1, keepdims=True)
     is_learnable = len(np.unique(played.chances)) > 20  # and so no fixed policy being evaluated
     explores = np.average(played.chances.max(axis=1), weights=played.visits) < 0.95
-    follows = correlation(leanings, gains, weights) > 0.25 or now > at_first + 0.1
-    if critic_has_learned and is_learnable and explores and not follows and now < 0.65:
+    follows = correlation(leanings, gains, weights) > 0.25 or now > at_first + 0.04
+    has_had_time = critic_has_learned and evidence.steps >= _STEPS_TO_FOLLOW
+    if has_had_time and is_learnable and explores and not follows and now < 0.65:
         yield Finding(
             "idle_actor",
             f"The critic has learned the policy's values. {scale} is still at {now:.2f}, from "

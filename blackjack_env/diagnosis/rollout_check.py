@@ -250,7 +250,7 @@ def _check_edges(
 
     ending = steps.terminated & rollout.is_last & ~steps.only_resets & (steps.rewards == 0)
     right[ending] = recursion.offset
-    if ending.any() and not are_equal(right, ending):
+    if ending.any() and not (are_equal(right, ending) or are_equal(values, ending)):
         yield bug("terminal_bootstrap", ending, "endings in the rollout's last row", "")
 
     inside = reward + recursion.on_value * terms["V(t+1)"] + recursion.on_return * terms["G(t+1)"]

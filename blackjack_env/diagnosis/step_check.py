@@ -139,14 +139,15 @@ def _from_replay_buffer(buffer: Any) -> list[NDArray[Any]]:
 
 
 def _misplaced_states(stored: Transitions, evidence: Evidence) -> Iterator[Finding]:
-    """If the stored actions are the ones last played, in order, then so must the states be."""
+    """If all else that was stored is what was last played, in order, so must the states be."""
     count, states = len(stored.states), evidence.states
     if not 100 <= count <= evidence.steps:
         return
     played = evidence.played.only(slice(evidence.steps - count, None))
     is_same_play = (stored.actions == played.actions) & (stored.rewards == played.rewards)
+    is_same_play &= (stored.next_states == played.next_states) | (played.follows == NONE)
     wrong = np.flatnonzero(stored.states != played.states)
-    if is_same_play.all() and np.ptp(played.rewards) and len(wrong) >= _FEWEST_ALIKE:
+    if is_same_play.all() and (played.follows != NONE).any() and len(wrong) >= _FEWEST_ALIKE:
         is_next = stored.states == played.next_states
         is_aliased = is_next[wrong[played.follows[wrong] != NONE]].all() and is_next[wrong].any()
         yield Finding(

@@ -172,9 +172,12 @@ def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
     ending = weights * (endings > 0.8 * evidence.counts) if estimates.shape[1] > 1 else 0 * weights
     untried = estimates[(evidence.counts == 0)[:, : estimates.shape[1]] & np.isfinite(estimates)]
     start = abs(untried[0]) if len(untried) > 1 and not np.ptp(untried) else 0
-    for sign in (1, -1) if ending.any() and _scale(values) is None else ():
-        if np.average(sign * estimates > max(1.5 * largest, start), weights=ending) > 0.95:
-            told = f"No return is beyond ±{largest:g}, yet even the values of last moves are."
+    if ending.any() and _scale(values) is None:
+        lasts = replace(values, visits=ending)
+        level = np.average(estimates[ending > 0], weights=ending[ending > 0])
+        # Scaled rewards would spread these values as widely as they raise them.
+        if abs(level) > max(2 * largest, start, 3 * lasts.spread(estimates)):
+            told = f"No return is beyond ±{largest:g}, yet last moves have values near {level:.3g}."
             yield Finding("out_of_range", f"{told} {values.example()}")
     own, true = values.spread(estimates), values.spread(values.exact)
     if own < 0.12 * true and values.correlation < 0.5:
