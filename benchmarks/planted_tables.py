@@ -30,7 +30,7 @@ class Student:
 
     game: str = "twist"
     bug: str | None = None
-    episodes: int = 50_000
+    episodes: int = 30_000
     seed: int = 0
     step_size: float | None = None
     epsilon: float = 0.2

@@ -36,6 +36,7 @@ def train(steps: int = 50_000, seed: int = 0) -> dict:
             batch_size=512,
             update_step_num_gradient_steps_per_sample=1 / 64,
             verbose=False,
+            show_progress=False,
         )
     )
     return {"env": watched, "q": network.model}

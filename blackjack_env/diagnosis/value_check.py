@@ -180,7 +180,12 @@ def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
             told = f"No return is beyond ±{largest:g}, yet last moves have values near {level:.3g}."
             yield Finding("out_of_range", f"{told} {values.example()}")
     own, true = values.spread(estimates), values.spread(values.exact)
-    if own < 0.12 * true and values.correlation < 0.5:
+    # An untrained network is nearly flat too. This one has learned the mean return, and only that.
+    level = np.average(estimates[weights > 0], weights=weights[weights > 0])
+    recent = evidence.played.only(slice(evidence.steps * 3 // 4, None))
+    mean_return = recent.rewards.sum() / max(recent.dones.sum(), 1)
+    has_learned = own < 0.2 * abs(level) and abs(level - mean_return) < 0.15
+    if own < 1e-6 or (has_learned and own < 0.12 * true and values.correlation < 0.5):
         yield Finding(
             "flat_values",
             f"After {evidence.steps:,} steps the values vary by only {own:.2g} (RMS), and not with "

@@ -203,6 +203,8 @@ class BatchRecorder:
 
 
 class WatchedVectorEnv(_Watcher, VectorWrapper):
+    autoreset_mode = property(attrgetter("env.autoreset_mode"))  # TorchRL reads it
+
     def __init__(self, env: VectorEnv) -> None:
         super().__init__(env)
         self.recording = Recording(env, env.num_envs, resets_by_a_step(env))
