@@ -35,8 +35,8 @@ test-examples: $(DEV) $(INSTALLED)-examples
 	$(PYTEST) tests/libraries tests/test_docs.py $(ARGS)
 
 test-jax: .venv/jax/installed
-	OMP_NUM_THREADS=1 .venv/jax/bin/python -m pytest -m "not slow" -k jax \
-		tests/test_jax.py tests/test_api.py tests/test_docs.py $(ARGS)
+	OMP_NUM_THREADS=1 .venv/jax/bin/python -m pytest -n auto --maxprocesses 4 -m "not slow" \
+		-k jax tests/test_jax.py tests/test_api.py tests/test_docs.py $(ARGS)
 
 # Every ">=" in pyproject.toml becomes "==", in an environment of its own.
 test-oldest:

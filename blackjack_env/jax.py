@@ -91,6 +91,9 @@ class BlackjackJaxEnv(environment.Environment):
         self.matchup, self.encoding = Matchup(rules, encoding=encoding), encoding
         self._layout, self._game = layout_of(rules), _game_of(rules)
 
+    def __repr__(self) -> str:
+        return f"<the JAX env of {self.rules}>"
+
     @property
     def rules(self) -> Rules:
         return self.matchup.rules

@@ -277,6 +277,42 @@ def test_the_solver_sees_through_the_wrappers_that_only_watch_and_refuses_the_re
     assert sticky.unwrapped is env
 
 
+@pytest.mark.parametrize("feeding", ["one", "batch"])
+def test_diagnose_checks_a_jitted_actor_and_critic(feeding):
+    env, _ = make("gambler")
+    best, layout = bj.solve(env), layout_of(env.rules)
+    exact = np.zeros((np.prod(layout.sizes), 2), np.float32)
+    exact[best.observations @ layout.strides] = best.action_values(best.observations).clip(0)
+
+    def q(obs):
+        key = (obs * layout.strides).sum() if feeding == "one" else obs[:, :] @ layout.strides
+        return jnp.asarray(exact)[key]
+
+    actor, critic = jax.jit(lambda obs: 1e6 * q(obs)), jax.jit(lambda obs: q(obs).max(axis=-1))
+    sound = bj.diagnose(env, policy=actor, critic=critic, discount=1)
+    assert sound.verdict == "sound" and sound.regret < 1e-4
+    biased = bj.diagnose(env, policy=actor, critic=lambda obs: critic(obs) - 0.3, discount=1)
+    assert biased.verdict != "sound" and biased.checks["values"].outcome != "passed"
+
+
+def test_diagnose_accepts_the_steps_of_a_rollout_and_not_a_done_flag_that_is_late():
+    env, _ = make("gambler")
+
+    def move(position, key):
+        obs, state = position
+        action = (obs[:, 0] < 17).astype(int)
+        after, state, reward, over, _, info = jax.vmap(env.step)(key, state, action)
+        return (after, state), (obs, action, reward, info["final_observation"], over)
+
+    _, stored = jax.lax.scan(move, jax.vmap(env.reset)(keys(64)), keys((200, 64), seed=1))
+    report = bj.diagnose(env, transitions=stored)
+    assert (report.checks["steps"].outcome, report.impossible) == ("passed", [])
+    late = *stored[:4], jnp.roll(stored[4], 1, axis=0)
+    report = bj.diagnose(env, transitions=late)
+    print(report)
+    assert report.impossible and report.checks["steps"].outcome != "passed"
+
+
 def test_rejax_learns_to_play():
     """rejax 0.1.3 expects the five results that `step` had before gymnax 1."""
     import rejax
