@@ -295,12 +295,13 @@ def test_diagnose_checks_a_jitted_actor_and_critic(feeding):
     assert biased.verdict != "sound" and biased.checks["values"].outcome != "passed"
 
 
-def test_diagnose_accepts_the_steps_of_a_rollout_and_not_a_done_flag_that_is_late():
-    env, _ = make("gambler")
+@pytest.mark.parametrize("game", [("gambler",), ("sutton-barto", "one-hot")], ids=str)
+def test_diagnose_accepts_the_steps_of_a_rollout_and_not_a_done_flag_that_is_late(game):
+    env, _ = make(*game)
 
     def move(position, key):
         obs, state = position
-        action = (obs[:, 0] < 17).astype(int)
+        action = jax.random.randint(key[0], (64,), 0, 2)
         after, state, reward, over, _, info = jax.vmap(env.step)(key, state, action)
         return (after, state), (obs, action, reward, info["final_observation"], over)
 
@@ -309,7 +310,6 @@ def test_diagnose_accepts_the_steps_of_a_rollout_and_not_a_done_flag_that_is_lat
     assert (report.checks["steps"].outcome, report.impossible) == ("passed", [])
     late = *stored[:4], jnp.roll(stored[4], 1, axis=0)
     report = bj.diagnose(env, transitions=late)
-    print(report)
     assert report.impossible and report.checks["steps"].outcome != "passed"
 
 
