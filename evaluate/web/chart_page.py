@@ -103,6 +103,10 @@ class ChartPage:
         values = judge.values(InformationState(observation), legal).times(judge.unit.scale)
         shares = None if hand.move == UNMET else chart.assessment.chances[hand.row].tolist()
         ranked = coach.ranked(values, lambda action: panel.symbols[action].name, None, shares)
+        # The chart counts as ties the moves that an equilibrium mixes, which differ by rounding.
+        ranked = tuple(
+            it._replace(is_best=it.is_best or it.action == hand.best.name) for it in ranked
+        )
         cell = address.rpartition(".")[0]
         others = {f"{cell}.{n}": it for n, it in enumerate(panel.cells[key].hands) if it != hand}
         advice = Advice("", hand.name, ranked, judge.unit)
