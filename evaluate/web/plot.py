@@ -32,8 +32,8 @@ class Plot(NamedTuple):
 
 def count_axis(label: str, end: float) -> Axis:
     """Return an axis for a count, such as the rounds, that runs from 0 to exactly `end`."""
-    end = max(end, 1)
-    return _axis(label, np.arange(0, end + 1, _round_step(end, least=1)), end=end)
+    end, step = max(end, 1), _round_step(end, least=1)
+    return _axis(label, np.arange(0, end + 1, step, dtype=np.float64), end=end)
 
 
 def linear_axis(label: str, low: float, high: float, unit: str = "", least_step: float = 0) -> Axis:
