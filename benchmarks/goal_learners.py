@@ -1,6 +1,7 @@
 """The exact regret of each learner's default run on the games that are played to a goal.
 
-python -m benchmarks.goal_learners --seeds 3
+Run it as `python -m benchmarks.goal_learners --seeds 3`. Few points of each curve are scored,
+which changes nothing that is learned.
 """
 
 from collections.abc import Callable

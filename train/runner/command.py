@@ -154,7 +154,8 @@ def _flag_type(settings: type[Settings], name: str) -> Any:
     kind: Any = float if info.default is None else info.annotation
     defaults = [info.default, settings.sb3_defaults.get(name, info.default)]
     shown = (str(value).lower() for value in defaults)
-    flag = _flag("; sb3: ".join(dict.fromkeys(shown)), help=info.description)
+    description = (info.description or "").replace("\n", " ")
+    flag = _flag("; with --defaults sb3: ".join(dict.fromkeys(shown)), help=description)
     return Annotated[_FLAG_TYPES.get(kind, kind | None), flag, tyro.conf.DisallowNone]
 
 

@@ -85,7 +85,7 @@ def save_model(model: BaseAlgorithm, folder: Path, weight_sum: Any, count: int) 
             np.savez(file, sum=weight_sum, count=count)
 
 
-def restore_model(model: BaseAlgorithm, folder: Path) -> tuple[Any, int]:
+def restore_model(model: Any, folder: Path) -> tuple[Any, int]:
     """Load a checkpoint into the model, unpickling nothing. Return the weight sum and its count."""
     with opened_model(folder / MODEL_FILE) as archive:
         model.set_parameters({name: read_tensors(archive, name) for name in model.get_parameters()})
