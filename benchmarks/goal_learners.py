@@ -6,7 +6,6 @@ which changes nothing that is learned.
 
 from collections.abc import Callable
 from functools import partial
-from statistics import median
 from tempfile import TemporaryDirectory
 from time import process_time
 
@@ -31,11 +30,11 @@ def report(name: str, regret_of: Callable[[int], float], seeds: int) -> None:
     started = process_time()
     regrets = [regret_of(seed) for seed in range(seeds)]
     seconds = (process_time() - started) / seeds
-    print(f"{name}: median {median(regrets):.5f}, worst {max(regrets):.5f}; {seconds:.0f} s")
+    print(f"{name}:", *(f"{regret:.4f}" for regret in regrets), f"({seconds:.0f} s each)")
 
 
 def main(seeds: int = 3) -> None:
-    """Prints each learner's median and worst regret, and the CPU seconds of one run.
+    """Prints each learner's regret on each seed, and the CPU seconds of one run.
 
     Args:
         seeds: How many seeds to train, from 0.
