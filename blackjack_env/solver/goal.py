@@ -140,7 +140,7 @@ class GoalProcess:
     ) -> ChipValues:
         """Run policy iteration on the bets alone, changing `actions` and `is_best` in place."""
         rows = np.arange(self.listed.bet_rows)
-        for _ in range(MOST_SWEEPS):
+        for _ in range(MOST_SWEEPS + self._goal):  # a change may spread by one chip at each sweep
             values = self._chain(self.deterministic(actions[rows]), results, discount)
             if not len(rows):
                 break
