@@ -40,7 +40,8 @@ def linear_axis(label: str, low: float, high: float, unit: str = "", least_step:
     """Return an axis that covers `low` to `high`, and ends on round labels."""
     step = _round_step(high - low, least_step)
     first = floor(low / step)
-    return _axis(label, step * np.arange(first, max(ceil(high / step), first + 1) + 1), unit)
+    last = max(ceil(high / step), first + 1)
+    return _axis(label, np.array([step * n for n in range(first, last + 1)], float), unit)
 
 
 def log_axis(label: str, low: float, high: float) -> Axis:
