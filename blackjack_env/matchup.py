@@ -120,13 +120,14 @@ class Matchup:
         """Every observation that the rival can meet, and its probability of each action there."""
         listed = self.rivals_interface.every_observation()
         assert listed
-        try:
-            answers = tabulate(adapt(self.rival, self.rivals_interface), *listed)
-        except NoExactValue as error:
-            raise InputError(
-                f"The rival {self.rival_name} samples or has memory, but a rival's answers are "
-                "looked up. Give it as a policy that returns each action's probability."
-            ) from error
+        with errors_named(f"The rival {self.rival_name}"):
+            try:
+                answers = tabulate(adapt(self.rival, self.rivals_interface), *listed)
+            except NoExactValue as error:
+                raise InputError(
+                    f"The rival {self.rival_name} samples or has memory, but a rival's answers are "
+                    "looked up. Give it as a policy that returns each action's probability."
+                ) from error
         if lacking := answers.missing.sum():
             message = f"The rival's table lacks {lacking} of {len(listed[0])} observations."
             warnings.warn(f"{message} It plays its default there, or sticks.", PolicyWarning, 2)
@@ -155,7 +156,9 @@ def as_matchup(
         raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
     _, rival = seat_and_rival(seat, opponent, dealer)
     if rival is not None and not isinstance(rival, str | UnboundPolicy):  # a dict has no hash
-        rival = adapt(rival, replace(matchup, seat=seat, rival=rival).rivals_interface)
+        interface = replace(matchup, seat=seat, rival=rival).rivals_interface
+        with errors_named(f"The rival {name_of(rival)}"):
+            rival = adapt(rival, interface)
     return replace(matchup, seat=seat, rival=rival)
 
 
@@ -181,6 +184,11 @@ def _resolved(given: Any) -> Matchup:
         return given
     if env_inspection.is_id(given):
         given = env_inspection.env_of_id(given)
+    if callable(given):
+        raise InputError(
+            f"Expected rules, an env or an env's id, found the function or class {name_of(given)}. "
+            "If it is the policy, check the order of the arguments. If it makes an env, call it."
+        )
     if isinstance(given, Rules | str | os.PathLike) or not hasattr(given, "step"):
         return Matchup(as_rules(given))
     core, *wrappers = env_inspection.layers_of(given)
@@ -202,7 +210,6 @@ def game_name(matchup: Matchup) -> str:
 
 
 def check_rival(matchup: Matchup) -> None:
-    """Ask the rival for its answers now, so that any error carries the rival's name."""
-    if matchup.rival_name:
-        with errors_named(matchup.rival_name):
-            _ = matchup.rival_table
+    """Ask the rival for its answers now, so that a fault in it is found before any play."""
+    if matchup.rival is not None:
+        _ = matchup.rival_table

@@ -59,6 +59,11 @@ def policy_gradient(module: Any, env: MatchupLike) -> list["Tensor"]:
         # The policy gradient theorem: visits and action values count as constants.
         gain = (probabilities * probabilities.new_tensor(played.visits[:, None] * values)).sum()
         trained = [parameter for parameter in parameters if parameter.requires_grad]
+        if trained and not gain.requires_grad:
+            raise InputError(
+                "The module's output does not track gradients. Remove detach() or torch.no_grad() "
+                "from its forward method."
+            )
         gradients = torch.autograd.grad(gain, trained, materialize_grads=True) if trained else ()
     found_for = dict(zip(trained, gradients, strict=True))
     return [found_for.get(parameter, torch.zeros_like(parameter)) for parameter in parameters]

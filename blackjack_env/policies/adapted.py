@@ -42,6 +42,8 @@ class AdaptedPolicy:
     """True if other ways of calling it may be tried, to find advice when it fails."""
     repeatable: bool = False
     """True if one observation is known to get one answer always, so this need not be checked."""
+    outputs_vary: bool = False
+    """True for a network that was seen to give different outputs for one observation."""
     is_fitted: bool = False
     """True if it was trained, and so cannot be trusted on observations that are new to it."""
     home: AbstractContextManager[Any] = field(default_factory=nullcontext)
@@ -91,7 +93,7 @@ class AdaptedPolicy:
         if hasattr(self.function, "lacks"):
             missing = self.function.lacks(self.interface.encode(own))
         if answer.dtype.kind not in "biuf" or answer.shape not in (masks.shape, masks.shape[:1]):
-            found = f"For {len(own)} it returned {answer.dtype} of shape {answer.shape}."
+            found = f"For a batch of {len(own)} it returned {answer.dtype} of shape {answer.shape}."
             raise self._failure(f"{expected(masks)} {found}", self.interface.encode(own), masks)
         answers = read_answers(answer, self.interface.shown_fields(own), masks, missing)
         if self.translation:

@@ -39,6 +39,8 @@ def read_answers(
         rule = f"Actions are whole numbers below {actions}."
         if actions == 2 and answer.dtype.kind == "f" and ((answer >= 0) & (answer <= 1)).all():
             rule += " If p is the probability of action 1, return [1 - p, p]."
+        elif answer.dtype.kind == "f":
+            rule += " A state's value, V, does not say which action to play, but Q-values do."
         _require(valid, answer, seen, rule)
         wanted = np.eye(actions).take(answer.astype(int), axis=0)
     else:

@@ -165,9 +165,12 @@ def interface_of(core: Any, wrappers: list[Any]) -> Interface:
         if _is_a_fixed_map(wrapper):
             interface = replace(interface, wrappers=(*interface.wrappers, wrapper))
         elif not _is_a_harmless_time_limit(wrapper, interface.rules):
+            effect = "whose effect on the game cannot be known"
+            if library_class(wrapper) == "TimeLimit":
+                effect = "which may cut an episode short"
             raise InputError(
-                f"The env is wrapped in {type(wrapper).__name__}, whose effect on the game cannot "
-                "be known. Pass env.unwrapped, and a policy that takes its observations."
+                f"The env is wrapped in {type(wrapper).__name__}, {effect}. Pass env.unwrapped "
+                "(of one sub-env, for a vector env), and a policy that takes its observations."
             )
     return interface
 

@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import GREEDY
-from blackjack_env.policies.functions import PerObservation, takes_masks
+from blackjack_env.policies.functions import PerObservation, require_no_setting, takes_masks
 from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module, uses_jax
 from blackjack_env.policies.protocols import USE_LOAD_POLICY, PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 from blackjack_env.sb3 import models as sb3
+
+# What an agent's object often calls the part of it that acts. Used only for advice.
+_ACTING_NAMES = ("policy", "act", "get_action", "select_action", "choose_action", "predict")
 
 
 def adapt(policy: Any, interface: Interface, stochastic: bool = False) -> AdaptedPolicy:
@@ -145,13 +148,10 @@ def require_policy(thing: Any) -> None:
         raise PolicyError(f"{thing.__name__} is a class. Pass an instance: {thing.__name__}().")
     if callable(thing) or _is_table(thing) or sb3.is_model(thing) or _has_memory(thing):
         return
-    fix = (
-        "Pass a function of one observation, such as its method that acts, a dict or array such "
-        "as its Q-table, or a torch module."
-    )
-    if inspect.getattr_static(thing, "policy", None) is not None:
-        fix = "Pass its attribute policy."
-    raise PolicyError(f"A {type(thing).__name__} is not a policy. {fix}")
+    fix = "Pass a function of one observation, a dict or array such as a Q-table, or a network."
+    if names := [it for it in _ACTING_NAMES if inspect.getattr_static(thing, it, None) is not None]:
+        fix = f"If its attribute {names[0]} chooses the actions, pass that."
+    raise PolicyError(f"This {type(thing).__name__} is not a policy. {fix}")
 
 
 def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolicy:
@@ -169,13 +169,19 @@ def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolic
     policy.repeatable = getattr(thing, "repeatable", False)
     if isinstance(thing, PerObservation):
         thing = replace(thing, interface=interface)
+    require_no_setting(thing, interface)
     network = Network(thing, interface) if is_module(thing) else None
     if not network and (stochastic or uses_jax(thing, interface)):
         network = _as_network_of_logits(thing, interface)
     if network:
         played = NetworkAsPolicy(network, stochastic)
-        one = not network.takes_batches
-        return replace(policy, function=played, takes_one_observation=one, read_as=played.read_as)
+        return replace(
+            policy,
+            function=played,
+            takes_one_observation=not network.takes_batches,
+            outputs_vary=not network.is_repeatable,
+            read_as=played.read_as,
+        )
     if not isinstance(thing, PerObservation):
         if takes_masks(thing):
             return replace(policy, is_users_batch_function=True)
@@ -193,7 +199,14 @@ def _as_network_of_logits(function: Any, interface: Interface) -> Network | None
         if error.__cause__:  # it raised, and will get better advice as a plain function
             return None
         raise
-    return None if network.gives_actions and not network.takes_batches else network
+    if network.gives_actions and not network.takes_batches:
+        return None
+    if network.needs_batches_of_one and takes_masks(function, if_any_number=False):
+        raise PolicyError(
+            f"{name_of(function)} takes a batch, but its answer for one row depends on the rest of "
+            "the batch. Make it treat each row by itself: use dim=-1, and eval mode for batch norm."
+        )
+    return network
 
 
 def _is_table(thing: Any) -> bool:

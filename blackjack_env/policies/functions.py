@@ -110,7 +110,8 @@ def expected(masks: Masks) -> str:
 def line_of(error: BaseException | None) -> str:
     """Say where in the policy's own file an exception arose, as commands show no traceback."""
     frames = traceback.extract_tb(error.__traceback__)[1:] if error else []
-    if not frames or not (path := Path(frames[0].filename)).suffix:
+    path = Path(frames[0].filename if frames else "")
+    if not path.suffix or "site-packages" in path.parts:
         return ""
     line = [frame.lineno for frame in frames if frame.filename == frames[0].filename][-1]
     return f" It failed at line {line} of {path.name}."
@@ -122,8 +123,8 @@ def advice_for_batch_function(
     """Return the end of an error message about a function that failed on this batch."""
     if advice := _advice(function, interface, shown, masks, None):
         return advice
-    names = _parameter_names(function)
-    if len(names) > 1 and not _is_for_masks(names[1]):
+    names = required_parameters(function)
+    if len(names) > 1 and not is_for_masks(names[1]):
         return (
             f" Its second parameter, {names[1]}, gets the masks. If it is for something else, "
             f"give it a value yourself: lambda obs: f(obs, {names[1]}=...)"
@@ -131,9 +132,19 @@ def advice_for_batch_function(
     return ""
 
 
+def require_no_setting(function: Any, interface: Interface) -> None:
+    """Refuse a function such as `f(observations, epsilon)`, which may well run on the masks."""
+    if setting := _setting_of(function):
+        advice = "" if interface.shows_text else _wrapper(function, interface, interface.sample())
+        raise PolicyError(
+            f"The second parameter of {name_of(function)} would be given the masks, but it is "
+            f"called {setting[0]}. Give {setting[0]} a value yourself.{advice}"
+        )
+
+
 def takes_masks(function: Any, if_any_number: bool = True, fix: str = "lambda obs: f(obs)") -> bool:
     """Tell whether a second parameter is for the masks, and not a setting such as `epsilon=0.1`."""
-    parameters = _parameters(function)[:2]
+    parameters = parameters_of(function)[:2]
     if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
         return if_any_number
     if len(parameters) < 2 or (second := parameters[1]).kind > second.POSITIONAL_OR_KEYWORD:
@@ -203,15 +214,11 @@ def _advice(
         _run(function, interface, *as_called, sample[[at]], sample_masks[[at]]) for at in range(8)
     )
     always_raises = not any(singly)
-    other_calls = _calls(function, interface) if always_raises or with_mask is None else []
-    for start, call in [as_called, *other_calls]:
-        if found := _completed(function, interface, start, call, *trial):
-            condition, body = found
-            if (start, body) == as_called:  # it failed only the first time
-                return ""
-            code = f"{start}{body}{')' * (start == _OF_ONE_AND_MASK)}"
-            use = f"{condition}, pass" if condition else "Pass"
-            return f" It runs inside a wrapper, where f is your function. {use}: {code}"
+    if found := _completed(function, interface, *as_called, *trial):
+        failed_only_once = found[1] == as_called[1]
+        return "" if failed_only_once else _in_words(as_called[0], *found)
+    if (always_raises or with_mask is None) and (advice := _wrapper(function, interface, trial)):
+        return advice
     gym = Interface(Rules.preset("sutton-barto"), encoding="blackjack-v1")
     if interface.is_native and always_raises:
         for start, call in [as_called, *_calls(function, gym)]:
@@ -223,15 +230,31 @@ def _advice(
     return ""
 
 
+def _wrapper(function: Any, interface: Interface, trial: tuple[Any, Masks]) -> str:
+    """Advise the first other way to call a function that gives valid answers, if there is one."""
+    for start, call in _calls(function, interface):
+        if found := _completed(function, interface, start, call, *trial):
+            return _in_words(start, *found)
+    return ""
+
+
+def _in_words(start: str, condition: str, body: str) -> str:
+    code = f"{start}{body}{')' * (start == _OF_ONE_AND_MASK)}"
+    use = f"{condition}, and with" if condition else "With"
+    return f" A wrapper makes it run. {use} f as your function, pass: {code}"
+
+
 def _calls(function: Any, interface: Interface) -> Iterator[tuple[str, str]]:
     """Yield other ways to call a function: the start of a wrapper, and the call in its body."""
-    names = _parameter_names(function)
-    if len(names) > 1 and _is_for_masks(names[1]):
+    names = required_parameters(function)
+    if len(names) > 1 and is_for_masks(names[1]):
         yield _OF_ONE_AND_MASK, "f(obs, mask)"
         return
-    if len(names) == 2 and names[1].startswith("eps"):
-        yield _OF_ONE, f"f(obs, {names[1]}=0)"
-    elif len(names) > 1 and interface.sizes and not interface.wrappers:
+    if setting := _setting_of(function):
+        yield _OF_ONE, "f(obs, {}={})".format(*setting)
+        yield _OF_A_BATCH, "f(observations, {}={})".format(*setting)
+        return
+    if len(names) > 1 and interface.sizes and not interface.wrappers:
         fields = [_field_named(name, interface) for name in names]
         if None not in fields and len(set(fields)) == len(names):
             pairs = (f"{name}=obs[{at}]" for name, at in zip(names, fields, strict=True))
@@ -250,6 +273,9 @@ def _completed(
 ) -> tuple[str, str] | None:
     """Turn a call into code that gives valid answers, and say when that code is right."""
     outputs, actions = _run(function, interface, start, call, shown, masks), masks.shape[1]
+    if outputs and isinstance(outputs[0], Mapping) and outputs[0].keys() <= set(range(actions)):
+        row = f"[{call}[action] for action in range({actions})]"
+        return _completed(function, interface, start, row, shown, masks)
     parts = parts_of(outputs[0]) if outputs else {}
     is_split = len(parts) > 1 or any(isinstance(output, Mapping) for output in outputs)
     for key in parts:
@@ -259,7 +285,9 @@ def _completed(
         except (LookupError, TypeError, ValueError):
             continue
         code = f"{call}[{key!r}]" if is_split else call
-        condition = "If the fields are in its order" if "*obs" in call else ""
+        doubts = ["the fields are in its order"] * ("*obs" in call)
+        doubts += [f"its choice is at [{key!r}]"] * is_split
+        condition = f"If {' and '.join(doubts)}" if doubts else ""
         if not is_numeric(numbers) or numbers.shape not in (masks.shape, masks.shape[:1]):
             continue
         if numbers.ndim == 2:
@@ -298,18 +326,28 @@ def _field_named(name: str, interface: Interface) -> int | None:
     return interface.fields.index(field) if field in interface.fields else None
 
 
-def _is_for_masks(name: str) -> bool:
-    return bool(re.search("^m$|^_|mask|legal|valid|avail", name))
+def _setting_of(function: Any) -> tuple[str, int] | None:
+    """Return the name of a second parameter that sets exploration, and a neutral value for it."""
+    for name in required_parameters(function)[1:2]:
+        if match := re.match("(eps)|temp|tau$", name.lower()):
+            return name, 0 if match[1] else 1
+    return None
 
 
-def _parameter_names(function: Any) -> list[str]:
+def is_for_masks(name: str) -> bool:
+    return bool(re.search("^m$|^_|mask|legal|valid|avail|allow", name))
+
+
+def required_parameters(function: Any) -> list[str]:
     """List the parameters that must be given."""
-    plain = (it for it in _parameters(function) if it.kind <= it.POSITIONAL_OR_KEYWORD)
+    plain = (it for it in parameters_of(function) if it.kind <= it.POSITIONAL_OR_KEYWORD)
     return [it.name for it in plain if it.default is it.empty]
 
 
-def _parameters(function: Any) -> list[inspect.Parameter]:
+def parameters_of(function: Any) -> list[inspect.Parameter]:
     if not inspect.isbuiltin(function):  # a dict's get, for one, has a second that is no mask
-        with suppress(ValueError):  # a callable that is written in C may have no signature
+        with suppress(
+            TypeError, ValueError
+        ):  # a callable that is written in C may have no signature
             return list(inspect.signature(function).parameters.values())
     return []

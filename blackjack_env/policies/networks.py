@@ -30,9 +30,18 @@ from blackjack_env.policies.answers import (
     greedy,
     softmax,
 )
-from blackjack_env.policies.functions import is_numeric, is_whole, numbers_of, parts_of, takes_masks
+from blackjack_env.policies.functions import (
+    is_for_masks,
+    is_numeric,
+    is_whole,
+    numbers_of,
+    parameters_of,
+    parts_of,
+    required_parameters,
+    takes_masks,
+)
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.protocols import NOISE, PolicyError, name_of, quoted
+from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, PolicyError, name_of, quoted
 
 Role = Literal["policy", "critic", "values"]
 """What is wanted of a network: its policy, a critic's V, or whichever of V and Q it returns."""
@@ -63,6 +72,7 @@ class Network:
     """A user's module or function, with a verified way to call it.
 
     `trial` holds the observations and masks to try it on, if not those of `interface`.
+    `is_repeatable` is False if the trial shows that it samples or remembers.
     """
 
     def __init__(
@@ -77,7 +87,7 @@ class Network:
         shown, masks = trial or interface.sample()
         if is_module(source):
             _require_forward(source, interface)
-            self._takes_masks = takes_masks(source.forward, fix="torch.nn.Sequential(net)")
+            self._takes_masks = _forward_takes_masks(source)
         else:
             self._takes_masks = takes_masks(source)
         try:
@@ -89,7 +99,9 @@ class Network:
             self._call = self._find_call(shown, masks)
         outputs = self.outputs(shown, masks)
         # A softmax adds up to 1 on every input, which one row of values may do by coincidence.
-        self.gives_probabilities = outputs.ndim == 2 and bool(are_probabilities(outputs).all())
+        self.gives_probabilities = outputs.ndim == 2 and bool(
+            are_probabilities(np.where(masks, outputs, np.nan_to_num(outputs))).all()
+        )
         self.gives_actions = role == "policy" and outputs.ndim == 1
         if self.gives_actions and not np.isin(outputs, range(self._actions)).all():
             raise self._one_output(outputs)
@@ -104,6 +116,11 @@ class Network:
         """False if it mixes the rows of a batch, or cannot take one."""
         return self._call.feeding == "batch"
 
+    @property
+    def needs_batches_of_one(self) -> bool:
+        """True if it needs a batch axis, but gives other outputs when a batch has more rows."""
+        return self._call.feeding == "batch of one" and self.is_repeatable
+
     def outputs(self, shown: NDArray[Any], masks: Masks | None = None) -> Floats:
         """Return a number for each observation, or a row with a number for each action."""
         masks = np.ones((len(shown), self._actions), bool) if masks is None else masks
@@ -111,6 +128,11 @@ class Network:
 
     def tensor(self, shown: NDArray[Any], masks: Masks) -> Any:
         """Return the outputs as one torch tensor that tracks gradients."""
+        if not self.is_repeatable:
+            raise PolicyError(
+                f"{name_of(self._source)} samples or remembers: one observation got different "
+                f"outputs, even in eval mode. So it has no exact gradient. {STOP_DROPOUT}"
+            )
         torch = sys.modules["torch"]
         with torch.enable_grad():
             return torch.cat(self._run(self._call, shown, masks))
@@ -119,9 +141,9 @@ class Network:
         """Find the first type of input that it accepts, and whether batches are safe."""
         failures: list[PolicyError] = []
 
-        def attempt(call: _Call) -> Floats | None:
+        def attempt(call: _Call, step: int = 1) -> Floats | None:
             try:
-                return self._outputs(call, shown, masks)
+                return self._outputs(call, shown[::step].copy(), masks[::step].copy())[::step]
             except PolicyError as failure:
                 failures.append(failure)
                 return None
@@ -131,12 +153,19 @@ class Network:
             if not (is_module(self._source) or self._takes_masks):
                 calls.reverse()  # such a function is documented to take one observation
             alone = {it.feeding: found for it in calls if (found := attempt(it)) is not None}
+            if is_module(self._source):
+                # A `forward` that ends in `[0]` drops the batch axis, or else all but one action.
+                alone = {it: found for it, found in alone.items() if found.ndim == 2} or alone
             if not alone:
                 continue
-            if _agree(attempt(_Call(*types, "batch")), next(iter(alone.values()))):
-                return _Call(*types, "batch")
             # A network that works along axis 0 makes sense only without a batch axis.
-            return _Call(*types, "one" if "one" in alone else "batch of one")
+            single = _Call(*types, "one" if "one" in alone else "batch of one")
+            # Asking in reverse order shows up both random outputs and a memory of earlier calls.
+            self.is_repeatable = _agree(attempt(single, step=-1), alone[single.feeding])
+            batch = _Call(*types, "batch")
+            if self.is_repeatable and _agree(attempt(batch), next(iter(alone.values()))):
+                return batch
+            return single
         raise self._explained(failures)
 
     def _possible_types(self, shown: NDArray[Any]) -> list[tuple[_Conversion, _Conversion]]:
@@ -151,8 +180,8 @@ class Network:
             return arrays[:1]
         if not (torch := sys.modules.get("torch")):
             return arrays
-        module = _module_of(self._source) or torch.nn.Identity()
-        like = next(module.parameters(), torch.zeros(0))
+        module = _module_of(self._source)
+        like = next(iter([]) if module is None else module.parameters(), torch.zeros(0))
         device = "" if like.is_cpu else f", device='{like.device}'"
         floats, integers, booleans = (
             _Conversion(
@@ -222,14 +251,15 @@ class Network:
             raise self._several_outputs(parts, widths, call)
         [numbers] = parts.values()
         found = f"the shape {tuple(numbers.shape)}" if is_numeric(numbers) else repr(output)[:80]
-        row = f", or {self._actions} numbers (one for each action)" * (self._role != "critic")
+        row = f"{self._actions} numbers (one for each action)"
+        right = {"policy": row, "critic": "a number", "values": f"a number, or {row}"}[self._role]
         if _has_layer(self._source, "Embedding"):
             found += (
                 ". If it takes the number of a state, pass a function that works that number out, "
                 "as in lambda obs: net(torch.tensor(state_number(obs))).argmax()"
             )
         raise _Unreadable(
-            f"The output of {name_of(self._source)} for an observation must be a number{row}. "
+            f"The output of {name_of(self._source)} for an observation must be {right}. "
             f"It returned {found}."
         )
 
@@ -380,6 +410,25 @@ def _module_of(source: Any) -> Any:
 def _has_layer(module: Any, *names: str) -> bool:
     layers = module.modules() if is_module(module) else []
     return any(type(layer).__name__.startswith(names) for layer in layers)
+
+
+def _forward_takes_masks(module: Any) -> bool:
+    """Tell whether a module takes the masks. Refuse one that needs anything else."""
+    # A wrapper such as `DataParallel` or `torch.compile` hands its `*args` to its only child.
+    while _takes_any_arguments(module.forward) and len(children := list(module.children())) == 1:
+        [module] = children
+    names = required_parameters(module.forward)
+    for name in [name for name in names[1:] if not is_for_masks(name)][:1]:
+        raise PolicyError(
+            f"The forward method of {name_of(module)} needs {name}, but a module is given only "
+            f"observations and masks. If {name} is the mask, call it mask. If it is a memory, see "
+            "with_memory. If it is a setting, give it a default value."
+        )
+    return takes_masks(module.forward, if_any_number=False, fix="torch.nn.Sequential(net)")
+
+
+def _takes_any_arguments(function: Any) -> bool:
+    return any(it.kind is it.VAR_POSITIONAL for it in parameters_of(function)[:1])
 
 
 def _require_forward(module: Any, interface: Interface) -> None:

@@ -12,7 +12,7 @@ from blackjack_env.compiled.hashing import ObservationIndex
 from blackjack_env.layout import Layout
 from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import Answers, draw_actions
-from blackjack_env.policies.protocols import NOISE, NoExactValue, PolicyError
+from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, NoExactValue, PolicyError
 
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
 _REPEATS_OF_A_NETWORK = 2**12  # if it must be called on one observation at a time, which is slow
@@ -56,6 +56,8 @@ class Player:
         A function of a batch may differ only by sampling. One that keeps state, or whose rows
         affect each other, would mix up its sub-envs, and is refused.
         """
+        if self.policy.outputs_vary:
+            return True
         if not any(len(masks) for _, masks, _ in self._asked):
             return False
         observations, masks, first = map(np.concatenate, zip(*self._asked, strict=True))
@@ -133,10 +135,11 @@ def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) ->
     player = Player(policy)
     answers = player.ask(observations, masks)
     if player.varies():
+        dropout = STOP_DROPOUT if policy.read_as else "If it calls a network, call net.eval()."
         raise NoExactValue(
             "The policy samples or remembers: one observation got different answers, so it has no "
             "exact value. Return each action's probability, or turn its exploration off, or use "
-            "simulate."
+            f"simulate. {dropout}"
         )
     return answers
 

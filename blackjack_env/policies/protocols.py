@@ -36,6 +36,7 @@ NOISE = 1e-4
 """How far rounding can move a network's outputs when the size of its batch changes."""
 
 USE_LOAD_POLICY = "For a run or a file, pass load_policy({!r}), from agents.loading."
+STOP_DROPOUT = "If it calls F.dropout, give that the argument training=self.training."
 
 
 class PolicyError(InputError):
@@ -60,7 +61,7 @@ def name_of(policy: Any) -> str:
 
 def quoted(error: BaseException) -> str:
     """Quote an exception as the end of a sentence, such as `KeyError: (21, 1, 1).`"""
-    return f"{type(error).__name__}: {error}".rstrip(" .:\n") + "."
+    return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(".:") + "."
 
 
 @contextmanager

@@ -112,6 +112,11 @@ class Lookup:
 
     def _of_dict(self, table: Mapping[Any, Any]) -> NDArray[Any]:
         default = _default_of(table)
+        if any(isinstance(key, str) and key.endswith("weight") for key in table):
+            raise PolicyError(
+                "This dict holds a network's weights. Make the network, call its load_state_dict "
+                "with them, and pass the network."
+            )
         if not self._interface.shows_text:
             table = with_parsed_keys(table)
         table = {key: value for key, value in table.items() if value is not None}
@@ -150,9 +155,28 @@ class Lookup:
         if not fits:
             raise PolicyError(
                 f"The table has the key {key!r}, but an observation here is {self._interface}. "
-                + _PASS_THE_ENV
+                + self._fix_for(parts)
             )
         return parts
+
+    def _fix_for(self, key: tuple[Any, ...]) -> str:
+        """Give advice for a key that is not an observation."""
+        sizes, fields = self._sizes or (), self._interface.fields
+        if self._interface.wrappers or len(sizes) != len(fields):
+            return _PASS_THE_ENV
+        if len(key) == len(sizes):
+            at = [part in range(size) for part, size in zip(key, sizes, strict=True)].index(False)
+            ace = " An ace is 1." * (fields[at] == "dealer_upcard")
+            return (
+                f"{fields[at]} is a whole number from 0 to {sizes[at] - 1}, not {key[at]!r}.{ace} "
+                "Write the keys in this order, or pass the env that the table was made for."
+            )
+        if len(key) == len(sizes) + 1 and key[-1] in range(self._actions):
+            return (
+                "If it was made for another env, pass that env. If each key ends in an action, "
+                "pass: {(key[:-1], key[-1]): value for key, value in table.items()}"
+            )
+        return _PASS_THE_ENV
 
 
 class UsersTable:

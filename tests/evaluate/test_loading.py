@@ -50,7 +50,7 @@ def test_your_own_policy_comes_from_the_working_folder(own_policy):
     assert expected_return("twist", load_policy(name)) == pytest.approx(-0.0233895603)
     with pytest.raises(InputError, match="mine:nothing: AttributeError"):
         load_policy("mine:nothing")
-    with pytest.raises(InputError, match=r"mine:np\.pi: A float is not a policy"):
+    with pytest.raises(InputError, match=r"mine:np\.pi: This float is not a policy"):
         load_policy("mine:np.pi")
 
 

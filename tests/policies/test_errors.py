@@ -51,6 +51,10 @@ FUNCTIONS = {
     "in a dict": lambda obs: {"action": int(obs[0] < 17), "why": "low"},
     "one observation and its mask": lambda obs, mask: obs[0] < 17 and mask[1],
     "epsilon": lambda obs, epsilon: 0 if epsilon > 0.5 else int(obs[0] < 17),
+    "epsilon in a batch": lambda o, epsilon: (
+        (1 - epsilon) * np.eye(2)[1 * (o[:, 0] < 17)] + epsilon / 2
+    ),
+    "probabilities by action": lambda obs: {0: float(obs[0] >= 17), 1: float(obs[0] < 17)},
     "of an array": lambda obs: int(obs.tolist()[0] < 17),
     "of a tensor": lambda x: torch.stack([x.relu()[0], torch.tensor(16.5, requires_grad=True)]),
 }
@@ -85,6 +89,33 @@ def test_no_wrapper_is_offered_for_a_policys_own_mistake(policy, cause):
     with pytest.raises(bj.InputError, match=cause) as refusal:
         bj.expected_return("Blackjack-v1", policy)
     assert "wrapper" not in str(refusal.value) and "per_observation" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "policy, cause",
+    [
+        ({(16, 11, 0): 1}, "dealer_upcard is a whole number from 0 to 10, not 11. An ace is 1"),
+        (dict.fromkeys(ACTIONS, -0.25), "V, does not say which action"),
+        (type("Agent", (), {"get_action": print})(), "attribute get_action"),
+    ],
+)
+def test_what_is_not_yet_a_policy_is_named(policy, cause):
+    assert cause in error_of("Blackjack-v1", policy)
+
+
+def test_keys_that_end_in_an_action_get_advice_that_works():
+    table = {(*key, a): (a == best) - 0.5 for key, best in ACTIONS.items() for a in (0, 1)}
+    mended = eval(error_of("Blackjack-v1", table).rpartition("pass: ")[2], {"table": table})
+    assert bj.expected_return("Blackjack-v1", mended) == pytest.approx(STICK_ON_17)
+
+
+def test_a_policy_in_the_place_of_the_rules_is_named():
+    assert "order of the arguments" in error_of(predict, "twist")
+
+
+def test_a_rivals_error_says_that_it_is_the_rivals():
+    with pytest.raises(bj.InputError, match=r"The rival predict: .* Expected 2D"):
+        bj.solve("twist", dealer=predict)
 
 
 def test_a_function_of_gymnasiums_observations_is_sent_there():

@@ -73,7 +73,10 @@ LOGITS = {
     "log_softmax(dim=0)": Net(lambda layer, x: layer(x).log_softmax(dim=0)),
     "squeezed": Net(lambda layer, x: layer(x).squeeze()),
     "one observation only": Net(lambda layer, x: layer(x[0] * torch.eye(3)[0])),
+    "the first row": Net(lambda layer, x: layer(x)[0]),
     "a mask": Masked(lambda z, mask: z.masked_fill(~mask, -torch.inf)),
+    "DataParallel": nn.DataParallel(logits()),
+    "a mask in DataParallel": nn.DataParallel(Masked(lambda z, mask: z * mask)),
     "a float mask": Masked(lambda z, mask: z - 1e9 * (1 - mask)),
     "its own train": OwnTrain(lambda layer, x: layer(x)),
     "embedding": Embedded(),
@@ -155,6 +158,44 @@ def test_a_function_that_mixes_the_rows_of_its_batch_is_refused(policy):
             score(ENV, policy)
 
 
+def test_logits_that_mix_the_rows_of_a_functions_batch_are_refused():
+    with pytest.raises(bj.InputError, match="rest of the batch"):
+        regret(lambda o, m: np.outer(o[:, 0].mean() - o[:, 0], [0, 1]), stochastic=True)
+
+
+class Remembers(Net):
+    last = 0
+
+    def forward(self, x):
+        self.last = (self.last + x) / 2
+        return self.layer(self.last)
+
+
+@pytest.mark.parametrize(
+    "net", [Net(lambda layer, x: nn.functional.dropout(layer(x), 0.1)), Remembers(None)]
+)
+def test_a_network_whose_outputs_vary_can_only_be_simulated(net):
+    for exact in (regret, lambda it: bj.policy_gradient(it, ENV)):
+        with pytest.raises(bj.InputError, match=r"samples or remembers.*self\.training"):
+            exact(net)
+    assert bj.simulate(ENV, net, 20, 0).rounds == 20
+
+
+def test_a_network_that_detaches_its_output_has_no_gradient():
+    with pytest.raises(bj.InputError, match=r"Remove detach\(\)"):
+        bj.policy_gradient(Net(lambda layer, x: layer(x).detach()), ENV)
+
+
+@pytest.mark.slow
+def test_a_compiled_network_is_scored():
+    assert regret(torch.compile(logits(), backend="eager")) == pytest.approx(GREEDY, abs=1e-6)
+
+
+class Tempered(Net):
+    def forward(self, x, temperature):
+        return self.layer(x) / temperature
+
+
 def follow_advice(policy, name="net", **options):
     """Return the code that ends the policy's error message, evaluated."""
     with pytest.raises(bj.InputError) as refusal:
@@ -186,6 +227,8 @@ def test_the_wrapper_in_a_networks_error_works(net, right):
         (Net(lambda layer, x: layer(x) * undefined), "NameError: name 'undefined'"),  # noqa: F821
         (Net(lambda layer, x: layer(x) * torch.nan), "diverged"),
         (Masked(lambda z, mask: z.masked_fill(mask, -1e9)), "True where an action is legal"),
+        (Tempered(None), "needs temperature"),
+        (logits().state_dict(), "load_state_dict"),
         (nn.Linear(3, 5), r"2 numbers .* It returned the shape \(1, 5\)"),
     ],
 )
