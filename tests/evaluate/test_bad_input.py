@@ -52,7 +52,7 @@ def test_a_policy_that_breaks_late_in_a_shoe_is_named(refusal, own_policy):
         (["--rules", "vegas", "--dealer", "optimal"], "follows a script"),
         (["--rules", "open-hand", "--worst-dealer"], "worst dealer is worked out only"),
         (["--dealer", "optimal", "--seat", "dealer"], "Drop one"),
-        (["--opponent", "optimal", "--seat", "player"], "--seat dealer"),
+        (["--opponent", "optimal", "--seat", "player"], "set the seat to dealer"),
         (["--dealer", "nobody"], "'nobody'"),
         (["chart"], "Name a policy"),
         (["chart", "--curves"], "no run with a learning curve"),
