@@ -18,6 +18,7 @@ from ast import literal_eval
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from blackjack_env.text import vocabulary
@@ -124,9 +125,11 @@ class _Reader:
         topics = (vocabulary.TOPICS.get(name.partition(" ")[0]) for name in names)
         self._label = "|".join({LABEL, *filter(None, topics)})
         self._labelled = re.compile(
-            rf"(?:^|(?<=[.!:>] ))(?:(?:so|therefore|thus|hence),? )?(?:the |my |your )?"
+            rf"(?:^|(?<=[.!:>] )|(?<=, )(?=so ))(?:(?:so|therefore|thus|hence),? )?"
+            r"(?:the |my |your )?"
             rf"(?P<label>(?:{QUALIFIER} ){{0,2}}(?:{self._label}))"
-            r"(?: is: ?|: ?|(?<=answer) is | - | = |\n)(?=(?P<answer>.{1,400}?(?:[.!?](?!\S)|$)))",
+            r"(?: is: ?|: ?|(?<=answer) is | (?:[-=\u2013\u2014→]|->) |\n)"
+            r"(?=(?P<answer>.{1,400}?(?:[.!?](?!\S)|$)))",
             re.M,
         )
 
@@ -163,6 +166,8 @@ class _Reader:
             return None
         if self._is_overruled(text[: marks[0].start], marks[0].label, move):
             return None
+        if self._may_be_for_another_hand(_clauses(marks[-1].answer)[0], text):
+            return None
         # A mark in the middle of other words may be a quotation, so it outranks no prose.
         is_quoted = not any(self._is_neutral(clause) for _, clause in contexts)
         if is_quoted and _TAG.match(text, marks[-1].start) and self._disagrees(text, move):
@@ -174,20 +179,35 @@ class _Reader:
         sentences = _SENTENCE_END.split(before.strip())
         if vocabulary.HEADING_OF_AN_ASIDE.fullmatch(sentences[-1]):
             return True
-        # A label such as "Action:" may be the dealer's, if another move has been stated plainly.
+        if re.search("answer|final", label) and not vocabulary.NEW_QUESTION.search(before):
+            return False
+        # If another move has been stated plainly, this one may be the dealer's, or a later hand's.
         stated = {self._stated(sentence) for sentence in sentences} - {None}
-        return bool(stated) and move not in stated and not re.search("answer|final", label)
+        return bool(stated) and move not in stated
+
+    def _may_be_for_another_hand(self, claim: str, text: str) -> bool:
+        """Return whether a claim is about a certain hand, and the text speaks of several hands."""
+        claim, text = map(self._forms.removed_from, (claim, text))  # "bet 12" is not a total
+        details = vocabulary.HAND_DETAILS
+        return any(it.search(claim) and len({*it.findall(text)}) > 1 for it in details)
 
     def _takes_back(self, after: str, move: int) -> bool:
         """Return whether the text after a marked answer withdraws it, or prefers another move."""
         for sentence in _unconditional_sentences(after):
-            if {self._stated(clause) for clause in _clauses(sentence)} - {move, None}:
+            if any(self._suggests_another(clause, move) for clause in _clauses(sentence)):
+                return True
+            if self._rejects(sentence, move):
                 return True
             if vocabulary.PREFERENCE.search(sentence) and self._favours_another(sentence, move):
                 return True
             if vocabulary.OBJECTION.match(sentence):
                 return True
         return bool(RETRACTION.search(after))
+
+    def _rejects(self, sentence: str, move: int) -> bool:
+        """Return whether a sentence rejects this move, before it goes on to name any other."""
+        about_it = takewhile(lambda it: self._mentioned(it) <= {move}, _clauses(sentence))
+        return any(vocabulary.REJECTION.search(self._forms.replaced(it, "it")) for it in about_it)
 
     def _answered(self, answer: str) -> int | None:
         """Return the move inside a mark. A reason may follow it there, but no doubt."""
@@ -218,12 +238,19 @@ class _Reader:
     def _disagrees(self, text: str, move: int) -> bool:
         """Return whether any clause denies this move, or favours another."""
         return any(
-            self._stated(clause) not in (move, None)
+            self._suggests_another(clause, move)
             or self._favours_another(clause, move)
             or self._speaks_against(clause, move)
             for sentence in _unconditional_sentences(text)
             for clause in _clauses(sentence)
         )
+
+    def _suggests_another(self, clause: str, move: int) -> bool:
+        """Return whether a clause states another move, even in loose words such as "I'll hold"."""
+        if (stated := self._stated(clause)) is not None:
+            return stated != move
+        is_plain = self._is_neutral(self._hints.removed_from(clause)) and not DENIAL.search(clause)
+        return is_plain and _only({*self._mentioned(clause)}) not in (move, None)
 
     def _speaks_against(self, clause: str, move: int) -> bool:
         """Return whether a clause denies this move, or compares it badly with another."""
@@ -240,6 +267,9 @@ class _Reader:
 
     def _prose_move(self, text: str) -> int | None:
         if _is_doubtful(text) or RETRACTION.search(text) or vocabulary.CONTRAST.search(text):
+            return None
+        sentences = filter(self._forms.find, _SENTENCE_END.split(text))
+        if self._may_be_for_another_hand(" ".join(sentences), text):
             return None
         clauses = _clauses(_ASIDE.sub(" ", text))
         stated = {self._stated(clause) for clause in clauses if self._forms.find(clause)} - {None}
@@ -324,7 +354,10 @@ class _Phrases:
         return self._action(found) if (found := self._pattern.fullmatch(text)) else None
 
     def removed_from(self, text: str) -> str:
-        return self._pattern.sub(" ", text)
+        return self.replaced(text, " ")
+
+    def replaced(self, text: str, replacement: str) -> str:
+        return self._pattern.sub(replacement, text)
 
     def _action(self, found: re.Match[str]) -> int:
         return self._actions[(found.lastindex or 0) - 1]

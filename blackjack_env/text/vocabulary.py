@@ -27,7 +27,8 @@ _FORMS = {
 }
 HINTS = {
     "hit": "draw(?:s|ing)?(?<!hands draw)|twisted|(?:another|one more|a new|an extra) card|card me",
-    "stand": "stood|stuck|stayed|hold(?:ing)?|stop(?:ping)?|pass|keep(?:ing)?",
+    "stand": r"stood|stuck|stayed|hold(?:ing)?(?! \d| hard| soft| a)|stop(?:ping)?|pass"
+    "|keep(?:ing)?|end(?:ing)? (?:my|your|the) turn",
     "double": "doubled",
     "surrender": "surrendered|fold(?:ing)?|giv(?:e|ing) up|forfeit",
     "decline": "skip(?:ping)?|pass|refuse",
@@ -78,9 +79,9 @@ NEUTRAL_WORDS = frozenset(
     way ahead improve maximize maximise expected statistically mathematically
     """.split()  # noqa: SIM905
 ) | {str(total) for total in range(2, 22)}
+_CARD = r"\d+|ace|two|three|four|five|six|seven|eight|nine|ten|jack|queen|king"
 NEUTRAL_PHRASES = re.compile(
-    r"\b(?:against|versus|vs|facing) (?:the |an? )?"
-    r"(?:dealer(?:'s)?|\d+|ace|two|three|four|five|six|seven|eight|nine|ten)"
+    rf"\b(?:against|versus|vs|facing) (?:the |an? )?(?:dealer(?:'s)?|{_CARD})"
     r"|\bha(?:ve|s) (?:to|decided|chosen)"
 )
 IDIOM = re.compile(
@@ -101,7 +102,7 @@ _REJECTED = (
 )
 DENIAL = _any_word(
     rf"""{_REJECTED} not no never nor neither none nope nah cannot cant dont wont hardly
-    avoid\w* refrain resist opposite except alternativ\w+ runner.up second.best fallback
+    avoid\w* refrain restrain\w* resist opposite except alternativ\w+ runner.up second.best fallback
     sadly unfortunately disagree\w*""",
     r"n't\b|\btoo (?:risky|dangerous|costly)|\badvise against|\brule[ds]? (?:\w+ )?out",
     r"\bdealer(?:'s \w+)?:",
@@ -114,18 +115,37 @@ CONDITION = _any_word(
 HEDGE = _any_word(
     r"or either maybe perhaps possibly might could usually normally typically sometimes tempt\w+ "
     r"unsure instinct initially previous\w* earlier",
-    r"\?|\bat first|\blast (?:time|hand|round)",
+    r"\?|\bat first|\blast (?:time|hand|round)|\b(?:should|shall) (?:i|we)\b|\bwould think",
 )
 CONTRAST = _any_word(
-    r"but however although though yet only instead differ\w* chang\w+",
+    r"but however although though yet only instead differ\w* chang\w+ revers\w+",
+    r"(?:^|[.\n] ?)(?:to \w+,|bust\b)",
     r"\b(?:that|which) would\b|\b(?:i|you|we)(?:'ll|'d| will| would)? (?:go )?(?:bust|lose)\b",
 )
 OBJECTION = _any_word("but however oh edit update")
 """A sentence that begins with one of these, after a marked answer, may be withdrawing it."""
 HEADING_OF_AN_ASIDE = re.compile(
     rf"what if.*|(?:\w+ ){{0,2}}(?:{'|'.join(_REJECTED.split())}|avoid|other|alternativ\w+)"
-    r"(?: \w+){0,2}"
+    r"(?: \w+){0,2}|(?:option|candidate) \w"
+    r"|(?:had|(?:suppose|imagine) .* (?:had|held|showed|were)) .*"
 )
+NEW_QUESTION = re.compile(r"^(?:q|question|user|human|rules|table):", re.M)
+"""A model that does not stop may go on to invent another question, and answer that too."""
+REJECTION = re.compile(
+    r"(?:\bnot|n't|\bnever|\bcannot|\breject) (?:to |recommend |choose )?it\b"
+    rf"|\b(?:it|that|this)(?: {LABEL})?(?:'s| is| was| would be)"
+    r"(?: (?:wrong|incorrect|rejected|illegal|unavailable|an? (?:mistake|blunder|error))"
+    r"|(?: not|n't) (?:the |an? |on the )?(?:right|correct|best|allowed|legal|available|list))\b"
+    rf"|^(?:result|outcome|verdict): (?:bust|{'|'.join(_REJECTED.split())})\b"
+    rf"|\bthe other (?:{LABEL}|option|one) (?:wins|is (?:better|best|right))"
+)
+"""Ways to reject a marked answer afterwards. The name of its move is first replaced by "it"."""
+HAND_DETAILS = (
+    re.compile(r"(?<![\d.])\b(1[1-9]|20|(?<=on )[4-9]|(?<=with )[4-9])s?\b(?!%|\.\d)"),
+    re.compile(r"\b(soft|hard) \d"),
+    re.compile(rf"\b(?:against|versus|vs|facing|shows|showing|dealer has) (?:an? )?({_CARD})\b"),
+)
+"""The total, its softness and the upcard. Two values of one of them mean two different hands."""
 PREFERENCE = _any_word(
     r"answer better best prefer\w* favou?r\w* should choose higher superior right correct optimal",
     r"\bgo(?:ing)? with",
@@ -136,7 +156,8 @@ INTRODUCTION = _any_word(f"{LABEL} option following below next this do")
 RETRACTION = _any_word(
     r"correction corrected oops whoops sorry kidding joking reconsider\w* revis\w+ retract\w* "
     r"disregard re-?check\w* nevermind switch\w* misread hmm+",
-    r"\bwait\b(?! (?:for|and|to))|\bhold on\b|\bsecond thought|\bon reflection|\bi meant?\b",
+    r"\bwait\b(?! (?:for|and|to))|\bhold on\b|\bsecond (?:thought|look)",
+    r"\bon reflection|\bi meant?\b",
     r"\b(?:scratch|strike|cancel|forget|ignore|make) (?:that|it\b)|\bnever mind|\btake \w+ back",
     r"\bchang\w+ (?:my|that|it|to)\b|\bmy (?:mistake|bad)|\binstead\b(?! of)|\bor rather",
     r"(?m:(?:^|[.,!(] ?|- |\bbut )(?:actually\b|(?:no|nope|nah)(?:[,.!]|$)))",
