@@ -1,8 +1,10 @@
 """`hf:NAME`: a model or a LoRA adapter, from the Hugging Face hub or a folder."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from os.path import getmtime
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -26,6 +28,17 @@ class LocalModel(LanguageModel):
         with _errors_explained(model):
             self._checkpoint = _find_checkpoint(model)
         super().__init__(name, [self._checkpoint, _METHOD])
+
+    def announce(self, questions: Sequence[Query]) -> None:
+        super().announce(questions)
+        name, _, digest = self.path.stem.rpartition("-")
+        others = {*self.path.parent.glob(f"{name}-{'?' * len(digest)}.jsonl")} - {self.path}
+        if others and not self.replies:
+            print(
+                f"The replies in {max(others, key=getmtime)} are left there unused. They are of "
+                "other weights, or of version 0.1, which also counted parts of words.",
+                file=sys.stderr,
+            )
 
     def ask(self, questions: Sequence[Query]) -> Iterator[tuple[Query, Any]]:
         from agents.llm.likelihoods import load_network  # late, as kept replies need no torch

@@ -3,6 +3,8 @@
 import json
 import shutil
 import string
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +117,22 @@ def test_every_kind_of_cache_gives_the_plain_probabilities(tiny_model, kind):
     folder, asked = tiny_model(kind=kind), first_questions("twist", [10, 9, 6, 5], [10, 9, 3, 5])
     found = open_model(f"hf:{folder}").probabilities(asked)
     assert found[1] == expected(folder, f"<user>{asked[1].prompt}<bot>\n")
+
+
+def test_the_file_of_version_0_1_is_named_left_whole_and_not_used(tiny_model, capsys):
+    folder, [asked] = tiny_model(), first_questions("twist", [10, 9, 6, 5])
+    model = open_model(f"hf:{folder}")
+    files = [(it.name, it.stat().st_size, it.stat().st_mtime) for it in Path(folder).iterdir()]
+    digest = sha256(json.dumps([folder, str(sorted(files))]).encode()).hexdigest()[:16]
+    old = model.path.with_stem(model.path.stem[:-16] + digest)
+    old.parent.mkdir(parents=True)
+    old.write_text(written := "\n" + json.dumps({"prompt": asked.prompt, "reply": [0.5, 0.5]}))
+
+    model = open_model(f"hf:{folder}")
+    model.announce([asked])
+    assert f"{old} are left there unused" in capsys.readouterr().err
+    assert model.probabilities([asked])[0] == expected(folder, f"<user>{asked.prompt}<bot>\n")
+    assert old.read_text() == written
 
 
 def test_a_bet_of_1_is_not_credited_with_a_bet_of_12(tiny_model):
