@@ -80,7 +80,8 @@ class ServedModel(LanguageModel):
         if reply is None or _read(question, reply) is not None:
             return [question]
         moves = question.prompt.rpartition("\n")[2]
-        turns = question.prompt, text_of(reply) or "...", f"Give your move alone. {moves}"
+        said = text_of(reply).encode(errors="replace").decode()  # half an emoji cannot be sent
+        turns = question.prompt, said or "...", f"Give your move alone. {moves}"
         return [question, replace(question, turns=turns)]
 
     def _move(self, question: Query) -> int | None:
@@ -117,7 +118,7 @@ class ServedModel(LanguageModel):
             self._is_offline, rounds = True, []
         if rounds and _differences(old, rounds[0], _wording):
             rounds += [dict(self.ask(sample)) for _ in range(2)]
-            if _has_changed(old, rounds):
+            if _has_changed(old, rounds, samples=bool(self.why_not_exact or self._later_replies)):
                 news = f"{self.name} has changed. Its old replies are set aside in"
                 print(news, self._set_aside(), file=sys.stderr)
                 self._unchecked.clear()
@@ -162,16 +163,17 @@ def _differences(one: Round, other: Round, aspect: Callable[[Query, Reply], obje
     return sum(aspect(it, one[it]) != aspect(it, other[it]) for it in one)
 
 
-def _has_changed(old: Round, rounds: list[Round]) -> bool:
+def _has_changed(old: Round, rounds: list[Round], *, samples: bool) -> bool:
     """Return whether new replies differ from the old ones by more than sampling explains.
 
     The measure of sampling is how much several rounds of new replies differ from each other.
+    `samples` says that the model is known to sample, even if these rounds all agree.
     """
     for aspect in (_read, _wording):
         from_old = np.mean([_differences(old, new, aspect) for new in rounds])
         noise = np.mean([_differences(*pair, aspect) for pair in combinations(rounds, 2)])
         # One other move is proof enough from a model that never varies. Its wording may slip.
-        margin = 0 if aspect is _read and not noise else 2
+        margin = 0 if aspect is _read and not (noise or samples) else 2
         if from_old > 2 * noise + margin:
             return True
     return False

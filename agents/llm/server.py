@@ -28,9 +28,12 @@ PATIENCE = 180.0
 """How many seconds a busy server may go without a reply. Most rate limits are by the minute."""
 SHORTEST_PAUSE = 0.25
 
+_TRIES_IF_UNREACHABLE = 3
 _OPENAI_URL = "https://api.openai.com/v1"
 _BUSY = (429, 503, 529)
 _LONGEST_MESSAGE = 500
+# An error may quote the whole request, with its "temperature": 0, and blame something else.
+_BLAMES_TEMPERATURE = re.compile(r"""temperature(?!['"]: ?\d)""", re.I)
 _NOT_SETTINGS = {
     "model": "The model's name comes first.",
     "messages": "The messages are the game's.",
@@ -70,6 +73,10 @@ class Server:
                 "OPENAI_API_KEY for OpenAI's own."
             )
         self.url = (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
+        if not _is_web_address(self.url):
+            raise InputError("OPENAI_BASE_URL must be an address such as http://127.0.0.1:8000/v1.")
+        self.gives_finish_reasons = False
+        """Whether any reply so far has said why it ended. Some servers never do."""
         model, _, settings = model_and_settings.partition(",")
         self.settings = _read_settings(settings)
         self.request = {"model": model.strip()} | self.settings.model_dump(exclude_none=True)
@@ -79,7 +86,9 @@ class Server:
         """Yield the index of each conversation with its finished reply, as replies arrive."""
         from openai import OpenAI
 
-        key = os.environ.get("OPENAI_API_KEY") or "unset"  # the client insists on one
+        key = _key() or "unset"  # the client insists on one
+        if not (key.isascii() and key.isprintable()):
+            raise InputError("OPENAI_API_KEY has a stray character, such as a curly quote.")
         with (
             OpenAI(api_key=key, base_url=self.url, max_retries=0) as client,
             ThreadPool(self.settings.parallel) as pool,  # Ctrl-C ends this, but not an executor
@@ -102,6 +111,10 @@ class _Failure(Exception):
     """A request failed in a way that may pass. The message is for the user, if it never does."""
 
 
+class _NoConnection(_Failure):
+    pass
+
+
 class _Busy(_Failure):
     def __init__(self, message: str, retry_after: float) -> None:
         super().__init__(message)
@@ -113,8 +126,7 @@ class _Batch:
 
     def __init__(self, server: Server, client: Any) -> None:
         self._server, self._client = server, client
-        host = urlsplit(server.url).netloc.rpartition("@")[2]
-        self._name = f"The server at {host or server.url}"
+        self._name = f"The server at {urlsplit(server.url).netloc.rpartition('@')[2]}"
         self.is_over, self._turn_to_retry = Event(), Lock()
         self._in_flight: list[object] = []
         self._last_reply = monotonic()
@@ -134,9 +146,13 @@ class _Batch:
             except _Failure as failure:
                 self.is_over.wait(SHORTEST_PAUSE * len(failures))
                 failures.append(str(failure))
+                is_absent = isinstance(failure, _NoConnection) and not self._has_responded
+                if is_absent and len(failures) >= _TRIES_IF_UNREACHABLE:
+                    raise ServerUnreachable(str(failure)) from None
             else:
-                # Some servers never give a reason. An accident would not cut two replies alike.
-                if reply["finish_reason"] is None and reply == earlier:
+                self._server.gives_finish_reasons |= bool(reply["finish_reason"])
+                # Without reasons to go by, a reply that comes twice was not cut by accident.
+                if not self._server.gives_finish_reasons and reply == earlier:
                     reply["finish_reason"] = "stop"
                 if is_finished(reply):
                     return reply
@@ -145,7 +161,9 @@ class _Batch:
         raise InputError(f"One question failed {TRIES} times. {' '.join(failures[-1:])}")
 
     def _wait_for_turn(self, busy: _Busy) -> None:
-        if monotonic() - self._last_reply + busy.retry_after > PATIENCE:
+        # A server with one slot may be busy with another of our requests, which has its time limit.
+        waited = 0 if self._in_flight else monotonic() - self._last_reply
+        if waited + busy.retry_after > PATIENCE:
             raise InputError(f"{busy} It stays busy for too long. Try again later.")
         self.is_over.wait(busy.retry_after)
         # Refused requests may count against a limit, so the threads retry one at a time. The pause
@@ -175,7 +193,7 @@ class _Batch:
                 "time, or ask less of it, as in openai:NAME,timeout=900,max_tokens=2000."
             ) from None
         except APIConnectionError:
-            raise (_Failure if self._has_responded else ServerUnreachable)(
+            raise _NoConnection(
                 f"{self._name} cannot be reached. Start it, or correct OPENAI_BASE_URL."
             ) from None
         finally:
@@ -192,27 +210,34 @@ class _Batch:
         if _found(body, "choices", 0, "error"):
             raise self._refusal(response, body["choices"][0], settings)
         if not isinstance(message := _found(body, "choices", 0, "message"), dict):
-            raise (_Failure if _found(body, "choices") is not None else InputError)(
+            raise _Failure(
                 f"{self._name} sent no chat completion, but {_quoted(body)}. Check "
                 "OPENAI_BASE_URL, which ends in /v1."
             )
         self._last_reply = monotonic()
         parts = ("content", "tool_calls", "function_call")
         reply = {part: message[part] for part in parts if message.get(part)}
-        return reply | {"finish_reason": body["choices"][0].get("finish_reason")}
+        reason = body["choices"][0].get("finish_reason")
+        limit = settings.get("max_completion_tokens") or settings.get("max_tokens")
+        if not reason and limit and _found(body, "usage", "completion_tokens") == limit:
+            raise _Failure(self._why_unfinished("length"))
+        return reply | {"finish_reason": reason}
 
     def _refusal(self, response: Any, body: Any, settings: dict[str, Any]) -> Exception:
         """Return the error to raise. Its type says whether asking again can help."""
-        error, status = _found(body, "error") or body, response.status_code
+        error = _found(body, "error") or _found(body, 0, "error") or body
+        status = response.status_code
         if status < 400 and str(_found(error, "code")).isdigit():  # a gateway passes it on so
             status = int(error["code"])
         verdict = f"refused with {status}" if status >= 400 else "reported an error"
-        message = f"{self._name} {verdict}: {_quoted(_found(error, 'message') or error)}."
+        # A gateway says only "Provider returned error", and puts the cause under `metadata`.
+        said = _found(error, "metadata", "raw") or _found(error, "message") or error
+        message = f"{self._name} {verdict}: {_quoted(said)}."
         if status == 402 or "insufficient_quota" in str(error):
             return InputError(f"{message} The account is out of credit: check its billing.")
         if status in _BUSY or re.search("rate.limit", str(error), re.I):
             return _Busy(message, _retry_after(response.headers))
-        if status < 500 and "temperature" in settings and "temperature" in str(error).lower():
+        if "temperature" in settings and _BLAMES_TEMPERATURE.search(str(error)):
             if "temperature" in self._server.settings.model_fields_set:
                 return InputError(f"{message} Write temperature=null to leave that setting out.")
             self._server.request.pop("temperature", None)  # the default was ours, not the user's
@@ -221,7 +246,8 @@ class _Batch:
             return InputError(f"{message} Check OPENAI_API_KEY.")
         if status == 404:
             return InputError(f"{message} Check the name, and OPENAI_BASE_URL, which ends in /v1.")
-        if 400 <= status < 500 and status not in (408, 409):
+        is_filtered = _found(error, "code") == "content_filter"
+        if 400 <= status < 500 and status not in (408, 409) and not is_filtered:
             return InputError(f"{message} Check the model's name, and the settings after it.")
         return _Failure(message)
 
@@ -229,9 +255,22 @@ class _Batch:
         if reason == "length":
             return (
                 "The reply was cut off at the limit on its length. Raise the limit, as in "
-                "openai:NAME,max_tokens=8000 or openai:NAME,max_completion_tokens=8000."
+                "openai:NAME,max_tokens=8000 or openai:NAME,max_completion_tokens=8000. If the "
+                "model repeats itself without end, add frequency_penalty=0.3."
             )
         return f"{self._name} left the reply unfinished, with the finish_reason {_quoted(reason)}."
+
+
+def _key() -> str:
+    return os.environ.get("OPENAI_API_KEY", "").strip()
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:  # the port is not a number
+        return False
 
 
 def _found(value: Any, *path: str | int) -> Any:
@@ -246,7 +285,7 @@ def _found(value: Any, *path: str | int) -> Any:
 def _quoted(said: Any) -> str:
     """Return a server's words as one short line in quotes, without the user's key."""
     text = " ".join(str(said).split())
-    if key := os.environ.get("OPENAI_API_KEY"):
+    if key := _key():
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
     return repr(text[:_LONGEST_MESSAGE])
 

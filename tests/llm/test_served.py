@@ -80,8 +80,9 @@ def test_any_setting_is_passed_on_or_left_out(server, settings, sent):
     assert server.requests[0] == {"model": "test"} | sent
 
 
-def test_a_model_that_refuses_temperature_is_scored_but_not_exactly(server):
-    refusal = 400, {"error": {"message": "Unsupported value: 'temperature' does not support 0."}}
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_model_that_refuses_temperature_is_scored_but_not_exactly(server, status):
+    refusal = status, {"error": {"message": "Unsupported value: 'temperature' does not support 0."}}
     server.refuse = lambda request: refusal if "temperature" in request else None
     with pytest.warns(PolicyWarning, match="not exact, as it samples at its own temperature"):
         assert assess().regret == assess("stick-on-17").regret
@@ -137,8 +138,11 @@ def test_an_unreadable_reply_is_followed_by_one_request_for_the_move_alone(serve
         (429, {"error": {"message": "Slow down"}}, ("Retry-After", "0.01")),
         (502, "Bad gateway"),
         None,  # the connection is dropped
+        (200, ""),  # an overloaded server keeps the connection open, and then sends nothing
+        (400, {"error": {"code": "content_filter", "message": "The response was filtered"}}),
+        {"content": "hit", "finish_reason": None},  # from a server that otherwise gives reasons
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_passing_failure_is_asked_again_and_never_kept(server, replies_folder, failure):
     calls, reply = count(), server.reply
@@ -148,8 +152,63 @@ def test_a_passing_failure_is_asked_again_and_never_kept(server, replies_folder,
     assert file.read_text().count('"finish_reason": "stop"') == file.read_text().count("\n")
 
 
-def test_a_server_that_gives_no_finish_reason_is_believed_the_second_time(server):
-    server.reply = lambda text: stand_on(17)(text) | {"finish_reason": None}
+def test_the_very_first_connection_may_be_dropped(server):
+    server.reply = lambda text: stand_on(17)(text) if len(server.requests) > 1 else None
+    assert assess("openai:test,parallel=1").regret == assess("stick-on-17").regret
+
+
+def test_a_single_slot_may_refuse_the_other_requests_for_as_long_as_a_reply_takes(
+    server, monkeypatch
+):
+    monkeypatch.setattr("agents.llm.server.PATIENCE", 0.5)
+    calls, is_free = count(), threading.Event()
+
+    def one_slow_reply(text):
+        if next(calls) == 0:
+            time.sleep(1)
+            is_free.set()
+        elif not is_free.is_set():
+            return 503, {"error": {"message": "slot unavailable"}}
+        return stand_on(17)(text)
+
+    server.reply = one_slow_reply
+    assert assess("openai:test,parallel=2").regret == assess("stick-on-17").regret
+
+
+@pytest.mark.filterwarnings("ignore:.*not exact")
+def test_one_rare_move_of_a_model_that_samples_is_not_taken_for_other_weights(
+    server, replies_folder
+):
+    observation = [[16, 0, 0, 0]]
+    load_policy("openai:test,temperature=1", SMALL)(observation)
+    server.reply = stand_on(16)
+    load_policy("openai:test,temperature=1", SMALL)(observation)
+    assert not list(replies_folder.glob("*set-aside*"))
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("OPENAI_BASE_URL", "127.0.0.1:8000/v1"),
+        ("OPENAI_BASE_URL", "http://127.0.0.1:PORT/v1"),
+        ("OPENAI_API_KEY", f"\u201c{KEY}\u201d"),
+    ],
+)
+def test_a_mistyped_variable_is_named(server, monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(InputError, match=f"^{variable} (must be|has a stray)"):
+        assess()
+
+
+def test_a_key_with_a_line_ending_and_a_reply_with_half_an_emoji_are_sent(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\r")
+    server.reply = lambda text: {"content": "hit" if "alone" in text else "Hmm \ud83d"}
+    assert load_policy("openai:test", SMALL)([[16, 0, 0, 0]]).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize("reason", [None, ""])
+def test_a_server_that_gives_no_finish_reason_is_believed_the_second_time(server, reason):
+    server.reply = lambda text: stand_on(17)(text) | {"finish_reason": reason}
     assert assess().regret == assess("stick-on-17").regret
 
 
@@ -256,12 +315,27 @@ def test_a_refusal_is_short_keeps_the_replies_and_never_the_key(
         (lambda _: {"finish_reason": "content_filter"}, "unfinished.*content_filter"),
         (lambda _: (404, {"detail": "Not Found"}), "404.*ends in /v1"),
         (lambda _: (200, {"hello": 1}), "sent no chat completion"),
+        (lambda _: (400, [{"error": {"message": "Bad key"}}]), "400: 'Bad key'"),
+        (lambda _: (400, {"error": {"message": "Error", "metadata": {"raw": "top_k"}}}), "top_k"),
     ],
 )
 def test_a_server_that_fails(server, reply, cause):
     server.reply = reply
     with pytest.raises(InputError, match=cause):
         assess("openai:test,timeout=0.1" if "no reply" in cause else "openai:test")
+
+
+def test_a_reply_that_fills_max_tokens_without_a_finish_reason_is_cut_off(server):
+    body = {"choices": [{"message": {"content": "hit"}}], "usage": {"completion_tokens": 9}}
+    server.reply = lambda _: (200, body)
+    with pytest.raises(InputError, match="cut off"):
+        assess("openai:test,max_tokens=9")
+
+
+def test_an_error_that_quotes_the_request_does_not_blame_its_temperature(server):
+    server.refuse = lambda request: (422, {"detail": [{"msg": "Extra: top_q", "input": request}]})
+    with pytest.raises(InputError, match=r"top_q.*the settings after it"):
+        assess("openai:test,top_q=1,temperature=0")
 
 
 def test_a_server_that_is_down(server):
@@ -346,6 +420,7 @@ def test_smollm_behind_transformers_serve(monkeypatch, tmp_path):
     model, port = "HuggingFaceTB/SmolLM2-135M-Instruct", free_port()
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
     monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")
+    name = f'openai:{model},max_tokens=100,stop=[".",":"]'  # left alone, it writes on and on
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", model]
     command += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
     with subprocess.Popen(command, cwd=tmp_path) as process:
@@ -353,12 +428,12 @@ def test_smollm_behind_transformers_serve(monkeypatch, tmp_path):
             while not is_healthy(port):
                 assert process.poll() is None
                 time.sleep(1)
-            policy = load_policy(f"openai:{model},max_tokens=1000,timeout=600", "twist")
+            policy = load_policy(name, "twist")
             observations = np.array([[total, 0, 10, 0] for total in (8, 12, 16, 20)])
             played = policy(observations, np.ones((4, 2), bool))
         finally:
             process.terminate()
-    again = load_policy(f"openai:{model},max_tokens=1000", "twist")  # with the server gone
+    again = load_policy(name, "twist")  # with the server gone
     assert np.array_equal(again(observations, np.ones((4, 2), bool)), played)
     assert all(reply["content"] for reply in again.model.replies.values())
 
