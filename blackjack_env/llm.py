@@ -76,7 +76,9 @@ def text_agent(function: Callable[..., Any], rules: MatchupLike) -> "TextAgent":
 def caveat_on_replies(why_not_exact: str | None, move_share: float) -> str | None:
     """Return what must be said beside a language model's score, if anything."""
     caveats = [f"not exact, as {why_not_exact}"] if why_not_exact else []
-    if move_share < SMALL_MOVE_SHARE:
+    if not move_share:
+        caveats.append("it never names a move")
+    elif move_share < SMALL_MOVE_SHARE:
         caveats.append(f"it names a move only {100 * move_share:.2g}% of the time")
     return "; ".join(caveats) or None
 

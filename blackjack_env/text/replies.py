@@ -142,7 +142,7 @@ class _Reader:
             return None
         if finals := [at for at, mark in enumerate(marks) if "final" in mark.label]:
             marks = marks[finals[0] :]  # what came before the final answer was a draft
-        if marks := [it for it in marks if "final" in it.label or self._mentioned(it.answer)]:
+        if marks := list(filter(self._is_an_answer, marks)):
             return self._marked_move(text, marks)
         before, _, last_line = text.rpartition("\n")
         move = self._bare_move(last_line)
@@ -156,6 +156,11 @@ class _Reader:
         for found in self._labelled.finditer(text):
             if not _TAG.search(found["answer"]):
                 yield _Mark(found.start(), found.end("answer"), found["label"], found["answer"])
+
+    def _is_an_answer(self, mark: _Mark) -> bool:
+        """Return whether a mark holds the answer, readable or not, and not a total or a remark."""
+        is_from_a_menu = re.fullmatch(r"[a-e0]\.?", mark.answer)  # as in "Answer: B"
+        return bool("final" in mark.label or is_from_a_menu or self._mentioned(mark.answer))
 
     def _marked_move(self, text: str, marks: list[_Mark]) -> int | None:
         move = _only({self._answered(mark.answer) for mark in marks})

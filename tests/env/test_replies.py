@@ -121,6 +121,7 @@ UNREADABLE = [
     "Stand\n\nQuestion: You have hard 12. What do you do?\nAnswer: hit",
     "Answer: stand\n\nQ: You have 12.\nFinal answer: hit",
     "Should I hit",
+    "A) hit\n\nAnswer: B",
     "To hit, tap the table.",
     "Hit is good. Ending the turn is better.",
     "The wrong move would be: hit",
