@@ -13,8 +13,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from blackjack_env import spaces
-from blackjack_env.compiled.jit import BoundKernel
-from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.jit import BoundKernel, Records
 from blackjack_env.engine import episodes, starts
 from blackjack_env.engine.records import DEAL, FULL_TABLE, OVER, table_seeds
 from blackjack_env.engine.table import rendering

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Masks, Observations
 from blackjack_env.compiled.hashing import MISSING, ObservationIndex
-from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.jit import Records
 from blackjack_env.compiled.threads import MAX_THREADS
 from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.engine.queues import play_in_shares

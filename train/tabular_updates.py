@@ -10,8 +10,7 @@ import numpy as np
 from agents.learned.counting import write_terms
 from blackjack_env.arrays import Integers, Reals
 from blackjack_env.compiled.hashing import MISSING, find_row, key_of
-from blackjack_env.compiled.jit import inlined, kernel
-from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.compiled.jit import Record, Records, inlined, kernel, record
 from blackjack_env.envs import for_kernels
 from blackjack_env.envs.for_kernels import Opaque
 from blackjack_env.layout import BET, FIELDS, INSURE, SPLIT, TEN

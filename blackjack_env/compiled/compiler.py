@@ -58,7 +58,7 @@ class CompiledKernel:
     @property
     def lock_file(self) -> Path | None:
         """A file in the cache for whoever is compiling to lock, or None if there is no cache."""
-        return self._cache and Path(self._cache.cache_path, f"{self._cache.name}.lock")
+        return Path(self._cache.cache_path, f"{self._cache.name}.lock") if self._cache else None
 
     def is_cached_for(self, arguments: Sequence[Any]) -> bool:
         """Return whether the cache holds the machine code for arguments of these types."""

@@ -73,7 +73,7 @@ def _with_parts(view: Any) -> Any:
     if isinstance(view, Array):
         holds_numbers = not issubclass(view._type_, Structure | Array)
         return view if holds_numbers else _KeptElements(map(_with_parts, view))
-    kind, names = _type_that_keeps_parts(type(view))
+    kind, names = _type_that_keeps_parts(view.__class__)
     record = kind.from_buffer(view)
     vars(record).update({name: _with_parts(getattr(view, name)) for name in names})
     return record

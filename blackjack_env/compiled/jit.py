@@ -1,4 +1,4 @@
-"""The decorators for compiled code, and the choice of when to compile.
+"""The decorators and records of compiled code, and the choice of when to compile.
 
 Numba is imported only when something must be compiled or loaded from the cache.
 """
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from blackjack_env.compiled.compiler import CompiledKernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any  # one element of an array whose dtype was made by `record`
+Records = NDArray[Any]
 
 ROW_WIDTH = 32  # the length of the arrays that a `rowwise` helper takes
 
@@ -34,6 +36,11 @@ STEPS_WORTH_WAITING = 500_000  # these take about twice as long in Python as the
 _JIT_IS_OFF = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 _new_helpers: list[tuple[Any, int | None]] = []  # not yet known to Numba; each with its row width
 _lock = threading.Lock()
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    """Return a dtype whose fields are attributes. Compiled code keeps its state in such records."""
+    return np.dtype((np.record, list(fields.items())))
 
 
 def inlined(function: Function) -> Function:

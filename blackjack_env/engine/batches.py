@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from blackjack_env.compiled.jit import (
     STEPS_WORTH_SPECIALISING,
     Kernel,
+    Record,
+    Records,
     inlined,
     rules_in,
     unsigned_range,
 )
-from blackjack_env.compiled.records import Record, Records
 from blackjack_env.engine import episodes, observing, records, rounds
 from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.engine.queues import GROUP, is_idle, play_in_shares, put, put_if, sweep, take_all

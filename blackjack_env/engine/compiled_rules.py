@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats, Observations
-from blackjack_env.compiled.records import Records, record
+from blackjack_env.compiled.jit import Records, record
 from blackjack_env.engine.payout import payouts
 from blackjack_env.engine.records import LEAN_TABLE, new_tables
 from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of, other_seat

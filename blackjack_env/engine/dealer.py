@@ -1,7 +1,6 @@
 """The dealer's side of a round: the hole card, the script that says when to twist, and drawing."""
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine import hands
 from blackjack_env.engine.shoe import uniform
 from blackjack_env.layout import ACE, DEALER

@@ -7,8 +7,7 @@ of action 1, indexed by the key of its observation.
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine import observing, rounds
 from blackjack_env.engine.records import DEALER_ASKED, PLAYER_ASKED
 from blackjack_env.engine.shoe import uniform

@@ -1,7 +1,6 @@
 """A hand's total, and the cards that move onto and between hands."""
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine.shoe import VALUE_OF, draw, reveal
 from blackjack_env.layout import ACE
 

@@ -4,8 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play
 from blackjack_env.engine.shoe import true_count
 from blackjack_env.layout import (

@@ -5,8 +5,7 @@
 
 from typing import Literal, get_args
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine.players import hand_count, is_charlie, player_count
 from blackjack_env.rules import Rules
 

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine import hands
 from blackjack_env.engine.dealer import peeked_a_natural
 from blackjack_env.engine.records import PASS_TURN, PLAYER_ASKED, PLAYER_DRAWS

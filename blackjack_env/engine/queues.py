@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from blackjack_env.compiled.jit import inlined, unsigned_range
-from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.compiled.jit import Record, Records, inlined, record, unsigned_range
 from blackjack_env.compiled.threads import run_in_shares
 from blackjack_env.engine import dealer, episodes, rounds
 from blackjack_env.engine.records import (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.records import Records, record
+from blackjack_env.compiled.jit import Records, record
 from blackjack_env.layout import FIELDS, MAX_SEATS
 from blackjack_env.rules import MAX_DECKS, MAX_HANDS, MOST_TWISTS, Rules
 

@@ -7,8 +7,7 @@ The code avoids branches that depend on the cards, because a processor cannot pr
 why it uses `&` and `|` where `and` and `or` would do.
 """
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine import dealer, hands, payout, players, shoe
 from blackjack_env.engine.players import EITHER_ANSWER, hand_in_play, player_count, seat_on_turn
 from blackjack_env.engine.records import (

@@ -8,8 +8,7 @@ The random streams are SplitMix64 (Steele, Lea and Flood, 2014), whose state is 
 
 import numpy as np
 
-from blackjack_env.compiled.jit import inlined
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record, inlined
 from blackjack_env.engine.records import MAX_CARDS
 from blackjack_env.layout import HI_LO_TAG, MAX_TRUE_COUNT, TEN
 

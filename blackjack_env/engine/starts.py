@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blackjack_env.arrays import Integers
-from blackjack_env.compiled.jit import Kernel, inlined
-from blackjack_env.compiled.records import Record, Records
+from blackjack_env.compiled.jit import Kernel, Record, Records, inlined
 from blackjack_env.engine import episodes, hands, observing, rounds, shoe
 from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.episodes import Rival

@@ -10,8 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.hashing import MISSING, find_row
-from blackjack_env.compiled.jit import Kernel, inlined, rules_in, unsigned_range
-from blackjack_env.compiled.records import Record, Records, record
+from blackjack_env.compiled.jit import (
+    Kernel,
+    Record,
+    Records,
+    inlined,
+    record,
+    rules_in,
+    unsigned_range,
+)
 from blackjack_env.engine import episodes, observing, rounds
 from blackjack_env.engine.queues import GROUP, is_empty, is_idle, put, sweep, take_all
 from blackjack_env.engine.records import DEAL, OVER, SETTLE

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Floats, Integers
-from blackjack_env.compiled.jit import ROW_WIDTH, inlined, kernel, rowwise
-from blackjack_env.compiled.records import Records, record
+from blackjack_env.compiled.jit import ROW_WIDTH, Records, inlined, kernel, record, rowwise
 from blackjack_env.game_graph.cards import NO_CARD, ONE, Packed, counts, sizes
 from blackjack_env.game_graph.dealer_odds import DealerOdds
 from blackjack_env.layout import TEN

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blackjack_env.arrays import Floats, Integers
-from blackjack_env.compiled.jit import kernel
-from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.jit import Records, kernel
 from blackjack_env.errors import InputError
 from blackjack_env.game_graph import cards
 from blackjack_env.game_graph.cards import NO_CARD, Packed, distinct_pairs

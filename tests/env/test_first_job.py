@@ -14,7 +14,7 @@ import pytest
 
 from blackjack_env.compiled import jit
 from blackjack_env.compiled.interpreter import interpreted_on
-from blackjack_env.compiled.records import record
+from blackjack_env.compiled.jit import record
 
 # A tiny kernel. A child that imports it waits for the file "go", so a test can hold it up.
 COUNTER = """

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from blackjack_env.compiled.jit import Kernel
-from blackjack_env.compiled.records import Records
+from blackjack_env.compiled.jit import Kernel, Records
 from blackjack_env.engine import observing, rounds, starts
 from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.records import (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blackjack_env.compiled.records import Record
+from blackjack_env.compiled.jit import Record
 from blackjack_env.engine import payout
 from blackjack_env.engine.compiled_rules import compile_rules
 from blackjack_env.engine.dealer import peeked_a_natural
