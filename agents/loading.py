@@ -91,19 +91,18 @@ def named_matchup(
 ) -> Matchup:
     """Return the matchup against the named policy, or against the scripted dealer for None."""
     if rival is None or is_baseline(rival):
-        return Matchup(rules, seat, rival)
+        return Matchup(Interface(rules, seat), rival)
     make = partial(_rival, rival, allow_code)
-    return Matchup(rules, seat, UnboundPolicy(rival, make, Interface(rules, other_seat(seat))))
+    unbound = UnboundPolicy(rival, make, Interface(rules, other_seat(seat)))
+    return Matchup(Interface(rules, seat), unbound)
 
 
 def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
     """Return the game and env that a run was trained in, with other `rules` if they are given."""
-    config, shown = run.config, run.interface
-    if config.rival_digest:
-        seated = Matchup(rules or config.rules, config.seat, load_rival(run))
-    else:
-        seated = named_matchup(rules or config.rules, config.seat, config.rival)
-    return replace(seated, encoding=shown.encoding, wrappers=shown.wrappers)
+    shown = replace(run.interface, rules=rules or run.config.rules)
+    if run.config.rival_digest:
+        return Matchup(shown, load_rival(run))
+    return Matchup(shown, named_matchup(shown.rules, shown.seat, run.config.rival).rival)
 
 
 def stored_rival(run: Run) -> str | None:

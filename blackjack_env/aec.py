@@ -15,7 +15,7 @@ from blackjack_env.env import fixed
 from blackjack_env.env_arguments import checked_options
 from blackjack_env.errors import InputError
 from blackjack_env.layout import BET, DEALER, Layout, Seat, layout_of
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.rules import RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding, played_on
 
@@ -100,7 +100,7 @@ class BlackjackAECEnv(AECEnv[str, dict[str, Any], Any]):
         self.state_fields = self._state_layout.fields
         self.state_space = spaces.observation_space(self._state_layout, self._state_encoding)
         if self._table.players == 1:  # so that the solver takes this env in place of its rules
-            self.matchup = Matchup(self.rules)
+            self.matchup = as_matchup(self.rules)
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
         return self.observation_spaces[agent]

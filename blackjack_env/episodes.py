@@ -109,7 +109,7 @@ def _play(
     left = episodes // tables + (np.arange(tables) < episodes % tables)
     kept = KeptAnswers(player, layout)
     envs = BlackjackVectorEnv(tables, matchup.native, autoreset_mode=AutoresetMode.SAME_STEP)
-    if matchup.encoding == "blackjack-v1":
+    if matchup.interface.encoding == "blackjack-v1":
         options = in_native_order(options)
     seen, _ = envs.reset(seed=int(rng.integers(2**63)), options=options)
     field = np.min_scalar_type(max(layout.sizes))

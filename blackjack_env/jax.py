@@ -16,6 +16,7 @@ from blackjack_env.errors import InputError, require_extra, suggestion
 from blackjack_env.game_graph.observations import ObservationList, round_graph
 from blackjack_env.layout import STICK, layout_of
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.solver.transitions import GoalTransitions, Model, Transition, model_of
 
@@ -88,7 +89,7 @@ class BlackjackJaxEnv(environment.Environment):
             choices = suggestion(str(encoding), get_args(Encoding))
             raise InputError(f"The JAX env has no encoding {encoding!r}. {choices}")
         _require_a_transition_table(rules)
-        self.matchup, self.encoding = Matchup(rules, encoding=encoding), encoding
+        self.matchup, self.encoding = Matchup(Interface(rules, encoding=encoding)), encoding
         self._layout, self._game = layout_of(rules), _game_of(rules)
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""`Matchup`: the rules, the learner's seat and its rival, as one checked value."""
+"""`Matchup`: the learner's side of an env and its rival, as one checked value."""
 
 import os
 import warnings
@@ -11,7 +11,7 @@ import gymnasium
 from blackjack_env.arrays import Floats, Observations
 from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.errors import InputError
-from blackjack_env.layout import Layout, Seat, layout_of, other_seat, require_turns
+from blackjack_env.layout import Layout, Seat, other_seat, require_turns
 from blackjack_env.policies import (
     AdaptedPolicy,
     NoExactValue,
@@ -21,7 +21,7 @@ from blackjack_env.policies import (
     tabulate,
 )
 from blackjack_env.policies.forms import UnboundPolicy, adapt, shown_to
-from blackjack_env.policies.interface import AnyEncoding, Interface, Wrappers
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.rules import Rules, RulesLike, as_rules
 from blackjack_env.text.encoding import TextEncoding
@@ -29,40 +29,49 @@ from blackjack_env.text.encoding import TextEncoding
 
 @dataclass(frozen=True)
 class Matchup:
-    """Who plays whom, and by which rules. `rival` has the other seat; None is the scripted dealer.
+    """Who plays whom. A matchup is what gets solved or simulated."""
 
-    A matchup is what gets solved or simulated. What each seat observes in it is an `Interface`.
-    `encoding` and `wrappers` are kept only to make the learner's. The rival sees plain integers.
-    """
-
-    rules: Rules
-    seat: Seat = "player"
+    interface: Interface
+    """The learner's side: the rules, its seat, and the form of its observations."""
     rival: Any = None
-    encoding: AnyEncoding = "multi-discrete"
-    wrappers: Wrappers = ()
+    """The policy in the other seat, which sees plain integers. None is the scripted dealer."""
     time_limit: int | None = field(default=None, compare=False)
     """The env's limit on the steps of an episode to a goal. Values are those without it."""
 
     def __post_init__(self) -> None:
-        layout_of(self.rules, self.seat)  # refuses a seat that these rules do not have
-        if self.rival is not None:
+        if is_duel := self.rival is not None:
             require_turns(self.rules)
         elif self.seat == "dealer":
             raise InputError("seat='dealer' needs the player's policy as opponent=.")
+        if self.interface.dealer_is_agent != is_duel:  # the rival decides this, not the caller
+            object.__setattr__(self, "interface", replace(self.interface, dealer_is_agent=is_duel))
+
+    @property
+    def rules(self) -> Rules:
+        return self.interface.rules
+
+    @property
+    def seat(self) -> Seat:
+        return self.interface.seat
 
     @property
     def layout(self) -> Layout:
-        return layout_of(self.rules, self.seat)
+        return self.interface.layout
 
-    @cached_property
-    def interface(self) -> Interface:
-        duel = self.rival is not None
-        return Interface(self.rules, self.seat, self.encoding, self.wrappers, duel)
+    def with_rules(self, rules: Rules) -> "Matchup":
+        return replace(self, interface=replace(self.interface, rules=rules))
+
+    def with_seats(self, seat: Seat, rival: Any) -> "Matchup":
+        """Return the same env with the learner in `seat`, and `rival` in the other."""
+        return replace(self, interface=replace(self.interface, seat=seat), rival=rival)
+
+    def with_wrappers(self, *wrappers: Any) -> "Matchup":
+        return replace(self, interface=replace(self.interface, wrappers=wrappers))
 
     def duel_interface(self, seat: Seat) -> Interface:
         """Return the interface, in this encoding, of either seat when both are agents."""
-        wrappers = self.wrappers if seat == self.seat else ()
-        return Interface(self.rules, seat, self.encoding, wrappers, dealer_is_agent=True)
+        wrappers = self.interface.wrappers if seat == self.seat else ()
+        return replace(self.interface, seat=seat, wrappers=wrappers, dealer_is_agent=True)
 
     def interface_for(self, seat: Seat | None) -> Interface:
         """Return the learner's interface, or for the other seat the plain one that a rival has."""
@@ -79,8 +88,8 @@ class Matchup:
     @property
     def native(self) -> "Matchup":
         """The same game, with the engine's own integer observations."""
-        plain = self.encoding == "multi-discrete" and not self.wrappers
-        return self if plain else replace(self, encoding="multi-discrete", wrappers=())
+        plain = self.interface.native
+        return self if plain == self.interface else replace(self, interface=plain)
 
     def adapt(self, policy: Any, stochastic: bool = False) -> AdaptedPolicy:
         """Make a policy in any form ready to play here. `stochastic` samples its logits."""
@@ -89,7 +98,7 @@ class Matchup:
     def shown_to(self, policy: AdaptedPolicy) -> "Matchup":
         """Return the game that shows a lasting shoe as the policy's `counting` asks."""
         rules = shown_to(policy, self.interface).rules
-        return self if rules == self.rules else replace(self, rules=rules)
+        return self if rules == self.rules else self.with_rules(rules)
 
     @property
     def rival_name(self) -> str | None:
@@ -156,10 +165,10 @@ def as_matchup(
         raise InputError(f"{matchup} has its seats filled. Drop seat=, opponent= and dealer=.")
     _, rival = seat_and_rival(seat, opponent, dealer)
     if rival is not None and not isinstance(rival, str | UnboundPolicy):  # a dict has no hash
-        interface = replace(matchup, seat=seat, rival=rival).rivals_interface
+        interface = matchup.with_seats(seat, rival).rivals_interface
         with errors_named(f"The rival {name_of(rival)}"):
             rival = adapt(rival, interface)
-    return replace(matchup, seat=seat, rival=rival)
+    return matchup.with_seats(seat, rival)
 
 
 def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat | None, Any]:
@@ -190,12 +199,12 @@ def _resolved(given: Any) -> Matchup:
             "If it is the policy, check the order of the arguments. If it makes an env, call it."
         )
     if isinstance(given, Rules | str | os.PathLike) or not hasattr(given, "step"):
-        return Matchup(as_rules(given))
+        return Matchup(Interface(as_rules(given)))
     core, *wrappers = env_inspection.layers_of(given)
     shown = env_inspection.interface_of(core, wrappers)
     rival = core.matchup.rival if shown.dealer_is_agent else None
     limit = env_inspection.time_limit_of([core, *wrappers]) if shown.rules.goal else None
-    return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers, limit)
+    return Matchup(shown, rival, limit)
 
 
 def time_limit_note(time_limit: int | None) -> str:
@@ -204,9 +213,8 @@ def time_limit_note(time_limit: int | None) -> str:
 
 
 def game_name(matchup: Matchup) -> str:
-    return (
-        f"Blackjack-v1, which is {matchup}" if matchup.encoding == "blackjack-v1" else str(matchup)
-    )
+    is_gymnasiums = matchup.interface.encoding == "blackjack-v1"
+    return f"Blackjack-v1, which is {matchup}" if is_gymnasiums else str(matchup)
 
 
 def check_rival(matchup: Matchup) -> None:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, make_dataclass, replace
+from dataclasses import dataclass, field, make_dataclass
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -109,7 +109,7 @@ class RuleFlags(_RuleFields):
         """Return the same rules as `resolve`, along with the encoding of the env that was named."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
         named = as_matchup(self.rules or default or "twist")
-        return replace(named, rules=named.rules.replace(**changes))
+        return named.with_rules(named.rules.replace(**changes))
 
 
 def read_flags(flags: type[Flags], command: str, arguments: Sequence[str] | None = None) -> Flags:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from blackjack_env import InputError
 from blackjack_env.charts.strategy import StrategyChart
-from blackjack_env.matchup import Matchup, check_rival
+from blackjack_env.matchup import as_matchup, check_rival
 from blackjack_env.output.saving import FilePath
 from blackjack_env.output.text_tables import with_note
 from blackjack_env.policies.protocols import errors_named, name_of
@@ -33,4 +33,4 @@ def _human_chart(request: MatchupRequest, scores: Path | None) -> StrategyChart:
         raise InputError("Your chart is of your play against the scripted dealer. Drop the seats.")
     if not (record := recorded_actions(asked.rules, scores)):
         raise InputError(f"You have played no hand of {asked.rules}, so there is no chart yet.")
-    return StrategyChart.of_record(Matchup(solvable_version(asked.rules)), record, "human")
+    return StrategyChart.of_record(as_matchup(solvable_version(asked.rules)), record, "human")

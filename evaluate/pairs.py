@@ -22,7 +22,7 @@ from blackjack_env import Rules
 from blackjack_env.arrays import Floats, Observations
 from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.llm import caveat_on_replies
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import Matchup, as_matchup
 from blackjack_env.output.text_tables import grid, heading, paragraph, show
 from blackjack_env.policies import tabulate
 from blackjack_env.policies.protocols import errors_named
@@ -72,7 +72,7 @@ def paired_questions() -> dict[str, list[Side]]:
     return {
         "{preset}, {rule} {values[0]} or {values[1]}".format(**change): [
             Side(
-                Matchup(Rules.preset(change["preset"], **{change["rule"]: value})),
+                as_matchup(Rules.preset(change["preset"], **{change["rule"]: value})),
                 np.array([pair["observation"] for pair in change["pairs"]]),
                 np.array([pair["best"][side] for pair in change["pairs"]]),
             )

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Annotated
@@ -234,7 +234,7 @@ def env_of(players: Iterable[Source], dealers: Iterable[Source]) -> Matchup:
     sides: dict[Seat, Iterable[Source]] = {"player": players, "dealer": dealers}
     runs = (find_run(name, seat) for seat in sides for name in sides[seat] if is_name(name))
     env = next((run.interface for run in runs if run), Interface(Rules()))
-    return Matchup(env.rules, encoding=env.encoding, wrappers=env.wrappers)
+    return Matchup(replace(env, seat="player"))
 
 
 def _labelled(entrants: Entrants | None) -> dict[str, Source]:

@@ -13,7 +13,6 @@ from blackjack_env.layout import Seat, other_seat
 from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, check_rival, seat_and_rival
 from blackjack_env.policies import AdaptedPolicy, name_of
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run, find_run
 from blackjack_env.runs.snapshot import earlier_step
@@ -84,7 +83,7 @@ class MatchupRequest:
         seat = seat or (run.config.seat if run else "player")
         origin = run or (find_run(rival, other_seat(seat)) if is_name(rival) else None)
         shown = origin.interface if origin else Interface(usual_rules or Rules())
-        env = self._env(Matchup(shown.rules, "player", None, shown.encoding, shown.wrappers))
+        env = self._env(Matchup(replace(shown, seat="player")))
         if env.rival is not None:
             if rival is not None or self.seat not in (None, env.seat):
                 raise InputError(f"{env} has its seats filled. Drop seat=, opponent= and dealer=.")
@@ -96,11 +95,8 @@ class MatchupRequest:
             name = {"dealer": "optimal"}.get(seat) if rival is None else name_of(rival)
             seated = named_matchup(env.rules, seat, name, self.allow_code)
         else:
-            with errors_named(name_of(rival)):
-                seated = as_matchup(env.rules, seat, self.opponent, self.dealer)
-        return replace(
-            seated, encoding=env.encoding, wrappers=env.wrappers, time_limit=env.time_limit
-        )
+            seated = as_matchup(env.rules, seat, self.opponent, self.dealer)
+        return env.with_seats(seated.seat, seated.rival)
 
     @property
     def names_rules(self) -> bool:

@@ -30,6 +30,7 @@ from blackjack_env.game_graph.observations import duel_observations
 from blackjack_env.layout import Seat, layout_of
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies import TablePolicy
+from blackjack_env.policies.interface import Interface
 from blackjack_env.runs.curve import Point
 from train.learner import Algorithm, Settings, Steps, episode_metrics
 from train.runner.command import command
@@ -78,7 +79,7 @@ class SeatLearner:
 
     def face(self, rival: "SeatLearner", seed: int) -> None:
         """Sit down at a card table with the other seat."""
-        matchup = Matchup(self._rules, self._seat, rival.current_policy())
+        matchup = Matchup(Interface(self._rules, self._seat), rival.current_policy())
         self._rival, self._table = rival, open_table(matchup, seed)
 
     def evaluate(self, steps: int, temperature: float, settings: SelfPlaySettings) -> Point:

@@ -17,7 +17,7 @@ from blackjack_env.charts.positions import (
     column_meaning,
     moves_of,
 )
-from blackjack_env.matchup import Matchup, game_name
+from blackjack_env.matchup import Matchup, as_matchup, game_name
 from blackjack_env.output.text_tables import percent, two_digits
 from blackjack_env.policies import AdaptedPolicy, NoExactValue
 from blackjack_env.policies.protocols import without_policy_warnings
@@ -65,10 +65,10 @@ class Chart:
         with without_policy_warnings():
             if rules.solvable:
                 solvable = rules if matchup.exact else rules.replace(decks=None)
-                solution = solve(solved := replace(matchup.native, rules=solvable))
+                solution = solve(solved := matchup.native.with_rules(solvable))
                 assessment = solution.assess(policy)
             else:
-                solved = Matchup(one_round(rules))
+                solved = as_matchup(one_round(rules))
                 solution = FreshShoeAdvice(solved.rules).solution
                 assessment = assess_at_zero(rules, policy, solution)
         builder = PanelBuilder(solved, solution, assessment, moves_of(matchup))

@@ -65,7 +65,7 @@ class ChartPosition(NamedTuple):
 
 def moves_of(matchup: Matchup) -> Symbols:
     """Return the symbols that this game's players know: hit and stand, or twist and stick."""
-    casino = matchup.rules.has_casino_moves or matchup.encoding == "blackjack-v1"
+    casino = matchup.rules.has_casino_moves or matchup.interface.encoding == "blackjack-v1"
     return CASINO_MOVES if casino else TWIST_MOVES
 
 

@@ -1,5 +1,6 @@
 """`strategy_chart`: a chart that can be printed, saved or shown in a notebook."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from blackjack_env.baselines.names import baseline_note
@@ -98,10 +99,7 @@ def strategy_chart(
     seat, _ = seat_and_rival(seat, opponent, dealer)
     if rules is None:
         own = policy.interface if isinstance(policy, AdaptedPolicy) else Interface(Rules())
-        rules, seat = (
-            Matchup(own.rules, "player", None, own.encoding, own.wrappers),
-            seat or own.seat,
-        )
+        rules, seat = Matchup(replace(own, seat="player")), seat or own.seat
     matchup = as_matchup(rules)
     if seat == "dealer" and opponent is None and matchup.rival is None:
         opponent = "optimal"

@@ -33,7 +33,7 @@ class States:
 
     def __init__(self, matchup: Matchup) -> None:
         self.matchup, self.interface = matchup, matchup.interface
-        self.shows_fields = self.interface.sizes is not None and not matchup.wrappers
+        self.shows_fields = self.interface.sizes is not None and not self.interface.wrappers
         self.is_long_game = bool(matchup.rules.goal)
         self.solution = best = solve(matchup) if matchup.exact else None
         if best:
@@ -247,7 +247,7 @@ def _grid_of(recording: Recording, steps: Steps, states: States) -> Grid:
         firsts, places = distinct_rows(flat)
         shown, inner = flat[firsts], recording.matchup.interface
         shown = shown.astype(inner.space.dtype or int)
-        for wrapper in states.matchup.wrappers[len(inner.wrappers) :]:  # those around the watcher
+        for wrapper in states.interface.wrappers[len(inner.wrappers) :]:  # those around the watcher
             shown = np.array([wrapper.observation(each) for each in inner.unbatch(shown)])
             inner = replace(inner, wrappers=(*inner.wrappers, wrapper))
         return states.numbers_of(shown)[places].reshape(steps.actions.shape)

@@ -264,7 +264,7 @@ def matchup_of(env: Any, is_being_watched: bool = False) -> Matchup:
             "around the watched env, and call `diagnose(watched, q)`."
         ) from error
     rival = core.matchup.rival if shown.dealer_is_agent else None
-    return Matchup(shown.rules, shown.seat, rival, shown.encoding, shown.wrappers)
+    return Matchup(shown, rival)
 
 
 def _storage(matchup: Matchup) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -274,7 +274,7 @@ def _storage(matchup: Matchup) -> tuple[tuple[int, ...], np.dtype[Any]]:
     if any(part.shape is None for part in parts):
         raise InputError(f"watch needs observations that are numbers, not {type(space).__name__}.")
     shape = (len(parts),) if isinstance(space, spaces.Tuple) else space.shape or ()
-    if matchup.encoding == "one-hot" and not matchup.wrappers:
+    if matchup.interface.encoding == "one-hot" and not matchup.interface.wrappers:
         return shape, np.dtype(np.int8)
     if not all(np.issubdtype(part.dtype, np.integer) for part in parts):
         return shape, np.dtype(np.float32)

@@ -1,7 +1,6 @@
 """An env whose states are numbered, with its model, as `FrozenLake-v1` has them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -70,7 +69,7 @@ class IntegerStatesEnv(gymnasium.Env[int, int]):
         self.action_space = self._env.action_space
         self.render_mode, self.encoding = render_mode, self._env.encoding
         self.rules = self._env.rules
-        self.matchup = replace(self._env.matchup, wrappers=(self,))
+        self.matchup = self._env.matchup.with_wrappers(self)
 
     def observation(self, observation: tuple[int, ...]) -> int:
         return self._numbers[observation]

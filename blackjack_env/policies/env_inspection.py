@@ -182,8 +182,9 @@ def _interface_of_core(env: Any) -> Interface:
     if modules in _BLACKJACK_V1:
         return Interface(blackjack_v1_rules(env.natural, env.sab), encoding="blackjack-v1")
     if all(name.startswith("blackjack_env.") for name in modules) and hasattr(env, "matchup"):
-        own = tuple(it for it in env.matchup.wrappers if it is env)  # as for numbered states
-        return replace(env.matchup.interface, encoding=env.encoding, wrappers=own)
+        interface = env.matchup.interface
+        own = tuple(it for it in interface.wrappers if it is env)  # as for numbered states
+        return replace(interface, encoding=env.encoding, wrappers=own)
     if any(kind.__module__.partition(".")[0] == "gym" for kind in type(env).__mro__):
         raise InputError(
             "This env is from the old gym package, whose Blackjack-v1 changed between versions. "

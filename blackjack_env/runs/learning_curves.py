@@ -15,6 +15,7 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.output.export import as_csv
 from blackjack_env.output.saving import FilePath, save_figure, save_text
 from blackjack_env.output.text_tables import grid, heading
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import RUNS, Run, find_run, is_run, run_folders
@@ -176,7 +177,8 @@ def _read(name: FilePath) -> tuple[Plot, Curve]:
     steps, values, errors = np.array(rows).T
     reach = Z_95 * errors if tag == _SIMULATED else 0
     config = run.config
-    plot = Plot(Matchup(config.rules, config.seat, config.rival), tag, config.rival_digest)
+    matchup = Matchup(Interface(config.rules, config.seat), config.rival)
+    plot = Plot(matchup, tag, config.rival_digest)
     return plot, Curve([run], steps, values, values - reach, values + reach)
 
 

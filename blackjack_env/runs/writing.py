@@ -21,6 +21,7 @@ from blackjack_env.baselines.names import is_baseline
 from blackjack_env.errors import InputError, whole_number
 from blackjack_env.files import is_draft, rename, replacing
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies.interface import Interface
 from blackjack_env.policies.protocols import errors_named
 from blackjack_env.runs.curve import Point, read_curve, write_curve
 from blackjack_env.runs.run import FORMAT, MAX_SEED, PARTIAL, RUNS, Run, RunConfig, Upgrade, is_run
@@ -54,8 +55,8 @@ class RunSpec:
         whole = RunConfig(
             rules=matchup.rules,
             seat=matchup.seat,
-            encoding=matchup.encoding,
-            wrappers=tuple(type(wrapper).__name__ for wrapper in matchup.wrappers),
+            encoding=matchup.interface.encoding,
+            wrappers=tuple(type(wrapper).__name__ for wrapper in matchup.interface.wrappers),
             rival=hide_secrets(rival.name, ()) if rival else matchup.rival_name,
             rival_digest=rival.digest if rival else None,
             seed=whole_number("seed", seed, 0, MAX_SEED),
@@ -76,7 +77,8 @@ class RunSpec:
     @property
     def matchup(self) -> Matchup:
         config = self.config
-        return Matchup(config.rules, config.seat, self.rival or config.rival, config.encoding)
+        interface = Interface(config.rules, config.seat, config.encoding)
+        return Matchup(interface, self.rival or config.rival)
 
     def with_config(self, **changes: Any) -> Self:
         return replace(self, config=self.config.model_copy(update=changes))

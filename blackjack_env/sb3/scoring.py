@@ -1,7 +1,6 @@
 """Scoring a Stable-Baselines3 model: as a policy, and while it trains."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -110,7 +109,7 @@ class ExactScoreCallback(BaseCallback):
         self._stochastic = stochastic
         if rival is not None or seat != "player":
             rivals = (rival, None) if seat == "dealer" else (None, rival)
-            unseated = replace(self._matchup, seat="player", rival=None)
+            unseated = self._matchup.with_seats("player", None)
             self._matchup = as_matchup(unseated, seat, *rivals)
         self._scorer = Scorer(self._matchup, steps=self._every * _USUAL_POINTS)
 

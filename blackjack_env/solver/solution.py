@@ -405,6 +405,6 @@ def _round_process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> De
     if rival is not None:
         other = graph.choices[other_seat(seat)]
         labels += other.rows + 1
-        fixed = np.concatenate([fixed, Matchup(graph.rules, seat, rival).rival_table[1]])
+        fixed = np.concatenate([fixed, Matchup(Interface(graph.rules, seat), rival).rival_table[1]])
     sign = 1 if seat == "player" else -1
     return DecisionProcess(graph, labels, own.masks, fixed, sign, graph.payoffs)

@@ -95,7 +95,7 @@ def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
         rules, other_seat(seat), TablePolicy(layout, observations, answers.probabilities)
     )
     if answers.illegal.any() or answers.missing.any():  # this warns of them, with their shares
-        return expected_return(Matchup(rules, seat, reply.policy), policy)
+        return expected_return(Matchup(Interface(rules, seat), reply.policy), policy)
     return -reply.expected_return
 
 
@@ -152,7 +152,7 @@ def _shares(amounts: Floats) -> Floats:
 
 
 def _best_reply(rules: Rules, seat: Seat, rival: Policy) -> Solution:
-    return solve(Matchup(rules, seat, rival))
+    return solve(Matchup(Interface(rules, seat), rival))
 
 
 @lru_cache(maxsize=256)

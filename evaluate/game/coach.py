@@ -14,6 +14,7 @@ from blackjack_env import Rules
 from blackjack_env.engine.table.table import Table
 from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
+from blackjack_env.policies.interface import Interface
 from blackjack_env.text import words
 from evaluate.game.machine import BETS, CHIPS, POINTS, ActionValue, Advice, Sentence
 from evaluate.game.round import InformationState, Move, SeatResult, Situation
@@ -140,7 +141,7 @@ class Judge:
     def _solved(self) -> Matchup:
         seat, rival = self.matchup.seat, self.matchup.rival
         decks = None if rival else self.rules.decks
-        return Matchup(solvable_version(self.rules).replace(decks=decks), seat, rival)
+        return Matchup(Interface(solvable_version(self.rules).replace(decks=decks), seat), rival)
 
     @cached_property
     def _goal_probabilities(self) -> list[float]:

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, Json
 from blackjack_env import InputError, Rules
 from blackjack_env.arrays import Floats
 from blackjack_env.layout import BET, layout_of
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS, RulesLike, as_rules
 from evaluate.game import scores
@@ -133,7 +133,7 @@ def human_estimate(rules: RulesLike, scores_path: Path | str | None = None) -> H
     rules, path = as_rules(rules), scores.scores_path(Path(scores_path) if scores_path else None)
     if rules not in played_rules(path):
         raise InputError(f"{path} has no round of {rules}. Play some: python -m evaluate.play.")
-    judge = Judge(Matchup(rules))
+    judge = Judge(as_matchup(rules))
     judge.prepare()
     with _reading(path) as connection:
         rounds, costs = [one for _, one in _stored_rounds(connection, {rules})], []
@@ -155,7 +155,7 @@ def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation
     out if it was right at the time, because of the count or a lack of money.
     """
     path, fresh = scores.scores_path(scores_path), solvable_version(rules)
-    judges = {one: Judge(Matchup(one)) for one in (rules, fresh)}
+    judges = {one: Judge(as_matchup(one)) for one in (rules, fresh)}
     recorded = defaultdict(list)
     if not path.exists():
         return {}

@@ -94,5 +94,5 @@ def stake_noun(rules: Rules) -> str:
 
 def worded(matchup: Matchup, text: str) -> str:
     """Return the text with "hit" and "stand" for "twist" and "stick", if this game says those."""
-    casino = matchup.rules.has_casino_moves or matchup.encoding == "blackjack-v1"
+    casino = matchup.rules.has_casino_moves or matchup.interface.encoding == "blackjack-v1"
     return words.in_casino_words(text) if casino else text

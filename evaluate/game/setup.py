@@ -80,8 +80,7 @@ def env_of(flags: PlayFlags) -> Matchup:
     runs = [run for name, seat in named if name is not None and (run := _run(name, seat))]
     if not runs:
         return flags.rules.env("vegas-shoe" if flags.drill == "count" else "twist")
-    shown = runs[0].interface
-    return flags.rules.env(Matchup(shown.rules, encoding=shown.encoding, wrappers=shown.wrappers))
+    return flags.rules.env(Matchup(replace(runs[0].interface, seat="player")))
 
 
 def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) -> Game:
@@ -89,7 +88,7 @@ def _open_drill(flags: PlayFlags, env: Matchup, scores: ScoreFile, seed: int) ->
     from evaluate.game.drills import CountDrill, HandDrill  # late, as they bring the solver
 
     if flags.drill == "hands":
-        fresh = replace(env, rules=solvable_version(env.rules))
+        fresh = env.with_rules(solvable_version(env.rules))
         you = Person(YOU, ScoreRecord(scores, fresh.rules, "", DRILLED_HANDS))
         return HandDrill(
             fresh, [you], seed, rounds=flags.rounds, coached=True, judged=True, played=env.rules

@@ -248,7 +248,7 @@ def _open(
     contest.enter(candidate, run)
     by_matchup[matchup.native] = contest
     if contest.matchup != matchup:
-        contest.matchup = replace(matchup.native, wrappers=(_SEVERAL_ENVS,))
+        contest.matchup = matchup.native.with_wrappers(_SEVERAL_ENVS)
     return None
 
 

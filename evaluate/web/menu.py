@@ -13,6 +13,7 @@ from blackjack_env import InputError, Rules
 from blackjack_env.baselines.names import BASELINES
 from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, as_matchup
+from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import PRESETS
 from blackjack_env.runs.run import RUNS, Run, find_run, run_folders
 from evaluate.cli import RuleFlags
@@ -97,7 +98,7 @@ def description(env: Matchup) -> str:
     """Return a line that says what a game is."""
     rules, preset = env.rules, env.rules.nearest_preset
     line = _DESCRIPTIONS.get(str(rules), f"House rules, nearest to {preset}.")
-    if env.encoding == "blackjack-v1":
+    if env.interface.encoding == "blackjack-v1":
         line = "Gymnasium's env, which has the rules of sutton-barto."
     return line + " The dealer takes turns with the player." * rules.dealer_takes_turns
 
@@ -140,7 +141,7 @@ class Menu:
         played = {}
         with suppress(InputError):  # the game itself reports a damaged score file
             for rules in played_rules(self._opening.scores, drills=True):
-                played[self._label_of(Matchup(rules))] = Matchup(rules)
+                played[self._label_of(as_matchup(rules))] = as_matchup(rules)
         runs = {label: run for label, run in self._runs().items() if _has_a_known_rival(run)}
         offer = self._offer(form, self.games, runs, "player")
         if not played:
@@ -188,7 +189,7 @@ class Menu:
     ) -> Offer:
         policy, label = form.get("policy", ""), form.get("rules", "")
         if run := runs.get(policy):
-            env = Matchup(run.config.rules, encoding=run.config.encoding)
+            env = Matchup(Interface(run.config.rules, encoding=run.config.encoding))
             games = games | {(label := self._label_of(env)): env}
         label = label if label in games else self._opening_game
         given = [
@@ -212,7 +213,7 @@ class Menu:
         return runs
 
     def _label_of(self, env: Matchup) -> str:
-        is_gymnasiums = env.encoding == "blackjack-v1"
+        is_gymnasiums = env.interface.encoding == "blackjack-v1"
         if is_gymnasiums and env.rules == self.games["Blackjack-v1"].rules:
             return "Blackjack-v1"
         return str(env.rules) + " as Blackjack-v1" * is_gymnasiums

@@ -13,7 +13,7 @@ import pytest
 
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.solver import perfect_return, solve
 from evaluate.game.game import Game
 from evaluate.game.record import human_estimate, played_rules
@@ -70,7 +70,7 @@ def test_a_format_1_file_is_still_read_and_added_to(play, scores):
 def test_the_estimate_covers_the_exact_regret(name, scores):
     rules, file = Rules.preset(name), ScoreFile(scores)
     file.attempt(lambda connection: connection.execute("PRAGMA synchronous = OFF"))
-    game = Game(Matchup(rules), [Person(YOU, ScoreRecord(file, rules, "", 0))], 0, rounds=800)
+    game = Game(as_matchup(rules), [Person(YOU, ScoreRecord(file, rules, "", 0))], 0, rounds=800)
     game.start()
     while game.question:
         total = game.table.observe()[0][0]

@@ -9,7 +9,7 @@ import pytest
 from agents.loading import load_policy
 from agents.scripted.counter import CardCounter
 from blackjack_env import Rules
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.regret import shoe_regret
 from evaluate.__main__ import main as evaluate
 from evaluate.learned_count import played_bets, rank_effects
@@ -61,7 +61,7 @@ def test_the_command_takes_a_users_policy_and_a_run_brings_its_level(counter, ca
 
 def test_a_count_is_read_from_the_bets_alone():
     counter = CardCounter(EASY, ACE_FIVE, {1: 4, 2: 8, 3: 12})
-    effects, explained = rank_effects(played_bets(Matchup(EASY), counter, seed=0))
+    effects, explained = rank_effects(played_bets(as_matchup(EASY), counter, seed=0))
     assert np.corrcoef(effects, ACE_FIVE)[0, 1] > 0.98 and explained > 0.5
 
 

@@ -8,7 +8,7 @@ from agents.learned.kelly import best_bankroll, nearest_bets
 from agents.learned.recurrent import MemoryPolicy, RecurrentNetwork
 from blackjack_env import Rules
 from blackjack_env.layout import BET, cards_by_value
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.solver import betting_correlation, effects_of_removal
 from blackjack_env.vector import BlackjackVectorEnv
 from evaluate.learned_count import played_bets, rank_effects
@@ -30,7 +30,7 @@ def test_the_forecast_follows_the_unseen_cards(counter):
 def test_its_edge_and_its_bets_follow_the_effects_of_removal(counter):
     slopes = counter.policy.network.edge_slopes.detach().numpy()
     assert np.corrcoef(-slopes, effects_of_removal(EASY))[0, 1] > 0.9
-    effects, _ = rank_effects(played_bets(Matchup(EASY), counter.policy, seed=0))
+    effects, _ = rank_effects(played_bets(as_matchup(EASY), counter.policy, seed=0))
     assert betting_correlation(EASY, effects) > 0.9
 
 

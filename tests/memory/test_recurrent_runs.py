@@ -11,7 +11,7 @@ import pytest
 from agents.learned.recurrent import NETWORK_FILE
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules, simulate
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.runs.run import Run
 from train import recurrent
 from train.recurrent import RecurrentLearner, RecurrentSettings
@@ -19,7 +19,7 @@ from train.recurrent import RecurrentLearner, RecurrentSettings
 
 def learner(seed=0, **changes):
     settings = RecurrentSettings(steps=10_000, num_envs=16, minibatches=2)
-    made = RecurrentLearner(Matchup(Rules.preset("memory-easy", **changes)), settings, seed)
+    made = RecurrentLearner(as_matchup(Rules.preset("memory-easy", **changes)), settings, seed)
     made.reset(seed)
     return made
 

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from agents.loading import load_policy
 from blackjack_env import Rules
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.policies import PolicyWarning
 from blackjack_env.regret import ShoeRegret
 from blackjack_env.runs.curve import read_curve
@@ -40,7 +40,7 @@ def test_regret_on_a_shoe_takes_a_small_share_of_the_time(monkeypatch):
     monkeypatch.setattr("blackjack_env.runs.scorer.monotonic", lambda: clock[0])
     monkeypatch.setattr("blackjack_env.runs.scorer.shoe_regret", slow_regret)
     rules = Rules.preset("vegas-shoe")
-    scorer, policy = Scorer(Matchup(rules), rounds=1), load_policy("always-stick", rules)
+    scorer, policy = Scorer(as_matchup(rules), rounds=1), load_policy("always-stick", rules)
     for _ in range(60):
         clock[0] += 10
         scorer.measure(policy)

@@ -11,7 +11,7 @@ from stable_baselines3 import PPO
 
 from agents.loading import load_policy
 from blackjack_env import Rules
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run
 from blackjack_env.sb3.scoring import as_policy
@@ -102,7 +102,7 @@ def stored_runs():
 @pytest.mark.parametrize(("folder", "saved"), list(stored_runs()))
 def test_a_stored_run_has_every_setting_and_in_format_2_todays_defaults(folder, saved):
     config, kind = Run.open(folder).config, algorithm_named(saved["algorithm"]).settings
-    new = kind.for_run(Matchup(config.rules), saved["settings"]).model_dump(exclude={"steps"})
+    new = kind.for_run(as_matchup(config.rules), saved["settings"]).model_dump(exclude={"steps"})
     assert new.keys() == config.settings.keys()
     retuned = {"edge_of": "sampling"} if config.rules.bets and "edge_of" in new else {}
     assert new | retuned == config.settings or saved["format"] == 1

@@ -7,7 +7,7 @@ import torch
 from agents.learned.kelly import best_bankroll
 from blackjack_env import Rules
 from blackjack_env.layout import BET, INSURE
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.sb3.scoring import as_policy
 from blackjack_env.solver import expected_return
 from tests.train import learners
@@ -45,7 +45,7 @@ def test_a_network_of_lines_plays_as_its_stock_predict():
 
 def test_actions_are_drawn_with_the_networks_chances():
     chances, count = np.array([0.2, 0, 0.5, 0.3, 0]), 100_000
-    layout = Matchup(Rules.preset("vegas")).layout
+    layout = as_matchup(Rules.preset("vegas")).layout
     log_probs = torch.tensor(chances[:, None]).float().log()
     actor = MergingActor(
         lambda seen, _: (torch.zeros(len(seen)), log_probs[:, : len(seen)]), layout
@@ -68,7 +68,7 @@ def test_each_round_of_a_shoe_is_credited_on_its_own_and_per_unit_bet(bets):
     ("objective", "best_bets"), [("mean", [1, 12, 12, 12]), ("score", [1, 2, 4, 12])]
 )
 def test_a_bets_advantage_follows_from_the_critics_edge(objective, best_bets):
-    matchup = Matchup(Rules.preset("vegas-shoe"))
+    matchup = as_matchup(Rules.preset("vegas-shoe"))
     edges = np.float32([-0.002, 0.005, 0.01, 0.03]).repeat(5)
     seen = np.zeros((20, len(matchup.layout.fields)), int)
     seen[:, matchup.layout.fields.index("question")] = BET

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from agents.loading import load_policy
 from blackjack_env import InputError, Rules
 from blackjack_env.game_graph.observations import duel_observations
-from blackjack_env.matchup import Matchup
+from blackjack_env.matchup import as_matchup
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.solver import decision_process, exploitability
 from train import selfplay, sweep
@@ -25,7 +25,7 @@ def pair(folder):
 
 
 def trained(rules, steps, seed=0):
-    learner = SelfPlayLearner(Matchup(Rules.preset(rules)), SelfPlaySettings(steps=steps), seed)
+    learner = SelfPlayLearner(as_matchup(Rules.preset(rules)), SelfPlaySettings(steps=steps), seed)
     learner.reset(seed)
     while learner.steps < steps:
         learner.learn(steps)
@@ -56,7 +56,7 @@ def test_a_run_keeps_both_seats_mixed_and_its_curve_is_theirs(capsys):
 def test_a_checkpoint_holds_all_that_was_learned():
     first, second = (
         trained("twist", 20_000),
-        SelfPlayLearner(Matchup(Rules()), SelfPlaySettings(steps=1), 0),
+        SelfPlayLearner(as_matchup(Rules()), SelfPlaySettings(steps=1), 0),
     )
     first.save(Path())
     second.restore(Path())

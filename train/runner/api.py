@@ -103,7 +103,7 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
     if not matchup.rules.penetration or matchup.rules.counting != Rules().counting:
         return matchup
     usual = as_rules(algorithm.rules).counting
-    return replace(matchup, rules=matchup.rules.replace(counting=usual))
+    return matchup.with_rules(matchup.rules.replace(counting=usual))
 
 
 def training_matchup(asked: MatchupRequest, usual_rules: RulesLike) -> Matchup:

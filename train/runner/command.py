@@ -12,7 +12,7 @@ import tyro
 from agents.loading import matchup_of, named_matchup, stored_rival
 from blackjack_env import InputError
 from blackjack_env.layout import Seat, other_seat
-from blackjack_env.matchup import Matchup, seat_and_rival
+from blackjack_env.matchup import Matchup, as_matchup, seat_and_rival
 from blackjack_env.rules import RulesLike
 from blackjack_env.runs.curve import read_curve
 from blackjack_env.runs.run import Run, find_run, is_run
@@ -200,12 +200,12 @@ def _resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
     asked = {name: getattr(given, name) for name in flags.chosen_settings}
     steps = asked.pop("steps", config.steps)
     if "defaults" in asked:  # this flag implies a value for every other setting
-        usual = algorithm.settings.defaults_for(Matchup(config.rules), had | asked)
+        usual = algorithm.settings.defaults_for(as_matchup(config.rules), had | asked)
         asked = usual | asked | {"steps": config.steps, "loop": asked.get("loop", had["loop"])}
     asked |= {name: value for name in ("seed", "seat") if (value := vars(flags)[name]) is not None}
     asked["rules"] = rules = flags.rules.resolve(config.rules)
     if rules != config.rules and not vars(flags.rules)["counting"]:
-        asked["rules"] = with_usual_counting(algorithm, Matchup(rules)).rules
+        asked["rules"] = with_usual_counting(algorithm, as_matchup(rules)).rules
     for name, value in had.items():
         if asked.get(name, value) != value:
             raise InputError(
