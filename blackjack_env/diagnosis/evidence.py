@@ -311,5 +311,5 @@ def correlation(first: Floats, second: Floats, weights: Floats) -> float:
 
 
 def _keys(observations: NDArray[Any]) -> list[Any]:
-    """A buffer may hold an observation in another type than the env's."""
+    """Return keys that ignore the type of the numbers, which a buffer may have changed."""
     return keys_of(observations.astype(np.float32)) if len(observations) else []

@@ -78,7 +78,7 @@ def check_actor(
 
 
 def _unsampled(played: Assessment, states: States, rollout: Grid) -> Iterator[Finding]:
-    """An actor that samples takes different actions in some states that it meets again."""
+    """Yield a bug if the rollout never took two different actions in one state."""
     steps = rollout.transitions().only(~rollout.only_resets.ravel())
     counts = steps.totals(states.masks.shape)[: len(played.chances)]
     visits = counts.sum(axis=1, keepdims=True)

@@ -47,7 +47,7 @@ class QCheck(NamedTuple):
 def check_q(
     q: Floats, rows: Integers, evidence: Evidence, discount: float | None, is_network: bool
 ) -> QCheck:
-    """`rows` gives each state's row of Q, and `discount` is the declared one."""
+    """Check the update behind Q. `rows` gives each state's row, and `discount` is declared."""
     is_known = np.isfinite(q) & (evidence.counts > 0)
     if not evidence.steps:
         return QCheck(Check("skipped", NO_STEPS))

@@ -226,7 +226,7 @@ class Fitter:
         return fit
 
     def _rounded(self, fit: Fit) -> Fit:
-        """People choose round numbers, and some of those are kinks that a fit approaches slowly."""
+        """Round the settings that are nearly whole, as a fit approaches a kink there slowly."""
         near = np.round(fit.settings)
         rounded = np.where(abs(near - fit.settings) < 0.03, near, fit.settings)
         return self._scored(fit.update, Settings(*rounded.tolist()))

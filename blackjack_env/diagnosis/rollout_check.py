@@ -178,7 +178,7 @@ def find_rollout(given: Any, evidence: Evidence) -> Rollout | None:
 def check_rollout(
     rollout: Rollout, states: States, critic: Floats | None, discount: float | None
 ) -> Check:
-    """`critic` holds the present value of each state, and `discount` is the declared one."""
+    """Check the returns. `critic` has each state's present value, and `discount` is declared."""
     if rollout.is_of_next_states:
         told = "The rollout's values are equal wherever the next states are, and not the states."
         return failed(Finding("aliased_observation", told))
@@ -192,7 +192,8 @@ def check_rollout(
             return failed(outcome)
         doubts.append(outcome)
     weights = recursion.on_value, recursion.on_return, 1 - recursion.discount, recursion.scale
-    if abs(recursion.shift) > 3 * rollout.tolerance or min(weights) < -1e-3:
+    is_unpaid = abs(recursion.scale) < 1e-3
+    if is_unpaid or abs(recursion.shift) > 3 * rollout.tolerance or min(weights) < -1e-3:
         doubts.append("But they are shifted or rescaled in a way that changes what is learned.")
     if discount is not None and abs(recursion.discount - discount) > 1e-3:
         doubts.append(f"But the discount that was declared is {discount:g}.")
@@ -205,7 +206,7 @@ def check_rollout(
 def _wrong_settings(
     rollout: Rollout, recursion: Recursion, states: States, discount: float | None
 ) -> Finding | None:
-    """The returns follow one rule, but its numbers may be those of no sound learner."""
+    """Return a bug if the one rule that the returns follow has weights of no sound learner."""
     terms, scale = rollout.terms, recursion.scale
     formula = _formula({"r(t)": scale, "V(t+1)": recursion.on_value, "G(t+1)": recursion.on_return})
     is_unscaled = abs(scale - 1) < 1e-3 and not recursion.offset
@@ -305,7 +306,7 @@ def _final_values(rollout: Rollout, critic: Floats | None) -> tuple[Floats, Bool
 
 
 def _is_fitted_to_cut_returns(rollout: Rollout) -> bool:
-    """REINFORCE may leave unfinished episodes out of its loss. Its critic shows whether it does."""
+    """Return whether the critic learned from unfinished episodes, which REINFORCE may skip."""
     finishes = rollout.steps.terminated.copy()
     for row in range(len(finishes) - 2, -1, -1):
         finishes[row] |= rollout.goes_on[row] & finishes[row + 1]

@@ -41,7 +41,7 @@ NO_STEPS = (
 def check_steps(
     evidence: Evidence, stored: Grid | None, referee: "Referee", repeated_deals: int
 ) -> Check:
-    """`repeated_deals` counts the episodes that began with a seed that had been used before."""
+    """Check the data. `repeated_deals` counts the episodes whose seed had been used before."""
     played = evidence.played
     episodes = int((played.dones | played.truncated).sum())
     repeats = f"{repeated_deals:,} episodes began with a seed that `reset` had been given before."
@@ -139,7 +139,7 @@ def _from_replay_buffer(buffer: Any) -> list[NDArray[Any]]:
 
 
 def _misplaced_states(stored: Transitions, evidence: Evidence) -> Iterator[Finding]:
-    """If all else that was stored is what was last played, in order, so must the states be."""
+    """Yield a bug if the stored steps are the last ones played in all but their states."""
     count, states = len(stored.states), evidence.states
     if not 100 <= count <= evidence.steps:
         return

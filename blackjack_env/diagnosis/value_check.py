@@ -103,7 +103,7 @@ def compare_q(q: Floats, evidence: Evidence, discount: float) -> Comparison:
 def check_values(
     values: Comparison, *, has_sound_targets: bool, is_replayed: bool, may_be_misread: bool
 ) -> Check:
-    """`is_replayed` says that a sound update gives these very values."""
+    """Judge the values. `is_replayed` says that a sound update gives these very numbers."""
     evidence, estimates = values.evidence, values.estimates
     is_strict = not (evidence.states.is_long_game or has_sound_targets)
     tolerance = _TOLERANCE_IN_A_ROUND if is_strict else _TOLERANCE
@@ -144,9 +144,10 @@ def check_values(
 
 
 def _is_drawn_to_the_start(values: Comparison) -> bool:
-    """A reset step after a time limit leads from a real state to a new episode's first state.
+    """Return whether the values vary too little, in a run with reset steps after time limits.
 
-    Learning from it shrinks every value a little, by less than the tolerance on their error.
+    Such a step leads from a real state to a new episode's first state. Learning from it shrinks
+    every value a little, by less than the tolerance on their error.
     """
     grid = values.evidence.grid
     if not (grid.truncated[:-1] & grid.only_resets[1:]).any():

@@ -1,4 +1,6 @@
+import runpy
 from functools import cache
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -8,6 +10,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import blackjack_env as bj
 from benchmarks.planted_networks import DQN, PPO, TWIST, Reinforce
+
+ROOT = Path(__file__).parents[2]
 
 
 @cache
@@ -159,3 +163,20 @@ def test_the_returns_of_stable_baselines_pass(algorithm, wrap):
 def test_a_whole_run_is_judged(learner, verdict, bugs):
     report = bj.diagnose(**learner())
     assert (report.verdict, report.bugs) == (verdict, bugs), report
+
+
+def test_the_page_shows_the_test_to_copy():
+    code = (ROOT / "examples/test_my_algorithm.py").read_text("utf-8").split("\n\n", 1)[1]
+    assert code in (ROOT / "docs/diagnosis.md").read_text("utf-8")
+
+
+def test_the_one_file_ppo_passes_the_test_to_copy(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(ROOT / "examples/test_my_algorithm.py")["test_my_algorithm_is_sound"]()
+
+
+@pytest.mark.slow
+def test_stock_dqn_that_has_learned_nothing_yet_is_not_accused():
+    envs = bj.watch(bj.BlackjackVecEnv(64, "gambler", max_episode_steps=20))
+    model = sb3.DQN("MlpPolicy", envs, gamma=1, seed=0).learn(100_000)
+    assert bj.diagnose(envs, model).verdict == "unproven"
