@@ -112,6 +112,9 @@ def network_cases(seed: int) -> Iterator[Case]:
             is_short = learner is PPO and bug in networks.BUGS_IN_RETURNS
             train = PPO(bug, seed, iterations=10) if is_short else learner(bug, seed)
             yield Case(f"bugs in {name}", f"{name} {bug}", train)
+    for bug in "frozen_target", "no_terminal_mask", "broadcast_loss":
+        in_a_round = DQN(bug, seed, networks.TWIST, updates=1000)
+        yield Case("bugs in DQN", f"DQN {bug}, on twist", in_a_round)
     short = {"iterations": 40}
     variants: list[tuple[Any, dict[str, Any]]] = [
         (PPO, short | {"normalises_rewards": True, "resets_by_a_step": True}),

@@ -181,11 +181,12 @@ def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
             told = f"No return is beyond ±{largest:g}, yet last moves have values near {level:.3g}."
             yield Finding("out_of_range", f"{told} {values.example()}")
     own, true = values.spread(estimates), values.spread(values.exact)
-    # An untrained network is nearly flat too. This one has learned the mean return, and only that.
+    # A slow learner's values are nearly flat too, and near 0. So the proof needs a mean return
+    # that is far from 0, and values that have learned it and nothing else.
     level = np.average(estimates[weights > 0], weights=weights[weights > 0])
     recent = evidence.played.only(slice(evidence.steps * 3 // 4, None))
     mean_return = recent.rewards.sum() / max(recent.dones.sum(), 1)
-    has_learned = own < 0.2 * abs(level) and abs(level - mean_return) < 0.15
+    has_learned = abs(mean_return) > 0.15 and abs(level - mean_return) < 0.5 * abs(mean_return)
     if own < 1e-6 or (has_learned and own < 0.12 * true and values.correlation < 0.5):
         yield Finding(
             "flat_values",

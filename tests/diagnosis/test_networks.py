@@ -149,7 +149,7 @@ def test_the_returns_of_stable_baselines_pass(algorithm, wrap):
     [
         (DQN(), "sound", ()),
         (DQN("frozen_target"), "bug", ("no_bootstrap",)),
-        (DQN("broadcast_loss"), "bug", ("flat_values",)),
+        (DQN("broadcast_loss", game=TWIST, updates=1000), "bug", ("flat_values",)),
         (DQN("time_limit_as_ending", updates=100, gives_buffer=True), "bug", ("time_limit",)),
         (PPO("learns_from_reset_steps"), "unproven", ()),
         (PPO("no_zero_grad"), "bug", ("flat_values",)),
