@@ -46,7 +46,7 @@ class PPO:
     resets_by_a_step: bool = False
     sub_envs: int = 512
     steps: int = 16
-    iterations: int = 100
+    iterations: int = 120
     epochs: int = 1
     learning_rate: float = 0.01
     gamma: float = 1.0

@@ -66,7 +66,7 @@ def train(envs, iterations=120, steps=16, gamma=1.0, lam=0.6, seed=0):
             gains = torch.min(ratios * advantages, ratios.clamp(0.8, 1.2) * advantages)
             critic_loss = (critic(states).squeeze(-1) - targets).square().mean()
             optimiser.zero_grad()
-            (critic_loss - gains.mean() - 0.01 * policy.entropy().mean()).backward()
+            (critic_loss - gains.mean() - 0.05 * policy.entropy().mean()).backward()
             optimiser.step()
         schedule.step()
     return actor, critic, (values, returns)

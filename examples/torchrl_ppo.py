@@ -42,7 +42,8 @@ def train(steps: int = 400_000, seed: int = 0) -> dict:
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
             optimizer.step()
     rollout = batch["state_value"], batch["value_target"]
-    return {"env": envs, "policy": network, "critic": critic.module, "rollout": rollout}
+    policy, values = torch.nn.Sequential(*network), torch.nn.Sequential(*critic.module)
+    return {"env": envs, "policy": policy, "critic": values, "rollout": rollout}
 
 
 def main(steps: int = 400_000) -> float:

@@ -59,6 +59,8 @@ class Update(NamedTuple):
     """For each state, the actions that count towards its value."""
     rows: Integers
     """For each state, its row of the Q-table. States share a row if a field is left out."""
+    counted: Integers
+    """For each transition, the state whose count of visits sets its step size."""
     backup: int = MAX
     in_batches: bool = False
     """Whether the sub-envs' updates are made at once, as by `q[states, actions] += ...`."""
@@ -89,7 +91,8 @@ def sound_update(evidence: Evidence, rows: Integers) -> Update:
     states = evidence.states
     # An illegal action that is tried is played as stick, and rightly gets that value.
     ignores_masks = evidence.counts[~states.masks].any()
-    return Update(evidence.played, states.masks | ~states.decides[:, None] | ignores_masks, rows)
+    maxed_over = states.masks | ~states.decides[:, None] | ignores_masks
+    return Update(evidence.played, maxed_over, rows, evidence.played.states)
 
 
 def wrong_updates(sound: Update, evidence: Evidence) -> Iterator[tuple[tuple[str, ...], Update]]:
@@ -97,7 +100,8 @@ def wrong_updates(sound: Update, evidence: Evidence) -> Iterator[tuple[tuple[str
     played, with_resets = sound.transitions, evidence.with_resets
 
     def fed(transitions: Transitions = played, **changes: Any) -> Update:
-        return sound._replace(transitions=transitions._replace(**changes))
+        changed = transitions._replace(**changes)
+        return sound._replace(transitions=changed, counted=changed.states)
 
     index, never = np.arange(len(played.states)), np.zeros_like(played.dones)
     last = _chain_ends(played.follows)
@@ -106,7 +110,8 @@ def wrong_updates(sound: Update, evidence: Evidence) -> Iterator[tuple[tuple[str
     after_reset = played.states[shown_next]  # what an env that resets in the same step returns
     yield ("terminal_bootstrap",), fed(dones=never)
     yield ("terminal_bootstrap",), fed(dones=never, next_states=after_reset)
-    yield ("aliased_observation",), fed(states=played.next_states)
+    yield ("aliased_observation",), (aliased := fed(states=played.next_states))
+    yield ("aliased_observation",), aliased._replace(counted=played.states)
     yield ("aliased_observation",), fed(states=played.next_states[last])
     yield ("stale_state",), fed(states=played.states[first])
     yield ("reward_lag",), fed(rewards=np.append(played.rewards, 0)[previous])
@@ -284,6 +289,7 @@ def _replay(
     transitions: Transitions,
     maxed_over: Booleans,
     rows: Integers,
+    counted: Integers,
     backup: int,
     in_batches: bool,
     first: int,
@@ -323,13 +329,14 @@ def _replay(
                 whole += tail_weights[at] * tail
             target += monte_carlo * (whole - target)
         row, action = rows[states[at]], actions[at]
-        step_size = min(faded * step_sizes[min(updates[row, action], len(step_sizes) - 1)], 1.0)
+        visits = updates[rows[counted[at]], action]
+        step_size = min(faded * step_sizes[min(visits, len(step_sizes) - 1)], 1.0)
         new_values[at] = q[row, action] + step_size * (target - q[row, action])
-        new_counts[at] = updates[row, action] + 1
+        new_counts[at] = visits + 1
         if follows[at] == NONE:
             faded *= fade
         if not in_batches or at + 1 == end or calls[at + 1] != calls[at]:
             for step in range(unwritten, at + 1):
                 q[rows[states[step]], actions[step]] = new_values[step]
-                updates[rows[states[step]], actions[step]] = new_counts[step]
+                updates[rows[counted[step]], actions[step]] = new_counts[step]
             unwritten = at + 1

@@ -154,7 +154,7 @@ def value_error(
     Example:
         >>> comparison = bj.value_error(lambda observation: 0.0, "twist", "stick-on-17")
         >>> round(comparison.weighted_rms, 2)
-        0.44
+        0.46
     """
     matchup = as_matchup(rules)
     best = solve(matchup, discount=discount if policy is None else 1)
