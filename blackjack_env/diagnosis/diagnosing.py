@@ -24,6 +24,11 @@ from blackjack_env.solver import Assessment
 from blackjack_env.solver.assessment import check_discount
 from blackjack_env.text.words import listed
 
+_CHANGED_HANDS = (
+    "The hands were changed behind watch, so what it saw is not used. For exploring starts, call "
+    '`reset(options={"observation": ...})`.'
+)
+_NOT_FINITE = "The rollout holds numbers that are not finite."
 _HIDDEN_HANDS = Finding(
     "hidden_hands",
     "After a split the env pays all the hands on the round's last step, but an observation shows "
@@ -109,14 +114,7 @@ class _Diagnosis:
                 f"observations, which are {states.interface}."
             )
         if referee.impossible(grid.transitions().only(~grid.only_resets.ravel())):
-            grid, doubt = (
-                grid.rows(0, 0),
-                (
-                    "The hands were changed behind watch, so what it saw is not used. For "
-                    "exploring "
-                    'starts, call `reset(options={"observation": ...})`.'
-                ),
-            )
+            grid, doubt = grid.rows(0, 0), _CHANGED_HANDS
         self._is_watched = bool(grid.states.size)
         if not self._is_watched and stored is not None and not self._impossible:
             grid = stored
@@ -141,7 +139,7 @@ class _Diagnosis:
         states, evidence = self._states, self._evidence
         reading = read_q(source, evidence)
         q, is_network = reading.values, is_module(source) or is_model(source)
-        if callable(source) and are_probabilities(q[states.decides]).all():
+        if callable(source) and are_probabilities(q[states.decides]).all():  # it is an actor
             return self.check_actor_critic(source, None, None)
         self._notes += filter(None, [reading.other_order])
         if reading.dropped_field:
@@ -161,7 +159,7 @@ class _Diagnosis:
         if not fit:
             self._compare_with_play(q)
         self._check_values(value_check.compare_q(q, evidence, _or_1(discount)), is_replayed)
-        if self._played and fit:
+        if self._played and fit:  # a near replay can find a fault, but only an exact one can pass
             check = policy_check.check_replayed_policy(q, fit, evidence)
             if is_replayed or check.outcome != "passed":
                 return self._add("policy", check)
@@ -175,13 +173,12 @@ class _Diagnosis:
         if given_rollout is not None and not self._is_watched:
             self._add("targets", Check("unproven", step_check.NO_STEPS))
         elif given_rollout is not None and not (rollout := find_rollout(given_rollout, evidence)):
-            self._add(
-                "targets", Check("unproven", "The rollout holds numbers that are not finite.")
-            )
+            self._add("targets", Check("unproven", _NOT_FINITE))
         if rollout:
             self._add("targets", check_rollout(rollout, states, values, discount))
             if values is None and rollout.is_located:
                 values = rollout.state_values(len(states))
+            # The critic's values are in the units of the returns, and have their discount.
             if (rule := rollout.recursion) and rule.scale > 0 and 0 <= rule.discount < 1.001:
                 values = None if values is None else (values - rule.offset) / rule.scale
                 discount = min(round(rule.discount, 4), 1) if discount is None else discount
