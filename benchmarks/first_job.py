@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 
 import tyro
 
@@ -39,8 +39,8 @@ def one_turn() -> tuple[float, float, float]:
     """Return the seconds of the peer, of our first run, and of the run after that."""
     with TemporaryDirectory() as cache:
         peer, first = seconds_for(PEER, cache), seconds_for(STAND_IN, cache)
-        if not any(Path(cache).rglob("*.nbc")):
-            print("The first run ended before its compile did, so the second had no cache either.")
+        while not any(Path(cache).rglob("*.nbc")):  # the compile may outlast the first run
+            sleep(0.1)
         return peer, first, seconds_for(STAND_IN, cache)
 
 

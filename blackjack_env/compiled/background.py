@@ -1,4 +1,4 @@
-"""Runs a compile in a child process, which ends when this process does.
+"""Runs a compile in a child process, which finishes it even if this process ends first.
 
 A thread would not do: Numba's compiler is mostly Python, so it would take turns with the caller,
 and a fork during the compile would inherit locks that nobody releases.
@@ -12,51 +12,53 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from blackjack_env.compiled.threads import available_cores
 
-# The child's input closes when its parent ends, even if the parent is killed. Numba writes each
-# cache file under a temporary name first, so the child can stop at any moment.
+# The child begins its job when its input closes, which happens even if the parent is killed. Numba
+# writes each cache file under a temporary name first, so the child can be stopped at any moment.
 _CHILD = """
-import gc, os, pickle, sys, threading
+import gc, os, pickle, sys
 gc.disable()
-sys.path[:], job = pickle.load(sys.stdin.buffer)
-threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-pickle.loads(job)()
+sys.path[:], lock_file, job = pickle.loads(sys.stdin.buffer.read())
+from filelock import FileLock
+with FileLock(lock_file, blocking=False):
+    pickle.loads(job)()
 os._exit(0)
 """
 
 
 class BackgroundJob:
-    """A job that one process on the machine runs, however many processes want it done.
+    """A job in a child process, which gives up at once if another process holds `lock_file`.
 
+    With only one core the job would slow this process down, so it waits until this process ends.
     If the child cannot be started or fails, nothing is raised: the caller can do the job itself.
     """
 
-    def __init__(self, lock_file: Path) -> None:
-        self._lock = FileLock(lock_file, blocking=False, thread_local=False)
+    def __init__(self, job: Callable[[], object], lock_file: Path) -> None:
         self._child: subprocess.Popen[bytes] | None = None
-
-    def start(self, job: Callable[[], object]) -> None:
-        """Start the job, unless this process has done so or another one holds the lock."""
-        if self._child:
-            return
-        with suppress(OSError):  # which includes the lock being taken
-            self._lock.acquire()
+        with suppress(OSError):
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-c", _CHILD],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                start_new_session=True,  # so that interrupting a notebook's cell spares it
+                start_new_session=True,  # so that Ctrl+C spares it
             )
-            atexit.register(self.stop)
+            atexit.register(self._leave_running)
             assert self._child.stdin
-            pickle.dump((sys.path, pickle.dumps(job)), self._child.stdin)
+            self._child.stdin.write(pickle.dumps((sys.path, lock_file, pickle.dumps(job))))
             self._child.stdin.flush()
+            if available_cores() > 1:
+                self._child.stdin.close()
 
     def stop(self) -> None:
         """End the child, if it is still running and this process is its parent."""
         if self._child:
             with suppress(OSError), self._child:
                 self._child.kill()
-            self._lock.release(force=True)
+
+    def _leave_running(self) -> None:
+        assert self._child and self._child.stdin
+        self._child.returncode = 0  # or Popen would warn that the child is still running
+        with suppress(OSError):
+            self._child.stdin.close()

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.compiled.interpreter import interpreted, interpreted_on
-from blackjack_env.compiled.threads import available_cores
 
 if TYPE_CHECKING:
     from blackjack_env.compiled.background import BackgroundJob
@@ -134,9 +133,9 @@ class BoundKernel:
 class _CompileProgress:
     """Decides when the `BoundKernel`s of one function change over to compiled code.
 
-    Every few thousand steps it looks in the cache. While the code is not there, it has a child
-    process compile it. Where that cannot help (one core, no cache) or takes too long, the caller
-    waits for the compile, but only after playing long enough to make that worthwhile.
+    Every few thousand steps it looks in the cache. If the code is not there, it has a child
+    process compile it. Where that cannot help this run (one core, no cache) or takes too long, the
+    caller waits for the compile, but only after playing long enough to make that worthwhile.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -169,9 +168,8 @@ class _CompileProgress:
     def _compile_in_background(self, arrays: tuple[NDArray[Any], ...]) -> None:
         from blackjack_env.compiled.background import BackgroundJob
 
-        if self._kernel.lock_file and available_cores() > 1:
-            self._background = self._background or BackgroundJob(self._kernel.lock_file)
-            self._background.start(partial(self.compile, arrays))
+        if self._kernel.lock_file and not self._background:
+            self._background = BackgroundJob(partial(self.compile, arrays), self._kernel.lock_file)
 
 
 @cache

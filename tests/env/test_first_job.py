@@ -20,6 +20,7 @@ from blackjack_env.compiled.jit import record
 COUNTER = """
 import os, sys, time
 while sys.flags.safe_path and not os.path.exists("go"):
+    open("compiling", "w").close()
     time.sleep(0.01)
 
 def add(total, compiled_rules, number):
@@ -28,10 +29,10 @@ def add(total, compiled_rules, number):
 """
 PLAYER = """
 import os, sys, time, numpy as np, psutil
-from blackjack_env.compiled import jit
+from blackjack_env.compiled import background, jit
 from counter import add
 
-jit.available_cores = lambda: 2
+background.available_cores = lambda: 2
 kernel, steps = jit.BoundKernel(add, np.zeros(1, int), np.zeros(1)), 0
 children = lambda: len(psutil.Process().children())
 is_compiled = lambda: kernel.step != kernel._step_until_compiled
@@ -66,7 +67,8 @@ def start(tmp_path):
             text=True,
         )
 
-    return started
+    yield started
+    (tmp_path / "go").touch()  # so that no child waits for ever after a test has failed
 
 
 def output(process):
@@ -79,16 +81,19 @@ def test_it_plays_on_while_a_child_compiles_and_the_next_run_needs_no_child(star
     assert output(start("play(); print(children(), is_compiled())")) == "0 True"
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_the_child_ends_with_its_parent(start, killed):
-    with start("play(); print(children(), flush=True); sys.stdin.read()") as parent:
+@pytest.mark.parametrize(("cores", "killed"), [(2, False), (1, False), (1, True)])
+def test_a_run_that_ends_before_the_compile_still_fills_the_cache(start, tmp_path, cores, killed):
+    lines = "play(); print(children(), flush=True); sys.stdin.read()"
+    with start(f"background.available_cores = lambda: {cores}; {lines}") as parent:
         assert parent.stdout.readline() == "1\n"
         (child,) = psutil.Process(parent.pid).children()
         if killed:
             parent.kill()
         assert output(parent) == ""
+    (tmp_path / "go").touch()
     while not has_ended(child):  # the test's time limit ends this if the child lives on
         time.sleep(0.05)
+    assert output(start("play(); print(children(), is_compiled())")) == "0 True"
 
 
 def has_ended(process):
@@ -98,13 +103,13 @@ def has_ended(process):
         return True
 
 
-def test_one_child_serves_every_process_and_another_takes_over_if_its_parent_ends(start):
-    lines = "play(); print(children(), flush=True); sys.stdin.read()\n"
-    first = start(lines)
-    assert first.stdout.readline() == "1\n"
-    second = start(lines + "play_until_compiled(); print('compiled')")
-    assert second.stdout.readline() == "0\n"
-    assert (output(first), output(second)) == ("", "compiled")
+def test_one_compile_serves_every_process(start, tmp_path):
+    assert output(start("play()")) == ""
+    while not (tmp_path / "compiling").exists():
+        time.sleep(0.05)
+    # Without the lock, the second child would wait for the file "go" too, and never end.
+    lines = "play(); psutil.Process().children()[0].wait(); play_until_compiled(); print('done')"
+    assert output(start(lines)) == "done"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -124,24 +129,25 @@ if stayer:
 
 
 @pytest.mark.parametrize(
-    ("obstacle", "advice"),
+    ("obstacle", "waiting", "advice"),
     [
-        ("jit.available_cores = lambda: 1", "later runs use the cache"),
-        ("sys.executable = 'no such program'", "later runs use the cache"),
+        ("background.available_cores = lambda: 1", 1, "later runs use the cache"),
+        ("sys.executable = 'no such program'", 0, "later runs use the cache"),
         (
             "from blackjack_env.compiled import compiler; compiler._usable_cache = lambda _: None",
+            0,
             "set NUMBA_CACHE_DIR to a free folder",
         ),
     ],
 )
-def test_without_a_child_it_compiles_by_itself_after_a_long_while(start, obstacle, advice):
+def test_without_help_it_compiles_by_itself_after_a_long_while(start, obstacle, waiting, advice):
     lines = """
 jit.STEPS_WORTH_WAITING = 5000
 play(5000); print(children(), is_compiled(), flush=True)
-play(1); print(is_compiled())
+play(1); print(children(), is_compiled())
 """
     notice = f"Compiling the blackjack engine; {advice}."
-    assert output(start(obstacle + lines)) == f"0 False\n{notice}\nTrue"
+    assert output(start(obstacle + lines)) == f"{waiting} False\n{notice}\n0 True"
 
 
 @pytest.mark.parametrize("name", ["Blackjack-v1", "Vegas-v0", "GamblerBets-v0"])
