@@ -17,7 +17,7 @@ from blackjack_env.runs.run import MAX_STEPS, TRAINERS
 from blackjack_env.runs.scorer import Scorer
 from blackjack_env.runs.settings import plain_settings, secrets_in
 from blackjack_env.runs.snapshot import POLICY_FILE, Snapshot
-from blackjack_env.runs.user_files import calling_code_digest
+from blackjack_env.runs.user_files import calling_code_digest, calling_input_digests
 from blackjack_env.runs.writing import MAX_POINTS, RunLog, RunSpec, new_run
 
 _SCORES = ("exact/", "simulated/", "shoe/")
@@ -36,7 +36,8 @@ class Recorder:
         settings: Your hyperparameters, as a dict, a namespace, a dataclass or a pydantic model.
             They are stored as plain values, without any API key, token or password.
         group: Declares that all runs with this group are seeds of one method, to be averaged.
-            Without it, only runs with the same name, settings and byte-identical code are.
+            Without it, runs are averaged only if they have the same name, settings, code and
+            inputs, such as the command line.
         out: A new or empty folder for the run. By default a new one is made under `runs/`.
 
     Attributes:
@@ -66,8 +67,10 @@ class Recorder:
         out: str | os.PathLike[str] | None = None,
     ) -> None:
         matchup, settings = as_matchup(env), {} if settings is None else settings
-        digest = calling_code_digest(secrets_in(settings))
-        self._open(recorded_spec(name, matchup, seed, settings, digest, group), matchup, out)
+        secrets = secrets_in(settings)
+        spec = recorded_spec(name, matchup, seed, settings, calling_code_digest(secrets), group)
+        inputs = calling_input_digests(spec.config.seed, out, secrets)
+        self._open(spec.with_config(input_digests=inputs), matchup, out)
 
     @classmethod
     def for_sweep(cls, spec: RunSpec, out: Path) -> Self:

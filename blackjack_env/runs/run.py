@@ -54,6 +54,7 @@ class RunConfig(BaseModel, frozen=True):
     settings: dict[str, Any]
     points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
     code_digest: str | None = None  # of the user's own code, with the modules that it imports
+    input_digests: dict[str, str] = {}  # of the inputs to that code, such as its command line
     versions: dict[str, str]  # of Python and the libraries, when the run began
     upgrades: tuple[Upgrade, ...] = ()
 
@@ -89,6 +90,7 @@ class RunConfig(BaseModel, frozen=True):
         # The steps are left out: a learner that counts episodes ends on another step for each seed.
         recipe["env"] = "+".join([self.encoding, *self.wrappers])
         recipe["code"] = self.code_digest and self.code_digest[:8]
+        recipe |= {kind: digest[:8] for kind, digest in self.input_digests.items()}
         settings = self.compared_settings.items()
         return {f"own {k}" if k in recipe else k: value for k, value in settings} | recipe
 

@@ -79,15 +79,12 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
     That is its declared group or its algorithm, and then whatever sets it apart from other runs
     that are so called, as in "ppo learning_rate=0.01".
     """
-    titles, recipes = (
-        [run.config.group or run.config.algorithm for run in runs],
-        [*map(_recipe, runs)],
-    )
-    namesakes = _gathered(zip(titles, recipes, strict=True))
-    differing = {title: _differences(each) for title, each in namesakes.items()}
+    titles = [run.config.group or run.config.algorithm for run in runs]
+    same_title = _gathered(zip(titles, runs, strict=True))
+    differing = {title: _what_sets_apart(each) for title, each in same_title.items()}
     return [
-        " ".join([title, *(f"{k}={v}" for k, v in recipe.items() if k in differing[title])])
-        for title, recipe in zip(titles, recipes, strict=True)
+        " ".join([title, *(f"{k}={v}" for k, v in _recipe(run).items() if k in differing[title])])
+        for title, run in zip(titles, runs, strict=True)
     ]
 
 
@@ -115,7 +112,8 @@ def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
         if differing := _listed(_differences(settings)):
             notes[f"{name} is pooled as declared, though its runs differ in {differing}."] = pooled
         if pooled[1:] and (hidden := _listed(_settings_where(has_hidden_part, pooled))):
-            notes[f"{name} is pooled without comparing what is secret in {hidden}."] = pooled
+            note = f"{name} is pooled without comparing what is secret in {hidden}."
+            notes[f"{note} If that is no secret, rename it."] = pooled
     return notes
 
 
@@ -126,11 +124,33 @@ def _recipe(run: Run) -> dict[str, Any]:
     return config.recipe | ({} if is_certain else {"run folder": str(run.folder)})
 
 
+def _what_sets_apart(runs: Sequence[Run]) -> list[str]:
+    """Return the keys that differ in the runs' recipes, without any digest of inputs to spare.
+
+    Runs of `--alpha 0.1` and `--alpha 0.2` differ in their command lines. But if their settings
+    hold alpha, then that says more.
+    """
+    recipes = [_recipe(run) for run in runs]
+
+    def kinds_of_run(keys: Sequence[str]) -> int:
+        return len({json.dumps([recipe.get(key) for key in keys]) for recipe in recipes})
+
+    differing = _differences(recipes)
+    for kind in _kinds_of_input(runs):
+        others = [key for key in differing if key != kind]
+        differing = others if kinds_of_run(others) == kinds_of_run(differing) else differing
+    return differing
+
+
+def _kinds_of_input(runs: Sequence[Run]) -> list[str]:
+    return sorted({kind for run in runs for kind in run.config.input_digests})
+
+
 def _why_apart(runs: Sequence[Run]) -> str:
     """Return why these runs of one algorithm are not all one group, or "" if they are."""
     if not (undeclared := [run for run in runs if not run.config.group]):
         return ""
-    differing = _differences([_recipe(run) for run in undeclared])
+    differing = _what_sets_apart(undeclared)
     reasons = []
     if len(undeclared) < len(runs):
         reasons.append("Only some of them were given a group.")
@@ -140,8 +160,10 @@ def _why_apart(runs: Sequence[Run]) -> str:
     if "run folder" in differing:
         unknown = _listed(_settings_where(has_type_alone, undeclared))
         reasons.append(f"Of {unknown} only the type is stored, so it cannot be compared.")
+    if inputs := [kind for kind in _kinds_of_input(runs) if kind in differing]:
+        reasons.append(f"More than the seed differs in their {' and '.join(inputs)}.")
     advice = ["To pool them, give each Recorder the same group=."] if reasons else []
-    if others := [name for name in differing if name not in ("code", "run folder")]:
+    if others := [name for name in differing if name not in ("code", "run folder", *inputs)]:
         names = ("the version of blackjack-env" if name == "version" else name for name in others)
         reasons.append(f"They differ in {_listed(names)}.")
     return " ".join(reasons + advice)

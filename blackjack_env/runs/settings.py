@@ -34,16 +34,30 @@ _SECRET_WORD = re.compile(
     r".*(secret|passw|passphrase|credential|authori[sz]ation|cookie|webhook).*"
     r"|.*(key|token)s?|o?auth|bearer|creds?|dsn|jwt|pass|pat|pwd?|sig|signature"
 )
-# With one of these words, a whole number is a quantity and no secret, as in max_tokens=100.
+# Machine learning has its own uses for these words, and the next two sets tell them from secrets.
+_AMBIGUOUS_WORDS = {"key", "keys", "token", "tokens", "pass"}
+# With one of these, a whole number is a quantity, as in max_tokens=100.
 _QUANTITY_WORDS = {"budget", "count", "dim", "length", "limit", "max", "min", "n", "num", "size"}
+# A name that adds only these is a term of the field, such as state_key or pad_token.
+_TERM_WORDS = {
+    *("action", "done", "metric", "obs", "observation", "reward", "sort", "state", "fn"),
+    *("bos", "cls", "eos", "mask", "pad", "sep", "special", "stop", "unk"),
+    *("embedding", "pooling", "backward", "forward", "prng", "rng"),
+}
+_TERMS_VALUE = re.compile(r"\d{1,10}|\D{1,24}\d{0,3}")  # too short or too plain for an API key
 _PLAIN_WORDS = re.compile(r"[A-Za-z _.-]{1,24}")
 _NAME = re.compile(r"[\w.-]{1,100}")
 _NAME_BEFORE_A_VALUE = re.compile(r"""(--[\w-]+)\s+|([\w-]{1,100})\\?["']?\s*[=:]\s*""")
 _SECRET_IN_TEXT = re.compile(
     r"(?<=://)([^/\s]*|[^/\s]*:\S*)(?=@)"  # the user and the password of a URL
+    r"|(?<=\w\w:/)[^/\s]+(?=@)"  # the same, after pathlib has dropped one slash
+    r"|(?<=hooks\.slack\.com/)\S+|(?<=/webhooks/)\S+|(?<=/bot)\d+:[\w-]+"  # chat services' URLs
+    r"|(?<=PRIVATE KEY-----)[\s\S]+"
     r"|(?<=\b[Bb]earer )\S+"
-    r"|\b(sk-|hf_|gh[pousr]_|github_pat_|xox\w-|AKIA|AIza)[\w-]{16,}"  # how providers' keys begin
+    r"|\beyJ[\w-]{10,}\.[\w.-]{16,}"  # a JSON Web Token
+    r"|\b(sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox\w-|AKIA|AIza)[\w-]{16,}"  # API keys
 )
+_NEXT_FLAG = re.compile(r"\s--[a-z]")
 
 
 def plain_settings(settings: object) -> Any:
@@ -61,14 +75,14 @@ def secrets_in(settings: object) -> set[str]:
 
 
 def hide_secrets(text: str, secrets: Collection[str]) -> str:
-    """As `without_secrets`, but also hide what looks like one, such as the password in a URL."""
+    """Hide these secrets in the text, and whatever looks like one, such as a URL's password."""
     for secret in sorted(_secrets_in_text(text), key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return without_secrets(text, secrets)
 
 
 def without_secrets(text: str, secrets: Collection[str]) -> str:
-    """Return the text with `HIDDEN` in place of these secrets, and of environment variables'."""
+    """Return the text with `HIDDEN` in place of these secrets, and of those in the environment."""
     variables = (value for name, value in os.environ.items() if _is_secret_variable(name, value))
     for secret in sorted({*secrets, *variables}, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
@@ -130,9 +144,14 @@ def _named_parts(value: Any) -> Mapping[Any, Any] | None:
     # Two classes can have the same fields and yet behave differently, so the class is kept too.
     kind = {"class": type(value).__name__}
     if is_dataclass(value):
-        return kind | {field.name: getattr(value, field.name, None) for field in fields(value)}
+        # A field is kept out of repr() so that it is not shown.
+        return kind | {
+            field.name: getattr(value, field.name, None) if field.repr else HIDDEN
+            for field in fields(value)
+        }
     if isinstance(value, BaseModel):
-        return kind | dict(value)
+        unshown = (name for name, field in type(value).model_fields.items() if not field.repr)
+        return kind | dict(value) | dict.fromkeys(unshown, HIDDEN)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return kind | value._asdict()
     return None
@@ -180,22 +199,32 @@ def _hidden(plain: Any, name: str, secrets: Collection[str]) -> Any:
 def _secrets_in_text(text: str) -> Iterator[str]:
     """Yield the parts of a string that are secret, such as the end of "host=a password=b"."""
     for found in _NAME_BEFORE_A_VALUE.finditer(text):
-        if _is_secret(found[1] or found[2], rest := text[found.end() :]):
-            yield rest  # all of it, as there is no telling where a password ends
+        # A password may hold spaces and commas, so only another flag is taken for its end.
+        rest = _NEXT_FLAG.split(text[found.end() :], maxsplit=1)[0]
+        if _is_secret(found[1] or found[2], rest):
+            yield rest
     for found in _SECRET_IN_TEXT.finditer(text):
         yield from filter(None, [found[0], found[0].partition(":")[2]])
 
 
 def _is_secret(name: str, value: object) -> bool:
     """Return True if any word of the setting's full name suggests that its value is a secret."""
-    words = {word.lower() for word in _WORD.findall(name)}
     if value in (None, "") or isinstance(value, bool | float):
         return False
+    parts = [{word.lower() for word in _WORD.findall(part)} for part in name.split(".")]
+    if _TERMS_VALUE.fullmatch(str(value)):
+        parts = [words for words in parts if not _is_a_term(words)]
+    words = set().union(*parts)
     if words & _QUANTITY_WORDS and str(value).isdigit():
-        return False
+        words -= _AMBIGUOUS_WORDS
     return any(map(_SECRET_WORD.fullmatch, words))
 
 
+def _is_a_term(words: set[str]) -> bool:
+    """Return True for the words of a name such as state_key or eos_token_id, but not key_id."""
+    return bool(words & _TERM_WORDS) and words <= {*_TERM_WORDS, *_AMBIGUOUS_WORDS, "id", "ids"}
+
+
 def _is_secret_variable(name: str, value: str) -> bool:
-    """As `_is_secret`, but not for PWD, SSH_AUTH_SOCK and others that only say where a thing is."""
+    """Return True for a secret variable. PWD, SSH_AUTH_SOCK and the like only hold a path."""
     return _is_secret(name, value) and not PurePath(value).is_absolute()

@@ -1,22 +1,29 @@
-"""Finds the files of a user's own code, so that runs of byte-identical code can be recognised."""
+"""Makes digests of a user's code and of its inputs, so that seeds of one method can be recognised.
+
+Byte-identical code can still run several methods. So there are also digests of its command line,
+of the environment variables that it names, and of the arguments that its functions were given.
+"""
 
 import ast
 import inspect
+import os
 import re
 import sys
 import sysconfig
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from enum import Enum
 from functools import cache
 from hashlib import sha256
 from importlib.util import find_spec
 from itertools import takewhile
+from numbers import Number
 from pathlib import Path
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from uuid import uuid4
 
-from blackjack_env.runs.settings import without_secrets
+from blackjack_env.runs.settings import hide_secrets, plain_settings, secrets_in, without_secrets
 
 OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}
 NO_FILE = "-no-file"  # ends the digest of code that is in no file, such as a notebook's
@@ -24,10 +31,14 @@ NO_FILE = "-no-file"  # ends the digest of code that is in no file, such as a no
 _OUR_FOLDERS = [Path(__file__).resolve().parents[2] / package for package in OUR_PACKAGES]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 _DOTTED_NAME = re.compile(r"[^\W\d]\w{0,99}(\.\w{1,99})*")
+# The arguments that are compared. Any other, such as a Q-table or a list, may change as it learns.
+_COMPARED = str | Number | Enum | FunctionType | type | None
 
 # For each statement of a notebook that has opened a recorder: its code, and a random label. The
 # key is the code's id, as running a cell again makes an equal code object but not the same one.
 _cell_labels: dict[int, tuple[CodeType, bytes]] = {}
+# For each list of inputs, the seed of the first recorder that was opened with it.
+_first_seeds: dict[str, int] = {}
 
 
 def is_users(file: str | Path) -> bool:
@@ -69,16 +80,80 @@ def calling_code_digest(secrets: Collection[str]) -> str:
     A notebook's code cannot be compared, since any cell may have changed anything. So it gets a
     random label, which is shared only by the calls that one execution of one statement makes.
     """
-    # A worker process is started by a line of multiprocessing's own, which is in no file.
-    stack = takewhile(_is_outside_multiprocessing, (call.frame for call in inspect.stack(0)))
-    frames = [frame for frame in stack if is_users(frame.f_code.co_filename)]
-    if not frames:  # the caller is itself an installed package
+    if not (frames := _users_frames()):  # the caller is itself an installed package
         return uuid4().hex + NO_FILE
     line = b"line %d" % frames[0].f_lineno
     if cells := [frame.f_code for frame in frames if not _is_in_a_file(frame)]:
         return code_digest([_label_of(cells[-1]), line], ()) + NO_FILE
-    sources = _sources_when_first_called(tuple(frame.f_code for frame in frames))
-    return code_digest([*sources, line], secrets)
+    return code_digest([*_sources_of(frames), line], secrets)
+
+
+def calling_input_digests(seed: int, out: object, secrets: Collection[str]) -> dict[str, str]:
+    """Return a digest of each kind of input to the user's code that led to this call.
+
+    The run's seed, its folder `out` and any secrets are left out, as they do not change the method.
+    """
+
+    def digest(*inputs: Sequence[tuple[str, str]]) -> str:
+        kept = [_without_seed([it for it in each if it[1] != folder], seed) for each in inputs]
+        return sha256(without_secrets(repr(kept), secrets).encode()).hexdigest()
+
+    frames, folder = _users_frames(), out and str(out)
+    source = b"".join(_sources_of(frames))
+    variables = [
+        (name, _as_text(name, value))
+        for name, value in sorted(os.environ.items())
+        if re.search(b"[\"']%s[\"']" % re.escape(os.fsencode(name)), source)
+    ]
+    functions = takewhile(lambda frame: frame.f_code.co_name != "<module>", frames)
+    return {
+        "command line": digest(_command_line()),
+        "environment variables": digest(variables),
+        "function arguments": digest(*map(_arguments, functions)),
+    }
+
+
+def _command_line() -> list[tuple[str, str]]:
+    """Return each word of the command line without secrets, paired with the flag that it is for."""
+    words = [part for word in sys.argv[1:] for part in word.split("=", 1)]
+    secrets, pairs, flag = secrets_in(words), [], ""
+    for word in words:
+        flag = flag if word.isdigit() else word
+        pairs.append((flag, hide_secrets(word, secrets)))
+    return pairs
+
+
+def _arguments(frame: FrameType) -> list[tuple[str, str]]:
+    """Return the name of the frame's function, and each of its plain arguments with its name."""
+    names, _, more, values = inspect.getargvalues(frame)
+    arguments = {name: values.get(name) for name in names} | values.get(more or "", {})
+    compared = ((name, it) for name, it in arguments.items() if isinstance(it, _COMPARED))
+    return [("", frame.f_code.co_qualname), *((name, _as_text(name, it)) for name, it in compared)]
+
+
+def _as_text(name: str, value: object) -> str:
+    return str(*plain_settings({name: value}).values())
+
+
+def _without_seed(inputs: Sequence[tuple[str, str]], seed: int) -> list[str]:
+    """Return the values of these named inputs, without those that give the seed."""
+    values = [value for name, value in inputs if not ("seed" in name.lower() and value.isdigit())]
+    # An input that is 1 must not be taken for the seed just because a loop over seeds reaches 1.
+    first_seed = str(_first_seeds.setdefault(repr(inputs), seed))
+    if len(values) == len(inputs) and first_seed in values:  # as in: python learn.py 3
+        values.remove(first_seed)
+    return values
+
+
+def _users_frames() -> list[FrameType]:
+    """Return the calls of the user's own code that are under way, the innermost first."""
+    # A worker process is started by a line of multiprocessing's own, which is in no file.
+    stack = takewhile(_is_outside_multiprocessing, (call.frame for call in inspect.stack(0)))
+    return [frame for frame in stack if is_users(frame.f_code.co_filename)]
+
+
+def _sources_of(frames: Iterable[FrameType]) -> list[bytes]:
+    return _sources_when_first_called(tuple(it.f_code for it in frames if _is_in_a_file(it)))
 
 
 def _is_outside_multiprocessing(frame: FrameType) -> bool:

@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import shutil
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 from blackjack_env import Recorder, __version__, learning_curves
 from blackjack_env.runs.run import Run, find_run
+from blackjack_env.runs.user_files import calling_input_digests
 from evaluate.leaderboard import leaderboard
 
 SCRIPT = """
@@ -20,11 +22,27 @@ from blackjack_env import Recorder
 with Recorder("mine", "Blackjack-v1", seed=int(os.environ["SEED"]){more}) as run:
     run.record(1, "stick-on-17")
 """
+FUNCTION = """
+from blackjack_env import Recorder
+
+def learn(n, seeds):
+    for seed in seeds:
+        with Recorder("mine", "Blackjack-v1", seed=seed, settings={}) as run:
+            run.record(1, "stick-on-17")
+
+learn(1, [0, 1])
+learn(5, [2, 3])
+"""
 CELL = """
 for seed in seeds:
     with Recorder("mine", "Blackjack-v1", seed=seed) as run:
         run.record(1, policy)
 """
+
+
+@pytest.fixture(autouse=True)
+def no_charts(monkeypatch):
+    monkeypatch.setattr("blackjack_env.runs.recorder.chart_png", lambda *_: None)
 
 
 @pytest.fixture
@@ -61,6 +79,48 @@ def test_identical_scripts_are_pooled_and_an_edited_one_says_why_it_is_not(scrip
     assert "Alone: runs/mine-sutton-barto-2." in text
     assert len(learning_curves().axes[0].lines) == 2
     assert "Their code is not byte-identical" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "alike"),
+    [
+        ("0", "1", True),
+        ("--seed=0 --n 1 --out a", "--seed 1 --n 1 --out b", True),
+        ("1 0 --api-key hunter2", "1 1 --api-key letmein", True),
+        ("0 sarsa", "1 q-learning", False),
+        ("--seed 0 --double 0", "--seed 1 --double 1", False),
+        ("--seed 0 sarsa", "--seed 1 q-learning", False),
+    ],
+)
+def test_command_lines_may_differ_only_in_seed_folder_and_secrets(
+    first, second, alike, monkeypatch
+):
+    def digests(line, seed, out):
+        monkeypatch.setattr(sys, "argv", ["learn.py", *line.split()])
+        return calling_input_digests(seed, out, ())["command line"]
+
+    assert (digests(first, 0, "a") == digests(second, 1, "b")) == alike
+
+
+def test_an_environment_variable_that_the_script_reads_sets_runs_apart(script, monkeypatch):
+    for seed, alpha in enumerate(["0.1", "0.1", "0.5"]):
+        monkeypatch.setenv("ALPHA", alpha)
+        monkeypatch.setenv(f"UNREAD_{seed}", "unread")
+        script(seed, ending="os.getenv('ALPHA')")
+    groups, text = pooled()
+    assert groups == [[0, 1], [0, 1], None]
+    assert "More than the seed differs in their environment variables. To pool them" in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [("{}", "differs in their function arguments."), ("{'n': n}", "as seeds. They differ in n.")],
+)
+def test_one_function_that_is_given_other_arguments_is_another_method(settings, reason):
+    Path("script.py").write_text(FUNCTION.format(settings))
+    runpy.run_path("script.py")
+    groups, text = pooled()
+    assert groups == [[0, 1], [0, 1], [2, 3], [2, 3]] and reason in text
 
 
 def test_a_declared_group_is_pooled_whatever_its_code_and_says_what_differs(script):

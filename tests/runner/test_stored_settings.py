@@ -5,7 +5,7 @@ import runpy
 import sys
 from argparse import Namespace
 from collections import namedtuple
-from dataclasses import make_dataclass
+from dataclasses import field, make_dataclass
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pytest
-from pydantic import SecretStr, create_model
+from pydantic import Field, SecretStr, create_model
 
 from blackjack_env import Recorder
 from blackjack_env.runs.run import Run
@@ -57,7 +57,14 @@ HOLDERS = {
     "object as a key": lambda key: {Client(key): 1},
     "closure": lambda key: lambda: key,
     "partial": lambda key: partial(print, key),
-    "number": lambda key: {"password": sum(key.encode())},
+    "number": lambda key: {"limit": {"password": sum(key.encode())}},
+    "no repr": lambda key: make_dataclass("Config", [("me", str, field(repr=False))])(key),
+    "pydantic, no repr": lambda key: create_model("Model", me=(str, Field(key, repr=False)))(),
+    "URL as a path": lambda key: Path(f"https://me:{key}@host/db"),
+    "webhook": lambda key: f"https://hooks.slack.com/services/{key}",
+    "private key": lambda key: f"-----BEGIN PRIVATE KEY-----\n{key}",
+    "under a term": lambda key: {"state": {"key": key}, "state_api_key": key},
+    "named like a term": lambda key: {"state_token": key * 3},
 }
 
 
@@ -75,7 +82,10 @@ def test_a_secret_from_the_environment_is_hidden_under_any_name(monkeypatch):
 def test_ordinary_settings_are_kept():
     kept = {"max_tokens": 100, "tokenizer": "gpt2", "use_auth": True, "url": "https://a.example/b"}
     kept |= {"passes": 3, "layers": [8, 8], "args": {"lr": 0.1}, "note": "loss: huber"}
+    kept |= {"key_dim": 8, "state_key": "total", "token_pooling": "mean", "prng_key": [0, 42]}
+    kept |= {"pad_token": "<pad>", "eos_token_id": 2, "special_tokens": ["<a>"]}
     assert plain_settings(kept) == kept
+    assert plain_settings(f"--wandb-key {KEY} --lr 0.1") == "--wandb-key <hidden> --lr 0.1"
     loop = SimpleNamespace(rates=np.float32([0.5, np.inf]), out=Path("runs"), kind=Namespace)
     loop.itself = loop
     assert plain_settings(loop) == {
