@@ -15,11 +15,14 @@ from blackjack_env.policies.tables import parse_key
 PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused, with the line that converts them
 TABLE_SUFFIXES = (".npy", ".npz", ".json", *PICKLE_SUFFIXES)
 MAX_TABLE_BYTES = 200_000_000
+_SAVE_A_DICT = (
+    'json.dump({str(k): np.asarray(v).tolist() for k, v in q.items()}, open("q.json", "w"))'
+)
 _CONVERT = (
     "it is a pickle, which can run any code. If you trust it, load it as q and convert it: "
-    'json.dump({str(k): np.asarray(v).tolist() for k, v in q.items()}, open("q.json", "w")), '
-    'or for an array np.save("q.npy", q).'
+    f'{_SAVE_A_DICT}, or for an array np.save("q.npy", q).'
 )
+_LOAD_A_DICT = "To load a dict from a .npy file: q = np.load(FILE, allow_pickle=True).item()"
 
 
 def read_table(path: Path) -> Any:
@@ -32,12 +35,14 @@ def read_table(path: Path) -> Any:
         found = error.doc[error.pos :].partition("\n")[0][:20]
         raise InputError(
             f"Cannot read {path}: it is not valid JSON at line {error.lineno}, where it has "
-            f"{found!r}. JSON has no comments, and no comma after a last item. Use json.dump."
+            f"{found!r}. JSON has no comments, no tuples as keys, and no comma after a last item. "
+            f"To save a dict q: {_SAVE_A_DICT}"
         ) from None
     except (BadZipFile, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: it is damaged ({error}). Save it again.") from None
     except Exception as error:  # json, zipfile and NumPy each have several of their own
-        reason = _CONVERT if "allow_pickle" in str(error) else f"{str(error).rstrip('.')}."
+        is_pickle = "allow_pickle" in str(error)
+        reason = f"{_CONVERT} {_LOAD_A_DICT}" if is_pickle else f"{str(error).rstrip('.')}."
         raise InputError(f"Cannot read {path}: {reason}") from None
 
 

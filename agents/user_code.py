@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import sys
+import traceback
 from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from pathlib import Path
@@ -12,7 +13,10 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from blackjack_env import InputError
+from blackjack_env.policies.protocols import quoted
 from blackjack_env.runs.user_files import OUR_PACKAGES, is_users
+
+MAIN_IS_NOT_RUN = "Code under `if __name__ == '__main__'` is not run."
 
 _MODULE = re.compile(r"([^\W\d][\w.]*):([\w.]+)")
 _FILE = re.compile(r"(.+\.py)(?::([\w.]+))?", re.IGNORECASE)
@@ -42,9 +46,22 @@ def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractCont
     try:
         with home:
             module = _run_file(path) if is_file else _import_module(source)
-            return reduce(getattr, attribute.split("."), module), home
+            if hasattr(module, first := attribute.partition(".")[0]):
+                return reduce(getattr, attribute.split("."), module), home
     except (Exception, SystemExit) as error:
-        raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
+        raise InputError(f"Cannot import {name}: {_why_it_failed(error)}") from error
+    raise InputError(f"{source} defines nothing named {first}. {MAIN_IS_NOT_RUN}")
+
+
+def _why_it_failed(error: BaseException) -> str:
+    """Quote an error that was raised by an import, and the line of the user's that raised it."""
+    why = "it exits." if isinstance(error, SystemExit) else quoted(error)
+    if isinstance(error, SyntaxError):  # its message already has the file and the line's number
+        return f"{why} That line is: {error.text.strip()}" if error.text else why
+    frames = traceback.extract_tb(error.__traceback__)
+    if own := [frame for frame in frames if frame.line and is_users(frame.filename)]:
+        why += f" That is at line {own[-1].lineno} of {Path(own[-1].filename).name}: {own[-1].line}"
+    return why
 
 
 class Home:
@@ -112,8 +129,14 @@ def _top(name: str) -> str:
 
 
 def _run_file(path: Path) -> SimpleNamespace:
+    name, script = f"{path.stem}_file", vars(sys.modules["__main__"])
     importlib.invalidate_caches()
-    return SimpleNamespace(**runpy.run_path(str(path), run_name=f"{path.stem}_file"))
+    # A pickle that the file saved when it was run as a script looks for its classes in __main__.
+    script["__getattr__"] = lambda attribute: getattr(sys.modules.get(name), attribute)
+    try:
+        return SimpleNamespace(**runpy.run_path(str(path), run_name=name))
+    finally:
+        script.pop("__getattr__", None)
 
 
 def _import_module(name: str) -> ModuleType:

@@ -8,6 +8,7 @@ from math import isclose
 from pathlib import Path
 from typing import Any
 
+from agents.user_code import MAIN_IS_NOT_RUN
 from blackjack_env import InputError, simulate
 from blackjack_env.compiled.threads import MAX_THREADS, available_cores
 from blackjack_env.errors import whole_number
@@ -121,6 +122,12 @@ class Contest:
     def best(self) -> Solution | None:
         return solve(self.matchup.native) if self.matchup.exact else None
 
+    @cached_property
+    def _untrained(self) -> float:
+        """The return of a Q-table of zeros, which always takes the first action."""
+        assert self.best
+        return self.best.assess(lambda _, masks: masks.argmax(axis=1)).expected_return
+
     @property
     def has_worst_dealer(self) -> bool:
         rules = self.matchup.rules
@@ -154,11 +161,8 @@ class Contest:
         """Return the policy's entry, having tried it so that it fails before any long work."""
         rounds = self.options.rounds_for(self.matchup, isinstance(policy.source, PerfectCounter))
         metrics = self._exact_metrics(policy)
-        if candidate in self.programs and isclose(metrics.get("missing_share", 0), 1):
-            raise InputError(
-                f"The policy in {self.programs[candidate].main.name} is empty. Code under "
-                "`if __name__ == '__main__'` is not run, so save what it learns, and load that."
-            )
+        if metrics and candidate in self.programs:
+            self._require_trained(self.programs[candidate], metrics)
         if metrics:
             policy = replace(policy, repeatable=True)
         elif candidate in self.programs and policy.plays_in_order and not self.options.rounds:
@@ -168,6 +172,19 @@ class Contest:
         notes = [*notes, caveat(candidate.source, run, self.matchup) or ""]
         notes += ["unfinished"] if run and not run.finished else []
         return Entry(candidate, run, policy, metrics, notes, rounds)
+
+    def _require_trained(self, submission: Submission, metrics: dict[str, float]) -> None:
+        """Refuse a policy that has learned nothing, as the code that trains it is never run."""
+        if isclose(metrics["missing_share"], 1):
+            fault = "is empty"
+        elif submission.has_main_block and isclose(metrics["expected_return"], self._untrained):
+            fault = "always sticks, as if it had learned nothing"
+        else:
+            return
+        raise InputError(
+            f"The policy in {submission.main.name} {fault}. {MAIN_IS_NOT_RUN} Save what it learns, "
+            "and load that outside the block."
+        )
 
     def _is_asked_every_time(self, policy: AdaptedPolicy) -> bool:
         """Return True if the policy's answers cannot be asked for once and then looked up."""

@@ -34,6 +34,7 @@ _MAIN_NAMES = ("policy", "agent")  # of the file that is meant, where a folder h
 _CLUTTER = re.compile(r"\..*|~\$.*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini")
 _PROSE = re.compile(r"(readme|requirements|licen[cs]e|report|notes)\b.*\.(md|txt)", re.IGNORECASE)
 _IMPORTS_POLICY = re.compile(rb"import [\w, ]*\bpolicy\b")
+_MAIN_BLOCK = re.compile(rb"^if\W+__name__\W+__main__", re.MULTILINE)
 _SOLVER = re.compile(r"blackjack_env\.(solver?|baselines)\b")
 _SOLVERS_POLICIES = {"optimal", "perfect", "equilibrium"}
 _STRONG_POLICIES = {"basic", "hi-lo"}
@@ -152,12 +153,18 @@ class Submission:
         return not _is_data(self.main)
 
     @property
+    def has_main_block(self) -> bool:
+        """Whether the policy's file has code under `if __name__ == "__main__"`."""
+        return _is_code(self.main) and bool(_MAIN_BLOCK.search(self.main.read_bytes()))
+
+    @property
     def notes(self) -> list[str]:
-        """Which of several files was scored, and which of them use the solver's answers."""
+        """Which file was scored, whether all of it was run, and which files use the solver."""
         uses = [(file, use) for file in self.files if (use := _use_of_answers(file))]
+        skipped = ["__main__ block not run"] if self.has_main_block else []
         if len(self.files) == 1:
-            return [use for _, use in uses]
-        return [self.main.name, *(f"{file.name} {use}" for file, use in uses)]
+            return [*skipped, *(use for _, use in uses)]
+        return [self.main.name, *skipped, *(f"{file.name} {use}" for file, use in uses)]
 
     def copy_to(self, folder: Path) -> Path:
         """Copy the files, and return the main one's copy. Copies are never read-only."""
@@ -223,6 +230,8 @@ def _why_no_policy(file: Path) -> str:
         return "defines nothing named policy, and so was not run"
     if (suffix := file.suffix.lower()) in _ARCHIVES:
         return "is an archive, and not a saved model. Unpack it into a subfolder"
+    if _is_code(Path(file.stem)):
+        return f"must be named {file.stem} to be run as code"
     if suffix == ".ipynb":
         return "is a notebook. Hand in a .py file that defines policy"
     if suffix in _PICTURES:
@@ -235,7 +244,7 @@ def _is_code(file: Path) -> bool:
 
 
 def _is_data(file: Path) -> bool:
-    return file.suffix.lower() in _DATA
+    return file.suffix.lower() in _DATA and not _is_code(Path(file.stem))  # not policy.py.txt
 
 
 def _is_named_data(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import signal
@@ -15,6 +16,8 @@ import numpy as np
 import psutil
 import pytest
 
+from agents.loading import load_policy
+from blackjack_env import InputError
 from evaluate.leaderboard import leaderboard
 from evaluate.leaderboard.submissions import Submission
 
@@ -201,6 +204,53 @@ def test_the_file_named_policy_is_marked_and_an_empty_policy_is_not(add_run):
     assert rows["ann"].note == "policy.json"
     assert "Code under `if __name__ == '__main__'` is not run" in rows["bo"].error
     assert "could be in agent.py, policy.json" in rows["cy"].error
+
+
+ZEROS = """
+import numpy as np
+Q = np.zeros((32, 11, 2, 2))
+def policy(seen): return Q[seen[0], seen[1], int(seen[2])].argmax()
+if __name__ == "__main__":
+    Q[:17, ..., 1] = 1
+"""
+PICKLING = """
+import pickle
+class Agent:
+    def act(self, seen): return seen[0] < self.total
+if __name__ == "__main__":
+    agent = Agent()
+    agent.total = 17
+    with open("agent.pkl", "wb") as file:
+        pickle.dump(agent, file)
+policy = pickle.load(open("agent.pkl", "rb")).act
+"""
+
+
+def test_code_that_was_written_as_a_script_gets_its_mark_or_the_cause():
+    hand_in({"zeros.py": ZEROS, "pickles/policy.py": PICKLING, "saved.py.txt": GOOD})
+    hand_in({"named.py": "policy = 'stick-on-17'"})
+    subprocess.run([sys.executable, "policy.py"], cwd="class/pickles", check=True)
+    rows = marks()
+    assert [rows[it].expected_return for it in ("pickles", "named.py")] == [
+        pytest.approx(STICK_ON_17)
+    ] * 2
+    assert rows["pickles"].note == "policy.py, __main__ block not run"
+    assert "always sticks, as if it had learned nothing. Code under" in rows["zeros.py"].error
+    assert "must be named saved.py" in rows["saved.py.txt"].error
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import sys\nsys.exit()", "it exits. That is at line 2 of ann.py: sys.exit()"),
+        ("!pip install gym", "That line is: !pip install gym"),
+        ("if __name__ == '__main__': policy = {}", "nothing named policy. Code under"),
+    ],
+)
+def test_a_file_that_cannot_be_imported_says_where_it_failed(code, cause):
+    hand_in({"ann.py": code})
+    with pytest.raises(InputError, match=re.escape(cause)):
+        load_policy("class/ann.py")
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_run_that_does_not_fit_says_why(add_run, rules, reason):
 def test_your_own_policy_comes_from_the_working_folder(own_policy):
     name = own_policy("return observations[:, 0] < 17")
     assert expected_return("twist", load_policy(name)) == pytest.approx(-0.0233895603)
-    with pytest.raises(InputError, match="mine:nothing: AttributeError"):
+    with pytest.raises(InputError, match="mine defines nothing named nothing"):
         load_policy("mine:nothing")
     with pytest.raises(InputError, match=r"mine:np\.pi: This float is not a policy"):
         load_policy("mine:np.pi")
