@@ -107,7 +107,10 @@ def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
         for seed, repeats in _gathered((run.config.seed, run) for run in pooled).items():
             if repeats[1:]:
                 note = f"Seed {seed} is repeated in {len(repeats)} runs of {name}."
-                notes[f"{note} Only {repeats[-1].folder} counts among its seeds."] = repeats
+                note += f" Only {repeats[-1].folder} counts among its seeds."
+                if repeats[0].config.recorded and not repeats[0].config.group:
+                    note += " If they are different methods, put what differs in settings=."
+                notes[note] = repeats
         settings = [run.config.compared_settings for run in pooled]
         if differing := _listed(_differences(settings)):
             notes[f"{name} is pooled as declared, though its runs differ in {differing}."] = pooled
@@ -125,10 +128,10 @@ def _recipe(run: Run) -> dict[str, Any]:
 
 
 def _what_sets_apart(runs: Sequence[Run]) -> list[str]:
-    """Return the keys that differ in the runs' recipes, without any digest of inputs to spare.
+    """Return the keys whose values differ between the runs' recipes.
 
-    Runs of `--alpha 0.1` and `--alpha 0.2` differ in their command lines. But if their settings
-    hold alpha, then that says more.
+    A digest of inputs is left out if the other keys already tell the runs apart. So runs of
+    `--alpha 0.1` and `--alpha 0.2` are named by the alpha in their settings, where they have one.
     """
     recipes = [_recipe(run) for run in runs]
 

@@ -57,6 +57,8 @@ _SECRET_IN_TEXT = re.compile(
     r"|\beyJ[\w-]{10,}\.[\w.-]{16,}"  # a JSON Web Token
     r"|\b(sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox\w-|AKIA|AIza)[\w-]{16,}"  # API keys
 )
+# A prompt may say "Answer with one token: hit or stand". No API key is two short words.
+_PROSE = re.compile(r"(key|token): [a-z]{1,12},? [a-z]{1,12}\b(?![=:-])")
 _NEXT_FLAG = re.compile(r"\s--[a-z]")
 
 
@@ -201,7 +203,7 @@ def _secrets_in_text(text: str) -> Iterator[str]:
     for found in _NAME_BEFORE_A_VALUE.finditer(text):
         # A password may hold spaces and commas, so only another flag is taken for its end.
         rest = _NEXT_FLAG.split(text[found.end() :], maxsplit=1)[0]
-        if _is_secret(found[1] or found[2], rest):
+        if _is_secret(found[1] or found[2], rest) and not _PROSE.match(text, found.start()):
             yield rest
     for found in _SECRET_IN_TEXT.finditer(text):
         yield from filter(None, [found[0], found[0].partition(":")[2]])

@@ -23,7 +23,7 @@ from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 from uuid import uuid4
 
-from blackjack_env.runs.settings import hide_secrets, plain_settings, secrets_in, without_secrets
+from blackjack_env.runs.settings import plain_settings, without_secrets
 
 OUR_PACKAGES = {"agents", "blackjack_env", "evaluate", "train"}
 NO_FILE = "-no-file"  # ends the digest of code that is in no file, such as a notebook's
@@ -116,10 +116,10 @@ def calling_input_digests(seed: int, out: object, secrets: Collection[str]) -> d
 def _command_line() -> list[tuple[str, str]]:
     """Return each word of the command line without secrets, paired with the flag that it is for."""
     words = [part for word in sys.argv[1:] for part in word.split("=", 1)]
-    secrets, pairs, flag = secrets_in(words), [], ""
-    for word in words:
+    pairs, flag = [], ""
+    for word in plain_settings(words):
         flag = flag if word.isdigit() else word
-        pairs.append((flag, hide_secrets(word, secrets)))
+        pairs.append((flag, word))
     return pairs
 
 

@@ -123,6 +123,14 @@ def test_one_function_that_is_given_other_arguments_is_another_method(settings, 
     assert groups == [[0, 1], [0, 1], [2, 3], [2, 3]] and reason in text
 
 
+def test_a_repeated_seed_says_how_to_tell_methods_apart(script):
+    for seed in (0, 1, 1):
+        script(seed)
+    groups, text = pooled()
+    assert groups == [[0, 1]] * 3 and "Seed 1 is repeated in 2 runs of mine." in text
+    assert "put what differs in settings=" in text
+
+
 def test_a_declared_group_is_pooled_whatever_its_code_and_says_what_differs(script):
     script(0, ', group="mine-v2", settings={"alpha": 0.1}')
     script(1, ', group="mine-v2", settings={"alpha": 0.2}', ending="seed: int = 1")

@@ -84,6 +84,7 @@ def test_ordinary_settings_are_kept():
     kept |= {"passes": 3, "layers": [8, 8], "args": {"lr": 0.1}, "note": "loss: huber"}
     kept |= {"key_dim": 8, "state_key": "total", "token_pooling": "mean", "prng_key": [0, 42]}
     kept |= {"pad_token": "<pad>", "eos_token_id": 2, "special_tokens": ["<a>"]}
+    kept |= {"prompt": "Answer with one token: hit or stand"}
     assert plain_settings(kept) == kept
     assert plain_settings(f"--wandb-key {KEY} --lr 0.1") == "--wandb-key <hidden> --lr 0.1"
     loop = SimpleNamespace(rates=np.float32([0.5, np.inf]), out=Path("runs"), kind=Namespace)
