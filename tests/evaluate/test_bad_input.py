@@ -27,7 +27,8 @@ BROKEN = {
 def test_a_broken_policy_is_named(refusal, own_policy, body, arguments):
     own_policy(body)
     message = refusal(*arguments)
-    assert message.startswith("error: mine:play: The policy")
+    role = "The rival " * ("--dealer" in arguments)
+    assert message.startswith(f"error: {role}mine:play: The policy")
     assert BROKEN[body] in message
 
 
