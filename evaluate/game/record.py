@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan, sqrt
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -19,6 +19,7 @@ from blackjack_env.matchup import as_matchup
 from blackjack_env.output.progress import progress_bar
 from blackjack_env.rules import MAX_HANDS, RulesLike, as_rules
 from evaluate.game import scores
+from evaluate.game.attempts import estimate_attempts
 from evaluate.game.coach import ActionValues, Judge, solvable_version
 from evaluate.game.round import InformationState
 from evaluate.game.scores import DRILLED_HANDS
@@ -39,8 +40,9 @@ _Small = Annotated[int, Field(ge=0, le=1000)]
 class HumanEstimate:
     """A person's results and regret, estimated from the score file.
 
-    Every figure is a mean for one round, in bets. In a game that is played to a goal, a "round" is
-    a whole attempt, and its reward is 1 or 0.
+    Every figure is a mean for one round, in bets. In a game that is played to a goal, `rounds`,
+    `regret` and `mean` are of whole attempts, which win 1 or 0. An attempt that was abandoned is
+    completed by the rounds that were played from the same chips at other times.
 
     Attributes:
         rounds: How many rounds were scored.
@@ -58,6 +60,8 @@ class HumanEstimate:
         play_regret: On a lasting shoe, the part that is due to the moves.
         fresh_shoe_rounds: How many rounds of a lasting shoe had no exact values, and so were
             judged as if the shoe were new.
+        unplayed_share: With a goal, the share of attempts that best play had to complete, as the
+            person never played on to an end from the chips at which they were abandoned.
     """
 
     rounds: int
@@ -74,6 +78,7 @@ class HumanEstimate:
     bet_regret: float | None = None
     play_regret: float | None = None
     fresh_shoe_rounds: int = 0
+    unplayed_share: float = 0
 
 
 class _StoredDecision(BaseModel):
@@ -137,15 +142,16 @@ def human_estimate(rules: RulesLike, scores_path: Path | str | None = None) -> H
     judge.prepare()
     with _reading(path) as connection:
         rounds, costs = [one for _, one in _stored_rounds(connection, {rules})], []
-        if rules.goal:
-            rounds = list(_finished_attempts(rules, rounds))
         with progress_bar("Scoring your rounds", len(rounds)) as show:
             for round_ in rounds:
                 costs.append(_costs(round_, judge))
                 show(len(costs))
-    if not rounds:
+    if not rules.goal:
+        return _estimate(rules, rounds, costs)
+    estimate = _estimate_for_a_goal(judge, rounds, costs)
+    if estimate.unplayed_share == 1:
         raise InputError(f"{path} has no finished game of {rules}. Play one to its end.")
-    return _estimate(rules, rounds, costs)
+    return estimate
 
 
 def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation, list[int]]:
@@ -203,30 +209,17 @@ def _stored_rounds(
             yield rules, _StoredRound.model_validate({**row, "decisions": list(decisions)})
 
 
-def _finished_attempts(rules: Rules, rounds: list[_StoredRound]) -> Iterator[_StoredRound]:
-    """Yield each attempt that ended at the goal or in ruin, as one round that won 1 or 0."""
-    assert rules.chips and rules.goal
-    attempts = defaultdict(list)
-    for round_ in rounds:
-        attempts[round_.shoe].append(round_)
-    for attempt in attempts.values():
-        chips = rules.chips + sum(round_.reward for round_ in attempt)
-        if not rules.bet_sizes[0] <= chips < rules.goal:
-            decisions = [decision for round_ in attempt for decision in round_.decisions]
-            whole = {"bet": 1, "reward": float(chips >= rules.goal), "decisions": decisions}
-            yield attempt[-1].model_copy(update=whole)
-
-
 def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
     layout = judge.matchup.layout
     of_bet, of_play, fresh_shoe = 0.0, [], bool(judge.rules.penetration) and round_.shoe is None
+    bet = 1 if judge.rules.goal else round_.bet  # a goal game's values already allow for the bet
     for stored in round_.decisions:
         values = stored.values(judge)
         fresh_shoe |= bool(values.approximation)
         if layout.column(np.array(stored.observation), "question") == BET and not judge.rules.goal:
             of_bet = values.cost(stored.action)
         else:
-            of_play.append(values.cost(stored.action) * round_.bet)
+            of_play.append(values.cost(stored.action) * bet)
     of_bet = nan if fresh_shoe else of_bet
     return _RoundCosts(of_bet, sum(of_play), len(of_play), of_play.count(0), fresh_shoe)
 
@@ -234,7 +227,7 @@ def _costs(round_: _StoredRound, judge: Judge) -> _RoundCosts:
 def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]) -> HumanEstimate:
     of_bet, of_play, decisions, best, fresh_shoe = np.array(costs).T
     rewards = np.array([round_.reward for round_ in rounds])
-    lost, judged = rewards <= 0 if rules.goal else rewards < 0, ~np.isnan(of_bet)
+    judged = ~np.isnan(of_bet)
     # Scale up the cost of the bets that could be judged, as an estimate for all of them.
     of_bet = np.nan_to_num(of_bet) * len(rounds) / max(judged.sum(), 1)
     shoes = [-round_.id if round_.shoe is None else round_.shoe for round_ in rounds]
@@ -248,12 +241,37 @@ def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]
         mean=float(rewards.mean()),
         standard_error=_standard_error(rewards, shoes, fewest),
         win_rate=float((rewards > 0).mean()),
-        draw_rate=float(np.mean((rewards == 0) & ~lost)),
-        loss_rate=float(lost.mean()),
+        draw_rate=float((rewards == 0).mean()),
+        loss_rate=float((rewards < 0).mean()),
         bust_rate=float(np.mean([round_.bust for round_ in rounds])),
         bet_regret=float(of_bet.mean()) if rules.penetration and judged.any() else None,
         play_regret=float(of_play.mean()) if rules.penetration else None,
         fresh_shoe_rounds=int(fresh_shoe.sum()),
+    )
+
+
+def _estimate_for_a_goal(
+    judge: Judge, rounds: list[_StoredRound], costs: list[_RoundCosts]
+) -> HumanEstimate:
+    """Return the estimate for an average attempt, in place of an average round."""
+    by_round = _estimate(judge.rules, rounds, costs)
+    _, attempt = np.unique([round_.shoe or 0 for round_ in rounds], return_inverse=True)
+    regret, success, unplayed = estimate_attempts(
+        judge.rules,
+        attempt,
+        np.array([round(round_.reward) for round_ in rounds]),
+        np.array([cost.of_play for cost in costs]),
+        judge.solution.goal_probabilities,
+    )
+    each = list(range(len(regret)))
+    return replace(
+        by_round,
+        rounds=len(each),
+        regret=float(regret.mean()),
+        regret_standard_error=_standard_error(regret, each, 2),
+        mean=float(success.mean()),
+        standard_error=_standard_error(success, each, 2),
+        unplayed_share=round(float(unplayed.mean()), 9),
     )
 
 
