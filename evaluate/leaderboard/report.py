@@ -212,7 +212,7 @@ class Ranking:
             [row for row in agents if row.illegal_share or row.missing_share]
         )
         yield from _replies([row for row in agents if row.unreadable_share is not None])
-        yield from (_person(row) for row in scored if row.estimate)
+        yield from (_person(row, self.matchup) for row in scored if row.estimate)
         yield from map(paragraph, self.pooling_notes)
         yield from _seeds(self.seed_groups)
         if failed := [row for row in self.results if row.error]:
@@ -353,13 +353,19 @@ def _replies(rows: list[PolicyResult]) -> Iterator[RenderableType]:
         yield _grid(rows, [("unreadable", unreadable), ("on a move", on_a_move)])
 
 
-def _person(row: PolicyResult) -> RenderableType:
-    words = f"{row.policy} is an estimate from {counted(row.rounds, 'round')} on record."
+def _person(row: PolicyResult, matchup: Matchup) -> RenderableType:
+    played = counted(row.rounds, "attempt" if matchup.rules.goal else "round")
+    words = f"{row.policy} is an estimate from {played} on record."
     if row.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL:
         words += f" An interval needs {FEWEST_ROUNDS_FOR_AN_INTERVAL} or more."
     if row.play_regret is not None and row.regret_standard_error is None:
         words += f" On a lasting shoe, the rounds of an interval must span {FEWEST_SHOES} shoes."
-    if row.unvalued_share:
+    if row.unvalued_share and matchup.rules.goal:
+        words += (
+            f" Best play completes {percent(row.unvalued_share)} of them, as they were abandoned "
+            "with chips that were never played to an end. So the true regret may be higher."
+        )
+    elif row.unvalued_share:
         words += (
             f" {percent(row.unvalued_share)} of them have no exact values: their play is judged "
             "by fresh-shoe values, and their bets are not."

@@ -117,6 +117,8 @@ def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyR
         metrics["expected_return"] = contest.best.expected_return - record.regret
     if contest.matchup.rules.penetration:
         metrics["unvalued_share"] = record.fresh_shoe_rounds / record.rounds
+    if contest.matchup.rules.goal:
+        metrics["unvalued_share"] = record.unplayed_share
     for error in ("standard_error", "regret_standard_error"):
         if record.rounds < FEWEST_ROUNDS_FOR_AN_INTERVAL or not metrics[error]:
             del metrics[error]
