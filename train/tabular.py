@@ -75,7 +75,9 @@ class TabularSettings(Settings):
             # Values change for longer, so old targets must fade sooner. Monte Carlo's are noisy.
             if chosen.get("method") == "monte-carlo":
                 return {"exploration": 1.5, "forgetting": 1.0, "step_size": 0.02}
-            return {"exploration": 5.0, "forgetting": 8.0, "step_size": 0.02}
+            # Forgetting makes values noisy, and the best of many noisy bets is valued too highly.
+            forgetting = 3.0 if matchup.rules.bets else 8.0
+            return {"exploration": 5.0, "forgetting": forgetting, "step_size": 0.02}
         return {"steps": 400_000_000} if matchup.rules.penetration else {}
 
     def unused(self) -> dict[str, str]:
