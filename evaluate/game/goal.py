@@ -6,7 +6,7 @@ from blackjack_env.engine.table.table import Table
 from blackjack_env.text import words
 from evaluate.game.flags import MAX_ROUNDS
 from evaluate.game.game import Game, Results
-from evaluate.game.machine import Flow, Settled
+from evaluate.game.machine import Flow, Replay, Settled
 from evaluate.game.seats import Participant
 
 _MOST_ROUNDS_ALONE = 1000  # that a rival plays on for, so that a distant goal cannot stall the game
@@ -32,6 +32,10 @@ class GoalGame(Game):
             return (yield from super()._goes_on())
         yield from self._rival_plays_on()
         return False
+
+    def _say_how_to_replay(self) -> None:
+        """Leave the rounds played out of it, as they would cut another attempt short."""
+        self._events.append(Replay(self.seed, self.rounds))
 
     def _rival_plays_on(self) -> Flow[None]:
         """Let the rival finish its attempt alone. Only the outcome of those rounds is reported."""

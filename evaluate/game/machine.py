@@ -138,7 +138,7 @@ class Replay(NamedTuple):
     """The settings that would deal this game's cards again."""
 
     seed: int
-    rounds: int
+    rounds: int | None
 
 
 Event = Welcome | Heading | Sentence | Scene | Advice | Sheet | Settled | Replay

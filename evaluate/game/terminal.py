@@ -108,7 +108,7 @@ class Terminal:
                 case Sheet():
                     write(Group(*[f"{event.title}:"] * bool(event.title), _text_table(event)))
                 case Replay(seed, rounds):
-                    flags = f"--seed {seed} --rounds {rounds}"
+                    flags = f"--seed {seed}" + f" --rounds {rounds}" * bool(rounds)
                     write(Text(f"To play these deals again, add {flags}.", "dim"))
 
     def _answer(self, question: Question) -> str:

@@ -59,6 +59,10 @@ def test_the_same_play_reaches_the_same_end(play):
     assert first == second and "On decisions, it is a draw." in shown
 
 
+def test_the_flags_for_a_replay_do_not_cut_an_attempt_short(play):
+    assert "again, add --seed 0." in play(ONE_ROUND, ["s"], WIN)
+
+
 def test_a_goal_game_leaves_a_balance_and_its_record_alone(play, query):
     play("--rules console", ["10", "s"], "T T T 7")
     before = query("SELECT * FROM records")
