@@ -265,6 +265,31 @@ def test_a_typed_bet_is_placed_whole_or_refused(serve, visit):
     expect(tab.locator(".progress")).to_have_text("You 12 of 25 chips")
 
 
+def test_the_start_of_a_typed_bet_is_never_lost(serve, visit):
+    tab = visit(serve("--rules sutton-barto --bankroll 100", "T T T 8"))
+    tab.locator(".felt").click()
+    press(tab, ".", "5", "Enter", "s")
+    expect(tab.locator(".purse")).to_have_text("$100.50")
+    held = []
+    tab.route("**/play", lambda request: held.append(request), times=1)
+    for key in ("Enter", "2"):
+        tab.keyboard.press(key)
+    while not held:
+        tab.wait_for_timeout(10)
+    choose(tab, held[0].continue_)
+    press(tab, "5")
+    expect(tab.get_by_role("textbox")).to_have_value("25")
+
+
+def test_going_back_to_the_form_does_not_offer_the_old_bankroll(serve, visit):
+    tab = visit(serve(), "/play/new")
+    tab.get_by_label("Bankroll").fill("300")
+    choose(tab, tab.get_by_label("Play a match").check)
+    choose(tab, tab.get_by_role("button", name="Sit down").click)
+    tab.go_back()
+    expect(tab.get_by_label("Bankroll")).to_have_value("")
+
+
 def test_keep_dealing_pauses_a_watched_game_of_so_many_rounds(serve):
     site = serve("--watch optimal --rounds 9")
     assert "data-automatic" in site.html()

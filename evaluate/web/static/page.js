@@ -1,22 +1,27 @@
 // The pages work without this script. It swaps them in place, animates the cards and adds the keys.
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
+const numberField = () => $("#move input:not([type=hidden])");
 const DEAL_MS = 170, PATIENCE_MS = 400, AUTOMATIC_MS = 2000;
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 const SAME_MOVE = { h: "t", t: "h" };
-let waiting = false, automatic;
+const PART_OF_A_NUMBER = /^[-+.,$0-9]$/;
+let waiting = false, typedAhead = "", automatic;
 
-async function visit(address, body) {
+async function visit(target, body) {
   if (waiting) return;
   waiting = true;
+  typedAhead = "";
   clearTimeout(automatic);
   const slow = setTimeout(() => ($("#busy").hidden = false), PATIENCE_MS);
   $("#page").ariaBusy = true;
   try {
-    const response = await fetch(address, { method: body ? "POST" : "GET", body });
+    const response = await fetch(target, { method: body ? "POST" : "GET", body });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const samePath = new URL(response.url).pathname === location.pathname;
-    if (response.ok && response.url !== location.href) history[samePath ? "replaceState" : "pushState"](null, "", response.url);
+    // A form's values stay out of the history, or Back would offer to replace the balance again.
+    const address = response.url.replace(/(?<=\/new)\?.*/, "");
+    if (response.ok && address !== location.href) history[samePath ? "replaceState" : "pushState"](null, "", address);
     show(page, samePath);
   } catch {
     const notice = Object.assign(document.createElement("p"), { className: "notice", role: "alert" });
@@ -45,6 +50,7 @@ function show(page, samePath) {
   $("#spoken").textContent = all("[data-spoken]").map((part) => part.textContent).join(" ");
   if (!samePath || $("header + .notice") || wasOver !== Boolean($("#verdict"))) scrollTo(0, 0);
   if ($(".opened")) $("#grids").scrollTop = gridsScroll;
+  if (numberField()) numberField().value = typedAhead;
   settle(toFocus ?? $("#move") ?? document.getElementById(focused), dealt.length);
 }
 
@@ -84,7 +90,9 @@ addEventListener("keydown", (event) => {
   if (cell && event.key in ARROWS) moveInChart(cell, ARROWS[event.key]);
   else if (!$("#move")) return;
   else if (event.repeat) return event.key === "Enter" && event.preventDefault();
-  else if (/^[0-9]$/.test(event.key)) return $("#move input:not([type=hidden])")?.focus();
+  // The start of a number may be typed before its field has arrived, and must not be lost.
+  else if (PART_OF_A_NUMBER.test(event.key) && waiting) typedAhead += event.key;
+  else if (PART_OF_A_NUMBER.test(event.key)) return numberField()?.focus();
   else if (/^[a-z?]$/i.test(event.key) && !(typing && event.target.value)) typeKey(event.key.toLowerCase());
   else return;
   event.preventDefault();
