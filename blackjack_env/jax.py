@@ -139,6 +139,8 @@ class BlackjackJaxEnv(environment.Environment):
 
     def action_masks(self, state: BlackjackState) -> jax.Array:
         """Return which actions are legal in a state, or in each of a batch of states."""
+        while hasattr(state, "env_state"):  # a wrapper's state, such as that of `LogWrapper`
+            state = state.env_state
         return _look_up(self._game.masks, state.stake, state.hand)
 
     def get_obs(self, state: BlackjackState, params: Any = None, key: Any = None) -> jax.Array:
@@ -241,8 +243,14 @@ def _random_bits(key: jax.Array, purpose: int) -> jax.Array:
 
     `jax.random.bits` would need a key for each purpose, and is several times as slow on a CPU.
     """
+    words = jax.random.key_data(key)
+    if words.ndim > 1:
+        raise InputError(
+            f"The env takes one key, not a batch of shape {words.shape[:-1]}. "
+            "For a batch of envs, use jax.vmap(env.reset) and jax.vmap(env.step)."
+        )
     bits = jnp.uint32(purpose * 0x9E3779B9 % 2**32)
-    for word in jax.random.key_data(key)[::-1]:
+    for word in words[::-1]:
         bits += word  # the rest is the finaliser of MurmurHash3
         bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
         bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)

@@ -218,6 +218,19 @@ def test_another_encoding_is_refused():
         make("twist", "text")
 
 
+@pytest.mark.parametrize("batch", [keys(4), jax.random.split(jax.random.PRNGKey(0), 2)])
+def test_a_batch_of_keys_needs_vmap(batch):
+    with pytest.raises(bj.InputError, match=r"takes one key.*jax\.vmap"):
+        make("twist")[0].reset(batch)
+
+
+def test_the_masks_can_be_read_from_a_wrappers_state():
+    env = gymnax.wrappers.LogWrapper(gymnax.wrappers.StickyActionWrapper(make("gambler-bets")[0]))
+    key = jax.random.key(0)
+    _, state, *_, info = env.step(key, env.reset(key)[1], 0)
+    assert np.array_equal(env.action_masks(state), info["action_mask"])
+
+
 def test_copies_play_alike():
     env, _ = make("twist")
     for other in (copy.deepcopy(env), pickle.loads(pickle.dumps(env))):
@@ -256,6 +269,22 @@ def stick_on_17_logits(obs):
 def test_the_solver_scores_a_jitted_function(policy, stochastic):
     scored = bj.solve(make("gambler")[0]).assess(jax.jit(policy), stochastic=stochastic)
     assert scored.expected_return == pytest.approx(0.4364366691, abs=1e-9)
+
+
+@pytest.mark.parametrize("key", [jax.random.key(0), jax.random.PRNGKey(1)], ids=["typed", "raw"])
+def test_a_function_that_samples_with_a_fixed_key_is_refused(key):
+    def act(key, obs):
+        return jax.random.categorical(key, stick_on_17_logits(obs) / 1000)
+
+    def noisy_logits(obs):  # of one observation only
+        return stick_on_17_logits(obs.reshape(4)) / 100 + jax.random.normal(key, (2,))
+
+    solution = bj.solve(make("twist")[0])
+    with pytest.raises(bj.InputError, match=r"takes key first.*lambda obs: f\(key, obs\)"):
+        solution.assess(act)
+    for policy in (partial(act, key), noisy_logits):
+        with pytest.raises(bj.InputError, match="the same random key every time"):
+            solution.assess(jax.jit(policy))
 
 
 def test_the_solver_sees_through_the_wrappers_that_only_watch_and_refuses_the_rest():

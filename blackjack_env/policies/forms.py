@@ -13,7 +13,8 @@ from blackjack_env.policies.adapted import AdaptedPolicy
 from blackjack_env.policies.answers import GREEDY
 from blackjack_env.policies.functions import PerObservation, require_no_setting, takes_masks
 from blackjack_env.policies.interface import Interface
-from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module, uses_jax
+from blackjack_env.policies.jax_functions import uses_jax
+from blackjack_env.policies.networks import Network, NetworkAsPolicy, is_module
 from blackjack_env.policies.protocols import USE_LOAD_POLICY, PolicyError, name_of
 from blackjack_env.policies.tables import UsersTable
 from blackjack_env.sb3 import models as sb3

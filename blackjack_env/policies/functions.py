@@ -133,7 +133,13 @@ def advice_for_batch_function(
 
 
 def require_no_setting(function: Any, interface: Interface) -> None:
-    """Refuse a function such as `f(observations, epsilon)`, which may well run on the masks."""
+    """Refuse a function such as `f(obs, epsilon)` or `f(key, obs)`, which may run on the masks."""
+    names = required_parameters(function)
+    if len(names) > 1 and re.fullmatch("obs(ervations?)?", names[1]):
+        raise PolicyError(
+            f"{name_of(function)} takes {names[0]} first, but a policy is given the observation "
+            f"first. With f as your function, pass: lambda obs: f({names[0]}, obs)"
+        )
     if setting := _setting_of(function):
         advice = "" if interface.shows_text else _wrapper(function, interface, interface.sample())
         raise PolicyError(

@@ -41,6 +41,7 @@ from blackjack_env.policies.functions import (
     takes_masks,
 )
 from blackjack_env.policies.interface import Interface
+from blackjack_env.policies.jax_functions import require_no_fixed_key
 from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, PolicyError, name_of, quoted
 
 Role = Literal["policy", "critic", "values"]
@@ -162,9 +163,14 @@ class Network:
             single = _Call(*types, "one" if "one" in alone else "batch of one")
             # Asking in reverse order shows up both random outputs and a memory of earlier calls.
             self.is_repeatable = _agree(attempt(single, step=-1), alone[single.feeding])
+            if not self.is_repeatable:
+                return single
             batch = _Call(*types, "batch")
-            if self.is_repeatable and _agree(attempt(batch), next(iter(alone.values()))):
+            together = attempt(batch)
+            require_no_fixed_key(self._source, partial(attempt, batch), together)
+            if _agree(together, next(iter(alone.values()))):
                 return batch
+            require_no_fixed_key(self._source, partial(attempt, single), alone[single.feeding])
             return single
         raise self._explained(failures)
 
@@ -356,18 +362,6 @@ class _Unreadable(PolicyError):
 
 def is_module(thing: Any) -> bool:
     return "torch" in sys.modules and isinstance(thing, sys.modules["torch"].nn.Module)
-
-
-def uses_jax(function: Any, interface: Interface) -> bool:
-    """Tell whether a function returns JAX arrays. It is called only if JAX has been imported."""
-    if (jax := sys.modules.get("jax")) and not interface.shows_text:
-        shown, masks = (it[:1] for it in interface.sample())
-        one = interface.unbatch(shown)[0]
-        for arguments in [(shown, masks)] * takes_masks(function) + [(one,), (shown,)]:
-            with suppress(Exception):
-                outputs = jax.tree.leaves(function(*arguments))
-                return any(isinstance(output, jax.Array) for output in outputs)
-    return False
 
 
 @contextmanager
