@@ -11,9 +11,9 @@ from blackjack_env.diagnosis import policy_check, step_check, value_check
 from blackjack_env.diagnosis.evidence import Evidence, States, watched_grid
 from blackjack_env.diagnosis.q_check import check_q
 from blackjack_env.diagnosis.reading import read_critic, read_q
+from blackjack_env.diagnosis.recording import matchup_of, recordings_in
 from blackjack_env.diagnosis.report import BUGS, Check, Finding, Picture, Report, Verdict, failed
 from blackjack_env.diagnosis.rollout_check import check_rollout, find_rollout
-from blackjack_env.diagnosis.watching import matchup_of, recordings_in
 from blackjack_env.errors import InputError
 from blackjack_env.layout import SPLIT
 from blackjack_env.policies import PolicyWarning

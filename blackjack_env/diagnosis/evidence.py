@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blackjack_env.arrays import Booleans, Floats, Integers
-from blackjack_env.diagnosis.watching import Recording, Steps, resets_by_a_step
+from blackjack_env.diagnosis.recording import Recording, Steps, resets_by_a_step
 from blackjack_env.engine.table.masks import masks_of
 from blackjack_env.layout import ACTION_NAMES
 from blackjack_env.matchup import Matchup
@@ -129,7 +129,7 @@ class Grid(NamedTuple):
     """Whether the step only reset a sub-env whose episode had ended."""
 
     def rows(self, first: int, end: int | None = None) -> "Grid":
-        return Grid(*(column[first:end] for column in self))
+        return Grid._make(column[first:end] for column in self)
 
     def transitions(self) -> "Transitions":
         """Return every step in the order of play, those that only reset included."""
@@ -137,12 +137,8 @@ class Grid(NamedTuple):
         later = index + self.states.shape[1]
         successors = np.where(later < len(index), later, NONE)
         ends = (self.terminated | self.truncated | self.only_resets).ravel()
-        return Transitions(
-            *(column.ravel() for column in self[:6]),  # type: ignore[call-arg]
-            follows=np.where(ends, NONE, successors),
-            successors=successors,
-            calls=index // self.states.shape[1],
-        )
+        follows, calls = np.where(ends, NONE, successors), index // self.states.shape[1]
+        return Transitions._make([*map(np.ravel, self[:6]), follows, successors, calls])
 
 
 class Transitions(NamedTuple):
@@ -271,7 +267,8 @@ def _padded(grid: Grid) -> Grid:
     """Insert the steps that a vector env spends on resetting this sub-env."""
     ended = (grid.terminated | grid.truncated)[:, 0]
     at = np.flatnonzero(ended)
-    added = grid.next_states[at], 0, 0, grid.states.take(at + 1, 0, mode="clip"), False, False, True
+    openings = grid.states.take(at + 1, axis=0, mode="clip")
+    added: Any = grid.next_states[at], 0, 0, openings, False, False, True
     return Grid(*(np.insert(it, at + 1, new, axis=0) for it, new in zip(grid, added, strict=True)))
 
 

@@ -154,8 +154,8 @@ def _judged(scales: Floats, across: Floats, noise: float) -> tuple[Verdict, str]
     pairs, centred = np.triu_indices(count, 1), across - across.mean(axis=0)
     squared_bias = float((across @ across.T)[pairs].mean())
     standard_error = np.sqrt(np.mean((centred @ centred.T)[pairs] ** 2) / len(pairs[0]))
-    is_skewed = squared_bias > max(_STANDARD_ERRORS * standard_error, (0.03 * scale) ** 2)
-    if is_skewed and squared_bias > (_TOLERANCE * scale) ** 2:
+    is_skewed = squared_bias > max(_STANDARD_ERRORS * standard_error, (0.02 * scale) ** 2)
+    if is_skewed and squared_bias > (_TOLERANCE / 2 * scale) ** 2:
         angle = np.degrees(np.arctan2(squared_bias**0.5, scale))
         return "bug", f"It points {angle:.0f}° away, which neither noise nor a rescaling explains."
     if noise > _TOLERANCE * scale or np.linalg.norm(across.mean(axis=0)) > _TOLERANCE * scale:

@@ -161,7 +161,7 @@ def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
 
 def _has_explored(counts: Floats, states: States) -> bool:
     is_common = (counts.sum(axis=1) >= 40) & (states.masks.sum(axis=1) > 1)
-    has_tried_all = ((counts > 0) | ~states.masks).all(axis=1)
+    has_tried_all = np.sum((counts == 0) & states.masks, axis=1) == 0
     return is_common.sum() >= 15 and bool(has_tried_all[is_common].mean() > 0.9)
 
 

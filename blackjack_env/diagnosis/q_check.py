@@ -75,7 +75,8 @@ def _check_table(q: Floats, sound: Update, evidence: Evidence, discount: float |
             (names, fitter.first_guess(it, also=innocent.settings)) for names, it in suspects
         ]
         guesses.sort(key=lambda guess: guess[1].error)
-        names, guilty = (), innocent
+        names: tuple[str, ...] = ()
+        guilty = innocent
         for suspected, guess in guesses[:_SUSPECTS_FITTED]:
             fit = fitter.fit(guess, is_usual=True)
             if not guilty.is_exact and fit.error * 2 ** (len(suspected) - 1) < guilty.error:
@@ -283,7 +284,9 @@ def _settled(
     chosen = _choices(q, update)
     start = values = np.where((model.counts > 0) | evidence.states.decides[:, None], 0, q)
     for _ in range(_MOST_SWEEPS):
-        of_states = chosen if update.backup == ARGMAX else values[np.arange(len(q)), chosen]
+        of_states = values[np.arange(len(q)), chosen]
+        if update.backup == ARGMAX:
+            of_states = chosen.astype(float)
         targets = model.rewards + discount * model.next_values(of_states)
         values, before = np.where(model.counts > 0, targets, start), values
         if abs(values - before).max() < 1e-4:

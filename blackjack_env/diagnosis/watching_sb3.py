@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from blackjack_env.diagnosis.watching import BatchRecorder, Recording
+from blackjack_env.diagnosis.recording import BatchRecorder, Recording
 
 
 class WatchedVecEnv(VecEnvWrapper):

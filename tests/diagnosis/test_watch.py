@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import blackjack_env as bj
 from blackjack_env import InputError, diagnose, watch
 from blackjack_env.diagnosis.evidence import States, watched_grid
-from blackjack_env.diagnosis.watching import matchup_of, recordings_in
+from blackjack_env.diagnosis.recording import matchup_of, recordings_in
 from blackjack_env.solver import solve
 from blackjack_env.vector import BlackjackVectorEnv
 
@@ -96,7 +96,7 @@ def test_a_watched_env_passes_gymnasiums_checks():
 
 
 def test_a_long_run_keeps_its_start_and_its_end(monkeypatch):
-    monkeypatch.setattr("blackjack_env.diagnosis.watching._MOST_STEPS", 400)
+    monkeypatch.setattr("blackjack_env.diagnosis.recording._MOST_STEPS", 400)
     env = watch(BlackjackVectorEnv(4))
     first, _ = env.reset(seed=0)
     for actions in np.random.default_rng(0).integers(2, size=(333, 4)):
