@@ -173,20 +173,25 @@ def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
     ending = weights * (endings > 0.8 * evidence.counts) if estimates.shape[1] > 1 else 0 * weights
     untried = estimates[(evidence.counts == 0)[:, : estimates.shape[1]] & np.isfinite(estimates)]
     start = abs(untried[0]) if len(untried) > 1 and not np.ptp(untried) else 0
-    if ending.any() and _scale(values) is None:
-        lasts = replace(values, visits=ending)
-        level = np.average(estimates[ending > 0], weights=ending[ending > 0])
-        # Scaled rewards would spread these values as widely as they raise them.
-        if abs(level) > max(2 * largest, start, 3 * lasts.spread(estimates)):
+    # Where rewards can be negative, no scaling makes the value of a losing move positive.
+    losing = ending * (evidence.model.rewards < -0.3) if estimates.shape[1] > 1 else ending
+    for cells in (it for it in (losing, ending) if it.any() and _scale(values) is None):
+        level = np.average(estimates[cells > 0], weights=cells[cells > 0])
+        # Elsewhere, scaled rewards would spread these values as widely as they raise them.
+        spread = 0 if cells is losing else replace(values, visits=cells).spread(estimates)
+        if (level if cells is losing else abs(level)) > max(2 * largest, start, 3 * spread):
             told = f"No return is beyond ±{largest:g}, yet last moves have values near {level:.3g}."
             yield Finding("out_of_range", f"{told} {values.example()}")
     own, true = values.spread(estimates), values.spread(values.exact)
-    # A slow learner's values are nearly flat too, and near 0. So the proof needs a mean return
-    # that is far from 0, and values that have learned it and nothing else.
+    # A slow learner's values are nearly flat too, above all where rewards are rare. So the proof
+    # needs frequent rewards, and values that have learned the mean return and nothing else.
     level = np.average(estimates[weights > 0], weights=weights[weights > 0])
     recent = evidence.played.only(slice(evidence.steps * 3 // 4, None))
-    mean_return = recent.rewards.sum() / max(recent.dones.sum(), 1)
-    has_learned = abs(mean_return) > 0.15 and abs(level - mean_return) < 0.5 * abs(mean_return)
+    episodes = max(recent.dones.sum(), 1)
+    is_mean_return = abs(level - recent.rewards.sum() / episodes) < 0.5 * abs(level)
+    has_learned = (
+        abs(recent.rewards).sum() > 0.15 * episodes and is_mean_return and own < 0.2 * abs(level)
+    )
     if own < 1e-6 or (has_learned and own < 0.12 * true and values.correlation < 0.5):
         yield Finding(
             "flat_values",

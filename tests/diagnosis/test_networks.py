@@ -148,6 +148,7 @@ def test_the_returns_of_stable_baselines_pass(algorithm, wrap):
     ("learner", "verdict", "bugs"),
     [
         (DQN(), "sound", ()),
+        (DQN("no_terminal_mask", game=TWIST, updates=1000), "bug", ("out_of_range",)),
         (DQN("frozen_target"), "bug", ("no_bootstrap",)),
         (DQN("broadcast_loss", game=TWIST, updates=1000), "bug", ("flat_values",)),
         (DQN("time_limit_as_ending", updates=100, gives_buffer=True), "bug", ("time_limit",)),

@@ -77,7 +77,8 @@ def test_a_bug_that_nothing_reproduces_is_neither_named_nor_called_sound(bug):
         (q_learning, {"target": "expected"}, ("on_policy",)),
         (monte_carlo, {}, ("on_policy",)),
         slow(q_learning, {"baseline_episodes": 5000}, ()),
-        (q_learning, {"evaluation_episodes": 20_000}, ()),
+        slow(q_learning, {"evaluation_episodes": 20_000}, ()),
+        (q_learning, {"game": "vegas", "episodes": 30_000}, ("hidden_hands",)),
     ],
 )
 def test_a_sound_learner_is_replayed_to_rounding(learner, settings, notes):
@@ -94,7 +95,6 @@ def test_a_sound_learner_is_replayed_to_rounding(learner, settings, notes):
         slow(linear_q_learning, {}, ()),
         (vector_q_learning, {"step_size": 0.001, "start": 1.0}, ("unsettled",)),
         (q_learning, {"episodes": 300, "step_size": 0.1}, ("unsettled",)),
-        (q_learning, {"game": "vegas"}, ("hidden_hands",)),
     ],
 )
 def test_a_sound_learner_that_is_slow_or_not_replayed_is_unproven(learner, settings, notes):
