@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Booleans, Floats, Masks
 from blackjack_env.errors import whole_number
-from blackjack_env.matchup import Matchup, MatchupLike, as_matchup
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, time_limit_note
 from blackjack_env.policies import NoExactValue, Player
 from blackjack_env.policies.answers import Answers, draw_actions, warn_of_replaced_moves
 from blackjack_env.policies.playing import KeptAnswers
@@ -20,7 +20,7 @@ MAX_BYTES = 4 * 10**9  # of the result
 _TABLES = 4096
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Episodes:
     """Whole episodes, one after another, with a row for each step. `collect_episodes` returns it.
 
@@ -33,6 +33,8 @@ class Episodes:
         terminated: True on the last step of each episode.
         read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
             own actions.
+        time_limit: The env's limit on the steps of an episode to a goal, or None. It was not
+            applied.
     """
 
     observations: NDArray[Any]
@@ -42,6 +44,7 @@ class Episodes:
     rewards: Floats
     terminated: Booleans
     read_as: str | None
+    time_limit: int | None
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -52,6 +55,13 @@ class Episodes:
     def returns(self) -> Floats:
         """The sum of the rewards of each episode."""
         return np.add.reduceat(self.rewards, self.starts)
+
+    def __repr__(self) -> str:
+        read_as = f", read_as={self.read_as!r}" if self.read_as else ""
+        return (
+            f"Episodes({len(self.starts):,} episodes, {len(self.actions):,} steps, mean return "
+            f"{self.returns.mean():+.4f}{read_as}){time_limit_note(self.time_limit)}"
+        )
 
 
 def collect_episodes(
@@ -85,7 +95,7 @@ def collect_episodes(
         ((100,), 4)
     """
     matchup = as_matchup(rules)
-    policy = matchup.adapt(policy, stochastic)
+    policy, time_limit = matchup.adapt(policy, stochastic), matchup.time_limit
     matchup = matchup.shown_to(policy)
     most = _most_episodes(matchup)
     episodes = whole_number(f"episodes, to fit in {MAX_BYTES:,} bytes,", episodes, 1, most)
@@ -95,7 +105,9 @@ def collect_episodes(
     del rows  # before the bytes are widened, so that little is held beside the result
     shown = matchup.interface.encode(seen.astype(np.int64))
     actions = actions.astype(np.int64)
-    return Episodes(shown, masks, actions, probabilities, rewards, ended, policy.read_as)
+    return Episodes(
+        shown, masks, actions, probabilities, rewards, ended, policy.read_as, time_limit
+    )
 
 
 def _play(

@@ -342,7 +342,7 @@ class Rules(BaseModel):
         if self.penetration:
             yield f"penetration={self.penetration} makes the shoe last", "penetration=None"
         if not bets[0]:
-            yield "a bet of 0 could go on for ever", f"bets={','.join(map(str, bets[1:]))}"
+            yield "a bet of 0 could go on for ever", f"bets={list(bets[1:])}"
         odds = Fraction(self.natural_pays).limit_denominator()
         if self.naturals != "none" and any(bet % odds.denominator for bet in bets):
             yield (
@@ -352,7 +352,7 @@ class Rules(BaseModel):
         if self.surrender != "none" and any(bet % 2 for bet in bets):
             yield (
                 f"surrender={self.surrender} returns half a chip",
-                "surrender=none (or bets that are even)",
+                'surrender="none" (or bets that are even)',
             )
 
 
@@ -431,7 +431,7 @@ def _tidy(value: Any, name: str, field: FieldInfo) -> Any:
         return float(found[1]) / 100
     if name == "natural_pays" and (found := re.fullmatch(_ODDS, text)):
         return int(found[1]) / int(found[2])
-    return text.replace(",", " ").split() if name == "bets" else text
+    return text.strip("[]()").replace(",", " ").split() if name == "bets" else text
 
 
 def _explain(error: ValidationError, fields: Mapping[str, FieldInfo]) -> str:

@@ -6,7 +6,7 @@ them is in `engine/tallying.py`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import ceil, inf, nan, sqrt
+from math import ceil, hypot, inf, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -191,9 +191,11 @@ class Simulation:
         if self._rules.penetration:
             return _error_of_sum(self._luck())
         samples = self.episodes or self.rounds
-        if self.episodes and self.mean in (0, 1):
+        if samples == 1:
+            return nan
+        if self._episodes_all_ended_alike:
             return 1.5 / samples  # not 0: by the rule of three, the 95% interval reaches 3 / n
-        return self.deviation / sqrt(samples - 1) if samples > 1 else nan
+        return self.deviation / sqrt(samples - 1)
 
     @property
     def mean_bet(self) -> float:
@@ -261,7 +263,12 @@ class Simulation:
                 f"Simulations of {self.rounds:,} and {other.rounds:,} rounds cannot be paired deal "
                 "by deal. Run both with the same rules, rounds and seed."
             )
-        return self.mean - other.mean, _error_of_sum(self._luck() - other._luck())
+        error = _error_of_sum(self._luck() - other._luck())
+        if self._episodes_all_ended_alike and other._episodes_all_ended_alike:
+            # Neither shows any luck, but the error is 0 only if both played in the same way.
+            is_same_play = np.array_equal(self._tallies["decisions"], other._tallies["decisions"])
+            error = 0.0 if is_same_play else hypot(self.standard_error, other.standard_error)
+        return self.mean - other.mean, error
 
     def __add__(self, other: "Simulation") -> "Simulation":
         """Join two parts of one simulation."""
@@ -275,6 +282,11 @@ class Simulation:
             f"Simulation(mean={self.mean:+.6f}, standard_error={self.standard_error:.6f}, "
             f"rounds={self.rounds}{episodes}{read_as}){time_limit_note(self.time_limit)}"
         )
+
+    @property
+    def _episodes_all_ended_alike(self) -> bool:
+        """True if every episode reached the goal, or none did."""
+        return bool(self._rules.goal) and self.mean in (0, 1)
 
     def _moments_of_a_round(self) -> tuple[float, float]:
         """Return the mean and the variance of a round's winnings."""

@@ -1,6 +1,7 @@
 """An env whose states are numbered, with its model, as `FrozenLake-v1` has them."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -33,11 +34,12 @@ class _NumberedTransitions(Mapping[int, NumberedRow]):
 
     def __getitem__(self, state: int) -> NumberedRow:
         if state not in self._rows:
-            if not 0 <= state < (end := len(self._states)):
+            end = len(self._states)
+            if not (isinstance(state, Real) and 0 <= state < end and state == int(state)):
                 raise KeyError(state)
             self._rows[state] = {
                 action: [(p, end if over else self._numbers[to], r, over) for p, to, r, over in row]
-                for action, row in self._transitions[self._states[state]].items()
+                for action, row in self._transitions[self._states[int(state)]].items()
             }
         return self._rows[state]
 

@@ -85,10 +85,16 @@ def row_sums(rows: NDArray[Any]) -> Floats:
 
 
 def as_array(answer: Any) -> NDArray[Any]:
-    """Convert to NumPy. A tensor goes through a list, as it may be on a GPU or track gradients."""
+    """Convert to NumPy. A tensor, on any device, is copied as float64, int64 or booleans."""
     if isinstance(answer, list | tuple) and answer and hasattr(answer[-1], "requires_grad"):
         answer = [as_array(part) for part in answer]
-    return np.asarray(answer.tolist() if hasattr(answer, "requires_grad") else answer)
+    if not hasattr(answer, "requires_grad"):
+        return np.asarray(answer)
+    tensor = answer.detach().cpu()
+    if tensor.is_floating_point():
+        return np.array(tensor.double().numpy())  # NumPy has no bfloat16
+    array = tensor.numpy()
+    return np.array(array, np.int64 if array.dtype.kind in "iu" else None)
 
 
 def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Booleans:

@@ -9,9 +9,7 @@ import numpy as np
 
 from blackjack_env.compiled.hashing import MISSING
 from blackjack_env.game_graph.cards import ENDLESS_PROBABILITY
-from blackjack_env.game_graph.observations import (
-    GoalObservations,
-)
+from blackjack_env.game_graph.observations import GoalObservations
 from blackjack_env.game_graph.scripted_round import (
     Branch,
     Decision,
@@ -21,7 +19,7 @@ from blackjack_env.game_graph.scripted_round import (
     explore,
 )
 from blackjack_env.layout import BET, STICK, layout_of
-from blackjack_env.rules import Rules
+from blackjack_env.rules import MAX_GOAL, Rules
 
 State = tuple[int, ...]
 Transition = tuple[float, State, float, bool]
@@ -76,8 +74,7 @@ class GoalTransitions(Mapping[State, Row]):
 
     def __getitem__(self, state: State) -> Row:
         if state not in self._rows:
-            if np.shape(state) != (len(self._fields),):
-                raise KeyError(state)
+            state = self._as_integers(state)
             if (row := self.listed.rows(np.array([state]))[0]) == MISSING:
                 raise KeyError(state)
             mask = self.listed.masks[row]
@@ -114,6 +111,13 @@ class GoalTransitions(Mapping[State, Row]):
         after, goal = chips + round(won * bet), self._rules.goal
         assert goal
         return after, float(after >= goal), not self._rules.bet_sizes[0] <= after < goal
+
+    def _as_integers(self, state: State) -> State:
+        """Return a key as Python integers. As in a dict, 5.0 and `np.uint8(5)` both mean 5."""
+        fits = isinstance(state, tuple) and len(state) == len(self._fields)
+        if not (fits and all(number in range(MAX_GOAL) for number in state)):
+            raise KeyError(state)
+        return tuple(map(int, state))
 
     def _whole_step(self, state: State, action: int) -> list[Transition]:
         outcomes = []

@@ -126,10 +126,10 @@ def test_the_text_and_the_rendering_give_the_chips_and_the_goal():
     [
         ({"max_hands": 2}, "allows splits. Set max_hands=1"),
         ({"bets": None, "surrender": "none"}, "natural_pays=3:2 pays part.*Set natural_pays=1"),
-        ({"bets": (2, 3), "natural_pays": 1}, "surrender=late.*Set surrender=none"),
+        ({"bets": (2, 3), "natural_pays": 1}, 'surrender=late.*Set surrender="none"'),
         ({"insurance": True}, "Set insurance=False"),
         ({"decks": 2, "penetration": 0.5}, "Set penetration=None"),
-        ({"bets": (0, 2, 4)}, "a bet of 0.*Set bets=2,4"),
+        ({"bets": (0, 2, 4)}, r"a bet of 0.*Set bets=\[2, 4\]"),
         ({"chips": 1}, "cannot pay the smallest bet"),
         ({"chips": 20}, "already reached"),
         ({"chips": None}, "Set both"),
@@ -142,8 +142,13 @@ def test_rules_that_cannot_be_played_to_a_goal_are_refused_with_the_fix(changes,
 
 
 def test_every_obstacle_is_named_at_once():
-    with pytest.raises(bj.InputError, match=r"Set max_hands=1, natural_pays=1.*surrender=none"):
+    with pytest.raises(bj.InputError, match=r'Set max_hands=1, natural_pays=1.*surrender="none"'):
         bj.Rules.preset("vegas", chips=5, goal=10)
+
+
+@pytest.mark.parametrize("typed", ["[2, 4]", "(2, 4)", "2,4"])
+def test_bets_can_be_typed_in_a_flag_as_messages_print_them(typed):
+    assert CASINO.replace(bets=typed).bets == (2, 4)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import blackjack_env as bj
 from agents.loading import load_policy
 from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET, layout_of
+from blackjack_env.solver.transitions import GoalTransitions
 from blackjack_env.vector import BlackjackVectorEnv
 from evaluate.leaderboard import leaderboard
 from tests.rule_sets import GOALS
@@ -174,7 +175,8 @@ def test_a_time_limit_is_accepted_and_the_results_say_that_they_ignore_it(env):
     best = bj.solve(env)
     value = bj.expected_return(env, best.policy)
     assert best.expected_return == value == bj.solve("gambler").expected_return
-    for result in (best, best.assess("random"), value, bj.simulate(env, "random", 10)):
+    sampled = bj.simulate(env, "random", 10), bj.collect_episodes(env, "random", 10)
+    for result in (best, best.assess("random"), value, *sampled):
         assert "without its time limit of 20 steps" in str(result)
         assert result.time_limit == 20
     assert pickle.loads(pickle.dumps(value)) == value
@@ -209,8 +211,22 @@ def test_a_game_that_is_too_large_is_refused_with_the_fix():
 
 
 def test_episodes_that_all_end_alike_still_have_a_standard_error():
-    played = bj.simulate(bj.Rules(chips=1, goal=50), "random", 40, seed=0)
-    assert played.mean == 0 < played.standard_error
+    rules = bj.Rules(chips=1, goal=50)
+    played, other = (bj.simulate(rules, name, 200, seed=0) for name in ("random", "always-stick"))
+    assert played.mean == other.mean == 0 < played.standard_error
+    assert played.difference(other)[1] > played.standard_error
+    assert played.difference(played) == (0, 0)
+    assert np.isnan(bj.simulate("gambler", "random", 1, seed=0).standard_error)  # of one episode
+
+
+def test_the_transition_table_takes_keys_as_a_dict_does():
+    table, state = BlackjackEnv(SHORT).P, (16, 0, 10, 0, 1)
+    for kind in (np.uint8, np.float32):
+        assert GoalTransitions(SHORT)[tuple(np.array(state, kind))] == table[state]
+    assert not any(key in table for key in (None, 5, (16.5, *state[1:]), tuple("abcde")))
+    numbered = gymnasium.make("blackjack_env/IntegerStates-v0", rules=SHORT).unwrapped.P
+    assert numbered[3.0] == numbered[3]
+    assert not any(key in numbered for key in (None, "3", 2.5, -1, len(numbered)))
 
 
 def test_the_leaderboard_ranks_by_the_probability_of_the_goal():
