@@ -2,7 +2,13 @@
 
 import subprocess
 import sys
+from statistics import median
+from time import process_time
 
+import torch
+from torch import nn
+
+import blackjack_env as bj
 from benchmarks.timing import median_rates, twist_below_17, vector_env
 
 # A fresh process for each game, so that nothing is cached and the peak memory is the game's own.
@@ -25,13 +31,30 @@ GAMES = [("twist", {}), ("gambler", {}), ("gambler-bets", {})]
 GAMES += [("gambler", LONG), ("gambler-bets", LONG)]
 
 
+def seconds_to_score_a_network(rules: str) -> float:
+    """Return the median CPU time to score a torch network with two hidden layers of 64."""
+    best, times = bj.solve(rules), []
+    inputs, actions = best.observations.shape[1], best.masks.shape[1]
+    hidden = nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh()
+    network = nn.Sequential(*hidden, nn.Linear(64, actions))
+    for _ in range(7):
+        started = process_time()
+        best.assess(network)
+        times.append(process_time() - started)
+    return median(times)
+
+
 def main() -> None:
     print(f"{'':60}{'observations':>12}{'solve':>10}{'memory':>11}{'score':>10}", flush=True)
     for game in GAMES:
         subprocess.run([sys.executable, "-c", SOLVE.format(*game)], check=True)
+    names = ("twist", "gambler", "gambler-bets")
+    print("\nScoring a network, on one thread")
+    torch.set_num_threads(1)
+    for name in names:
+        print(f"{name:14}{seconds_to_score_a_network(name):8.3f} s")
     print("\nThe vector env's decisions a CPU second, with 4,096 sub-envs")
     for mode in ("NextStep", "SameStep"):
-        names = ("twist", "gambler", "gambler-bets")
         works = {name: vector_env(name, twist_below_17, 4096, mode) for name in names}
         rates = median_rates(works, turns=7, seconds=0.2)
         for name, rate in rates.items():

@@ -1,6 +1,7 @@
 """What the commands share: how flags are read, and how bad input ends."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -109,7 +110,14 @@ class RuleFlags(_RuleFields):
         """Return the same rules as `resolve`, along with the encoding of the env that was named."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
         named = as_matchup(self.rules or default or "twist")
-        return named.with_rules(named.rules.replace(**changes))
+        try:
+            rules = named.rules.replace(**changes)
+        except InputError as error:
+            if not (advice := re.search(r"Set (\w+)=([\w.]+)", str(error))):
+                raise
+            typed = f"{flag_name(advice[1])} {advice[2]}"
+            raise InputError(f"{error} Each is a flag here, as in {typed}.") from None
+        return named.with_rules(rules)
 
 
 def read_flags(flags: type[Flags], command: str, arguments: Sequence[str] | None = None) -> Flags:

@@ -17,6 +17,7 @@ from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, NoExactValue, 
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
 _REPEATS_OF_A_NETWORK = 2**12  # if it must be called on one observation at a time, which is slow
 _MOST_CALLS = 64
+_ROWS_AT_ONCE = 2**14  # a large goal has millions of observations, of 4 kB each if one-hot
 _ROWS_ALONE, _SMALL_BATCHES = 24, 24
 _CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for each row
 
@@ -35,10 +36,14 @@ class Player:
     def ask(
         self, observations: Observations, masks: Masks, starts: Booleans | None = None
     ) -> Answers:
-        """Call the policy once. If it has memory, ask exactly once for each decision."""
+        """Return the policy's answers. If it has memory, ask exactly once for each decision."""
         masks = masks.astype(bool, copy=False)
-        answer, self._memory = self.policy.answer(observations, masks, self._memory, starts)
-        answers = self.policy.read(answer, observations, masks)
+        if self.policy.has_memory or len(masks) <= _ROWS_AT_ONCE:
+            answers = self._call(observations, masks, starts)
+        else:
+            cuts = range(_ROWS_AT_ONCE, len(masks), _ROWS_AT_ONCE)
+            parts = map(self._call, np.split(observations, cuts), np.split(masks, cuts))
+            answers = Answers._make(map(np.concatenate, zip(*parts, strict=True)))
         if self._room > 0:
             self._asked.append((observations.copy(), masks.copy(), answers.probabilities))
             self._room -= len(masks)
@@ -76,6 +81,12 @@ class Player:
         if varies := bool(abs(np.array(repeats) - first).max() > NOISE):
             _require_no_state(first, np.array(repeats))
         return varies or self._varies_in_small_batches(observations, masks, first)
+
+    def _call(
+        self, observations: Observations, masks: Masks, starts: Booleans | None = None
+    ) -> Answers:
+        answer, self._memory = self.policy.answer(observations, masks, self._memory, starts)
+        return self.policy.read(answer, observations, masks)
 
     def _varies_in_small_batches(
         self, observations: Observations, masks: Masks, first: Floats

@@ -14,6 +14,7 @@ from blackjack_env.env import BlackjackEnv
 from blackjack_env.layout import BET
 from blackjack_env.solver import equilibrium, exploitability
 from blackjack_env.vector import BlackjackVectorEnv
+from evaluate.cli import RuleFlags
 from tests.rule_sets import GOALS, rule_sets
 
 # In dealing order. The player sticks, and so does the dealer.
@@ -144,6 +145,11 @@ def test_rules_that_cannot_be_played_to_a_goal_are_refused_with_the_fix(changes,
 def test_every_obstacle_is_named_at_once():
     with pytest.raises(bj.InputError, match=r'Set max_hands=1, natural_pays=1.*surrender="none"'):
         bj.Rules.preset("vegas", chips=5, goal=10)
+
+
+def test_a_command_shows_how_to_type_the_fix_as_a_flag():
+    with pytest.raises(bj.InputError, match=r"Set max_hands=1, .* as in --max-hands 1\.$"):
+        RuleFlags(rules="vegas", chips="5", goal="10").resolve()
 
 
 @pytest.mark.parametrize("typed", ["[2, 4]", "(2, 4)", "2,4"])

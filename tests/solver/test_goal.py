@@ -204,6 +204,18 @@ def test_an_observation_that_is_no_decision_is_refused(observation):
         BlackjackEnv("gambler-bets").reset(options={"observation": observation})
 
 
+def test_a_policy_is_asked_about_a_large_game_in_batches_that_fit_in_memory():
+    sizes = []
+
+    def sticks(observations, masks):
+        sizes.append(len(masks))
+        return np.zeros(len(masks), int)
+
+    value = bj.expected_return("blackjack_env/GamblerBetsOneHot-v0", sticks)
+    assert value == bj.expected_return("gambler-bets", "always-stick")
+    assert max(sizes) < 20_000 < 190_000 < sum(sizes)
+
+
 def test_a_game_that_is_too_large_is_refused_with_the_fix():
     rules = bj.Rules.preset("gambler-bets", goal=1000, bets=tuple(range(1, 17)))
     with pytest.raises(bj.InputError, match=r"too large.*Use simulate"):
