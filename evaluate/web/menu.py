@@ -15,7 +15,8 @@ from blackjack_env.layout import Seat
 from blackjack_env.matchup import Matchup, as_matchup
 from blackjack_env.policies.interface import Interface
 from blackjack_env.rules import PRESETS
-from blackjack_env.runs.run import RUNS, Run, find_run, run_folders
+from blackjack_env.runs.curve import CURVE_FILE
+from blackjack_env.runs.run import CONFIG_FILE, RUNS, Run, find_run, run_folders
 from evaluate.cli import RuleFlags
 from evaluate.game.flags import MAX_ROUNDS, MAX_SEED, PlayFlags
 from evaluate.game.money import Bankroll
@@ -130,6 +131,7 @@ class Menu:
             label: run
             for label, run in self._runs().items()
             if key
+            and _has_saved_a_policy(run)
             and place.agents_seat in run.config.seats
             and not place.obstacle(run.config.rules)
         }
@@ -234,6 +236,11 @@ def _built_in_agents(rules: Rules, seat: Seat) -> list[str]:
         **dict.fromkeys(["stick-on-17", "mimic-dealer", "always-stick", "random"], True),
     }
     return [name for name in works if works[name]]
+
+
+def _has_saved_a_policy(run: Run) -> bool:
+    """Return False for a run that holds only its config and its curve, as a new one does."""
+    return any(file.name not in (CONFIG_FILE, CURVE_FILE) for file in run.folder.glob("*"))
 
 
 def _has_a_known_rival(run: Run) -> bool:

@@ -303,6 +303,13 @@ def test_a_cell_at_the_foot_of_a_chart_opens_in_view_with_the_key(serve, visit):
     assert in_view(tab, "#details", ".legend", ".grid [aria-current]")
 
 
+def test_a_run_that_has_saved_no_policy_is_not_offered_as_an_agent(flags_of):
+    shutil.copytree(A_RUN, "runs/saved")
+    shutil.copytree(A_RUN, "runs/new", ignore=shutil.ignore_patterns("*.npz"))
+    agents = Menu(flags_of("--web")).new_game({"place": "against"}).agents
+    assert [agent for agent in agents if agent.startswith("runs")] == ["runs/saved"]
+
+
 def test_a_run_brings_its_own_rules_and_may_be_moved(serve):
     with Recorder("mine", Rules(dealer_sticks_on=16), out="runs/mine") as recorder:
         regret = recorder.record(0, "stick-on-17").regret
