@@ -192,6 +192,8 @@ def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
     has_learned = (
         abs(recent.rewards).sum() > 0.15 * episodes and is_mean_return and own < 0.2 * abs(level)
     )
+    # In a long game, a slow DQN's bootstrapping also flattens Q, at whatever level it began.
+    has_learned &= not (evidence.states.is_long_game and estimates.shape[1] > 1)
     if own < 1e-6 or (has_learned and own < 0.12 * true and values.correlation < 0.5):
         yield Finding(
             "flat_values",
