@@ -83,7 +83,9 @@ def table_cases(seed: int) -> Iterator[Case]:
         yield case(sound, learner)
         for bug in NAMED_BUGS:
             if bug != "reset_step" or learner is tables.vector_q_learning:
-                yield case(listed, learner, bug, bug=bug)
+                # Too little exploration is proved only once the data would allow a low regret.
+                longer = {"episodes": 100_000} if bug == "exploration" else {}
+                yield case(listed, learner, bug, bug=bug, **longer)
     yield case(listed, tables.q_learning, "illegal_actions", bug="illegal_actions", game="vegas")
     for bug, name in OTHER_BUGS.items():
         yield case(other, tables.q_learning, name, bug=bug)

@@ -11,7 +11,7 @@ from blackjack_env.arrays import Floats
 from blackjack_env.diagnosis.reading import estimates_at
 from blackjack_env.errors import InputError
 from blackjack_env.layout import ACTION_NAMES, PLAY, Layout
-from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, game_name
+from blackjack_env.matchup import Matchup, MatchupLike, as_matchup, game_name, time_limit_note
 from blackjack_env.output.saving import FilePath, picture_bytes, save_figure
 from blackjack_env.output.text_tables import percent
 from blackjack_env.policies.interface import keys_of
@@ -101,7 +101,8 @@ class ValueComparison:
             where = f"{words.action(question, int(cell[1]), rules)} on {where}"
         lines = [
             f"{words.counted(np.isfinite(errors).sum(), 'estimate')} of {'VQ'[is_q]}: RMS error "
-            f"{self.weighted_rms:.4f} weighted by visits, or {self.rms:.4f} with all alike.",
+            f"{self.weighted_rms:.4f} weighted by visits, or {self.rms:.4f} with all alike"
+            f"{time_limit_note(self.matchup.time_limit)}.",
             f"The error that weighs most is at {where}: {_columns(self.estimates)[cell]:+.3f} in "
             f"place of {_columns(self.exact)[cell]:+.3f}.",
             self._bias.in_words(),
