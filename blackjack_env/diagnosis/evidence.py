@@ -71,7 +71,7 @@ class States:
         return self.matchup.layout.column(self.native, name)
 
     def padded(self, rows: NDArray[Any], filler: float = np.nan) -> Floats:
-        """Extend an array with a row for each of the solver's states to all the states."""
+        """Pad an array that covers only the solver's states, to give every state a row."""
         rest = np.full((len(self) - len(rows), *rows.shape[1:]), filler)
         return np.concatenate([rows, rest])
 
@@ -185,7 +185,7 @@ class Transitions(NamedTuple):
 
 
 class EmpiricalModel(NamedTuple):
-    """The game as some transitions show it. The arrays have an entry per state and action."""
+    """A model of the game, estimated from transitions. Its arrays are by state and action."""
 
     counts: Floats
     rewards: Floats
@@ -222,7 +222,7 @@ class Evidence:
 
 
 def watched_grid(env: Any, recordings: list[Recording], states: States) -> Grid:
-    """Return the steps of all the recordings side by side, as many of each."""
+    """Return the steps of all the recordings side by side, cut to the same length."""
     grids = []
     for recording in recordings:
         if (steps := recording.steps()) is not None:
@@ -278,7 +278,7 @@ def cell_of_largest(scores: Floats) -> tuple[int, int]:
 
 
 def distinct_rows(rows: NDArray[Any]) -> tuple[Integers, Integers]:
-    """Return where each distinct row first stands, and which of those each row is.
+    """Return the first index of each distinct row, and for every row which distinct row it is.
 
     It sorts hashes, as `np.unique` takes seconds over a million rows.
     """

@@ -127,7 +127,7 @@ def _wrong_actor(
 
 
 def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
-    """Judge a Q-table that a sound update reproduces, by the regret that its data allow."""
+    """Compare a correctly updated Q-table's regret with that of value iteration on its data."""
     states, model = evidence.states, fit.update.trained_on.model(evidence.shape)
     best = states.best
     played, possible = states.assess(q), states.assess(best_use(model, states)).regret
@@ -189,7 +189,7 @@ def _regret_if_all_are_tried(best: Solution, counts: Floats) -> float:
 def _exploration(
     played: Assessment, allowed: float, states: States, counts: Floats
 ) -> Iterator[tuple[Finding, bool]]:
-    """Find states whose best action was seldom tried. No ε of 0.05 or more makes that a bug."""
+    """Find states whose best action was seldom tried. With ε ≥ 0.05 that is never a bug."""
     best = states.best
     actions = best.action_values(best.observations).argmax(axis=1)
     counts = counts[: len(actions)]

@@ -169,7 +169,7 @@ def _not_reproduced(q: Floats, fit: Fit, evidence: Evidence) -> str:
 
 
 def _clearest_mark(q: Floats, wrong: Floats, right: Floats, evidence: Evidence) -> str:
-    """Show the value on which a bug has left its clearest mark."""
+    """Show the value that the bug has changed most clearly."""
     counts, states = evidence.counts, evidence.states
     from_right, from_wrong = (abs(np.arcsinh(q) - np.arcsinh(it)) for it in (right, wrong))
     cell = cell_of_largest((from_right - 2 * from_wrong) * states.masks * counts / (counts + 30))
@@ -214,7 +214,7 @@ def _notes(fit: Fit, evidence: Evidence) -> Iterator[Finding]:
 def _settled_bugs(
     q: Floats, sound: Update, evidence: Evidence, discount: float | None
 ) -> list[Finding]:
-    """Return the bugs whose update settles at Q, if no stage of a sound learner comes near Q."""
+    """Return the bugs whose update converges to Q, unless a correct learner could have that Q."""
     weights = evidence.recent_counts * np.isfinite(q) * evidence.states.masks
     if not weights.any() or not np.isfinite(np.square(q[weights > 0].clip(-1e200, 1e200))).all():
         return []
@@ -269,7 +269,7 @@ def _ignores_next_state(
 
 
 def _choices(q: Floats, update: Update) -> Integers:
-    """Return the action whose value stands for each state under this update."""
+    """Return the action that this update bootstraps from in each state."""
     return np.where(update.maxed_over, -q if update.backup == MIN else q, -np.inf).argmax(axis=1)
 
 

@@ -105,7 +105,10 @@ class QReading(NamedTuple):
 
 
 def read_q(q: Any, evidence: Evidence) -> QReading:
-    """Read Q, in another order of the fields only if that brings it far nearer the exact values."""
+    """Read the learner's Q.
+
+    Its fields are read in another order only if that brings Q far nearer the exact values.
+    """
     states = evidence.states
     try:
         values = _q_values(q, states, None)
@@ -145,7 +148,7 @@ def _q_values(q: Any, states: States, fields: Order | None, chosen: Any = None) 
 
 
 def _at_every_state(source: Any, states: States, fields: Order | None, role: Role) -> Floats:
-    """A learner need have no values for final observations, where nobody decides."""
+    """Read the estimates at every state. They may be missing at final observations."""
     try:
         return _at_states(source, states, fields, role, slice(None))
     except InputError:

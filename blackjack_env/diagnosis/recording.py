@@ -112,7 +112,10 @@ class BatchRecorder:
             self._recording.note_seed(seed, int(np.sum(self._none_reset | mask)))
 
     def step(self, actions: Any, result: tuple[Any, ...], final_observations: Any = ()) -> None:
-        """`final_observations` are those of the sub-envs that ended and were reset at once."""
+        """Record a step.
+
+        `final_observations` are for sub-envs that ended and were reset at once.
+        """
         observations, rewards, terminated, truncated = result
         before, self._current = self._current, self._copy(observations)
         after = self._current

@@ -20,7 +20,7 @@ MAX, MIN, ARGMAX = range(3)  # what stands for the next state's value
 
 
 class Settings(NamedTuple):
-    """The settings of a family of learners that holds Q-learning, SARSA and Monte Carlo control."""
+    """Settings that can describe Q-learning, SARSA, Monte Carlo control, or a mixture of them."""
 
     log_rate: float
     decay: float = 0.0
@@ -52,7 +52,7 @@ _TRIES_FOR_HALF_WEIGHT = 100
 
 
 class Update(NamedTuple):
-    """What a learner is fed, and how it values the next state. Each bug changes some of it."""
+    """A learner's transitions, and how it values the next state. Each bug changes part of this."""
 
     transitions: Transitions
     maxed_over: Booleans
@@ -69,7 +69,7 @@ class Update(NamedTuple):
     """The learner trains from `first` to `end`. The other steps are of baselines or evaluation."""
 
     def replay(self, settings: Settings) -> Floats:
-        """Return the Q with which it ends."""
+        """Run this update over the transitions, and return the final Q."""
         q, steps = np.full(self.maxed_over.shape, float(settings.start)), self.transitions
         _replay(
             *self._replace(end=min(self.end, len(steps.states))),

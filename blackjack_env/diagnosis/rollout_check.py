@@ -1,4 +1,4 @@
-"""The check of a rollout's targets: are `returns` the λ-returns of the steps that were played?
+"""The check of a rollout's targets: are `returns` the λ-returns (GAE) of the steps played?
 
 In formulas, t is a step, r its reward, V the critic's value and G the return. Inside an episode
 G(t) = r(t) + γ((1 − λ)V(t+1) + λG(t+1)), and on its last step G(t) = r(t). That is linear, so least
@@ -56,7 +56,7 @@ class Recursion(NamedTuple):
 
 @dataclass(frozen=True)
 class Rollout:
-    """The user's two arrays, beside the recorded steps that they are taken to be of."""
+    """The user's values and returns, beside the recorded steps that they seem to belong to."""
 
     values: Floats
     returns: Floats
@@ -155,7 +155,7 @@ class Rollout:
 
 
 def find_rollout(given: Any, evidence: Evidence) -> Rollout | None:
-    """Find the recorded steps that the arrays are of. Return None if a number is not finite."""
+    """Find the recorded steps that the arrays belong to. Return None if a number is not finite."""
     grid, layouts = evidence.grid, _layouts(given, evidence.grid.states.shape)
     if not np.isfinite(layouts[0]).all():
         return None
@@ -206,7 +206,7 @@ def check_rollout(
 def _wrong_settings(
     rollout: Rollout, recursion: Recursion, states: States, discount: float | None
 ) -> Finding | None:
-    """Return a bug if the one rule that the returns follow has weights of no sound learner."""
+    """Return a bug if the returns follow a formula with weights that no correct learner uses."""
     terms, scale = rollout.terms, recursion.scale
     formula = _formula({"r(t)": scale, "V(t+1)": recursion.on_value, "G(t+1)": recursion.on_return})
     is_unscaled = abs(scale - 1) < 1e-3 and not recursion.offset

@@ -139,7 +139,7 @@ def _from_replay_buffer(buffer: Any) -> list[NDArray[Any]]:
 
 
 def _misplaced_states(stored: Transitions, evidence: Evidence) -> Iterator[Finding]:
-    """Yield a bug if the stored steps are the last ones played in all but their states."""
+    """Yield a bug if the stored steps match the last ones played, except for their states."""
     count, states = len(stored.states), evidence.states
     if not 100 <= count <= evidence.steps:
         return
@@ -192,7 +192,7 @@ class Referee:
     def _accounts(
         self, stored: Transitions, wrong: Booleans
     ) -> Iterator[tuple[str, str, Booleans]]:
-        """Yield each bug, its mark, and the transitions that a learner with it could store."""
+        """Yield each bug's name, its symptom in words, and which transitions it could explain."""
         states, actions, rewards, next_states, dones, *_ = stored
 
         def allowed_with(**changes: Any) -> Booleans:

@@ -156,7 +156,7 @@ def _is_drawn_to_the_start(values: Comparison) -> bool:
 
 
 def _proofs(values: Comparison, may_be_misread: bool) -> Iterator[Finding]:
-    """Yield what no sound learner's values show, even if it is slow or scales its rewards."""
+    """Yield the faults in the values that neither slow learning nor scaled rewards can explain."""
     evidence, estimates, weights = values.evidence, values.estimates, values.weights
     largest = _largest_return(evidence)
     if _scale(values) is None and values.distance(estimates) > _RUNAWAY * largest:
