@@ -229,7 +229,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return moved
 
     def _shown(self, moved: Moved, unreadable: bool = False) -> Step:
-        """Return the kernel's results as Gymnasium's `step` gives them."""
+        """Convert the kernel's results to the five values that Gymnasium's `step` returns."""
         reward, over, illegal, dealer_total = moved
         observation, mask = self._observation.copy(), self._mask.copy()
         info = {"action_mask": mask, "illegal_action": illegal, "dealer_total": dealer_total}

@@ -22,7 +22,7 @@ _DRAFT = re.compile(r"\.\d+\.\w+\.(jsonl?|npz|zip)")
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft file to write, which replaces `path` once it is whole and on the disk."""
+    """Yield a temporary file to write. It replaces `path` once it is complete and on the disk."""
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         with naming(path):
@@ -48,7 +48,7 @@ def rename(source: Path, target: Path) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Return True for a draft made by `replacing`, which a killed process leaves behind."""
+    """Return True for a temporary file of `replacing`, which a killed process may leave behind."""
     return bool(_DRAFT.fullmatch(path.name))
 
 
@@ -86,7 +86,7 @@ def reading_arrays(path: Path) -> Iterator[dict[str, NDArray[Any]]]:
         yield arrays
     except InputError:
         raise
-    except Exception as error:  # zipfile, zlib and NumPy each have several of their own
+    except Exception as error:  # zipfile, zlib and NumPy each raise several types
         raise damaged(path, error) from None
 
 

@@ -1,7 +1,7 @@
 """The games as gymnax envs, for training loops that JAX compiles whole.
 
 No rule is written here. The solver lists what can follow each action, and the env draws from those
-lists. So it plays with the engine's probabilities, but a key does not deal the cards of a seed.
+lists. So it has the same probabilities as the Gymnasium env, but the same seed gives other cards.
 """
 
 from collections import defaultdict
@@ -284,7 +284,7 @@ class _AliasTable:
 
 
 def _columns_of(distribution: dict[int, float], count: int) -> list[tuple[float, int, int]]:
-    """Return, for each column, the share of its first outcome and its two outcomes."""
+    """Return each column's two outcomes, and the probability of picking the first of them."""
     weights = [(probability * count, outcome) for outcome, probability in distribution.items()]
     weights += [(0.0, weights[0][1])] * (count - len(weights))
     light, heavy = [it for it in weights if it[0] < 1], [it for it in weights if it[0] >= 1]

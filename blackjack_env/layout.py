@@ -50,7 +50,7 @@ class Layout:
         return np.cumprod([1, *self.sizes[:-1]], dtype=np.int64)
 
     def column(self, observations: NDArray[np.int64], field: str) -> NDArray[np.int64]:
-        """Return one field of a batch of observations, or zeros if these rules lack the field."""
+        """Return one field from a batch of observations, or zeros if these rules lack the field."""
         if field not in self.fields:
             if field not in FIELDS:
                 raise InputError(

@@ -35,7 +35,8 @@ SMALL_MOVE_SHARE = 0.5
 
 _TEXTS_IN_A_BATCH = 64
 _ASK_AGAIN_EVERY = 4
-# Even at temperature 0 a model may change a reply now and then. Past both limits, it samples.
+# Even at temperature 0 a model may change a reply now and then. A model that exceeds both of these
+# limits is taken to be sampling.
 _MOST_CHANGES, _MOST_CHANGED_SHARE = 2, 0.05
 
 
@@ -74,7 +75,7 @@ def text_agent(function: Callable[..., Any], rules: MatchupLike) -> "TextAgent":
 
 
 def caveat_on_replies(why_not_exact: str | None, move_share: float) -> str | None:
-    """Return what must be said beside a language model's score, if anything."""
+    """Return the warning to print beside a language model's score, if there is one."""
     caveats = [f"not exact, as {why_not_exact}"] if why_not_exact else []
     if not move_share:
         caveats.append("it never names a move")
@@ -111,7 +112,7 @@ class ReplyingPolicy:
 
     @property
     def reply_caveat(self) -> str | None:
-        """What must be said beside this policy's score, if anything."""
+        """The warning to print beside this policy's score, if there is one."""
         return caveat_on_replies(self.why_not_exact, self.move_share)
 
     def _warn_of_caveat(self) -> None:
@@ -136,7 +137,7 @@ class TextAgent(ReplyingPolicy):
         return "its replies vary" if self._changed else None
 
     def lacks(self, observations: Observations) -> Masks:
-        """Return which observations got an unreadable reply."""
+        """Return True for each observation whose reply named no move."""
         texts = self.interface.text.encode(observations)
         return np.array([not self._move_shares[text] for text in texts], bool)
 

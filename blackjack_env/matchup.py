@@ -1,4 +1,4 @@
-"""`Matchup`: the learner's side of an env and its rival, as one checked value."""
+"""`Matchup`: an env, the learner's seat in it, and the *rival* (the policy in the other seat)."""
 
 import os
 import warnings
@@ -74,7 +74,7 @@ class Matchup:
         return replace(self.interface, seat=seat, wrappers=wrappers, dealer_is_agent=True)
 
     def interface_for(self, seat: Seat | None) -> Interface:
-        """Return the learner's interface, or for the other seat the plain one that a rival has."""
+        """Return the interface of this seat. The rival's always shows plain integers."""
         return self.interface if seat in (None, self.seat) else self.duel_interface(seat).native
 
     @property
@@ -218,6 +218,6 @@ def game_name(matchup: Matchup) -> str:
 
 
 def check_rival(matchup: Matchup) -> None:
-    """Ask the rival for its answers now, so that a fault in it is found before any play."""
+    """Call the rival's policy now, so that an error in it is found before any play."""
     if matchup.rival is not None:
         _ = matchup.rival_table

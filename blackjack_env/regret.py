@@ -162,7 +162,7 @@ def _play(
 def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> Iterator[_Steps]:
     """Play one shoe at each table to its end, starting with shoe number `first` of this seed."""
     layout, fields = layout_of(env.rules), layout_of(env.rules.replace(counting="unseen")).fields
-    env.np_random = np.random.Generator(np.random.PCG64(seed).advance(first))  # a draw a table
+    env.np_random = np.random.Generator(np.random.PCG64(seed).advance(first))  # one draw each
     observations, _ = env.reset()
     shoe, number = first + np.arange(env.num_envs), np.zeros(env.num_envs, int)
     starts = live = np.ones(env.num_envs, bool)
@@ -180,8 +180,8 @@ def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> It
 class _Tally:
     """Adds up the regret of each shoe.
 
-    Bets are valued by a quick estimate of the edge. A sample of exact edges then removes that
-    estimate's bias.
+    Bets are valued by a quick estimate of the *edge*, the expected winnings of a bet of 1. A sample
+    of exact edges then removes that estimate's bias.
     """
 
     def __init__(self, rules: Rules, degree: int, rng: np.random.Generator) -> None:
@@ -241,7 +241,8 @@ class _Tally:
         estimate: EdgeEstimate = edge_estimate(self._rules, self._degree)
         edges = estimate(unseen)
         estimated = self._worth(edges, bets)
-        # Exact edges are slow, so they go to the rounds where the estimate's error weighs most.
+        # Exact edges are slow to compute, so they are mostly computed for the rounds in which the
+        # estimate's error matters most.
         best_bets = np.where(edges > 0, self._bets[-1], self._bets[0])
         weights = estimate.error_scale(unseen) * (abs(best_bets - bets) + bets + 1)
         probabilities = weights / weights.sum()

@@ -99,9 +99,9 @@ class Rules(BaseModel):
     decks: Annotated[int, Field(ge=1, le=MAX_DECKS)] | None = None
     """Decks in the shoe, 1 to 8, or endless."""
     max_twists: Annotated[int, Field(ge=1, le=MOST_TWISTS)] | None = 3
-    """Twists after which a hand, the dealer's too, is stuck; or none for no limit."""
+    """The most twists that any hand may take, even the dealer's; or none for no limit."""
     twist_on_21: Literal["never", "drawn", "always"] = "drawn"
-    """Which 21s may twist: never, drawn (all but an opening 21) or always."""
+    """When a hand of 21 may twist: never, drawn (only with three or more cards) or always."""
     declare_aces: bool = False
     """The player fixes each ace at 1 or 11 as it arrives."""
     naturals: Literal["none", "player", "both", "bonus"] = "player"
@@ -122,7 +122,7 @@ class Rules(BaseModel):
     dealer_gambles: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The probability that the dealer twists anyway on a total of 19 or less."""
     dealer_fixes_aces: bool = True
-    """The dealer's aces keep the value that they take on arrival."""
+    """Each of the dealer's aces is fixed at 1 or 11 when it is dealt."""
     dealer_takes_turns: bool = True
     """The dealer makes one move after each of the player's."""
     dealer_announces: bool = False
@@ -131,24 +131,24 @@ class Rules(BaseModel):
     double_on: Literal["any", "9-11", "10-11", "none"] = "none"
     """The two-card hands that may double: any, hard 9-11, hard 10-11 or none."""
     double_after_split: bool = False
-    """Split hands, aces aside, may double."""
+    """A hand may double after a split, unless aces were split."""
     max_hands: Annotated[int, Field(ge=1, le=MAX_HANDS)] = 1
-    """The hands that splitting may make, up to 4; 1 forbids splits."""
+    """The most hands that splitting may make, up to 4; 1 forbids splits."""
     resplit_aces: bool = False
     """Split aces may be split again."""
     hit_split_aces: bool = False
     """Split aces may twist."""
     surrender: Literal["none", "late", "early"] = "none"
-    """none, late (a dealer natural still takes the whole bet) or early."""
+    """Giving up for half the bet: none, late (a dealer natural still takes it all) or early."""
     peek: bool = False
     """The dealer checks for a natural first, so that it takes only the opening bet."""
     insurance: bool = False
-    """Under an ace, half a bet may be staked at 2:1 on a dealer natural."""
+    """When the dealer shows an ace, half a bet may be staked at 2:1 on a dealer natural."""
 
     penetration: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the shoe dealt before a shuffle; or none to shuffle every round."""
     bets: Annotated[tuple[_Bet, ...], Field(min_length=1, max_length=MAX_BETS)] | None = None
-    """The bets on offer before each deal, rising, such as 1,2,4 (0 sits out); or none for flat."""
+    """The bets on offer, in rising order, such as 1,2,4 (0 sits out); or none to always bet 1."""
     counting: Literal["hi-lo", "unseen", "revealed"] = "hi-lo"
     """What is observed of a lasting shoe: the hi-lo true count, unseen or revealed cards."""
 
@@ -251,7 +251,7 @@ class Rules(BaseModel):
         return f"{nearest} ({listed})" if listed else nearest
 
     def differences(self, other: "Rules") -> dict[str, Any]:
-        """Return the fields in force here whose values differ from those of `other`."""
+        """Return the fields that affect play here and differ from those of `other`."""
         return {
             field: value for field, value in self.in_force.items() if value != getattr(other, field)
         }

@@ -35,7 +35,8 @@ TABLES = 1024
 _FEWEST_ROUNDS_AT_A_TABLE = 40  # where an episode has many; about as many as a shoe has
 _MOST_OVERRUN = 4  # times the rounds asked for, unless that would leave too few tables
 _FEWEST_TABLES = 64  # for a standard error
-# With a goal, a policy that has met so many observations, and such a share, is asked about all.
+# With a goal, a policy is asked about every observation at once after it has met this many of them,
+# and this share of them.
 _MET_BEFORE_ASKING_ALL, _SHARE_BEFORE_ASKING_ALL = 10_000, 0.02
 
 
@@ -265,7 +266,7 @@ class Simulation:
             )
         error = _error_of_sum(self._luck() - other._luck())
         if self._episodes_all_ended_alike and other._episodes_all_ended_alike:
-            # Neither shows any luck, but the error is 0 only if both played in the same way.
+            # Neither result varies, but the error is 0 only if both played in the same way.
             is_same_play = np.array_equal(self._tallies["decisions"], other._tallies["decisions"])
             error = 0.0 if is_same_play else hypot(self.standard_error, other.standard_error)
         return self.mean - other.mean, error

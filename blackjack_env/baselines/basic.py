@@ -30,7 +30,7 @@ SOFT = {
     17: "H  Dh Dh Dh Dh H  H  H  H  H",
     18: "S  Ds Ds Ds Ds S  S  H  H  H",
 }
-PAIRS = {  # a dash leaves the hand to its total
+PAIRS = {  # a dash means that the pair is played by its total
     1: "P  P  P  P  P  P  P  P  P  P",
     2: "P  P  P  P  P  P  -  -  -  -",
     3: "P  P  P  P  P  P  -  -  -  -",
@@ -86,5 +86,5 @@ class BasicStrategy:
 
 
 def is_legal(masks: Masks, moves: NDArray[np.int64]) -> Masks:
-    """Tell whether each move is legal. A move outside the action space is not."""
+    """Return whether each move is legal. A move outside the action space is not."""
     return (masks.astype(bool) & (moves[:, None] == np.arange(masks.shape[1]))).any(axis=1)

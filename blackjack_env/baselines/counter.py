@@ -64,7 +64,7 @@ class Indices:
     def moves(
         self, observations: Observations, masks: Masks, count: NDArray[np.int64]
     ) -> NDArray[np.int64]:
-        """Choose the first that applies of split, surrender, double, stick and basic strategy."""
+        """Try the indices for split, surrender, double and stick in turn, then basic strategy."""
         total, soft, upcard = observations[:, :3].T
         pair = self._layout.column(observations, "pair")
         index = self._thresholds[:, soft, total, upcard]
@@ -213,7 +213,10 @@ class CountingStrategy:
 
 
 def _read_ramp(ramp: Mapping[int, int], rules: Rules) -> tuple[list[int], Integers]:
-    """Return the ramp's counts in order, and the bet's action below them all and from each up."""
+    """Return the ramp's counts in rising order, and the action that makes each bet.
+
+    There is one more action than there are counts. The first is for any count below the lowest.
+    """
     bets = rules.bets or (1,)
     return sorted(ramp), np.array([0, *(bets.index(ramp[count]) for count in sorted(ramp))])
 

@@ -87,7 +87,7 @@ def _script(word: str, interface: Interface) -> Any:
 
 
 def _optimal(rules: Rules, seat: Seat) -> Any:
-    """Return the best player against the scripted dealer, or the best dealer against that one."""
+    """Return best play against the scripted dealer, or for the dealer the best reply to that."""
     if seat == "dealer":
         endless = rules.replace(decks=None)
         return solve(endless, seat="dealer", opponent=solve(endless).policy).policy

@@ -57,7 +57,7 @@ class MimicDealer:
 def with_plain_answers(
     layout: Layout, observations: Observations, moves: NDArray[Any], bet: int = 0
 ) -> NDArray[Any]:
-    """Use `moves` in ordinary play, and give a fixed answer to every other question.
+    """Use `moves` in ordinary play, and give a fixed answer when asked anything else.
 
     Those answers are 11 for an ace, the action `bet` for a bet, and no to insurance.
     """

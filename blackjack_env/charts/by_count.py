@@ -1,4 +1,4 @@
-"""The chart of a policy for a lasting shoe, which is asked about one true count at a time."""
+"""Charts a policy on a lasting shoe, by asking for its moves at one true count at a time."""
 
 from dataclasses import replace
 

@@ -32,7 +32,7 @@ from blackjack_env.matchup import Matchup
 from blackjack_env.rules import Rules
 from blackjack_env.solver import Assessment, Solution
 
-_NOTICEABLE = 0.01  # a smaller share of the decisions in a cell gets no mark
+_NOTICEABLE = 0.01  # a move that is played less often than this gets no mark
 _TIE = 1e-8  # the moves that an equilibrium mixes are equal only to its solver's tolerance
 
 CellKey = tuple[AxisLabel, AxisLabel]
@@ -55,7 +55,7 @@ class Hand:
     wrong: bool
     """True if `move` is worse than `best`."""
     percent: int | None
-    """How often `move` is played, unless that is always."""
+    """How often `move` is played, or None if it is always played."""
     wrong_share: float
     """The probability that a wrong move is played."""
     illegal_share: float
@@ -184,7 +184,7 @@ class PanelBuilder:
         self._wrong_share = (probabilities * is_wrong).sum(axis=1).round(9)
         ties_for_best = self._met & (self._shown < actions) & ~self._wrong
         self._best_action = np.where(ties_for_best, self._shown, values.argmax(axis=1))
-        # Observations that the policy never reaches are ordered by how often best play does.
+        # Observations that the policy never reaches are ordered by how often best play meets them.
         self._weights = assessment.visits + 1e-9 * self.best_visits + 1e-30
         if latest is not None:
             self._weights = np.where(self._met, 1, 1e-9) + 1e-9 * self._weights

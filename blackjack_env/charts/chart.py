@@ -29,7 +29,7 @@ _SMALL_REGRET = 1e-4
 
 
 class Mistake(NamedTuple):
-    """A hand that costs something, and the cell that it is in."""
+    """A hand that is played wrongly, and the cell that it is in."""
 
     where: str
     hand: Hand
@@ -171,7 +171,10 @@ class Chart:
 
     @cached_property
     def mistakes(self) -> list[Mistake]:
-        """The hands that cost something, the costliest first. The costs add up to the regret."""
+        """The hands that are played wrongly, the costliest first.
+
+        The costs add up to the regret.
+        """
         found = []
         for panel in self.panels:
             for key, cell in panel.cells.items():
@@ -202,7 +205,10 @@ def cost_and_share(chart: Chart, cost: float) -> tuple[str, str]:
 
 
 def mistake_lines(chart: Chart, most: int) -> list[tuple[str, str, float]]:
-    """Return the place, correction and cost of the costliest mistakes, then the rest as one."""
+    """Return the place, correction and cost of each of the costliest mistakes.
+
+    One last line adds up all the other mistakes.
+    """
     lines = [(where, hand.correction, hand.cost) for where, hand, *_ in chart.mistakes]
     if len(rest := lines[most:]) < 2:
         return lines

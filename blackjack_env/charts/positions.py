@@ -130,7 +130,10 @@ def twists_in_words(first: int, last: int | None, moves: Symbols) -> str:
 
 
 def _short_of_charlie(rules: Rules) -> int:
-    """Return the twists of a hand that needs one more card for a Charlie, or 0 if there is none."""
+    """Return the twist count at which one more card makes a Charlie, or 0 with no such rule.
+
+    A Charlie is a hand that wins by holding many cards without going bust.
+    """
     return rules.in_force.get("charlie", 3) - 3
 
 

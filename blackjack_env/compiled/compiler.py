@@ -32,7 +32,7 @@ _helpers: set[FunctionType] = set()
 
 
 def register(helper: FunctionType, row_width: int | None) -> None:
-    """Let kernels call a helper. Given a `row_width`, its arithmetic is on whole rows."""
+    """Let kernels call a helper. With a `row_width`, compile it to vector instructions."""
     _helpers.add(helper)
     options: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     options["pipeline_class"] = _HelperCompiler

@@ -16,7 +16,10 @@ _ROWS_IN_A_STEP = 10  # looking up this many rows takes as long as one step of a
 
 
 class ObservationIndex:
-    """Gives each distinct observation a row number. The layout must be `tabulable`."""
+    """Gives each distinct observation a row number.
+
+    The game must have few enough observations for that, which `Layout.tabulable` tells.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.strides = layout.strides

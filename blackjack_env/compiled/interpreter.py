@@ -66,9 +66,10 @@ def _element_type(dtype: np.dtype[Any]) -> Any:
 
 
 def _with_parts(view: Any) -> Any:
-    """Return a view of the same memory that keeps a view of each record or array inside it.
+    """Return a ctypes view of the same memory, whose nested records and arrays are cached.
 
-    By itself, ctypes makes a new object each time that `table.seats[0].hands` is read.
+    This saves time. Otherwise ctypes makes a new object each time that `table.seats[0].hands` is
+    read.
     """
     if isinstance(view, Array):
         holds_numbers = not issubclass(view._type_, Structure | Array)
@@ -87,7 +88,7 @@ def _type_that_keeps_parts(kind: Any) -> tuple[Any, list[str]]:
 
 
 class _KeptField:
-    """A field written through ctypes. It has no `__get__`, so a read finds the kept view."""
+    """A field written through ctypes. It has no `__get__`, so a read finds the cached view."""
 
     def __init__(self, field: Any) -> None:
         self._field = field

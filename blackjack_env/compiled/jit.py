@@ -28,7 +28,7 @@ ROW_WIDTH = 32  # the length of the arrays that a `rowwise` helper takes
 # A job's size is counted in steps. A step is one decision in one game, or as much other work.
 STEPS_WORTH_COMPILING = 20_000  # these take as long in Python as loading Numba and its cache
 STEPS_WORTH_SPECIALISING = 10**7
-# The same for a `BoundKernel`, whose caller never says how many steps will follow.
+# The same threshold for a `BoundKernel`, whose caller never says how many steps will follow.
 STEPS_BETWEEN_CACHE_CHECKS = 2_000
 STEPS_WORTH_WAITING = 500_000  # these take about twice as long in Python as the compile
 
@@ -83,11 +83,11 @@ class Kernel:
     def for_steps(
         self, steps: float, compiled_rules: NDArray[Any] | None = None
     ) -> Callable[..., Any]:
-        """Return the kernel in the form that suits a job of this size. All give the same results.
+        """Return the kernel as Python or as compiled code, whichever suits a job of this size.
 
-        The kernel runs as plain Python until its jobs add up to `STEPS_WORTH_COMPILING`. A very
-        long job gets a specialised copy, in which `rules_in` returns these rules as constants, so
-        that the compiler can remove every test of a rule.
+        The results are the same. The kernel runs as plain Python until its jobs add up to
+        `STEPS_WORTH_COMPILING`. A very long job gets a specialised copy, in which `rules_in`
+        returns these rules as constants, so that the compiler can remove every test of a rule.
         """
         self._steps += steps
         if self._steps < STEPS_WORTH_COMPILING or _JIT_IS_OFF:

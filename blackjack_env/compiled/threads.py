@@ -30,5 +30,5 @@ def run_in_shares(kernel: Callable[..., None], count: int, threads: int, *argume
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """Return the pool of the process with this id, as threads do not survive a fork."""
+    """Return a thread pool. Each process id gets its own, as threads do not survive a fork."""
     return ThreadPoolExecutor(MAX_THREADS, "blackjack")

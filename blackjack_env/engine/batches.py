@@ -70,7 +70,7 @@ class Batch:
     def step(
         self, actions: NDArray[np.int8], same_step: bool
     ) -> tuple[StepResults, Observed, Observed]:
-        """Take an action at each table. Return the results, what is shown now, and what ended.
+        """Take an action at each table. Return the results, and the new and final observations.
 
         With `same_step`, a table whose episode ends restarts at once, and the third result holds
         its last observation.

@@ -19,7 +19,7 @@ Row = NDArray[np.integer]
 
 @inlined
 def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
-    """Carry on from this phase until the learner is asked or the round is over."""
+    """Play on from this phase until the learner must decide or the round is over."""
     while True:
         table.phase = phase
         if phase < PLAYER_ASKED:

@@ -13,7 +13,7 @@ def clear(hand: Record) -> None:
 
 @inlined
 def add(hand: Record, value: int) -> None:
-    """Add a card's value to a hand. One ace counts 11 if that fits."""
+    """Add a card's value to a hand. One ace counts 11 unless that would bust the hand."""
     hand.points += value
     hand.cards += 1
     hand.soft = (hand.soft | (value == ACE)) & (hand.points <= 11)

@@ -81,7 +81,7 @@ def outcome(rules: Record, hand: Record, dealer: Record) -> int:
         return TWO_NATURALS if dealer.opening_21 else NATURAL
     if rules.natural_bonus and hand.opening_21 and dealer.total != 21:
         return NATURAL
-    # Each line overrules those above it. They compile to selections, which need no prediction.
+    # Each line overrules those above it. They compile to code with no branches, which is faster.
     decided = int(hand.total >= dealer.total) + int(hand.total > dealer.total)
     decided = DEALER_BUST if dealer.total > 21 else decided
     decided = CHARLIE if is_charlie(rules, hand.cards) else decided

@@ -75,7 +75,7 @@ def play(table: Record, rules: Record, seat: Record, action: int) -> int:
 
 @inlined
 def has_room(rules: Record, total: Any, cards: Any, opening_21: Any) -> Any:
-    """Return True if a hand may twist, leaving split aces aside. It also takes arrays."""
+    """Return True if a hand may twist, ignoring the rule for split aces. It also takes arrays."""
     on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (opening_21 == 0))
     return (total < 21 + on_21) & (cards < rules.max_cards) & (is_charlie(rules, cards) == 0)
 

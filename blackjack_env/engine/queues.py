@@ -32,7 +32,7 @@ _EMPTY = np.array((np.arange(16) * _ROOM, 0), _QUEUES).tobytes()
 def play_in_shares(
     kernel: Callable[..., None], threads: int, tables: Records, *others: Any
 ) -> None:
-    """Call `kernel(first, stop, tables, *others, queues)` for each thread's share of the tables."""
+    """Split the tables among threads. Each calls `kernel(first, stop, tables, *others, queues)`."""
     if threads == 1:
         kernel(0, len(tables), tables, *others, _empty_queues())
     else:

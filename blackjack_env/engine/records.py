@@ -127,7 +127,7 @@ def new_tables(
 
 
 def widened(lean: Records) -> Records:
-    """Return full tables that are in the same state as these lean ones."""
+    """Return copies of these tables as `FULL_TABLE` records, in the same state."""
 
     def copy(source: Records, target: Records) -> None:
         if source.dtype.names is None:

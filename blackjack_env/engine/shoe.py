@@ -63,7 +63,7 @@ def draw(table: Record, rules: Record) -> int:
 
 @inlined
 def reveal(table: Record, value: int) -> None:
-    """Count a card of a lasting shoe that everyone has now seen."""
+    """Add a card that has just been turned face up to the counts of a lasting shoe."""
     _count(table.shoe, value, 1)
     for seat in range(len(table.seats)):
         table.seats[seat].revealed[value] += 1

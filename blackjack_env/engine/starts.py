@@ -88,7 +88,7 @@ def deal_start(
     ranks: Integers,
     left: Integers,
 ) -> bool:
-    """Bring each chosen table to the observation. Return False if that fails too often.
+    """Deal each chosen table a round that shows the observation. Return False on giving up.
 
     The player is given one of the hands, card by card, and the dealer gets cards from the rest of
     the shoe. A round that ends early or looks different is thrown away, so that the hidden cards
@@ -225,7 +225,7 @@ def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
 
 
 def deal_to(start: Start, rules: Rules, rival: Rival, tables: Records, chosen: ArrayLike) -> None:
-    """Begin an episode at each of these full tables, in the given observation."""
+    """Begin an episode at each of these `FULL_TABLE` records, from the given observation."""
     room = np.zeros(start.hands.shape[1], np.int64), np.zeros(KING + 1, np.int64)
     chosen = np.array(chosen, np.int64)
     deal = deal_start.for_steps(len(chosen) * _STEPS_IN_A_START)

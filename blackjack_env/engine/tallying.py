@@ -1,6 +1,7 @@
 """The kernel behind `simulate`: tables that play on by themselves and keep a tally.
 
-Each table has a quota of rounds. It plays from the policy's stored answers, and waits at an
+Each table has a number of rounds to play, its quota. An *answer* is the policy's action, or its
+probabilities, at one observation. A table plays from the answers that are stored, and waits at an
 observation that has none yet.
 """
 

@@ -204,7 +204,10 @@ class PCG64(np.random.PCG64):
 
 
 def replayable(generator: np.random.Generator) -> np.random.Generator:
-    """Return a generator that holds card streams: this one if it does, or else its continuation."""
+    """Return a generator that can also hold the engine's random streams.
+
+    That is this generator if it can, and otherwise a new one that continues from its state.
+    """
     bits = generator.bit_generator
     if getattr(bits, "card_streams", None):
         return generator

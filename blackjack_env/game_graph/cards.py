@@ -20,7 +20,7 @@ def counts(sets: Packed) -> Integers:
 
 
 def count_of(sets: Packed, values: Integers) -> Integers:
-    """Return how many cards each set holds of the value in the same place."""
+    """Return, for each set and its card value, how many cards of that value the set holds."""
     return sets >> _BITS * (values - 1) & (1 << _BITS) - 1
 
 

@@ -89,7 +89,7 @@ class DealerOdds:
         return odds
 
     def _play_out(self, held: Holdings) -> Iterator[Holdings]:
-        """Yield the holdings on which the dealer stops with two cards, then three, and so on."""
+        """Yield the sets of cards on which the dealer stops: those of two cards, then three, ..."""
         twisting, successors = self._script()
         while len(held):
             twist = twisting[held["hand"]]

@@ -97,7 +97,7 @@ class TreeArrays:
         return shape
 
     def _draws_from(self, state_of: Integers, removed: Packed) -> tuple[Records, Integers]:
-        """Return the draws that a full shoe allows from these nodes, and the link of each."""
+        """Return the draws that a full shoe allows from these nodes, and their rows in `_links`."""
         sources, _, actions, drawn, signs = self._links
         node, link = _pairs(state_of, sources)
         alike = cards.count_of(removed[node], drawn[link]) * (drawn[link] != NO_CARD)
@@ -221,7 +221,7 @@ def node_values(
 def node_reach(
     graph: Graph, labels: Integers, policy: Floats, edges: Records | None = None
 ) -> Floats:
-    """Return the weight with which play arrives at each node."""
+    """Return each node's *reach*: the weight with which play arrives there."""
     found = graph.start.copy()
     _flow_on(graph.edges if edges is None else edges, labels, policy, found)
     return found

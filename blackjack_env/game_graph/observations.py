@@ -83,7 +83,7 @@ def duel_graph(rules: Rules, ends_at_deal: bool = False) -> ObservedGraph:
 
 
 def duel_observations(rules: Rules, seat: Seat) -> tuple[Observations, Masks]:
-    """Return all that a seat can meet when the dealer is an agent, with any number of decks."""
+    """Return every observation of a seat when the dealer is an agent, with any number of decks."""
     return duel_graph(rules.replace(decks=None)).choices[seat][:2]
 
 
@@ -92,7 +92,7 @@ MAX_OBSERVATIONS = 2**24  # in a list; the solver holds a few numbers for each
 
 @lru_cache(maxsize=4)
 def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks] | None:
-    """Return all that a seat can meet against any rival, and the masks; None if it is too much."""
+    """Return a seat's possible observations and their masks, or None if there are too many."""
     if rules.goal:
         listed = GoalObservations.of(rules)
         return (listed.observations, listed.masks) if len(listed) <= MAX_OBSERVATIONS else None
@@ -144,7 +144,9 @@ class ObservationList:
 
 
 class GoalObservations:
-    """The observations of a game that is played to a goal. There can be millions, so they are lazy.
+    """The observations of a game that is played to a goal.
+
+    There can be millions, so they are built only when they are needed.
 
     A *stake* is a number of chips together with a bet that they cover. The list starts with the
     question of the bet for each number of chips, if the rules have bets. Then, for each stake in

@@ -84,7 +84,7 @@ class GameTree(Protocol):
 def player_decision(
     hand: Hand, question: int, moves: tuple[int, ...], dealer_twists: int, dealer_stuck: bool
 ) -> DecisionPoint:
-    """Return a player's decision with every possible field. The layout picks those it shows."""
+    """Return a player's decision, with every field that any rule set's observation may have."""
     undeclared = question == ACE_VALUE
     playable = moves if question == PLAY else ()
     fields = {

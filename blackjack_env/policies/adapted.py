@@ -34,14 +34,17 @@ class AdaptedPolicy:
     source: Any
     """What the user gave."""
     function: Any
-    """Takes a batch as the env shows it, and the masks. With memory, also that and the starts."""
+    """Takes a batch as the env shows it, and the masks.
+
+    A policy with memory also takes `memory` and `starts`.
+    """
     interface: Interface
     has_memory: bool = False
     takes_one_observation: bool = False
     is_users_batch_function: bool = False
     """True if other ways of calling it may be tried, to find advice when it fails."""
     repeatable: bool = False
-    """True if one observation is known to get one answer always, so this need not be checked."""
+    """True if the same observation is known to always get the same answer, so no check is made."""
     outputs_vary: bool = False
     """True for a network that was seen to give different outputs for one observation."""
     is_fitted: bool = False
@@ -58,7 +61,7 @@ class AdaptedPolicy:
         return self.takes_one_observation and not self.repeatable
 
     def carried_to(self, target: Interface) -> "AdaptedPolicy":
-        """Return this policy for play in another env. It is still shown its own env's fields."""
+        """Return this policy, adapted to another env. It still sees its own env's fields."""
         own = self.interface
         translation = Translation(own, target)
         has_one_size = own.encoding == "one-hot" or bool(own.wrappers)
@@ -188,7 +191,11 @@ class Translation:
         )
 
     def obstacle(self, is_fitted: bool) -> str | None:
-        """Say why the policy cannot play there, if so. A trained one must meet nothing new."""
+        """Return why the policy cannot play the target game, or None if it can.
+
+        A trained policy (`is_fitted`) is also refused if that game has a field, a value or a move
+        that its own game lacks.
+        """
         own, target = self.own, self.target
         had, given = _observed(own), _observed(target)
         if unseen := [field for field in had if field not in (*given, "question")]:
@@ -210,7 +217,7 @@ class Translation:
         return f"{wider[0]} goes higher here than it has ever seen" if wider else None
 
     def unknown_opening(self) -> str | None:
-        """Name a two-card decision that the policy's own game never shows, if there is one."""
+        """Name a two-card decision of the target game that the policy's own game lacks, if any."""
         own, target = self.own, self.target
         if own.rules == target.rules or not own.rules.has_casino_moves:
             return None
@@ -241,7 +248,10 @@ class Translation:
         return np.column_stack(fields), legal
 
     def outward(self, probabilities: Floats, observations: Observations) -> Floats:
-        """Convert its actions to the target's. A move keeps its number, and a bet its amount."""
+        """Convert the policy's actions to those of the target game.
+
+        A move keeps its action number. A bet keeps its amount, which may be another action there.
+        """
         layout, offered = self.target.layout, self.target.rules.bets
         moves = probabilities @ np.eye(probabilities.shape[1], layout.actions)
         if not offered:

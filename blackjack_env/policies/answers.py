@@ -32,7 +32,7 @@ class Answers(NamedTuple):
 def read_answers(
     answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Booleans
 ) -> Answers:
-    """Check actions or probabilities. An error names the observation from `seen`."""
+    """Check the actions or probabilities that a policy returned for the observations `seen`."""
     actions = masks.shape[1]
     if answer.ndim == 1:
         valid = (answer >= 0) & (answer < actions) & (answer == answer // 1)
@@ -102,7 +102,7 @@ def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Boolea
 
 
 def warn_of_replaced_moves(illegal_share: float, missing_share: float) -> None:
-    """Warn the caller of `assess` or `simulate` of moves that were made in the policy's place."""
+    """Warn the caller of `assess` or `simulate` that illegal or missing moves were replaced."""
     shares = {
         "are illegal moves, which are played as action 0 (see illegal_share)": illegal_share,
         "are at observations that its table lacks (see missing_share)": missing_share,

@@ -57,7 +57,7 @@ def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
 
 
 def layers_of(env: Any) -> list[Any]:
-    """Return the innermost env, and then the wrappers that do more than watch.
+    """Return the innermost env, and then those of its wrappers that change anything.
 
     A vector env is refused unless all its sub-envs play one game and show it in one way.
     """
@@ -147,13 +147,13 @@ def _local_copies(envs: Any) -> list[Any]:
 
 
 def library_class(thing: Any) -> str | None:
-    """Return the name of its class, if one of `_LIBRARIES` defines that very class."""
+    """Return the name of the object's class if one of `_LIBRARIES` defines it, or else None."""
     kind = thing if isinstance(thing, type) else type(thing)
     return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else None
 
 
 def maps_observations(wrapper: Any) -> bool:
-    """Tell whether it is an `ObservationWrapper` that changes nothing but observations."""
+    """Return True for an `ObservationWrapper` that changes nothing but observations."""
     plain, kind = gymnasium.ObservationWrapper, type(wrapper)
     return isinstance(wrapper, plain) and (kind.step, kind.reset) == (plain.step, plain.reset)
 

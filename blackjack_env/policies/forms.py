@@ -191,7 +191,10 @@ def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolic
 
 
 def _as_network_of_logits(function: Any, interface: Interface) -> Network | None:
-    """Return None for a function that cannot be called, or that chooses actions one at a time."""
+    """Return the function as a `Network`, or None if it should be played as a plain function.
+
+    A function that raises is left plain, and so is one that picks one action for each call.
+    """
     if interface.shows_text or hasattr(function, "lacks"):
         return None
     try:
@@ -211,12 +214,15 @@ def _as_network_of_logits(function: Any, interface: Interface) -> Network | None
 
 
 def _is_table(thing: Any) -> bool:
-    """Tell whether it is a dict, a list, or an array of NumPy, torch or JAX."""
+    """Return True for a dict, a list, or an array of NumPy, torch or JAX."""
     return isinstance(thing, Mapping | list) or hasattr(type(thing), "__dlpack__")
 
 
 def _has_memory(thing: Any) -> bool:
-    """Tell whether it has our `step`. Many agents give that name to their learning update."""
+    """Return True if the object has a method `step(observations, masks, memory, starts)`.
+
+    The name `step` is not enough, as many agents give that name to their learning update.
+    """
     if isinstance(thing, WithMemory):
         return True
     try:

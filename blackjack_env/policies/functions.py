@@ -133,7 +133,10 @@ def advice_for_batch_function(
 
 
 def require_no_setting(function: Any, interface: Interface) -> None:
-    """Refuse a function such as `f(obs, epsilon)` or `f(key, obs)`, which may run on the masks."""
+    """Refuse a function such as `f(obs, epsilon)` or `f(key, obs)`.
+
+    It would be given the masks as its second argument, and might run without any error.
+    """
     names = required_parameters(function)
     if len(names) > 1 and re.fullmatch("obs(ervations?)?", names[1]):
         raise PolicyError(
@@ -237,7 +240,7 @@ def _advice(
 
 
 def _wrapper(function: Any, interface: Interface, trial: tuple[Any, Masks]) -> str:
-    """Advise the first other way to call a function that gives valid answers, if there is one."""
+    """Try other ways to call a function. Return advice that shows the first one that works."""
     for start, call in _calls(function, interface):
         if found := _completed(function, interface, start, call, *trial):
             return _in_words(start, *found)
@@ -277,7 +280,7 @@ def _calls(function: Any, interface: Interface) -> Iterator[tuple[str, str]]:
 def _completed(
     function: Any, interface: Interface, start: str, call: str, shown: Any, masks: Masks
 ) -> tuple[str, str] | None:
-    """Turn a call into code that gives valid answers, and say when that code is right."""
+    """Extend a call into code that gives valid answers. Return it with what it assumes."""
     outputs, actions = _run(function, interface, start, call, shown, masks), masks.shape[1]
     if outputs and isinstance(outputs[0], Mapping) and outputs[0].keys() <= set(range(actions)):
         row = f"[{call}[action] for action in range({actions})]"

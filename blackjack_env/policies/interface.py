@@ -50,7 +50,7 @@ class Interface:
 
     @property
     def native(self) -> "Interface":
-        """The same game, showing the engine's own (native) integer observations."""
+        """The same game with *native* observations, which are the engine's own integers."""
         return replace(self, encoding="multi-discrete", wrappers=())
 
     @property

@@ -159,7 +159,7 @@ class Network:
                 alone = {it: found for it, found in alone.items() if found.ndim == 2} or alone
             if not alone:
                 continue
-            # A network that works along axis 0 makes sense only without a batch axis.
+            # A network that works along axis 0, as softmax(dim=0) does, must not get a batch axis.
             single = _Call(*types, "one" if "one" in alone else "batch of one")
             # Asking in reverse order shows up both random outputs and a memory of earlier calls.
             self.is_repeatable = _agree(attempt(single, step=-1), alone[single.feeding])
@@ -320,7 +320,7 @@ class Network:
         return PolicyError(f"{message} If it is the {meaning} of action 1 (take a card), {wrapper}")
 
     def _wrapper(self, call: _Call, result: str) -> str:
-        """Write advice that ends in a function, which gives `result` of the network's output."""
+        """Return advice that shows a lambda to pass. `result` is the template of its body."""
         arguments = [call.observations.code.format("obs"), call.masks.code.format("mask")]
         if call.feeding != "one":
             arguments = [f"{it}[None]" if "(" in it else f"np.array([{it}])" for it in arguments]
@@ -381,7 +381,7 @@ def evaluation_mode(module: Any) -> Iterator[None]:
 
 
 def _width(numbers: Any, rows: int) -> int | None:
-    """Count the numbers for each observation. Return None if the shape cannot be read so."""
+    """Return how many numbers an output has for each observation, or None if that is unclear."""
     shape = tuple(numbers.shape)
     if not is_numeric(numbers) or (rows > 1 and shape[:1] != (rows,)):
         return None
@@ -396,7 +396,7 @@ def _agree(together: Floats | None, alone: Floats) -> bool:
 
 
 def _module_of(source: Any) -> Any:
-    """Return the module, the module whose method this is, or None."""
+    """Return the torch module that `source` is or is a method of, or else None."""
     owner = getattr(source, "__self__", source)
     return owner if is_module(owner) else None
 

@@ -140,7 +140,7 @@ class KeptAnswers:
 
 
 def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) -> Answers:
-    """Return the answer to each observation. Raise `NoExactValue` if the answers are not fixed."""
+    """Return the policy's answer to each observation. Raise `NoExactValue` if its answers vary."""
     if policy.has_memory:
         raise NoExactValue("A policy with memory has no exact value. Use simulate.")
     player = Player(policy)
@@ -156,7 +156,7 @@ def tabulate(policy: AdaptedPolicy, observations: Observations, masks: Masks) ->
 
 
 def repeats_needed(policy: AdaptedPolicy) -> int:
-    """Return how many answers must agree with earlier ones to show that the policy is fixed."""
+    """Return how many repeated answers must agree before the policy counts as deterministic."""
     if policy.interface.shows_text:
         return _REPEATS_OF_TEXT
     return _REPEATS_OF_A_NETWORK if policy.takes_one_observation and policy.read_as else _REPEATS

@@ -180,7 +180,10 @@ class Lookup:
 
 
 class UsersTable:
-    """Plays a dict or array of actions, probabilities or Q-values. Rows of zeros are unlearned."""
+    """Plays a dict or array of actions, probabilities or Q-values.
+
+    A row of zeros counts as a missing entry, since a learner has probably never updated it.
+    """
 
     def __init__(self, table: Any, interface: Interface, stochastic: bool = False) -> None:
         self._lookup = lookup = Lookup(table, interface)
@@ -216,7 +219,10 @@ class UsersTable:
         return self._unlearned[self._lookup.rows(shown)]
 
     def _holds_probabilities(self, interface: Interface) -> bool:
-        """Judge by the rows that play can reach, which are listed only if there is any doubt."""
+        """Return True if the rows are probabilities, and False if they are Q-values.
+
+        If there is any doubt, only the rows that can occur in play are looked at.
+        """
         learned = np.flatnonzero(~self._unlearned)
         entries = self._lookup.entries
         rows = np.where(np.isnan(entries), 0, entries)

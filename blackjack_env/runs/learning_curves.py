@@ -183,7 +183,10 @@ def _read(name: FilePath) -> tuple[Plot, Curve]:
 
 
 def _by_label(curves: list[Curve], each_seed: bool) -> dict[str, list[Curve]]:
-    """The lines for each entry of the key. An unfinished run would cut a median short."""
+    """Return the lines to draw for each entry of the legend.
+
+    An unfinished run gets an entry of its own, as it would cut a median short.
+    """
     recipes: dict[str, dict[object, Curve]] = defaultdict(dict)
     for name, curve in zip(recipe_names([it.runs[0] for it in curves]), curves, strict=True):
         (run,) = curve.runs

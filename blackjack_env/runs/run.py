@@ -42,7 +42,7 @@ class RunConfig(BaseModel, frozen=True):
     format: Annotated[int, Field(ge=1)] = FORMAT
     algorithm: Annotated[str, Field(min_length=1)]
     recorded: bool = False  # made by a user's own learner, which `algorithm` then names
-    group: str | None = None  # the user's word that all runs of this group are seeds of one method
+    group: str | None = None  # set by the user: runs of one group are seeds of one method
     rules: Rules
     seat: Seat = "player"
     encoding: AnyEncoding = "multi-discrete"  # of the env that it was trained in

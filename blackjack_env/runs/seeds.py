@@ -74,10 +74,10 @@ def seed_groups(
 
 
 def recipe_names(runs: Sequence[Run]) -> list[str]:
-    """Return a name for each run, which it shares with just the other seeds of its method.
+    """Return a name for each run. Only the seeds of one method share a name.
 
-    That is its declared group or its algorithm, and then whatever sets it apart from other runs
-    that are so called, as in "ppo learning_rate=0.01".
+    That is its declared group or its algorithm, and then whatever sets it apart from other runs of
+    that name, as in "ppo learning_rate=0.01".
     """
     titles = [run.config.group or run.config.algorithm for run in runs]
     same_title = _gathered(zip(titles, runs, strict=True))
@@ -89,10 +89,10 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
 
 
 def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Return what a reader must know of how these runs were pooled, with the runs each note is on.
+    """Return notes on how these runs were pooled, each with the runs that it is about.
 
-    A note says why runs of one name stand apart, that a seed is repeated, or that the runs of a
-    group are not known to have the same settings.
+    A note says why runs with the same name were not pooled, that a seed is repeated, or that the
+    runs of a group are not known to have the same settings.
     """
     runs = [run for run in {run.folder.resolve(): run for run in runs}.values() if run.finished]
     groups = _gathered(zip(recipe_names(runs), runs, strict=True))

@@ -104,7 +104,7 @@ def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def has_type_alone(plain: object) -> bool:
-    """Return True if some object in this plain value was stored as its type alone."""
+    """Return True if these settings hold an object of which only the type could be stored."""
     return bool(_TYPE_ALONE.search(json.dumps(plain)))
 
 

@@ -134,7 +134,7 @@ def has_policy(run: Run) -> bool:
 
 
 def earlier_step(run: Run) -> int | None:
-    """Return the step of a recorded run's policy, if later policies could not be stored."""
+    """Return the step at which a run's policy was saved, if later ones could not be saved."""
     if not run.config.recorded or not has_policy(run):
         return None
     with reading_arrays(run.folder / POLICY_FILE) as saved:

@@ -1,4 +1,4 @@
-"""Makes digests of a user's code and of its inputs, so that seeds of one method can be recognised.
+"""Makes digests (hashes) of a user's code and inputs, to recognise the seeds of one method.
 
 Byte-identical code can still run several methods. So there are also digests of its command line,
 of the environment variables that it names, and of the arguments that its functions were given.
@@ -161,7 +161,10 @@ def _is_outside_multiprocessing(frame: FrameType) -> bool:
 
 
 def _is_in_a_file(frame: FrameType) -> bool:
-    """Jupyter's debugger writes cells to files too, but a notebook has no `__file__`."""
+    """Return True if the frame's code comes from a script or a module, and not from a notebook.
+
+    Jupyter's debugger writes cells to files too, but a notebook has no `__file__`.
+    """
     return "__file__" in frame.f_globals and Path(frame.f_code.co_filename).is_file()
 
 

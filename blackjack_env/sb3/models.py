@@ -168,7 +168,7 @@ def _descends_from(thing: Any, name: str) -> bool:
 
 
 def _fitting(holder: Any, env: Interface) -> Interface:
-    """Return the env, or its game in another of our encodings, that has the holder's spaces."""
+    """Return `env` in an encoding whose spaces match those of `holder`, a model or its env."""
     own, actions = (holder.observation_space, holder.action_space), env.layout.actions
     for interface in (env, env.native, replace(env.native, encoding="one-hot")):
         if own == (interface.space, spaces.Discrete(actions)):

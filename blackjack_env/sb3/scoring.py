@@ -64,7 +64,10 @@ def as_policy(
 
 
 def _preset_with_spaces_of(model: BaseAlgorithm) -> Interface | None:
-    """Return an env to call the model in directly. Any will do, as it passes its integers on."""
+    """Return the first preset that has the model's spaces, for when a user calls it directly.
+
+    Which preset it is does not matter, as the integers reach the model unchanged.
+    """
     envs = (Interface(Rules.preset(name)) for name in PRESETS)
     own = (model.observation_space, model.action_space)
     return next((it for it in envs if own == (it.space, Discrete(it.layout.actions))), None)

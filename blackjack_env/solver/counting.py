@@ -236,7 +236,7 @@ class LinearValues:
         new = [at for at, key in enumerate(keys.tolist()) if key not in self._lines]
         self._lines.update(zip(keys[new].tolist(), self._fit(seen[firsts[new]]), strict=True))
         lines = np.array([self._lines[key] for key in keys.tolist()])[rows]
-        # The shoe as a mixture of the ten that each lack one card.
+        # Write the shoe as a weighted sum of the ten shoes that each lack one card.
         mixture = self._full / self._full.sum()
         mixture = mixture - (self._full.sum() - 1) * drift(self._full, decisions.unseen)
         values = np.einsum("nr,nra->na", mixture, np.nan_to_num(lines, neginf=0))

@@ -8,7 +8,7 @@ from blackjack_env.arrays import Floats, Integers, Masks
 from blackjack_env.game_graph.graph import Graph, action_gains, node_reach, node_values
 
 TIE = 1e-12  # actions whose values are closer than this are equally good
-TREMBLE = 1e-12  # the probability of a stray move, which gives weights where a policy never goes
+TREMBLE = 1e-12  # the probability of a random move; see `with_trembles`
 MOST_SWEEPS = 100  # of policy iteration
 
 
@@ -53,7 +53,7 @@ class DecisionProcess:
         return node_reach(self.graph, self.labels, np.concatenate([policy, self.fixed]))
 
     def visits_and_gains(self, policy: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """Return how often the policy meets each observation, and that times each action's value.
+        """Return each observation's expected visits, and its *gains*: visits × action values.
 
         An action is valued by the `values` of the nodes that it leads to.
         """

@@ -172,7 +172,7 @@ class _SplitRounds:
 
 
 def _add(probabilities: dict[float, float], masses: Floats, winnings: Floats) -> None:
-    """Add each mass to the probability of the winnings in the same place."""
+    """Add each probability to the total for its amount of winnings."""
     for mass, won in zip(masses.ravel().tolist(), winnings.round(9).ravel().tolist(), strict=True):
         probabilities[won] += mass
 

@@ -24,7 +24,7 @@ _LEAST_DISCOUNT = 1e-30  # as good as 0, and it can be divided by
 
 
 class ChipValues(NamedTuple):
-    """What one policy makes of the chips. Arrays by chips have an entry for 0 to the goal."""
+    """One policy's values for each number of chips, from 0 to the goal."""
 
     policy: NDArray[Any]
     discount: float
@@ -33,9 +33,9 @@ class ChipValues(NamedTuple):
     success: Floats
     """By chips: the probability of reaching the goal, times the discount over every step."""
     failure: Floats
-    """By chips: the same for ruin. It is found apart, as `1 - success` would round to 0."""
+    """By chips: the same for ruin. It is computed separately, as `1 - success` may round to 0."""
     rounds: Floats
-    """By chips: how many rounds of an episode start with so many."""
+    """By chips: how many rounds of an episode start with that number of chips, on average."""
 
 
 class GoalProcess:
@@ -75,7 +75,7 @@ class GoalProcess:
     def visits_and_gains(
         self, policy: Floats, values: ChipValues, tremble: float = 0
     ) -> tuple[Floats, Floats]:
-        """Return how often an episode meets each observation, and that times each action's value.
+        """Return each observation's expected visits, and its *gains*: visits × action values.
 
         The visits are those of `policy`. An action is valued as if `values.policy` played on.
         """

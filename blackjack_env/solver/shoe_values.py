@@ -364,7 +364,10 @@ def drift(full: Integers, unseen: Integers) -> Floats:
 
 
 def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDArray[np.bool_]:
-    """Return True where the cards cannot run out, for this many hands or else for a whole round."""
+    """Return True for each shoe that cannot run out while this many hands are played.
+
+    If `hands` is None, the shoe must last a whole round.
+    """
     return unseen @ CARD_VALUES > _most_points(rules, hands)
 
 

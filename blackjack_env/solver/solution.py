@@ -77,7 +77,7 @@ class Solution:
 
     @property
     def native_observations(self) -> NDArray[Any]:
-        """For each of `observations`, the engine's integer fields of one hand that looks so."""
+        """For each of `observations`, the engine's integer fields of one matching hand."""
         return self._rows.native_observations
 
     @property

@@ -125,7 +125,7 @@ def _equilibrium(rules: Rules) -> Equilibrium:
 def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPolicy:
     """Return one seat's equilibrium policy, given both seats' visits to each action.
 
-    The equilibrium says nothing about observations that it all but never reaches. There the seat
+    The equilibrium says nothing about observations that it almost never reaches. There the seat
     plays its best reply to a rival who now and then makes a random move.
     """
     other = other_seat(seat)

@@ -36,7 +36,7 @@ _QUESTIONS = {
 
 @dataclass(frozen=True)
 class TextEncoding:
-    """Writes one seat's observations as text, which says what the integers say and no more."""
+    """Writes one seat's observations as text, with the same information as the integers."""
 
     rules: Rules
     seat: Seat = "player"
@@ -119,7 +119,7 @@ class TextEncoding:
 
 
 def played_on(actions: Any) -> tuple[Any, NDArray[np.bool_]]:
-    """Put action 0 in place of each None, an unreadable reply, and also return where they were."""
+    """Replace each None (an unreadable reply) by action 0. Also return which were replaced."""
     if not isinstance(actions, list):
         return 0 if actions is None else actions, np.array(actions is None)
     unreadable = np.array([action is None for action in actions], bool)

@@ -60,7 +60,7 @@ _PLAIN_TEXT = (
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _REASON = re.compile(r"\b(?:because|since|given|as (?=the|it|i|you|there|\d+ is))\b")
 _ASIDE = re.compile(r"(?<!\w)\(([^()]*)\)|(?: - |[\u2013\u2014])([^.;\n]*)")
-# Some commas end no clause, or "the dealer, on 16, must hit" would state a move.
+# Some commas must not end a clause. Otherwise "the dealer, on 16, must hit" would state a move.
 _CLAUSE_END = re.compile(
     rf"[;\n]|[.!](?!\d)|\bso\b|{_REASON.pattern}"
     r"|(?<!dealer),(?!\d| (?:must|will|would|should|has|is|can)\b)"
@@ -104,7 +104,7 @@ def without_thinking(text: str) -> str:
 
 
 class _Mark(NamedTuple):
-    """One marked answer, and where it stands in the reply."""
+    """One marked answer, such as "Answer: hit", and its position in the reply."""
 
     start: int
     end: int
@@ -158,7 +158,10 @@ class _Reader:
                 yield _Mark(found.start(), found.end("answer"), found["label"], found["answer"])
 
     def _is_an_answer(self, mark: _Mark) -> bool:
-        """Return whether a mark holds the answer, readable or not, and not a total or a remark."""
+        """Return whether a mark is meant as the move, even an unreadable one.
+
+        A mark may instead hold something else, such as a total or a remark.
+        """
         is_from_a_menu = re.fullmatch(r"[a-e0]\.?", mark.answer)  # as in "Answer: B"
         return bool("final" in mark.label or is_from_a_menu or self._mentioned(mark.answer))
 
@@ -180,7 +183,10 @@ class _Reader:
         return None if self._takes_back(text[marks[-1].end :], move) else move
 
     def _is_overruled(self, before: str, label: str, move: int) -> bool:
-        """Return whether the text before the first mark shows that it is not the answer."""
+        """Return whether the text before a marked answer shows that it is not the real answer.
+
+        That is so if the answer is under the heading of an aside, or another move was stated first.
+        """
         sentences = _SENTENCE_END.split(before.strip())
         if vocabulary.HEADING_OF_AN_ASIDE.fullmatch(sentences[-1]):
             return True

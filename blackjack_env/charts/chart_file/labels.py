@@ -187,7 +187,10 @@ EXPECTED = dict.fromkeys(Section, "H, S, Dh, Ds, Rh or Rs") | {
 
 
 def letters(text: str) -> str:
-    """Return a cell without filler words. A footnote's mark stays, as it may change the move."""
+    """Return a cell's text without filler words.
+
+    A footnote's mark is kept, because the footnote may change the move.
+    """
     return _CODE_FILLER.sub("", text) or text
 
 

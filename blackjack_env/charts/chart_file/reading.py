@@ -1,4 +1,4 @@
-"""Reads the text of a chart file, and refuses one that has holes or could be read in two ways.
+"""Reads the text of a chart file, and refuses one that lacks cells or could be read in two ways.
 
 The upcards may run along the top or down the side, or each line may hold one cell.
 """
@@ -79,7 +79,7 @@ def _split(lines: list[str], separator: str) -> list[Line]:
 
 
 def _fit(lines: list[str], separator: str) -> float:
-    """Score a separator by the moves and numbers that it yields. A space is trusted least."""
+    """Score a column separator by how many moves and numbers it finds. A space is trusted least."""
     cells = (letters(cell) for cells in _split(lines, separator) for cell in cells)
     return sum(cell in MOVES or cell.isdigit() for cell in cells) / (10 if separator == " " else 1)
 
@@ -162,7 +162,10 @@ def _label_and_rest(cells: Line, corner: Line, width: int) -> tuple[str, Line]:
 
 
 def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[GridRow]:
-    """Yield a row for each line. A true under usable_ace adds a word to the label."""
+    """Yield a row for each line of a file that has one cell on each line.
+
+    A yes-or-no column adds a word to the hand's label: True under `usable_ace` adds "soft".
+    """
     names, dealer, action = grid[top], roles.index("dealer"), roles.index("action")
     below = enumerate(grid[top + 1 :], top + 2)
     lines = {number: cells for number, cells in below if re.search(r"\w", "".join(cells[1:]))}
@@ -227,7 +230,10 @@ def _without_title(rows: list[GridRow]) -> list[GridRow]:
 
 
 def _require_clear_codes(written: list[tuple[str, ChartHand, str, Code]]) -> None:
-    """Refuse a code that could mean two moves, such as S for stand or split, given the rest."""
+    """Raise `InputError` if a cell's letters could mean either of two moves in this chart.
+
+    For example, S could mean split in a chart that writes ST for stand.
+    """
     played = {action for *_, code in written for action in code.actions}
     sticks = Counter(text for _, _, text, code in written if code.actions == (STICK,))
     for where, (section, value, _), text, _ in written:

@@ -60,7 +60,10 @@ class _Writer:
         return "\n".join(lines) + "\n"
 
     def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
-        """Yield each hand, the observations that it covers, and those that no pair overrides."""
+        """Yield each hand of the chart, with two arrays of the observations that it covers.
+
+        The first has them all. The second leaves out any that a pair's row decides instead.
+        """
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
         for section, values in sections.items():
@@ -91,7 +94,7 @@ class _Writer:
         return _ANSWERS.get(hand.section, [move.letter for move in self._moves])[action]
 
     def _exceptions(self, rows: Integers, wrong: Integers) -> Iterator[tuple[str, dict[int, int]]]:
-        """Yield conditions, on the fewest fields, that pick out the `wrong` observations."""
+        """Yield conditions that select the `wrong` observations, using the fewest fields."""
         if not len(wrong):
             return
         fields = self._matchup.layout.fields

@@ -78,7 +78,7 @@ class Table:
         self._state["needs_reset"] = True
 
     def mix(self) -> None:
-        """Give the cards still in the shoe a new order, which no earlier `copy` shares."""
+        """Reshuffle the cards still in the shoe, so that earlier copies deal other cards."""
         draws = self._state["shoe"]["draws"]
         draws[:] = table_seeds(np.random.default_rng(draws), 1)
 
@@ -103,7 +103,7 @@ class Table:
         starts.deal_to(start, self.rules, np.empty(0), self._state, [0])
 
     def act(self, action: int) -> bool:
-        """Decide for whoever is on turn. An illegal action is played as 0, and returns False."""
+        """Act for the seat whose turn it is. If the action is illegal, play 0 and return False."""
         if self.turn is None:
             raise InputError("The round is over. Open another first.")
         action = checked_action(action, layout_of(self.rules).actions)

@@ -79,7 +79,7 @@ class TableView:
 
 
 def view_of(table: Record, rules: Rules, viewer: int = 0) -> TableView:
-    """Return a full table as the players see it, or as the dealer does if `viewer` is `DEALER`.
+    """Return what the players see of a table, or what the dealer sees if `viewer` is `DEALER`.
 
     While bets are being taken, the cards of the previous round are still on the table, face up.
     """
