@@ -1,4 +1,4 @@
-"""The card counter's baseline: basic strategy, changed by the Hi-Lo count, and a bet ramp."""
+"""The card counter's baseline: basic strategy, changed by the Hi-Lo count, and rising bets."""
 
 from collections.abc import Mapping
 
@@ -17,8 +17,8 @@ class HiLo(CardCounter):
 
     Args:
         rules: A preset's name, a TOML file or a `Rules`, with a shoe that lasts several rounds.
-        ramp: `{true count: bet}`, the bet from each count up. Below them all, it bets the least.
-            The default is a good ramp for the bets on offer.
+        ramp: `{true count: bet}`, the bet to make at that count and above. Below the lowest count,
+            it makes the smallest bet. The default is a good ramp for the bets on offer.
 
     Example:
         >>> from agents.hi_lo import HiLo

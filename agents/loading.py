@@ -106,7 +106,11 @@ def matchup_of(run: Run, rules: Rules | None = None) -> Matchup:
 
 
 def stored_rival(run: Run) -> str | None:
-    """Return the name of a run's rival. Refuse code, as a stranger's run must not choose any."""
+    """Return the name of the policy that a run was trained against, or None if there is none.
+
+    Raise `InputError` if the run has no copy of that policy, and the name is that of code or of a
+    language model. Opening someone else's run must never run code.
+    """
     rival = run.config.rival
     if rival and not run.config.rival_digest and (names_code(rival) or names_model(rival)):
         role = "opponent" if run.config.seat == "dealer" else "dealer"

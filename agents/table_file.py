@@ -12,7 +12,7 @@ import numpy as np
 from blackjack_env import InputError
 from blackjack_env.policies.tables import parse_key
 
-PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused, with the line that converts them
+PICKLE_SUFFIXES = (".pkl", ".pickle")  # refused; the error shows how to convert them
 TABLE_SUFFIXES = (".npy", ".npz", ".json", *PICKLE_SUFFIXES)
 MAX_TABLE_BYTES = 200_000_000
 _SAVE_A_DICT = (
@@ -40,7 +40,7 @@ def read_table(path: Path) -> Any:
         ) from None
     except (BadZipFile, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: it is damaged ({error}). Save it again.") from None
-    except Exception as error:  # json, zipfile and NumPy each have several of their own
+    except Exception as error:  # json, zipfile and NumPy each raise several types
         is_pickle = "allow_pickle" in str(error)
         reason = f"{_CONVERT} {_LOAD_A_DICT}" if is_pickle else f"{str(error).rstrip('.')}."
         raise InputError(f"Cannot read {path}: {reason}") from None

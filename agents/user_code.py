@@ -54,7 +54,7 @@ def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractCont
 
 
 def _why_it_failed(error: BaseException) -> str:
-    """Quote an error that was raised by an import, and the line of the user's that raised it."""
+    """Quote an error that was raised by an import, and the user's line of code that raised it."""
     why = "it exits." if isinstance(error, SystemExit) else quoted(error)
     if isinstance(error, SyntaxError):  # its message already has the file and the line's number
         return f"{why} That line is: {error.text.strip()}" if error.text else why
@@ -67,14 +67,16 @@ def _why_it_failed(error: BaseException) -> str:
 class Home:
     """The folder that a user's file is in.
 
-    While it is entered it is the working folder, and `import` finds the file's neighbours. They are
-    forgotten on leaving, so that two users' files can each have a helper of the same name.
+    Inside a `with` block it is the working folder, and `import` finds the modules in it. Those
+    modules are forgotten when the block ends, so that two users' files can each have a helper of
+    the same name.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
         self._modules: dict[str, ModuleType] = {}
-        # Libraries come first, so a neighbour named random.py breaks nothing; the caller's last.
+        # Libraries come first, so that a user's random.py breaks nothing. The caller's own folders
+        # come last.
         callers = {str(Path.cwd()), str(Path(sys.path[0]).resolve())} - {self._folder}
         libraries = [it for it in sys.path if str(Path(it).resolve()) not in callers]
         self._path = [*libraries, self._folder, *sorted(callers)]

@@ -218,7 +218,7 @@ class DQNLearner(NetworkLearner):
             models.move_target_network(model)
 
     def _look(self) -> tuple[Integers, Integers, Outputs]:
-        """Return each env's state, its row in the outputs of `_greedy`, and those outputs."""
+        """Return each env's state, and the greedy actions with each env's row among them."""
         observations, masks = self._observations, self._env.action_masks()
         if self._cache is None:
             return observations, np.arange(len(masks)), self._greedy(observations, masks)

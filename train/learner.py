@@ -84,14 +84,14 @@ class Settings(BaseModel):
         return {}
 
     def unused(self) -> dict[str, str]:
-        """Return the settings that have no effect here, each with what would give it one."""
+        """Return the settings that have no effect here, each with the condition that it needs."""
         return {}
 
     def check(self, matchup: Matchup) -> None:
         """Raise a `SettingError` if the settings do not fit each other, or the game."""
 
     def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
-        """Return the most memory that each large part takes, keyed by the settings that size it."""
+        """Return the peak bytes of each large array, keyed by the settings that decide its size."""
         return {}
 
 
@@ -106,7 +106,7 @@ class Learner(Protocol):
         """Seed the cards and the exploration. Called once before `learn`, after any `restore`."""
 
     def learn(self, until: int) -> Point:
-        """Play a batch and learn from it. A learner that sizes its batches stops at step `until`.
+        """Play a batch and learn from it. If the batch's size can vary, stop at step `until`.
 
         Returns metrics by TensorBoard tag. The next point of the curve gets the latest of each.
         """

@@ -111,7 +111,7 @@ def ppo_loss(
     """Return the loss of a minibatch, and the metrics to log."""
     log_probs, entropies, values = learner.evaluate(batch)
 
-    # The clipped objective gains nothing from moving a probability far from the one that played.
+    # The clipped objective gains nothing from moving a probability far from its old value.
     log_ratios = log_probs - batch.old_log_probs
     ratios = log_ratios.exp()
     unclipped = batch.advantages * ratios

@@ -74,7 +74,10 @@ class RecurrentSettings(Settings):
     """The weight of an extra loss, which learns how much each rank helps the player from the cards
     that a round drew."""
     temperature: Annotated[float, Field(ge=0, le=100)] = 0.3
-    """The temperature of the softmax that explores the moves. It falls linearly to a third."""
+    """The temperature of the softmax that explores the moves.
+
+    It falls linearly to a third of this.
+    """
 
     @classmethod
     def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:

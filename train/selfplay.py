@@ -78,7 +78,7 @@ class SeatLearner:
         self._average = self._current.copy()
 
     def face(self, rival: "SeatLearner", seed: int) -> None:
-        """Sit down at a card table with the other seat."""
+        """Set up a card table at which this seat plays against the other."""
         matchup = Matchup(Interface(self._rules, self._seat), rival.current_policy())
         self._rival, self._table = rival, open_table(matchup, seed)
 

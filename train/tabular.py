@@ -199,7 +199,10 @@ class TabularLearner:
 
     @property
     def _tags(self) -> Reals:
-        """What each term adds to the count that sets the bet. For unseen cards this is learned."""
+        """The weight of each term in the count that sets the bet.
+
+        It is learned for unseen cards.
+        """
         betting = self._game.layout.column(self._index.observations, "question") == BET
         effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_PER_POINT
         return np.r_[0.0, effects if self._game.rules.counting == "unseen" else [1] * len(effects)]

@@ -16,7 +16,8 @@ from blackjack_env.envs.for_kernels import Opaque
 from blackjack_env.layout import BET, FIELDS, INSURE, SPLIT, TEN
 from blackjack_env.rules import MAX_HANDS, MOST_TWISTS
 
-EXPLORES_ON = 0.3  # the probability that Monte Carlo explores at the next decision of a round too
+# After Monte Carlo explores, the probability that it explores at the round's next decision too.
+EXPLORES_ON = 0.3
 
 DECISION = record(
     row="i8",

@@ -33,7 +33,7 @@ class HandIndex(ObservationIndex):
 
     @property
     def hands(self) -> Observations:
-        """An observation for each row, with 0 in the shoe's fields."""
+        """The observation of each row, with the fields that describe the shoe set to 0."""
         return self.observations * self._of_hand
 
     def encoded(self) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from blackjack_env.arrays import Integers, Reals
 
-_BANKROLLS = np.geomspace(1, 1e4, 300)  # in largest bets
+_BANKROLLS = np.geomspace(1, 1e4, 300)  # in multiples of the largest bet
 _QUANTILES = np.linspace(0.001, 0.999, 500)
 # After this many rounds at one count, its own mean weighs as much as the trend across all counts.
 _ROUNDS_TO_TRUST = 200_000
@@ -33,7 +33,7 @@ def best_bankroll(
     made = bets[nearest_bets(bankrolls[:, None] * edges / variances, bets)]
     deviations = np.sqrt(made**2 @ (shares * variances)).clip(min=1e-9)  # 0 if it never plays
     ratios = (made @ (shares * edges) / deviations).round(9)
-    # A whole range of bankrolls may make the same bets. Its middle is furthest from a tie.
+    # A whole range of bankrolls may make the same bets. Its middle is the safest choice.
     best = bankrolls[ratios == ratios.max()]
     return float(best[len(best) // 2])
 

@@ -1,4 +1,7 @@
-"""The gradient of `counting.line_values`. It is kept apart, as the tabular learner has no torch."""
+"""The gradient of `counting.line_values`.
+
+It has a file of its own so that the tabular learner need not import torch.
+"""
 
 from typing import Any
 

@@ -64,7 +64,10 @@ class Memory(nn.Module):
 
 
 class HandNetwork(nn.Module):
-    """Maps a hand to a line for each action: a value, and a slope for each rank's surplus."""
+    """Maps a hand to each action's value, as a linear function (a *line*) of the cards to come.
+
+    A line is the value in a neutral shoe, followed by a slope for each rank's surplus.
+    """
 
     def __init__(self, layout: Layout, width: int) -> None:
         super().__init__()
@@ -79,7 +82,8 @@ class HandNetwork(nn.Module):
 
     def forward(self, first_row: int = 0) -> Tensor:
         """Return the lines of the hands in `index`, of shape (hands, actions, 1 + ranks)."""
-        # An input for each threshold that the total is above lets nearby totals share weights.
+        # The total is given as flags, one for each threshold that it is above, so that nearby
+        # totals share weights.
         above = np.where(self.index.observations[first_row:, :1] > self._totals, 0.25, -0.25)
         inputs = np.hstack([self.index.encoded()[first_row:], above], dtype=np.float32)
         lines: Tensor = self.layers(torch.from_numpy(inputs)).unflatten(1, (-1, 1 + RANKS))
@@ -105,7 +109,7 @@ class RecurrentNetwork(nn.Module):
         return observations[:, self.hands.index.shoe_fields[0] :][:, :RANKS].astype(np.float32)
 
     def edge(self, terms: Reals) -> Tensor:
-        """Return the estimated edge for each row of terms."""
+        """Return the expected winnings of a bet of 1, for each forecast of the cards to come."""
         forecasts = terms[:, 1:]
         inputs = torch.from_numpy(np.hstack([forecasts, forecasts * forecasts / RANKS]))
         return _EDGE_SCALE * (inputs @ self.edge_weights.weight[0] + self.edge_weights.bias)
@@ -152,7 +156,7 @@ class MemoryPolicy:
 
     @torch.no_grad()
     def look(self, observations: Observations, memory: Tensor | None) -> tuple[Estimates, Tensor]:
-        """Take in the cards just revealed. Return the estimates, and the new memory."""
+        """Update the memory with the cards just revealed. Return the estimates and that memory."""
         network, index = self.network, self.network.hands.index
         revealed = torch.from_numpy(network.revealed(observations))
         (forecasts,), state = network.memory(revealed[None], memory)

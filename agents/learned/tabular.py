@@ -76,7 +76,7 @@ class QTablePolicy:
 
 
 def load_table(run: Run, seat: Seat, stochastic: bool) -> QTablePolicy:
-    """Load a tabular run's greedy policy, or if `stochastic` the ε-greedy one of SARSA."""
+    """Load a tabular run's greedy policy. With `stochastic`, load SARSA's ε-greedy policy."""
     settings = run.config.settings
     epsilon = settings.get("epsilon") if str(settings.get("method")).endswith("sarsa") else None
     if stochastic and not (isinstance(epsilon, int | float) and 0 <= epsilon <= 1):

@@ -62,7 +62,10 @@ def regret_bounds(name: str, rules: MatchupLike, coverage: float = 0.99) -> tupl
 
 
 def _extreme_regret(best: Solution, table: Floats, unknown: Masks, sign: int) -> float:
-    """Run policy iteration on the unknown rows: for the lowest regret, or with -1 the highest."""
+    """Return the lowest possible regret if `sign` is 1, and the highest if it is -1.
+
+    Policy iteration chooses the moves in the `unknown` rows, where the model gave no answer.
+    """
     table, regret = table.copy(), sign * np.inf
     while sign * (regret - (assessment := best.assess(table)).regret) > 1e-12:
         values, regret = assessment.action_values(best.observations), assessment.regret

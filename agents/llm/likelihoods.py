@@ -97,7 +97,7 @@ class Network:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
         self._after_rules: _State | None = None
-        # A token's text is found after a letter, as SentencePiece drops a space at the very start.
+        # Each token is decoded after a letter, as SentencePiece drops a space at the very start.
         letter = tokenizer.encode("a", add_special_tokens=False)
         after_letter = tokenizer.batch_decode([[*letter, token] for token in range(len(tokenizer))])
         texts = [text.removeprefix(tokenizer.decode(letter)) for text in after_letter]
@@ -147,7 +147,7 @@ class Network:
     def _whole_words(
         self, state: _State, words: set[Tokens]
     ) -> Iterator[tuple[Tokens, torch.Tensor]]:
-        """Yield each word with each row's probability of writing those tokens and ending the word.
+        """Yield each word, with each row's probability that the model writes exactly that word.
 
         So "Stick" is not credited with "Sticky", nor "bet 1" with "bet 12".
         """
@@ -180,7 +180,11 @@ class Network:
     def _read(
         self, rows: list[Tokens], cache: dict[str, Any] | None = None, new: int = 0
     ) -> _State:
-        """Run the model. A cache holds all but the last `new` tokens of a row, and is changed."""
+        """Run the model on these rows of tokens.
+
+        If a `cache` is given, it covers all but the last `new` tokens of each row. The model
+        updates it in place.
+        """
         unread = [row[-new:] for row in rows] if cache else rows
         tokens = torch.tensor(unread, device=self._model.device)
         output = self._model(tokens, use_cache=True, logits_to_keep=1, **(cache or {}))

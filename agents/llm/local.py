@@ -92,7 +92,7 @@ def _errors_explained(model: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:  # the hub, its HTTP client and each file format have their own
+    except Exception as error:  # the hub, HTTP and each file format raise different types
         cause = shorten(str(error).strip().partition("\n")[0], 200).rstrip(".")
         raise InputError(
             f"Cannot run {model}: {cause}. Name a language model on the hub, such as "

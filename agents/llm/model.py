@@ -44,7 +44,7 @@ class Query:
 
     @property
     def prompt(self) -> str:
-        """The conversation as one text, under which its reply is kept."""
+        """The conversation as one text, which is the key of its saved reply."""
         return "\n\n".join(self.turns)
 
 
@@ -66,7 +66,7 @@ class LanguageModel(ABC):
 
     Args:
         name: The name that the user gave, such as `"openai:my-model"`.
-        identity: Everything known to decide its replies. Each identity has its own file.
+        identity: Everything that is known to affect its replies. Each identity has its own file.
     """
 
     def __init__(self, name: str, identity: object) -> None:
@@ -88,9 +88,10 @@ class LanguageModel(ABC):
 
     @abstractmethod
     def probabilities(self, questions: Sequence[Query]) -> list[Floats]:
-        """Return each action's probability for each question, asking those that are new.
+        """Return a row of action probabilities for each question.
 
-        What a row lacks of 1 is the probability of a reply that names no move.
+        The model is asked only the questions that have no saved reply. A row may add up to less
+        than 1: the rest is the probability of a reply that names no move.
         """
 
     @property

@@ -58,7 +58,7 @@ class ModelPolicy(ReplyingPolicy):
         return as_played(probabilities)
 
     def lacks(self, observations: Observations) -> Masks:
-        """Return which observations got an unreadable reply."""
+        """Return True for each observation whose reply named no move."""
         masks = masks_of(self._text.rules, observations, self._text.seat)
         return self._move_probabilities(observations, masks).sum(axis=1) == 0
 

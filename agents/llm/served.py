@@ -28,7 +28,7 @@ Round = dict[Query, Reply]
 
 
 class ServedModel(LanguageModel):
-    """A model that writes its reply. After an unreadable one it is asked for the move alone."""
+    """A model that replies in text. If a reply names no move, it is asked again for just a move."""
 
     def __init__(self, name: str, model: str) -> None:
         self._server = Server(model)
@@ -75,7 +75,7 @@ class ServedModel(LanguageModel):
         return is_finished(reply)
 
     def _chain(self, question: Query) -> list[Query]:
-        """Return the question and, if its reply is unreadable, the request for the move alone."""
+        """Return the question, and a follow-up asking for just a move if the reply named none."""
         reply = self.replies.get(question.prompt)
         if reply is None or _read(question, reply) is not None:
             return [question]
@@ -172,7 +172,8 @@ def _has_changed(old: Round, rounds: list[Round], *, samples: bool) -> bool:
     for aspect in (_read, _wording):
         from_old = np.mean([_differences(old, new, aspect) for new in rounds])
         noise = np.mean([_differences(*pair, aspect) for pair in combinations(rounds, 2)])
-        # One other move is proof enough from a model that never varies. Its wording may slip.
+        # If a model never varies, one changed move proves that it has changed. Changed wording is
+        # weaker evidence.
         margin = 0 if aspect is _read and not (noise or samples) else 2
         if from_old > 2 * noise + margin:
             return True

@@ -108,7 +108,7 @@ def is_finished(reply: Any) -> bool:
 
 
 class _Failure(Exception):
-    """A request failed in a way that may pass. The message is for the user, if it never does."""
+    """A request failed, but may succeed if repeated. The user sees the message if it never does."""
 
 
 class _NoConnection(_Failure):
@@ -133,7 +133,7 @@ class _Batch:
         self._has_responded = self._has_said_busy = False
 
     def reply(self, turns: Sequence[str]) -> Reply:
-        """Ask until the reply is finished. Raise `InputError` if that cannot be had."""
+        """Ask until the model gives a complete reply. Raise `InputError` if it never does."""
         roles = cycle(["user", "assistant"])
         messages = [{"role": next(roles), "content": turn} for turn in turns]
         failures: list[str] = []
@@ -151,7 +151,8 @@ class _Batch:
                     raise ServerUnreachable(str(failure)) from None
             else:
                 self._server.gives_finish_reasons |= bool(reply["finish_reason"])
-                # Without reasons to go by, a reply that comes twice was not cut by accident.
+                # Some servers never say why a reply ended. If the same reply comes twice, it was
+                # not cut off by accident.
                 if not self._server.gives_finish_reasons and reply == earlier:
                     reply["finish_reason"] = "stop"
                 if is_finished(reply):
@@ -227,7 +228,8 @@ class _Batch:
         """Return the error to raise. Its type says whether asking again can help."""
         error = _found(body, "error") or _found(body, 0, "error") or body
         status = response.status_code
-        if status < 400 and str(_found(error, "code")).isdigit():  # a gateway passes it on so
+        # A gateway puts the real status in the body.
+        if status < 400 and str(_found(error, "code")).isdigit():
             status = int(error["code"])
         verdict = f"refused with {status}" if status >= 400 else "reported an error"
         # A gateway says only "Provider returned error", and puts the cause under `metadata`.

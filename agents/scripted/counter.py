@@ -20,8 +20,9 @@ class CardCounter(CountingStrategy):
     Args:
         rules: A preset's name, a TOML file or a `Rules`, with a shoe that lasts several rounds.
         tags: Ten numbers: what the count adds for each ace, two, and so on up to ten.
-        ramp: `{count: bet}`, the bet from each count up. Below them all, it bets the least.
-        indices: The count from which each play is made, as in `{"insure": 3, "stick 16 v 10": 0}`.
+        ramp: `{count: bet}`, the bet to make at that count and above. Below the lowest count, it
+            makes the smallest bet.
+        indices: The lowest count for each play, as in `{"insure": 3, "stick 16 v 10": 0}`.
         running: Use the running count, which is the sum of the tags seen. By default the true
             count is used: that sum divided by the number of unseen decks, and rounded down.
         initial_count: The running count of a new shoe. An unbalanced count, such as KO, needs it.

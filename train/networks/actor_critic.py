@@ -30,7 +30,7 @@ _SAMPLES_IN_METRICS = 8192
 
 
 class ActorCriticLearner(NetworkLearner):
-    """Plays a rollout, and passes it to `update`: that of train/ppo.py or of train/a2c.py."""
+    """Plays a rollout, and passes it to the `update` of train/ppo.py or of train/a2c.py."""
 
     _settings: ActorCriticSettings
 

@@ -61,7 +61,11 @@ class Actor:
         return actions, values
 
     def greedy_ratios(self) -> Reals:
-        """Return the importance ratio of each latest action: greedy over sampling probability."""
+        """Return each env's importance ratio for the action that it has just taken.
+
+        That is the action's probability under the greedy policy, divided by its probability under
+        the sampling policy.
+        """
         log_probs, rows, actions = self._latest
         chosen = log_probs[rows, actions]
         return (chosen == log_probs.max(axis=1)[rows]) * np.exp(-chosen)
@@ -139,7 +143,7 @@ class MergingActor(Actor):
 
 @kernel
 def _pick_actions(thresholds: Reals, rows: Integers, draws: Reals, actions: Integers) -> None:
-    """Set each action to the number of cumulative probabilities that its draw reaches."""
+    """Sample each action, by finding where its draw falls among the cumulative probabilities."""
     for at, row in enumerate(rows):
         passed = 0
         for action in range(thresholds.shape[1]):

@@ -5,7 +5,7 @@ moves and the critic learn from the winnings per unit bet. The critic's value be
 then an estimate of the *edge*, the expected winnings of a bet of 1, and the advantage of every bet
 is worked out from that estimate.
 
-Exploring costs about as much as the edge is worth. So rounds can be weighted by importance
+Exploring loses about as much as the edge wins. So rounds can be weighted by importance
 sampling, which makes the critic estimate the edge of the greedy policy.
 """
 

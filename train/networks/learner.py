@@ -188,7 +188,10 @@ class RecentEpisodes:
         self._totals += np.count_nonzero(ended), won.sum(), steps.sum()
 
     def metrics(self) -> Point:
-        """Return the means since the last call. All earlier episodes together count as 100."""
+        """Return the mean reward and length of recent episodes.
+
+        The episodes from before the last call together weigh as much as 100 new ones.
+        """
         metrics = episode_metrics(*self._totals)
         self._totals *= self._WINDOW / max(self._totals[0], self._WINDOW)
         return metrics

@@ -36,7 +36,7 @@ class NetworkSettings(Settings):
     """The settings of every learner that trains a Stable-Baselines3 model."""
 
     defaults: Annotated[Literal["tuned", "sb3"], Field(exclude=True)] = "tuned"
-    """Whose defaults the other settings get: ours for the game, or those of Stable-Baselines3."""
+    """Which defaults to use: ours, which are tuned for the game, or those of Stable-Baselines3."""
     loop: Literal["fast", "sb3"] = "fast"
     """What trains the model: our fast loop, or Stable-Baselines3's own model.learn."""
     num_envs: Envs = 8192
@@ -142,7 +142,7 @@ class ActorCriticSettings(NetworkSettings):
     """How the entropy bonus falls to its final weight. With cubic, the gap between the two is
     multiplied by the cube of the fraction of the run that is left."""
     final_ent_coef: Weight = 0.03
-    """The weight of the entropy bonus at the end of the run. By default it is at most the first."""
+    """The weight of the entropy bonus at the end of the run. The default is at most --ent-coef."""
     vf_coef: Weight = 0.5
     """The weight of the critic's loss."""
     objective: Objective = "mean"
@@ -152,7 +152,7 @@ class ActorCriticSettings(NetworkSettings):
     edge_of: Literal["greedy", "sampling"] = "greedy"
     """Size the bets for the winnings of the greedy policy, or of the policy that explores."""
     network: Literal["mlp", "lines"] = "mlp"
-    """On a lasting shoe, lines makes each output linear in the count, or in the unseen cards."""
+    """On a lasting shoe, the choice lines makes each output linear in the count or unseen cards."""
 
     sb3_defaults: ClassVar[SettingValues] = NetworkSettings.sb3_defaults | {
         "adam_eps": 1e-5,

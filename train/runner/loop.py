@@ -113,7 +113,7 @@ class Training:
             return True
         last, steps = int(log.curve[-1]["step"]), self.learner.steps
         points = self._spec.config.points or POINTS
-        # Most of the learning happens early, so a few extra points come before the first mark.
+        # Most of the learning happens early, so the curve gets a few extra points there.
         doubled = max(2 * last, self._next_mark(0, points) // 16)
         reached = steps >= min(doubled, self._next_mark(last, points))
         overdue = log.since_point.seconds > SECONDS_BETWEEN_CHECKPOINTS

@@ -1,4 +1,4 @@
-"""`python -m train.sweep`: many seeds and settings."""
+"""`python -m train.sweep`: trains runs with many seeds and settings, and ranks them."""
 
 from train.sweep.command import main
 

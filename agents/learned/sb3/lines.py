@@ -77,7 +77,7 @@ class FastLines:
         return outputs[0], outputs[1:]
 
     def _cached_lines(self) -> Tensor:
-        """Return the lines, computing them again only after new weights or a new hand."""
+        """Return the lines. They are recomputed only if the weights change or a hand is new."""
         weights = np.concatenate([weight.numpy(force=True).ravel() for weight in self._weights])
         if len(self._cached) != len(self._index) or not np.array_equal(
             weights, self._cached_weights

@@ -48,7 +48,10 @@ _ACTOR_BIAS = re.compile(
 
 
 def new_model(algorithm: str, matchup: Matchup, settings: dict[str, Any], seed: int) -> Any:
-    """Build an untrained model and its env. It takes the settings that its class has names for."""
+    """Build an untrained model and its env.
+
+    Each setting is passed on if the model's class has a parameter of that name.
+    """
     kind: Any = model_class(algorithm, matchup.layout)
     options = {name: settings[name] for name in settings.keys() & signature(kind).parameters}
     network = network_options(settings, matchup.layout, [settings["width"]] * settings["depth"])
@@ -78,7 +81,10 @@ def move_target_network(model: DQN) -> None:
 
 
 def save_model(model: BaseAlgorithm, folder: Path, weight_sum: Any, count: int) -> None:
-    """Save the model, with the sum of `count` earlier weight vectors that the run will average."""
+    """Save the model, and what the run needs to average its weights at the end.
+
+    That is the sum of `count` earlier weight vectors.
+    """
     with replacing(folder / MODEL_FILE) as draft:
         model.save(draft, exclude=_NOT_SAVED)
         with ZipFile(draft, "a") as archive, archive.open(_WEIGHT_SUM, "w") as file:
