@@ -1,4 +1,4 @@
-"""What the commands share: how flags are read, and how bad input ends."""
+"""What the commands share: reading flags, and reporting bad input as a one-line error."""
 
 import os
 import re
@@ -58,7 +58,7 @@ Switch = Annotated[bool, flag(), tyro.conf.FlagCreatePairsOff]
 
 
 def _text_flag(name: str, metavar: str, description: str | None) -> tuple[str, object, object]:
-    # Rules reads the text itself, so that a flag and a TOML file accept and refuse the same.
+    # `Rules` parses the text itself, so that a flag and a TOML file accept the same values.
     details = flag(metavar, help=description, prefix_name=False)
     return name, Annotated[str, details], field(default="")
 

@@ -27,7 +27,7 @@ from blackjack_env.runs.scorer import Z_95
 from evaluate.cli import Count, Switch, flag, read_flags, short_errors
 from evaluate.scoring import is_name
 
-ROUNDS, SEED = 50_000, 1  # those of the published results
+ROUNDS, SEED = 50_000, 1  # as used for docs/results.md
 
 
 @dataclass(frozen=True)

@@ -262,7 +262,7 @@ def _labelled(entrants: Entrants | None) -> dict[str, Source]:
 def _seated(
     entrants: dict[str, Source], matchup: Matchup, seat: Seat, notes: list[str]
 ) -> dict[str, Policy]:
-    """Return each entrant as a lookup table of its answers. Note illegal and missing answers."""
+    """Return each policy as a lookup table of its moves, noting illegal and missing ones."""
     interface = matchup.duel_interface(seat)
     observations, masks = duel_observations(matchup.rules, seat)
     tables: dict[str, Policy] = {}

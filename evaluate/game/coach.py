@@ -53,7 +53,10 @@ class ActionValues(NamedTuple):
 
 
 class Judge:
-    """Values the decisions of one game. At its table, a round decided at the deal asks nobody."""
+    """Values the decisions of one game.
+
+    Unlike an env, the game asks for no move in a round that is decided at the deal.
+    """
 
     def __init__(self, matchup: Matchup) -> None:
         self.matchup, self.rules = matchup, matchup.rules

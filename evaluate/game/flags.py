@@ -51,11 +51,11 @@ class PlayFlags:
     """
 
     web: FlagCreatePairsOff[bool] = False
-    """Play in the browser. The other flags are the page's opening choices."""
+    """Play in the browser. The other flags set the choices that the page starts with."""
     port: Count = 8021
     """The port that --web listens on, at 127.0.0.1. Give 0 for any free port."""
     drill: Annotated[Literal["hands", "count"] | None, arg(metavar="hands|count")] = None
-    """Practise your costliest and unmet hands, or practise keeping the Hi-Lo count."""
+    """Practise the hands that you get wrong or have not seen, or keeping the Hi-Lo count."""
     against: _Policy = None
     """A match: this agent plays the same deals as you."""
     watch: _Policy = None

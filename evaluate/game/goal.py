@@ -14,7 +14,7 @@ _MOST_ROUNDS_ALONE = 1000  # that a rival plays on for, so that a distant goal c
 
 @dataclass(eq=False, kw_only=True)
 class GoalGame(Game):
-    """In a match both sides get the same deals, but each has its own chips and its own ending."""
+    """A game to a goal. In a match both sides get the same deals, but each has its own chips."""
 
     def _open_round(self) -> None:
         self._say(self.tallies[self.seated[0]].progress(), "aside")
@@ -34,7 +34,7 @@ class GoalGame(Game):
         return False
 
     def _say_how_to_replay(self) -> None:
-        """Leave the rounds played out of it, as they would cut another attempt short."""
+        """Say how to replay, with no limit on the rounds, which could cut an attempt short."""
         self._events.append(Replay(self.seed, self.rounds))
 
     def _rival_plays_on(self) -> Flow[None]:

@@ -118,7 +118,7 @@ class Sheet(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """How a participant is doing, in the game's `Unit`. The gap between the two is luck."""
+    """How a participant is doing, in the game's `Unit`. `result` minus `skill` is luck."""
 
     result: float
     """The winnings so far. In a goal game it is the probability of reaching the goal from here."""

@@ -40,7 +40,10 @@ class Situation:
 
     @property
     def is_decision(self) -> bool:
-        """True if the answer can be wrong. A bet can be only on a lasting shoe or with a goal."""
+        """True if the answer can be wrong.
+
+        A bet can be wrong only on a lasting shoe or with a goal.
+        """
         return len(self.offered) > 1 and (not self.is_bet or self.matchup.rules.has_many_rounds)
 
     @property

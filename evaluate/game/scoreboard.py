@@ -1,4 +1,4 @@
-"""How this sitting is going for each participant, and the verdict on it."""
+"""Each participant's results in this *sitting* (one game, start to finish), and the verdict."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -231,7 +231,7 @@ class ScoreRecord:
         changed: Callable[[Totals], Totals],
         also: Callable[[sqlite3.Connection, int], None] = lambda *_: None,
     ) -> None:
-        """Apply `changed` to the totals in the file, which another game may have added to."""
+        """Apply `changed` to the totals in the file, as another game may have added to them."""
 
         def write(connection: sqlite3.Connection) -> Totals:
             with writing(connection):
@@ -251,7 +251,10 @@ class ScoreRecord:
         return Totals(**dict(self._find(connection) or {}))
 
     def _find(self, connection: sqlite3.Connection) -> sqlite3.Row | None:
-        """Return this person's record. If several have equal rules, prefer the same key."""
+        """Return this person's row of the score file for these rules, or None if there is none.
+
+        Equal rules can be stored as different JSON. A row whose JSON matches exactly is preferred.
+        """
         rows = connection.execute(_FIND, (self._rival, self.player, self._key)).fetchall()
         equal = (row for row in rows if rules_of_key(row["rules"]) == self._rules)
         return next(equal, None)

@@ -87,7 +87,7 @@ class Agent(Participant):
         self._starts = True
 
     def choose(self, situation: Situation) -> tuple[int, bool]:
-        """Return the action to play, and whether it is a default for want of a legal answer."""
+        """Return the action to play, and whether it replaces an illegal or missing answer."""
         [probabilities], [illegal], [missing] = self.ask(situation)
         action = int(self.generator.choice(len(probabilities), p=probabilities))
         return action, situation.is_decision and bool(missing or illegal == 1)

@@ -158,7 +158,7 @@ class Contest:
         run: Run | None = None,
         notes: Sequence[str] = (),
     ) -> Entry:
-        """Return the policy's entry, having tried it so that it fails before any long work."""
+        """Return the policy's entry. The policy is called first, so a broken one fails early."""
         rounds = self.options.rounds_for(self.matchup, isinstance(policy.source, PerfectCounter))
         metrics = self._exact_metrics(policy)
         if metrics and candidate in self.programs:
@@ -174,7 +174,7 @@ class Contest:
         return Entry(candidate, run, policy, metrics, notes, rounds)
 
     def _require_trained(self, submission: Submission, metrics: dict[str, float]) -> None:
-        """Refuse a policy that has learned nothing, as the code that trains it is never run."""
+        """Refuse a policy that has learned nothing because its training code was never run."""
         if isclose(metrics["missing_share"], 1):
             fault = "is empty"
         elif submission.has_main_block and isclose(metrics["expected_return"], self._untrained):
@@ -187,7 +187,7 @@ class Contest:
         )
 
     def _is_asked_every_time(self, policy: AdaptedPolicy) -> bool:
-        """Return True if the policy's answers cannot be asked for once and then looked up."""
+        """Return True if the policy must be called at every decision, and cannot be cached."""
         if self.best or not self.matchup.shown_to(policy).layout.tabulable:
             return True
         return simulate(self.matchup.native, policy, _TRIAL_ROUNDS_IN_ORDER, 0).sampled

@@ -1,4 +1,4 @@
-"""Marks a submission's code, which runs in a copy of its files and in a process of its own.
+"""Marks (grades) a student's code, which runs in a copy of its files and in a process of its own.
 
 That process only answers questions about what the policy plays, and every metric is worked out
 here. This keeps accidents out. It is no sandbox: the code has the user's own rights.
@@ -146,12 +146,12 @@ class RemotePolicy:
     def __call__(
         self, observations: Observations, masks: Masks, memory: Any = None, starts: Any = None
     ) -> Any:
-        """Ask the process. A policy's memory stays there, and here is only None or True."""
+        """Ask the process for its moves. Any memory stays there, so here it is None or True."""
         answer, self._missing = self._call("answer", observations, masks, memory, starts)
         return (answer, True) if self._traits["has_memory"] else answer
 
     def lacks(self, observations: Observations) -> Booleans:
-        """Return which of the observations that it has just answered it had no entry for."""
+        """Return True for each observation of the last call that the policy had no entry for."""
         return np.isin(np.arange(len(observations)), self._missing)
 
 
@@ -186,7 +186,7 @@ class _Answerer:
         return as_asked(answers, masks).tolist(), np.flatnonzero(answers.missing).tolist()
 
     def _forget_the_teachers_folders(self) -> None:
-        """Take this project's own folder off the path, as a checkout may hold the class too."""
+        """Take this project's own folder off the path, as students' files may be in it too."""
         for package in OUR_PACKAGES:
             import_module(package)
         sys.path[:] = self.libraries
@@ -194,7 +194,7 @@ class _Answerer:
 
 
 def _libraries(main: Path) -> list[str]:
-    """Return `sys.path` without the teacher's folders, or any folder that holds the class."""
+    """Return `sys.path` without the teacher's folders, or any that holds the submissions."""
     script = getattr(sys.modules["__main__"], "__file__", ".")
     private = {Path.cwd(), Path(script).resolve().parent, *main.resolve().parents}
     folders = (Path(entry).resolve() for entry in sys.path)

@@ -148,7 +148,7 @@ def _ranking(contest: Contest, outcomes: list[Played | Failure]) -> Ranking:
     rows = _with_simulated_regrets(
         contest, rows + [it for it in marks if isinstance(it, PolicyResult)]
     )
-    # A run that could store only an earlier policy is not ranked as it ended, so is not pooled.
+    # A run whose final policy could not be stored is ranked by an earlier one, so it is not pooled.
     runs = [it.run if it.run and earlier_step(it.run) is None else None for it, _ in played]
     notes = pooling_notes([run for run in runs if run])
     rows[: len(runs)] = _with_seed_groups(contest, rows[: len(runs)], runs, notes)
@@ -175,7 +175,7 @@ def _ranking(contest: Contest, outcomes: list[Played | Failure]) -> Ranking:
 
 
 def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[PolicyResult]:
-    """Fill in each regret that is not exact: how much less than best play it won, deal by deal."""
+    """Estimate each regret that is not exact, by comparing with best play on the same deals."""
     if not (solution := contest.best):
         return rows
     best = cache(
@@ -206,7 +206,8 @@ def _merit(row: PolicyResult, rows: list[PolicyResult], best_return: float | Non
         paired = other.simulation if other.exact and other.rounds == row.rounds else None
         if paired and paired.difference(row.simulation) == (0, 0):
             return _merit(other, rows, best_return)
-    # Memory can beat best play from the observation, with finite decks. Luck must not seem to.
+    # With finite decks, a policy with memory really can beat best play, which sees only the
+    # observation. But a lead that is just luck must not count.
     is_luck = row.regret > -_ERRORS_OF_A_REAL_LEAD * (row.regret_standard_error or inf)
     return best_return - (max(row.regret, 1000 * TIE) if is_luck else row.regret)
 

@@ -72,7 +72,7 @@ class Leaderboard:
 
     @property
     def pooling_notes(self) -> list[str]:
-        """Why runs of one name stand apart, and which seeds are repeated."""
+        """Why runs with the same name were not pooled, and which seeds are repeated."""
         return [note for ranking in self._rankings for note in ranking.pooling_notes]
 
     def to_json(self, rows: Rows = "policies") -> str:

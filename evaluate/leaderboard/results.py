@@ -75,7 +75,7 @@ class PolicyResult:
     risk_of_ruin: float | None = None
     seed_group: SeedGroup | None = None
     seed_note: str | None = None
-    """Why a run stands apart from others of its name, or that its seed is repeated."""
+    """Why a run was not pooled with others of the same name, or that its seed is repeated."""
     simulation: Simulation | None = field(default=None, repr=False, compare=False)
 
     def as_json(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Who is to be ranked: the policies that were named, and what a folder of submissions holds."""
+"""Finds the policies to rank: those that were named, and those in a folder of submissions."""
 
 import ast
 import os
@@ -225,7 +225,7 @@ def _main_file(files: list[Path]) -> Path:
 
 
 def _why_no_policy(file: Path) -> str:
-    """Return the rest of a sentence that begins with the file's name."""
+    """Return why a file holds no policy, in words that follow the file's name."""
     if _is_code(file):
         return "defines nothing named policy, and so was not run"
     if (suffix := file.suffix.lower()) in _ARCHIVES:
@@ -248,7 +248,7 @@ def _is_data(file: Path) -> bool:
 
 
 def _is_named_data(file: Path) -> bool:
-    """Return True for a chart or a table such as policy.json. A pickle can only be code's data."""
+    """Return True for a chart or a table such as policy.json. A pickle does not count."""
     is_readable = _is_data(file) and file.suffix.lower() not in PICKLE_SUFFIXES
     return is_readable and file.stem.lower() in _MAIN_NAMES
 

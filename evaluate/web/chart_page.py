@@ -23,7 +23,7 @@ _MISTAKES_LISTED = 6
 
 
 class HandDetails(NamedTuple):
-    """An opened hand. Its headline, its bars and its deal all come from one observation."""
+    """The details of a hand that the user has clicked on, all taken from one observation."""
 
     cell: str
     """The address of the cell that it is in."""

@@ -124,7 +124,7 @@ class Menu:
         return form | ({"coach": "on"} if flags.coach else {})
 
     def new_game(self, form: Form) -> Offer:
-        """Return the form for a new game. A value that cannot work gives way to one that can."""
+        """Return the form for a new game. A value that cannot work is replaced by one that can."""
         key = form.get("place", "") if form.get("place") in PLACES else ""
         place = PLACES[key]
         runs = {

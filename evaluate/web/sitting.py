@@ -1,4 +1,4 @@
-"""One game in the browser. It keeps what the game's events have left on show."""
+"""One game in the browser. It turns the game's events into what the page shows."""
 
 import secrets
 

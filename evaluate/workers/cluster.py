@@ -102,5 +102,5 @@ def _users_modules() -> list[ModuleType]:
 
 @cache
 def _installed() -> set[str]:
-    """Return the names of installed packages, but not those that a user's own may share."""
+    """Return the names of installed packages, except names that a user's module may also have."""
     return {*packages_distributions(), *sys.stdlib_module_names} - OUR_PACKAGES

@@ -24,7 +24,8 @@ def guard(scratch: str, *command: str) -> None:
     """Run the command on this process's stdin and stdout, and exit with the command's status.
 
     Here stderr is the reading end of a pipe from the parent. When the parent writes to it, or dies,
-    the worker is killed. However the worker ends, so do all its descendants, and `scratch` goes.
+    the worker is killed. Whenever the worker ends, all its descendants are killed and the folder
+    `scratch` is deleted.
     """
     if sys.platform == "linux":  # so that a descendant whose parent has died becomes our child
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -110,7 +110,7 @@ class Subprocess:
 
 
 def _command(function: Callable[..., None], module_path: list[str]) -> list[str]:
-    """Return a command that calls the function with any words that are added to the command."""
+    """Return a command line that calls the function, passing it any arguments appended later."""
     code = (
         f"import sys; sys.path[:] = {module_path!r}; "
         f"from {function.__module__} import {function.__name__} as main; main(*sys.argv[1:])"
