@@ -328,7 +328,10 @@ def _split_at_outer_commas(text: str) -> list[str]:
 
 
 def _read_value(name: str, text: str) -> Any:
-    """Read JSON or a Python literal, or else keep the text. None leaves the setting out."""
+    """Parse a setting's value as JSON or as a Python literal, or else return the text itself.
+
+    A value of None means that the setting is not sent to the server.
+    """
     if not text or (name, text) == ("temperature", "none"):
         return None
     for parse in (json.loads, literal_eval):

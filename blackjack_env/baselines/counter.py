@@ -222,7 +222,10 @@ def _read_ramp(ramp: Mapping[int, int], rules: Rules) -> tuple[list[int], Intege
 
 
 def hi_lo_ramp(rules: Rules) -> dict[int, int]:
-    """Stretch `BEST_RAMP` over the bets of these rules, on a logarithmic scale."""
+    """Return the bet to make from each true count up, chosen from the bets of these rules.
+
+    It is `BEST_RAMP`, rescaled logarithmically to run from their smallest bet to their largest.
+    """
     stakes = [bet for bet in rules.bets or (1,) if bet]
     offered = np.log(stakes)
     wanted = np.interp(np.log([*BEST_RAMP.values()]), np.log([1, 12]), offered[[0, -1]])

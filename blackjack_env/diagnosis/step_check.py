@@ -74,9 +74,10 @@ def check_steps(
 
 
 def misreading(scores: Floats, evidence: Evidence) -> str:
-    """Return a warning if the actions lately played are far better than those that score highest.
+    """Return a warning if the learner's recent moves are far better than those `scores` favours.
 
-    Then the learner probably shifts or scales its observations outside the thing that was given.
+    Then the learner probably shifts or scales its observations before they reach the Q or the actor
+    that was passed to `diagnose`.
     """
     states, counts = evidence.states, evidence.recent_counts * evidence.states.masks
     visits, usual, own = counts.sum(axis=1), counts.argmax(axis=1), states.greedy_actions(scores)

@@ -11,7 +11,7 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 def decides(table: Record) -> bool:
     """Return True if the dealer is an agent, who is asked for each move.
 
-    For a table with no room for a rival, the compiler removes the test.
+    If the table's record type has no fields for a rival, this compiles to a constant False.
     """
     return len(table.rival_sees) > 0 and table.dealer_decides
 

@@ -14,9 +14,10 @@ from blackjack_env.arrays import Floats, Integers
 
 
 class AttemptEstimates(NamedTuple):
-    """Each field has a value for each attempt. Their mean is the estimate for an average attempt.
+    """Estimates from a person's attempts to reach a goal, as arrays with an entry per attempt.
 
-    If no attempt was abandoned, they are simply each attempt's own totals.
+    An array's mean is the estimate for an average attempt. If no attempt was abandoned, the entries
+    are simply each attempt's own totals.
     """
 
     regret: Floats
