@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from agents.llm.local import LocalModel
+from agents.llm.hf_model import LocalModel
 from agents.llm.model import LanguageModel, Query
-from agents.llm.served import ServedModel
+from agents.llm.openai_model import ServedModel
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats, Masks, Observations
 from blackjack_env.engine.table.masks import masks_of

@@ -16,9 +16,9 @@ from blackjack_env.layout import BET, cards_by_value
 from blackjack_env.matchup import Matchup
 from blackjack_env.policies.interface import Interface
 from blackjack_env.text import words
-from evaluate.game.machine import BETS, CHIPS, POINTS, ActionValue, Advice, Sentence
 from evaluate.game.round import InformationState, Move, SeatResult, Situation
 from evaluate.game.seats import Agent
+from evaluate.game.view_protocol import BETS, CHIPS, POINTS, ActionValue, Advice, Sentence
 
 if TYPE_CHECKING:
     from blackjack_env.solver import Solution

@@ -6,9 +6,9 @@ from blackjack_env.engine.table.view import HandView, TableView
 from blackjack_env.layout import ACE_VALUE, DEALER, DOUBLE, INSURE, PLAY, SPLIT, STICK, TWIST
 from blackjack_env.matchup import Matchup
 from blackjack_env.text import words
-from evaluate.game.machine import Scene, Sentence, ShownHand
 from evaluate.game.round import Move, Situation, stake_noun, worded
 from evaluate.game.seats import THE_DEALER, YOU, Agent, Participant
+from evaluate.game.view_protocol import Scene, Sentence, ShownHand
 
 # Why a hand won or lost, for each of the engine's outcomes. An outcome that is not listed here is
 # the name of a winning hand, such as "natural".

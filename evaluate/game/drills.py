@@ -14,8 +14,8 @@ from blackjack_env.layout import MAX_TRUE_COUNT
 from blackjack_env.text import words
 from evaluate.game import scores
 from evaluate.game.game import Game, Results
-from evaluate.game.machine import Advice, Flow, Question, Sheet
 from evaluate.game.record import Observation, recorded_actions
+from evaluate.game.view_protocol import Advice, Flow, Question, Sheet
 
 _ROUNDS_BEFORE_A_REPEAT = 3
 _ROUNDS_BETWEEN_QUESTIONS = 2, 5

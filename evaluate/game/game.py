@@ -14,11 +14,11 @@ from blackjack_env.text.rules import describe
 from evaluate.game import coach, money, questions, scores
 from evaluate.game.coach import Judge
 from evaluate.game.commentary import Commentary
-from evaluate.game.machine import Flow, Heading, Replay, Settled, Sheet, StateMachine, Welcome
 from evaluate.game.round import Move, SeatResult, Situation, seat_result, worded
 from evaluate.game.scoreboard import Tally, all_time_row, verdict
 from evaluate.game.scores import ScoreRecord
 from evaluate.game.seats import Agent, Participant, Person
+from evaluate.game.view_protocol import Flow, Heading, Replay, Settled, Sheet, StateMachine, Welcome
 
 Results = dict[Participant, SeatResult]
 

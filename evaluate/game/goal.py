@@ -6,8 +6,8 @@ from blackjack_env.engine.table.table import Table
 from blackjack_env.text import words
 from evaluate.game.flags import MAX_ROUNDS
 from evaluate.game.game import Game, Results
-from evaluate.game.machine import Flow, Replay, Settled
 from evaluate.game.seats import Participant
+from evaluate.game.view_protocol import Flow, Replay, Settled
 
 _MOST_ROUNDS_ALONE = 1000  # that a rival plays on for, so that a distant goal cannot stall the game
 

@@ -10,9 +10,9 @@ from blackjack_env.layout import ACE_VALUE, INSURE, PLAY, TWIST
 from blackjack_env.text import words
 from evaluate.game import coach, money
 from evaluate.game.coach import Judge
-from evaluate.game.machine import Advice, Choice, Question
 from evaluate.game.round import Situation
 from evaluate.game.seats import YOU, Person
+from evaluate.game.view_protocol import Advice, Choice, Question
 
 _CHIPS = 1, 5, 10, 25, 100  # the amounts suggested where any bet is allowed
 _KEYS = "stdpr"  # the key of each action, in order

@@ -8,10 +8,10 @@ from blackjack_env import Rules
 from blackjack_env.text import words
 from evaluate.game import money
 from evaluate.game.coach import Judge
-from evaluate.game.machine import Event, Sentence, Sheet, Standing, Tone, Unit
 from evaluate.game.round import Move, SeatResult, stake_noun
 from evaluate.game.scores import Totals
 from evaluate.game.seats import YOU, Agent, Participant, Person
+from evaluate.game.view_protocol import Event, Sentence, Sheet, Standing, Tone, Unit
 
 _MISTAKES_SHOWN = 3
 _LEVEL = 1e-9  # a smaller lead is a rounding error

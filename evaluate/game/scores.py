@@ -15,8 +15,8 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, Field, TypeAdapter
 
 from blackjack_env import Rules
-from evaluate.game.machine import Sentence
 from evaluate.game.round import SeatResult
+from evaluate.game.view_protocol import Sentence
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"BJ21")

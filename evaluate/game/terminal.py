@@ -19,7 +19,8 @@ from rich.text import Text
 
 from blackjack_env import InputError
 from blackjack_env.engine.table.view import RANKS, SUITS, Card
-from evaluate.game.machine import (
+from evaluate.game.seats import YOU
+from evaluate.game.view_protocol import (
     Advice,
     Event,
     Heading,
@@ -33,7 +34,6 @@ from evaluate.game.machine import (
     StateMachine,
     Welcome,
 )
-from evaluate.game.seats import YOU
 
 _WIDTH = 80
 _CARDS_IN_A_ROW = 12

@@ -11,9 +11,9 @@ from blackjack_env.charts.chart import Chart
 from blackjack_env.charts.positions import MISSING, UNMET
 from blackjack_env.runs.learning_curves import read_curves
 from evaluate.game import coach
-from evaluate.game.machine import Advice
 from evaluate.game.record import Observation
 from evaluate.game.round import InformationState
+from evaluate.game.view_protocol import Advice
 from evaluate.named_chart import chart_of
 from evaluate.scoring import MatchupRequest
 from evaluate.web.menu import HUMAN, Offer

@@ -6,7 +6,7 @@ import numpy as np
 
 from evaluate.game.flags import PlayFlags
 from evaluate.game.game import Game
-from evaluate.game.machine import (
+from evaluate.game.view_protocol import (
     Advice,
     Event,
     Heading,

@@ -7,8 +7,8 @@ import pytest
 
 from blackjack_env import InputError, Rules, solve
 from evaluate.game.attempts import estimate_attempts
-from evaluate.game.machine import Settled
 from evaluate.game.record import human_estimate
+from evaluate.game.view_protocol import Settled
 from evaluate.named_chart import chart_of
 from evaluate.scoring import MatchupRequest
 

@@ -18,8 +18,8 @@ from blackjack_env import InputError
 from blackjack_env.matchup import as_matchup
 from evaluate.game import terminal
 from evaluate.game.game import Game
-from evaluate.game.machine import Scene, Settled
 from evaluate.game.seats import Agent
+from evaluate.game.view_protocol import Scene, Settled
 from evaluate.play import main
 
 MINE = """

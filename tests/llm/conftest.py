@@ -17,7 +17,7 @@ def replies_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def server(monkeypatch):
     pytest.importorskip("openai")
-    monkeypatch.setattr("agents.llm.server.SHORTEST_PAUSE", 0.001)
+    monkeypatch.setattr("agents.llm.openai_requests.SHORTEST_PAUSE", 0.001)
     with serving() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield server

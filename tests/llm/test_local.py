@@ -108,7 +108,7 @@ def test_a_real_model_at_a_revision_gives_its_own_probabilities(monkeypatch):
         [{"role": "user", "content": asked[1].prompt}], add_generation_prompt=True, tokenize=False
     )
     assert found[1] == expected(SMOL, before)
-    monkeypatch.setattr("agents.llm.local.LocalModel.ask", None)
+    monkeypatch.setattr("agents.llm.hf_model.LocalModel.ask", None)
     assert np.array_equal(open_model(f"hf:{SMOL}@main").probabilities(asked), found)
 
 

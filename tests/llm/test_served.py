@@ -22,8 +22,8 @@ from blackjack_env.policies import PolicyWarning
 from blackjack_env.solver import solve
 from evaluate.__main__ import main
 from evaluate.game.flags import PlayFlags
-from evaluate.game.machine import Sentence
 from evaluate.game.setup import open_game
+from evaluate.game.view_protocol import Sentence
 from tests.mock_server import stand_on, total_in
 
 SMALL = Rules.preset("console", max_twists=2)
@@ -160,7 +160,7 @@ def test_the_very_first_connection_may_be_dropped(server):
 def test_a_single_slot_may_refuse_the_other_requests_for_as_long_as_a_reply_takes(
     server, monkeypatch
 ):
-    monkeypatch.setattr("agents.llm.server.PATIENCE", 0.5)
+    monkeypatch.setattr("agents.llm.openai_requests.PATIENCE", 0.5)
     calls, is_free = count(), threading.Event()
 
     def one_slow_reply(text):

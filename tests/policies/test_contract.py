@@ -33,8 +33,8 @@ from blackjack_env.policies.interface import keys_of
 from blackjack_env.regret import shoe_regret
 from blackjack_env.solver import solve
 from evaluate.game.game import Game
-from evaluate.game.machine import Settled
 from evaluate.game.seats import Agent
+from evaluate.game.view_protocol import Settled
 from evaluate.leaderboard import leaderboard
 
 pytestmark = pytest.mark.filterwarnings("ignore::blackjack_env.policies.PolicyWarning")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from agents.llm.model import LanguageModel, Query
-from agents.llm.server import Reply, Server, ServerUnreachable, is_finished
+from agents.llm.openai_requests import Reply, Server, ServerUnreachable, is_finished
 from blackjack_env import InputError
 from blackjack_env.arrays import Floats
 from blackjack_env.text.replies import text_of
