@@ -38,12 +38,15 @@ class _Fixed:
 
 
 def fixed() -> Any:
-    """Return an attribute that can be set only once, as a change would not reach the engine."""
+    """Return a class attribute that each env can set only once.
+
+    The engine is given the rules when the env is made, so it would not notice a later change.
+    """
     return _Fixed()
 
 
 class BaseEnv:
-    """What the single env and the vector env have in common."""
+    """The setup and rendering code that the single env and the vector env share."""
 
     matchup: Matchup = fixed()
     rules: Rules = fixed()
@@ -83,10 +86,10 @@ def _plain(keyword: Any) -> Any:
     return keyword.value if isinstance(keyword, Enum) else keyword
 
 
-_RESET, _LOOK = -1, -2  # in place of an action
+_RESET, _LOOK = -1, -2  # passed as the action, to start an episode or only to observe
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
-Moved = tuple[float, bool, bool, int]  # as `_shown` names them
+Moved = tuple[float, bool, bool, int]  # reward, episode over, action illegal, dealer's total
 
 
 class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
@@ -187,7 +190,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
 
     @property
     def initial_state_distrib(self) -> dict[State, float]:
-        """The probability of each first observation. It exists where `P` does."""
+        """The probability of each first observation. Only games that have `P` have it."""
         return self._model().starts
 
     def _checked_opening(self, options: dict[str, Any] | None) -> starts.Opening:
@@ -197,7 +200,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return starts.checked_opening(self.rules, self.matchup.seat, given)
 
     def _begin(self, opening: starts.Opening) -> Moved:
-        """Start an episode, with any stacked cards or from any chosen observation."""
+        """Start an episode, using the cards or the observation that the reset options chose."""
         ranks, start = opening
         if ranks:
             starts.stack(self._table, ranks)
@@ -221,7 +224,10 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return model_of(rules)
 
     def _advance(self, action: int) -> Moved:
-        """Run the kernel for an action, `_RESET` or `_LOOK`."""
+        """Step the engine, and return (reward, episode over, action illegal, dealer's total).
+
+        In place of an action, `_RESET` starts a new episode and `_LOOK` only reads the observation.
+        """
         _, over, _, _ = moved = self._kernel.step(action)
         self._dealt, self._playing = True, not over
         if self.render_mode == "human":
@@ -229,7 +235,7 @@ class BlackjackEnv(BaseEnv, gymnasium.Env[Any, Any]):
         return moved
 
     def _shown(self, moved: Moved, unreadable: bool = False) -> Step:
-        """Convert the kernel's results to the five values that Gymnasium's `step` returns."""
+        """Convert the engine's results to the five values that Gymnasium's `step` returns."""
         reward, over, illegal, dealer_total = moved
         observation, mask = self._observation.copy(), self._mask.copy()
         info = {"action_mask": mask, "illegal_action": illegal, "dealer_total": dealer_total}
@@ -248,7 +254,10 @@ def _step(
     mask: NDArray[np.int8],
     action: int,
 ) -> Moved:
-    """Play on to the learner's next decision or the episode's end, and write what it sees."""
+    """Apply an action, and play on to the learner's next decision or the end of the episode.
+
+    The learner's new observation and legal actions are written into `observation` and `mask`.
+    """
     table, rules = tables[0], compiled_rules[0]
     phase, illegal, reward, dealer_total = DEAL, False, 0.0, 0
     if action == _RESET:

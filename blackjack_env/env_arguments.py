@@ -37,7 +37,7 @@ def checked_options(options: Mapping[str, Any] | None, *known: str) -> Mapping[s
 
 
 def checked_stack(cards: Any, decks: int | None, limit: int) -> list[int]:
-    """Return the ranks to deal first, after checking that the shoe can supply them."""
+    """Check the reset option `cards`, the ranks to deal first, and return it as a list."""
     if not isinstance(cards, Iterable) or isinstance(cards, str):
         raise InputError(f"cards must be a list of ranks from 1 (ace) to 13 (king), not {cards!r}.")
     ranks = [whole_number("A stacked card (1 is an ace, 13 a king)", card, 1, 13) for card in cards]

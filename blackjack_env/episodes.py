@@ -16,7 +16,7 @@ from blackjack_env.policies import NoExactValue, Player
 from blackjack_env.policies.answers import Answers, draw_actions, warn_of_replaced_moves
 from blackjack_env.policies.playing import KeptAnswers
 
-MAX_BYTES = 4 * 10**9  # of the result
+MAX_BYTES = 4 * 10**9  # the largest result that may be asked for
 _TABLES = 4096
 
 

@@ -37,6 +37,6 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def require_extra(extra: str, package: str) -> None:
-    """Raise an error that names the extra to install, if this package is missing."""
+    """Raise an error if `package` is missing, naming the pip extra that installs it."""
     if not find_spec(package):
         raise InputError(f"This needs {package}: pip install 'blackjack-env[{extra}]'.")

@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and checked when they are read."""
+"""Safe files: a crash never leaves one half written, and damage is noticed on reading."""
 
 import os
 import re
@@ -35,7 +35,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Replace `target`, waiting if need be: Windows refuses while another process reads it."""
+    """Move `source` over `target`, retrying for a while if permission is refused.
+
+    Windows refuses to replace a file while another process is reading it.
+    """
     deadline = time.monotonic() + SECONDS_FOR_READERS
     while True:
         try:
@@ -54,7 +57,7 @@ def is_draft(path: Path) -> bool:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Add the file's name to any `OSError`. The error for a full disk would not have it."""
+    """Add `path` to any `OSError` raised in the block, as a full disk's error names no file."""
     try:
         yield
     except OSError as error:
@@ -91,6 +94,6 @@ def reading_arrays(path: Path) -> Iterator[dict[str, NDArray[Any]]]:
 
 
 def damaged(path: Path, cause: Exception | str) -> InputError:
-    """Return the error for a run's file that cannot be used."""
+    """Return the error to raise when a file saved by a training run is damaged."""
     reason = f"it has no {cause}" if isinstance(cause, KeyError) else str(cause).partition("\n")[0]
     return InputError(f"{path} is damaged ({reason}). Restore it, or train again.")

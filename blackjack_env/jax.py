@@ -70,7 +70,10 @@ def make(
 
 @struct.dataclass
 class BlackjackState(environment.EnvState):
-    """Where a game stands. `stake` and `hand` are row numbers, as `_Round` and `_Game` explain."""
+    """The state of the JAX env, stored as two indices into precomputed arrays.
+
+    `stake` numbers the player's chips and bet. `hand` numbers the observation within the round.
+    """
 
     stake: jax.Array
     hand: jax.Array
@@ -113,7 +116,7 @@ class BlackjackJaxEnv(environment.Environment):
 
     @property
     def default_params(self) -> environment.EnvParams:
-        """The default time limit is too long to change any result.
+        """The default parameters, with a time limit so long that it changes no result.
 
         A game to a goal is a random walk, which takes about the square of the goal in rounds.
         """
@@ -199,7 +202,7 @@ class BlackjackJaxEnv(environment.Environment):
         return self.get_obs(state), state, reward, terminated, truncated, info
 
     def _new_round(self, key: jax.Array, purpose: int) -> jax.Array:
-        """Return the hand that a round starts with. If the player must bet first, it is undealt."""
+        """Return the index of a new round's first hand, or `undealt` if a bet must come first."""
         one_round = self._game.round
         if self.rules.bets:
             return jnp.int32(one_round.undealt)
@@ -207,7 +210,10 @@ class BlackjackJaxEnv(environment.Environment):
 
 
 def _require_a_transition_table(rules: Rules) -> None:
-    """Refuse the games that have no `P`: their observation is not their whole state."""
+    """Raise an error for a game that has no transition table, as the JAX env samples from one.
+
+    A game has such a table only if its observation is its whole state.
+    """
     needed = {"decks": None, "penetration": None, "max_hands": 1}
     needed |= {} if rules.goal else {"bets": None}
     if wrong := {rule: value for rule, value in needed.items() if getattr(rules, rule) != value}:
@@ -284,7 +290,10 @@ class _AliasTable:
 
 
 def _columns_of(distribution: dict[int, float], count: int) -> list[tuple[float, int, int]]:
-    """Return each column's two outcomes, and the probability of picking the first of them."""
+    """Spread a distribution over `count` equally likely columns, for the alias method.
+
+    Each column is (probability of picking its first outcome, first outcome, second outcome).
+    """
     weights = [(probability * count, outcome) for outcome, probability in distribution.items()]
     weights += [(0.0, weights[0][1])] * (count - len(weights))
     light, heavy = [it for it in weights if it[0] < 1], [it for it in weights if it[0] >= 1]
@@ -298,7 +307,7 @@ def _columns_of(distribution: dict[int, float], count: int) -> list[tuple[float,
 
 
 class _Round:
-    """One round at a bet of 1, with everything in it numbered.
+    """The transition probabilities of one round at a bet of 1, in a form that JAX can sample.
 
     A *hand* is an observation of the round. One more hand, `undealt`, is the time between rounds.
     An action leads to an *outcome*: the next hand together with a *result*, which is the amount
@@ -323,7 +332,11 @@ class _Round:
         self.deals = _AliasTable([self._numbered(deals)])
 
     def _numbered(self, transitions: list[Transition]) -> dict[int, float]:
-        """Return the probability of each outcome, and give new results their numbers."""
+        """Convert transitions to a dict from each outcome, as an integer, to its probability.
+
+        An outcome is the next hand and a result, `(amount won, round is over)`. A result that has
+        not been seen before is added to `self.results`.
+        """
         distribution: dict[int, float] = defaultdict(float)
         for probability, seen, won, over in transitions:
             result = self.results.setdefault((won, over), len(self.results))
@@ -333,7 +346,7 @@ class _Round:
 
 
 class _Game(NamedTuple):
-    """An episode: its round, and what that round means at each stake.
+    """All the arrays that the JAX env looks up: observations, masks, rewards and transitions.
 
     A *stake* is the player's chips together with the bet. A game with no goal has just one. Stakes
     with the same chips are numbered in the order of the bets, and a round starts from the first.

@@ -24,11 +24,11 @@ ACE, TEN = 1, 10
 CARD_VALUES = range(ACE, TEN + 1)
 HI_LO_TAG = np.array([0, -1, 1, 1, 1, 1, 1, 0, 0, 0, -1], np.int8)  # by card value
 MAX_TRUE_COUNT = 10  # the `true_count` field is the count plus this
-MAX_REVEALED = 15  # of one value; more are reported as this
+MAX_REVEALED = 15  # a higher count of revealed cards of one value is reported as this
 
 Seat = Literal["player", "dealer"]
 MAX_SEATS = 7  # for players, numbered from 0
-DEALER = -1  # in place of a seat's number
+DEALER = -1  # the dealer's seat number
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,15 @@ class Layout:
 
     @property
     def tabulable(self) -> bool:
-        """True if there are few enough observations to keep a row for each one that is met."""
+        """True if the possible observations are few enough to be the keys of a lookup table."""
         return prod(self.sizes) < 2**36
 
     @cached_property
     def strides(self) -> NDArray[np.int64]:
-        """Weights that turn an observation of a tabulable layout into one unique number."""
+        """Weights such that `observation @ strides` is a unique integer, the observation's *key*.
+
+        They are valid only if the layout is `tabulable`.
+        """
         return np.cumprod([1, *self.sizes[:-1]], dtype=np.int64)
 
     def column(self, observations: NDArray[np.int64], field: str) -> NDArray[np.int64]:
@@ -93,7 +96,7 @@ def other_seat(seat: Seat) -> Seat:
 
 
 def require_turns(rules: Rules) -> None:
-    """Refuse rules under which the dealer cannot be an agent."""
+    """Raise an error unless these rules let an agent play as the dealer."""
     if rules.goal:
         raise InputError(
             f"{rules} is played to a goal, in the player's seat against the scripted dealer. "

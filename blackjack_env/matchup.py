@@ -29,7 +29,7 @@ from blackjack_env.text.encoding import TextEncoding
 
 @dataclass(frozen=True)
 class Matchup:
-    """Who plays whom. A matchup is what gets solved or simulated."""
+    """A game to solve or simulate: the rules, the learner's seat, and who is in the other seat."""
 
     interface: Interface
     """The learner's side: the rules, its seat, and the form of its observations."""
@@ -69,12 +69,15 @@ class Matchup:
         return replace(self, interface=replace(self.interface, wrappers=wrappers))
 
     def duel_interface(self, seat: Seat) -> Interface:
-        """Return the interface, in this encoding, of either seat when both are agents."""
+        """Return how `seat` observes the game when both the player and the dealer are agents.
+
+        The encoding is this matchup's. Observation wrappers apply only to the learner's own seat.
+        """
         wrappers = self.interface.wrappers if seat == self.seat else ()
         return replace(self.interface, seat=seat, wrappers=wrappers, dealer_is_agent=True)
 
     def interface_for(self, seat: Seat | None) -> Interface:
-        """Return the interface of this seat. The rival's always shows plain integers."""
+        """Return how this seat observes the game. The learner's opponent always sees integers."""
         return self.interface if seat in (None, self.seat) else self.duel_interface(seat).native
 
     @property
@@ -92,11 +95,18 @@ class Matchup:
         return self if plain == self.interface else replace(self, interface=plain)
 
     def adapt(self, policy: Any, stochastic: bool = False) -> AdaptedPolicy:
-        """Make a policy in any form ready to play here. `stochastic` samples its logits."""
+        """Convert a policy in any form (function, dict, network, name) to one that plays here.
+
+        With `stochastic`, actions are sampled from the policy's logits and not chosen greedily.
+        """
         return adapt(policy, self.interface, stochastic)
 
     def shown_to(self, policy: AdaptedPolicy) -> "Matchup":
-        """Return the game that shows a lasting shoe as the policy's `counting` asks."""
+        """Return this game, changed to show the kind of card count that the policy asks for.
+
+        For example, a policy with `counting = "unseen"` observes how many cards of each value are
+        unseen, in place of the Hi-Lo count.
+        """
         rules = shown_to(policy, self.interface).rules
         return self if rules == self.rules else self.with_rules(rules)
 
@@ -126,7 +136,7 @@ class Matchup:
 
     @cached_property
     def rival_table(self) -> tuple[Observations, Floats]:
-        """Every observation that the rival can meet, and its probability of each action there."""
+        """Every observation of the learner's opponent, and its action probabilities at each."""
         listed = self.rivals_interface.every_observation()
         assert listed
         with errors_named(f"The rival {self.rival_name}"):
@@ -172,7 +182,11 @@ def as_matchup(
 
 
 def seat_and_rival(seat: Seat | None, opponent: Any, dealer: Any) -> tuple[Seat | None, Any]:
-    """Return the learner's seat and its rival. If no seat is given, the kind of rival sets it."""
+    """Turn the keywords `seat`, `opponent` and `dealer` into (learner's seat, other policy).
+
+    With no `seat`, giving an `opponent` makes the learner the dealer, and giving a `dealer` makes
+    the learner the player.
+    """
     if dealer is not None and (opponent is not None or seat == "dealer"):
         raise InputError(
             "A player's rival is given as the dealer, and a dealer's rival as the opponent. "
@@ -208,7 +222,7 @@ def _resolved(given: Any) -> Matchup:
 
 
 def time_limit_note(time_limit: int | None) -> str:
-    """Return the words that follow a result if the env has a time limit, or else nothing."""
+    """Return a note saying that a result ignores the env's time limit, or "" if it has none."""
     return f" [for the game without its time limit of {time_limit:,} steps]" if time_limit else ""
 
 
@@ -218,6 +232,6 @@ def game_name(matchup: Matchup) -> str:
 
 
 def check_rival(matchup: Matchup) -> None:
-    """Call the rival's policy now, so that an error in it is found before any play."""
+    """Call the opponent's policy now, so that an error in it is found before any play."""
     if matchup.rival is not None:
         _ = matchup.rival_table

@@ -42,9 +42,9 @@ class BlackjackObservation(env_server.Observation):
 
 
 class BlackjackEnvironment(env_server.Environment):
-    """One client's game, with the episodes of the Gymnasium env. `create_app` gives the arguments.
+    """One client's game on the OpenEnv server. It has the same episodes as the Gymnasium env.
 
-    An unreadable or illegal reply is played as action 0.
+    The arguments are those of `create_app`. An unreadable or illegal reply is played as action 0.
     """
 
     SUPPORTS_CONCURRENT_SESSIONS = True

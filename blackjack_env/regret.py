@@ -28,7 +28,7 @@ from blackjack_env.solver.shoe_values import (
 from blackjack_env.vector import BlackjackVectorEnv
 
 MAX_ROUNDS = 10**9
-_ONE_ROUND_IN = 4  # only one round in so many has its moves valued, as those of a shoe are alike
+_ONE_ROUND_IN = 4  # moves are scored in one round in this many, as a shoe's rounds are alike
 _CARDS_IN_A_ROUND = 5.4  # roughly
 _FEWEST_SHOES, _SHOES_AT_ONCE = 128, 512
 _ROUNDS_FOR_AN_EXACT_EDGE, _FEWEST_EXACT_EDGES = 200, 24
@@ -78,7 +78,7 @@ class ShoeRegret:
 
 
 class _Steps(NamedTuple):
-    """Every decision of a batch of shoes, with a row for each."""
+    """The decisions made while playing a batch of shoes. Each array has a row per decision."""
 
     shoe: Integers
     round: Integers  # within its shoe
@@ -137,9 +137,10 @@ def shoe_regret(
 
 
 def _batches(rules: Rules, rounds: int) -> list[int]:
-    """Return the number of shoes in each batch.
+    """Split a job of `rounds` rounds into batches, and return the number of shoes in each.
 
-    Each is a multiple of `_ONE_ROUND_IN`, so that every depth in the shoe is valued equally often.
+    Moves are scored in only one round in `_ONE_ROUND_IN`. Each batch is a multiple of that number,
+    so that early and late rounds of a shoe are scored equally often.
     """
     in_a_shoe = ceil(full_shoe(rules).sum() * (rules.penetration or 0) / _CARDS_IN_A_ROUND)
     shoes = max(rounds * _ONE_ROUND_IN / in_a_shoe, _FEWEST_SHOES)
@@ -155,12 +156,15 @@ def _play(
     env = BlackjackVectorEnv(at_once, rules, autoreset_mode="SameStep")
     steps = [it for first in range(0, shoes, at_once) for it in _steps(env, player, seed, first)]
     if not policy.plays_in_order:
-        player.varies()  # refuses one whose state has mixed the tables up
+        player.varies()  # raises if the policy's own state has mixed up the sub-envs
     return _Steps(*map(np.concatenate, zip(*steps, strict=True)))
 
 
 def _steps(env: BlackjackVectorEnv, player: Player, seed: int, first: int) -> Iterator[_Steps]:
-    """Play one shoe at each table to its end, starting with shoe number `first` of this seed."""
+    """Play one whole shoe in each sub-env, and yield the decisions made at each step.
+
+    The seed fixes a sequence of shoes, and the sub-envs take them in order from number `first`.
+    """
     layout, fields = layout_of(env.rules), layout_of(env.rules.replace(counting="unseen")).fields
     env.np_random = np.random.Generator(np.random.PCG64(seed).advance(first))  # one draw each
     observations, _ = env.reset()
@@ -237,7 +241,11 @@ class _Tally:
         )
 
     def _value_bets(self, unseen: Integers, bets: Integers) -> Floats:
-        """Return the estimates of each round's bet regret, and of its return under best play."""
+        """Estimate each round's regret from its bet, and its expected return under best play.
+
+        A few rounds are also solved exactly, and the estimate's errors in those are added to
+        `self._corrections` to remove its bias.
+        """
         estimate: EdgeEstimate = edge_estimate(self._rules, self._degree)
         edges = estimate(unseen)
         estimated = self._worth(edges, bets)
@@ -254,6 +262,9 @@ class _Tally:
         return estimated
 
     def _worth(self, edges: Floats, bets: Integers) -> Floats:
-        """Return the regret and the return of these bets, at these edges."""
+        """Return two rows: what each bet loses against the best bet, and its expected winnings.
+
+        `edges` holds each round's expected winnings on a bet of 1.
+        """
         best = np.maximum(self._bets[0] * edges, self._bets[-1] * edges)
         return np.array([best - bets * edges, bets * edges])

@@ -213,7 +213,7 @@ class Rules(BaseModel):
 
     @property
     def solvable(self) -> bool:
-        """True if the solver values an episode exactly: one round at a flat bet, or a goal."""
+        """True if the game can be solved exactly: it is one round at a bet of 1, or has a goal."""
         return self.goal is not None or (self.penetration is None and self.bets is None)
 
     @property
@@ -415,7 +415,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _tidy(value: Any, name: str, field: FieldInfo) -> Any:
-    """Return a typed value in the form that pydantic reads.
+    """Convert a rule's value, as a person typed it, to the form that pydantic reads.
 
     Case and spaces are forgiven. Words such as "endless", odds, percentages and lists are
     converted.

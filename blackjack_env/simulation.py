@@ -33,8 +33,9 @@ from blackjack_env.rules import Rules
 MAX_ROUNDS = 10**13
 TABLES = 1024
 _FEWEST_ROUNDS_AT_A_TABLE = 40  # where an episode has many; about as many as a shoe has
-_MOST_OVERRUN = 4  # times the rounds asked for, unless that would leave too few tables
-_FEWEST_TABLES = 64  # for a standard error
+# Whole episodes may take this many times the rounds asked for, or more to keep `_FEWEST_TABLES`.
+_MOST_OVERRUN = 4
+_FEWEST_TABLES = 64  # enough to estimate a standard error
 # With a goal, a policy is asked about every observation at once after it has met this many of them,
 # and this share of them.
 _MET_BEFORE_ASKING_ALL, _SHARE_BEFORE_ASKING_ALL = 10_000, 0.02
@@ -119,7 +120,11 @@ def _table_count(rules: Rules, rounds: int) -> int:
 def _open_tables(
     game: CompiledMatchup, rounds: int, seed: int | None, part: tuple[int, int]
 ) -> tuple[Records, Records]:
-    """Return this part's tables, and a tally for each that holds its quota of rounds."""
+    """Create the card tables for one part of a simulation, and a record of results for each.
+
+    Each record starts at zero, except for its `quota`: the number of rounds that its table must
+    play.
+    """
     count = _table_count(game.rules, rounds)
     if seed is not None:
         seed = whole_number("seed", seed, 0, 2**128)
@@ -182,7 +187,7 @@ class Simulation:
 
     @property
     def deviation(self) -> float:
-        """The standard deviation of what `mean` averages."""
+        """The standard deviation of a round's winnings, or with a goal of an episode's return."""
         mean_square = self.mean if self._rules.goal else self._per_round("won_squared")
         return sqrt(max(mean_square - self.mean**2, 0))
 
@@ -225,13 +230,13 @@ class Simulation:
 
     @property
     def score(self) -> float:
-        """SCORE, the winnings for the risk taken: a round's 10**6 * mean * abs(mean) / variance."""
+        """SCORE, a round's winnings weighed against risk: 1e6 * mean * abs(mean) / variance."""
         mean, variance = self._moments_of_a_round()
         return 1e6 * mean * abs(mean) / (variance or inf)
 
     @property
     def n0(self) -> float:
-        """The rounds until the expected win equals one standard deviation; infinite for a loser."""
+        """How many rounds it takes to expect a win of one standard deviation; inf for a loser."""
         mean, variance = self._moments_of_a_round()
         return variance / mean**2 if mean > 0 else inf
 
@@ -295,7 +300,7 @@ class Simulation:
         return mean, max(self._per_round("won_squared") - mean**2, 0)
 
     def _returns_and_samples(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
-        """Return, for each table, the sum of what `mean` averages and how many terms it has."""
+        """Return each card table's total return, and its count of rounds or goal episodes."""
         returns, samples = ("goals_reached", "episodes") if self._rules.goal else ("won", "rounds")
         return self._tallies[returns], self._tallies[samples]
 
@@ -303,7 +308,12 @@ class Simulation:
         return float(self._tallies[tally].sum()) / self.rounds
 
     def _luck(self) -> NDArray[np.float64]:
-        """Return how far each table moved the mean. The tables are independent of each other."""
+        """Return each card table's contribution to the sampling error of the mean.
+
+        That is the table's total return, minus what the overall mean predicts for it, divided by
+        the number of samples at all tables. The tables are independent, so the spread of these
+        numbers gives the standard error.
+        """
         returns, samples = self._returns_and_samples()
         return (returns - self.mean * samples) / samples.sum()
 
@@ -312,16 +322,16 @@ def _error_of_sum(terms: NDArray[np.float64]) -> float:
     return sqrt(len(terms) * terms.var(ddof=1)) if len(terms) > 1 else nan
 
 
-_DECISIONS_A_CALL = 4096  # at each table; few enough that Ctrl+C is noticed soon
+_DECISIONS_A_CALL = 4096  # at each card table; few enough that Ctrl+C is noticed soon
 _MOST_ANSWERS_READ = 4096  # distinct answers are kept, so that a repeated one is read only once
 
 
 @dataclass
 class Simulator:
-    """Plays each table to its quota of rounds, and asks the policy when a table needs an answer.
+    """Runs the compiled engine at many card tables, and calls the policy when one needs an action.
 
-    There are three ways to ask. Each returns True if the policy gave different answers to one
-    observation.
+    The three public methods are three ways to call the policy. Each returns True if the policy gave
+    different answers to the same observation.
     """
 
     game: CompiledMatchup
@@ -332,7 +342,10 @@ class Simulator:
     progress: Callable[[int], Any] | None
 
     def play_from_kept_answers(self, policy: AdaptedPolicy) -> bool:
-        """Ask once about each observation. This is right only if the answers never vary."""
+        """Play all the rounds, caching the policy's answer to each observation.
+
+        This is the quickest way, but it is correct only if the policy's answers never vary.
+        """
         player = Player(policy)
         kept, rules = KeptAnswers(player, self.game.layout), self.game.rules
         while len(waiting := self._play_on(_for_the_kernel(kept.index, kept.answers))):
@@ -345,7 +358,7 @@ class Simulator:
         return player.varies()
 
     def play_every_decision(self, policy: AdaptedPolicy) -> bool:
-        """Ask about every decision, in batches.
+        """Play all the rounds, calling the policy for every decision, a batch at a time.
 
         A policy with memory is asked about all the tables at once, so that each table keeps its
         row. A table that has finished then repeats its last observation, marked as the start of an
@@ -364,7 +377,9 @@ class Simulator:
         return player.varies()
 
     def play_in_order(self, policy: AdaptedPolicy, to_the_end: bool = False) -> bool:
-        """Ask about one decision at a time, table after table, as a loop over one env would.
+        """Play one card table after another, calling the policy for one decision at a time.
+
+        The policy is thus called as a loop over a single env would call it.
 
         Unless `to_the_end` is set, stop once the policy has proved to be deterministic, so that a
         quicker way can finish the job.
@@ -400,7 +415,10 @@ class Simulator:
         return varies
 
     def _play_on(self, answers: AnswerArrays) -> Any:
-        """Play until some tables wait for an answer, and return those. None wait at the end."""
+        """Play until some card tables need an action from the policy, and return their indices.
+
+        The result is empty once all the rounds have been played.
+        """
         game, tables, tallies = self.game, self.tables, self.tallies
         while ((tallies["rounds"] < tallies["quota"]) | ~tables["needs_reset"]).any():
             setting = (tables, game.compiled_rules, game.rival, tallies, answers)
@@ -423,7 +441,7 @@ class Simulator:
 
 
 def _for_the_kernel(index: ObservationIndex, answers: Answers) -> AnswerArrays:
-    """Return a policy's answers as the arrays that the kernel reads."""
+    """Convert a policy's action probabilities to the arrays that the compiled engine reads."""
     sums = answers.probabilities.cumsum(axis=1)
     likeliest = answers.probabilities.argmax(axis=1)
     sure = answers.probabilities[np.arange(len(sums)), likeliest] == sums[:, -1]

@@ -18,12 +18,12 @@ MOST_CHARACTERS = 4000  # of an observation as text
 
 
 class _Text(spaces.Text):
-    """A subclass, so that `_SharedTexts` applies to our text envs and to no others."""
+    """Gymnasium's `Text` space, subclassed so that `_SharedTexts` affects only our own envs."""
 
 
 @read_from_shared_memory.register(_Text)
 class _SharedTexts(Sequence[str]):
-    """Decodes shared memory whenever it is read or copied.
+    """A batch of text observations that is decoded from shared memory each time it is read.
 
     `AsyncVectorEnv` decodes its shared memory only once, and returns a copy of the result after
     each step. A plain tuple of strings would therefore never change.

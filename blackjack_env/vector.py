@@ -209,7 +209,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
         return outcomes, observed, final
 
     def _add_final_info(self, info: dict[str, Any], outcomes: StepResults, final: Observed) -> None:
-        """Move what belongs to the episodes that ended into `final_obs` and `final_info`."""
+        """Store each ended episode's last observation and info in `final_obs` and `final_info`."""
         ended = outcomes.terminated | outcomes.truncated
         final_obs = self._encode(final)
         if self.encoding == "tuple":
@@ -224,7 +224,7 @@ class BlackjackVectorEnv(BaseEnv, VectorEnv):
             np.copyto(info["dealer_total"], outcomes.dealer_totals, where=~ended)
 
     def _flag_replies(self, info: dict[str, Any], unreadable: Any) -> None:
-        """Add `unreadable_reply` to the info, if the env plays on after such replies."""
+        """Record in `info` which text replies named no move. This needs `strict_replies=False`."""
         if not self._strict_replies:
             for part in (info, info.get("final_info", info)):
                 part["_unreadable_reply"] = part["_illegal_action"].copy()

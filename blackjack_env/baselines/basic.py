@@ -69,7 +69,10 @@ _MOVES, _SPLITS = _moves_by_total(), _splits_by_pair()
 
 @dataclass(frozen=True)
 class BasicStrategy:
-    """Plays the chart as far as the rules allow. It makes the smallest bet, and never insures."""
+    """A policy that follows the standard basic strategy chart, as far as the rules allow.
+
+    It makes the smallest bet, and never takes insurance.
+    """
 
     repeatable = True
 

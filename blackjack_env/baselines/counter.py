@@ -42,9 +42,11 @@ _PLAY = re.compile(r"(\w+) (hard |soft )?(\d\d?|a|t) vs? (\w+)")
 
 
 class Indices:
-    """Plays indices such as `{"insure": 3, "stick 16 v 10": 0, "double soft 19 v 6": 1}`.
+    """A card counter's departures from basic strategy, each with the count at which it starts.
 
-    A move is made at its count and above. Below it, basic strategy is played without that move.
+    For example, `{"insure": 3, "stick 16 v 10": 0}` takes insurance at a count of 3 or more, and
+    sticks on 16 against a 10 at a count of 0 or more. Below its count, basic strategy is played
+    without that move.
     """
 
     def __init__(self, layout: Layout, indices: Mapping[str, float]) -> None:
@@ -64,7 +66,10 @@ class Indices:
     def moves(
         self, observations: Observations, masks: Masks, count: NDArray[np.int64]
     ) -> NDArray[np.int64]:
-        """Try the indices for split, surrender, double and stick in turn, then basic strategy."""
+        """Return the move for each observation: basic strategy, unless the card count changes it.
+
+        If several moves qualify, the order of preference is split, surrender, double and stick.
+        """
         total, soft, upcard = observations[:, :3].T
         pair = self._layout.column(observations, "pair")
         index = self._thresholds[:, soft, total, upcard]
@@ -129,14 +134,19 @@ BEST_RAMP = {1: 4, 2: 8, 3: 12}
 
 
 class Remembered(NamedTuple):
-    """For each sub-env, the number of unseen cards of each value: now, and at the last bet."""
+    """A card counter's memory: how many cards of each value are unseen, now and at the last bet.
+
+    Each array has a row for each sub-env.
+    """
 
     unseen: Integers
     at_the_bet: Integers
 
 
 class CountingStrategy:
-    """Basic strategy, changed by a count. By default the count is Hi-Lo, with its usual indices.
+    """A policy that counts cards, and uses the count to bet and to depart from basic strategy.
+
+    By default it uses the Hi-Lo system.
 
     The arguments are those of `agents.scripted.counter.CardCounter`, which checks a user's own.
     """
@@ -213,7 +223,7 @@ class CountingStrategy:
 
 
 def _read_ramp(ramp: Mapping[int, int], rules: Rules) -> tuple[list[int], Integers]:
-    """Return the ramp's counts in rising order, and the action that makes each bet.
+    """Convert a `{count: bet}` dict to its sorted counts, and the action that makes each bet.
 
     There is one more action than there are counts. The first is for any count below the lowest.
     """

@@ -50,7 +50,11 @@ def is_baseline(policy: object) -> bool:
 
 
 def baseline_note(policy: object, matchup: Matchup) -> str | None:
-    """Return a note for reports where a built-in name would mislead, such as "vegas chart"."""
+    """Return a few words to print beside a built-in policy's name if the name alone misleads.
+
+    For example, "basic" always plays the chart for `vegas`, so in other games its note is "vegas
+    chart". The result is None if no note is needed.
+    """
     word = policy.strip().lower() if isinstance(policy, str) else None
     if word == "basic" and matchup.rules != Rules.preset("vegas"):
         return "vegas chart"
@@ -87,7 +91,12 @@ def _script(word: str, interface: Interface) -> Any:
 
 
 def _optimal(rules: Rules, seat: Seat) -> Any:
-    """Return best play against the scripted dealer, or for the dealer the best reply to that."""
+    """Return the policy named "optimal" for this seat.
+
+    For the player, it is best play against the scripted dealer. For the dealer, it is the best
+    response to that player. A game with no exact solution is played as if each round were dealt
+    from a fresh shoe.
+    """
     if seat == "dealer":
         endless = rules.replace(decks=None)
         return solve(endless, seat="dealer", opponent=solve(endless).policy).policy

@@ -18,7 +18,7 @@ def random_play(observations: Observations, masks: Masks) -> NDArray[np.float64]
 
 @dataclass(frozen=True)
 class StickOn:
-    """Takes a card whenever its hand is below `total`."""
+    """A policy that takes a card whenever its hand is below `total`, and otherwise sticks."""
 
     repeatable = True
 
@@ -35,7 +35,7 @@ class StickOn:
 
 @dataclass(frozen=True)
 class MimicDealer:
-    """Follows the dealer's script, in either seat."""
+    """A policy that twists and sticks by the same fixed rule as the scripted dealer."""
 
     repeatable = True
 
@@ -57,9 +57,9 @@ class MimicDealer:
 def with_plain_answers(
     layout: Layout, observations: Observations, moves: NDArray[Any], bet: int = 0
 ) -> NDArray[Any]:
-    """Use `moves` in ordinary play, and give a fixed answer when asked anything else.
+    """Return `moves`, with a default action wherever the decision is not an ordinary move.
 
-    Those answers are 11 for an ace, the action `bet` for a bet, and no to insurance.
+    By default an ace counts 11, insurance is declined, and a bet is made with the action `bet`.
     """
     question = layout.column(observations, "question")
     return np.select([question == PLAY, question == BET], [moves, bet], question == ACE_VALUE)

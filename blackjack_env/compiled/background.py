@@ -28,7 +28,7 @@ os._exit(0)
 
 
 class BackgroundJob:
-    """A job in a child process, which gives up at once if another process holds `lock_file`.
+    """Runs a function in a child process, unless another process already holds `lock_file`.
 
     With only one core the job would slow this process down, so it waits until this process ends.
     If the child cannot be started or fails, nothing is raised: the caller can do the job itself.

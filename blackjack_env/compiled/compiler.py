@@ -32,7 +32,10 @@ _helpers: set[FunctionType] = set()
 
 
 def register(helper: FunctionType, row_width: int | None) -> None:
-    """Let kernels call a helper. With a `row_width`, compile it to vector instructions."""
+    """Tell Numba about a function, so that compiled code can call it.
+
+    With a `row_width`, its arithmetic on arrays of that length is compiled to SIMD instructions.
+    """
     _helpers.add(helper)
     options: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     options["pipeline_class"] = _HelperCompiler
@@ -41,9 +44,10 @@ def register(helper: FunctionType, row_width: int | None) -> None:
 
 
 class CompiledKernel:
-    """A kernel's machine code, which is loaded from the cache or compiled when first needed.
+    """A function's machine code, loaded from the disk cache or compiled when first needed.
 
-    A kernel that is not `optimised` compiles sooner, and its helpers are called, not inlined.
+    With `optimised=False` it compiles sooner but runs slower, as the functions that it calls are
+    not inlined.
     """
 
     def __init__(self, function: FunctionType, optimised: bool = True) -> None:
@@ -57,7 +61,7 @@ class CompiledKernel:
 
     @property
     def lock_file(self) -> Path | None:
-        """A file in the cache for whoever is compiling to lock, or None if there is no cache."""
+        """The file that a process locks while compiling this code, or None without a cache."""
         return Path(self._cache.cache_path, f"{self._cache.name}.lock") if self._cache else None
 
     def is_cached_for(self, arguments: Sequence[Any]) -> bool:
@@ -72,7 +76,10 @@ class CompiledKernel:
         return self._dispatcher
 
     def for_types_of(self, arguments: Sequence[Any]) -> Callable[..., Any]:
-        """Return the code for these arguments. It is quicker to call, as it checks no types."""
+        """Return machine code for arguments of exactly these types.
+
+        It is quicker to call than the result of `for_any_types`, as it checks no types.
+        """
         signature = _signature(arguments)
         if signature not in self._dispatcher.overloads and not self.is_cached_for(arguments):
             self._announce()
@@ -109,7 +116,7 @@ class _Cache(FunctionCache):
             return self._cache_file.load(self._index_key(signature, codegen)) is not None
 
     def load_overload(self, signature: Any, target: Any) -> Any:
-        """Load a kernel. Numba's method first imports all that compiling needs, even SciPy."""
+        """Load cached machine code, without the slow imports that Numba's own method makes."""
         rtsys.initialize(target)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, target)
@@ -142,7 +149,10 @@ def _named_after_its_sources(function: FunctionType) -> FunctionType:
 
 
 def _sources(scope: dict[str, Any], seen: set[int]) -> Iterator[bytes]:
-    """Yield the text and the constants of a module, and of each module whose helpers it uses."""
+    """Yield the source and constants of a module, and of the modules whose compiled code it calls.
+
+    `scope` is the module's globals, and `seen` holds the ids of the scopes already visited.
+    """
     seen.add(id(scope))
     yield Path(scope["__file__"]).read_bytes()
     for name, value in scope.items():
@@ -168,7 +178,7 @@ class _LinkOnly(_Unoptimised):
 
 
 class _HelperCompiler(Compiler):
-    """Compiles a helper only as far as LLVM's intermediate code.
+    """Compiles a function that only compiled code calls, stopping at LLVM's intermediate code.
 
     Numba would optimise each helper and make machine code of it, and do both again in each caller.
     """
@@ -180,7 +190,7 @@ class _HelperCompiler(Compiler):
 
 
 class _HastyCompiler(Compiler):
-    """Compiles a kernel without optimising it as a whole, which is the slowest stage."""
+    """A Numba compiler that saves time by skipping the final optimisation, its slowest stage."""
 
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         library = _Unoptimised(target.codegen(), "kernel")
@@ -192,7 +202,9 @@ class _HastyCompiler(Compiler):
 
 
 class _Row:
-    """An argument of a `rowwise` helper. Arithmetic on it writes a vector instruction.
+    """Stands in for a short array during compilation: `+`, `-` and `*` emit SIMD instructions.
+
+    The arguments of a function marked `@rowwise` are replaced by these.
 
     A plain loop over so short a row spends most of its time in getting started, and LLVM gives it
     vectors of half the width that the processor may have.
@@ -229,7 +241,7 @@ class _Row:
 
 
 def _vectorised(helper: Callable[..., None], width: int) -> Callable[..., Any]:
-    """Return a helper that does the same arithmetic in vector instructions, with no loop."""
+    """Return a version of `helper` that uses SIMD instructions on arrays of `width` floats."""
 
     def typed(_: Any, kinds: Any) -> Any:
         def write(context: Any, builder: Any, _: Any, arguments: Any) -> None:

@@ -59,7 +59,7 @@ class ObservationIndex:
 
 @inlined
 def key_of(strides: Integers, observation: NDArray[Any]) -> int:
-    """Return the one number that stands for an observation."""
+    """Return the observation's key: `observation @ strides`, an integer that identifies it."""
     key = 0
     for field in range(len(strides)):
         key += strides[field] * observation[field]
@@ -68,14 +68,14 @@ def key_of(strides: Integers, observation: NDArray[Any]) -> int:
 
 @inlined
 def find_row(slots: Integers, key: int) -> int:
-    """Return the row of this key, or MISSING."""
+    """Look up an observation's key in the hash table `slots`, and return its row or MISSING."""
     entry = slots[_slot_of(slots, key)]
     return MISSING if entry == MISSING else entry & ((1 << _ROW_BITS) - 1)
 
 
 @inlined
 def _slot_of(slots: Integers, key: int) -> int:
-    """Return the slot that holds this key, or the free slot where it belongs."""
+    """Return the index in the hash table `slots` that holds this key, or where it would go."""
     slot = (key * 0x61C8865 >> 17) & (len(slots) - 1)
     while slots[slot] >> _ROW_BITS != key and slots[slot] != MISSING:
         slot = (slot + 1) & (len(slots) - 1)

@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 
 @cache
 def interpreted(function: Callable[..., Any], only_records: bool = False) -> Callable[..., Any]:
-    """Return a kernel's function as plain Python that takes the same arguments.
+    """Wrap a function that was written for Numba, so that it runs correctly as plain Python.
 
-    With `only_records`, arrays of numbers stay NumPy arrays, for a kernel that slices them.
+    The wrapper converts its NumPy arguments to ctypes arrays that share their memory. With
+    `only_records`, it converts only arrays of records, for a function that slices the others.
     """
 
     def converted(argument: Any) -> Any:
@@ -36,7 +37,7 @@ def interpreted(function: Callable[..., Any], only_records: bool = False) -> Cal
 
 
 def interpreted_on(function: Callable[..., Any], *arrays: NDArray[Any]) -> Callable[..., Any]:
-    """Return a kernel's function as plain Python, with these arrays as its first arguments.
+    """Prepare a function written for Numba to run as plain Python on these first arguments.
 
     This takes longer to set up than `interpreted`, and each call is then about three times as
     quick. The argument named `compiled_rules` never changes, so its values are copied out.
@@ -88,7 +89,10 @@ def _type_that_keeps_parts(kind: Any) -> tuple[Any, list[str]]:
 
 
 class _KeptField:
-    """A field written through ctypes. It has no `__get__`, so a read finds the cached view."""
+    """A descriptor that passes writes on to a ctypes field, and lets reads use a cached object.
+
+    It has no `__get__`, so Python reads the attribute from the instance's own dict.
+    """
 
     def __init__(self, field: Any) -> None:
         self._field = field
@@ -98,7 +102,10 @@ class _KeptField:
 
 
 class _KeptElements(tuple[Any, ...]):
-    """The views of an array's records. Assigning to one copies the record, as Numba does."""
+    """A cached tuple of the records in a ctypes array.
+
+    Assigning to an element copies the new bytes into the array, as it does under Numba.
+    """
 
     def __setitem__(self, index: int, value: Any) -> None:
         memoryview(self[index]).cast("B")[:] = bytes(value)

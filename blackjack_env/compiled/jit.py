@@ -43,27 +43,34 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 
 def inlined(function: Function) -> Function:
-    """Mark a helper that kernels call. To Python it stays a plain function."""
+    """Mark a function as one that compiled code may call. Python can still call it as usual."""
     _new_helpers.append((function, None))
     return function
 
 
 def rowwise(function: Function) -> Function:
-    """Mark a helper such as `out[:] = a * b + c`, on floats and contiguous rows of `ROW_WIDTH`."""
+    """Mark a function such as `out[:] = a * b + c`, to be compiled to SIMD instructions.
+
+    Each argument must be a float, or a contiguous array of `ROW_WIDTH` floats.
+    """
     _new_helpers.append((function, ROW_WIDTH))
     return function
 
 
 def kernel(function: Function) -> Function:
-    """Mark a function that Python calls as compiled code. It releases the GIL and is cached.
+    """Make a function a *kernel*: one that Numba compiles, and that Python code calls.
 
-    A kernel can call helpers, but no other kernel.
+    It releases the GIL, and its machine code is cached on disk. It can call functions marked
+    `@inlined` or `@rowwise`, but no other kernel.
     """
     return cast(Function, Kernel(function))
 
 
 class Kernel:
-    """A function that is compiled on its first call, or when `for_steps` finds it worthwhile."""
+    """A function that Numba compiles on its first call.
+
+    To avoid compiling for a small job, call the result of `for_steps` instead.
+    """
 
     def __init__(self, function: Any) -> None:
         self.function = function
@@ -83,11 +90,12 @@ class Kernel:
     def for_steps(
         self, steps: float, compiled_rules: NDArray[Any] | None = None
     ) -> Callable[..., Any]:
-        """Return the kernel as Python or as compiled code, whichever suits a job of this size.
+        """Return this function as plain Python or as compiled code, whichever is quicker overall.
 
-        The results are the same. The kernel runs as plain Python until its jobs add up to
-        `STEPS_WORTH_COMPILING`. A very long job gets a specialised copy, in which `rules_in`
-        returns these rules as constants, so that the compiler can remove every test of a rule.
+        `steps` is the size of the job, counted in game decisions. The function runs as plain Python
+        until its jobs add up to `STEPS_WORTH_COMPILING`. A very long job gets its own compiled
+        copy, in which `compiled_rules` are constants, so that the compiler can remove every test of
+        a rule. The results are the same in each case.
         """
         self._steps += steps
         if self._steps < STEPS_WORTH_COMPILING or _JIT_IS_OFF:
@@ -104,7 +112,7 @@ class Kernel:
 
 
 class BoundKernel:
-    """A kernel bound to its arrays: `step(number)` calls `function(*arrays, number)`.
+    """A function with its array arguments fixed: `step(number)` calls `function(*arrays, number)`.
 
     It runs as plain Python until its compiled code is ready, so that a single env never stands
     still for a compile that would cost more than it saves.
@@ -131,7 +139,7 @@ class BoundKernel:
 
 
 class _CompileProgress:
-    """Decides when the `BoundKernel`s of one function change over to compiled code.
+    """Decides when a function that has been running as plain Python switches to compiled code.
 
     Every few thousand steps it looks in the cache. If the code is not there, it has a child
     process compile it. Where that cannot help this run (one core, no cache) or takes too long, the
@@ -188,7 +196,10 @@ def _compiled_kernel(function: Any, optimised: bool = True) -> "CompiledKernel":
 
 @inlined
 def rules_in(compiled_rules: NDArray[Any]) -> Any:
-    """Return the record of the rules. A specialised kernel gets it as a constant."""
+    """Return the rules, which are the only record in the array `compiled_rules`.
+
+    For a very long job, `Kernel.for_steps` replaces this function with one that returns a constant.
+    """
     return compiled_rules[0]
 
 

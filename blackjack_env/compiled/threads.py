@@ -1,4 +1,4 @@
-"""Runs a kernel on several threads. Numba's own threading would abort forked children."""
+"""Runs compiled code on several threads. Numba's own threading would crash a forked process."""
 
 import os
 import sys

@@ -21,19 +21,19 @@ from blackjack_env.engine.compiled_rules import CompiledMatchup
 from blackjack_env.engine.queues import GROUP, is_idle, play_in_shares, put, put_if, sweep, take_all
 from blackjack_env.engine.records import DEAL, SETTLE
 
-WAIT = -1  # in place of an action, for a table that is left as it is
-_STEPS_AT_EACH_TABLE = 40_000  # a guess at how many a vector env makes in all
+WAIT = -1  # passed as the action for a sub-env that must not move
+_STEPS_AT_EACH_TABLE = 40_000  # a guess at the steps that each sub-env will ever take
 
 
 class Observed(NamedTuple):
-    """What each table shows its learner."""
+    """The observations and action masks of a vector env, with a row for each sub-env."""
 
     observations: NDArray[np.int64]
     masks: NDArray[np.int8]
 
 
 class StepResults(NamedTuple):
-    """What each table's action led to."""
+    """The rewards and flags from one step of a vector env, with an entry for each sub-env."""
 
     rewards: NDArray[np.float64]
     terminated: NDArray[np.bool_]
@@ -46,10 +46,10 @@ _NO_ROOM = Observed(np.empty((0, 0), np.int64), np.empty((0, 0), np.int8))
 
 
 class Batch:
-    """The tables of one vector env.
+    """The engine's state for a vector env: one card table for each sub-env.
 
-    Its kernel is compiled at the first step however few tables there are, so that a short trial
-    shows the real speed. A `step_limit` of 0 truncates no episode.
+    The stepping code is compiled at the first step however few tables there are, so that a short
+    trial shows the real speed. A `step_limit` of 0 truncates no episode.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class Batch:
         self.tables = game.tables(seeds, dtype)
 
     def widen(self) -> None:
-        """Give the tables room for a stack, and for the cards to display."""
+        """Switch to larger table records, which can hold cards to deal first and to render."""
         if self.tables.dtype != records.FULL_TABLE:
             self.tables = records.widened(self.tables)
 
@@ -112,10 +112,10 @@ def step_tables(
     final: Observed,
     all_queues: Records,
 ) -> None:
-    """Step the tables from `first` to `stop`.
+    """Take one step in each sub-env from `first` up to `stop`, writing the results in place.
 
-    A finished table restarts on its next step, or at once if `final` has room for its last
-    observation.
+    A sub-env whose episode has ended resets on its next step. If the arrays in `final` are not
+    empty, it resets at once instead, and its last observation is written there.
     """
     rules, queues, outcomes = rules_in(compiled_rules), all_queues[0], StepResults(*plain_outcomes)
     same_step = len(final[0]) > 0
@@ -147,9 +147,9 @@ def _take_actions(
     step_limit: int,
     outcomes: StepResults,
 ) -> None:
-    """Queue each finished table for a new deal, and apply the action at each of the others."""
+    """Apply each sub-env's action, or queue it for a new deal if its episode has ended."""
     asked = episodes.learner_asked(rules)
-    dealt, answered = queues.ends[DEAL], queues.ends[asked]  # as `put_if` does, but in registers
+    dealt, answered = queues.ends[DEAL], queues.ends[asked]  # like `put_if`, but faster
     for at in group:
         acts, restarts = actions[at] != WAIT, tables[at].needs_reset
         queues.slots[dealt] = queues.slots[answered] = at

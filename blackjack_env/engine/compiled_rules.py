@@ -15,7 +15,7 @@ from blackjack_env.engine.records import LEAN_TABLE, new_tables
 from blackjack_env.layout import DEALER, FIELDS, Layout, Seat, layout_of, other_seat
 from blackjack_env.rules import DOUBLING_TOTALS, MAX_BETS, MOST_TWISTS, Rules
 
-# Where each field stands in a seat's observation, or -1; and the weights of the observation's key.
+# Each field's column in a seat's observation (-1 if it is absent), and the layout's `strides`.
 _COLUMNS = record(**dict.fromkeys(FIELDS, "i8"), strides=("i8", len(FIELDS)))
 
 
@@ -75,7 +75,7 @@ def _padded(numbers: Sequence[int], length: int) -> NDArray[np.int64]:
 
 
 class CompiledMatchup:
-    """The rules, the learner's seat and any rival's policy, ready for the kernels."""
+    """The rules, the learner's seat and any opponent's policy, as arrays for compiled code."""
 
     def __init__(self, rules: Rules, seat: Seat, rival: tuple[Observations, Floats] | None) -> None:
         self.rules, self.layout = rules, layout_of(rules, seat)
@@ -89,7 +89,10 @@ class CompiledMatchup:
 
 
 def _twist_probabilities(layout: Layout, observations: Observations, policy: Floats) -> Floats:
-    """Return the rival's probability of action 1, indexed by the key of its observation."""
+    """Return a policy's probability of action 1 (twist), in an array with one per observation.
+
+    The array is indexed by `observation @ layout.strides`.
+    """
     probabilities = np.zeros(prod(layout.sizes))
     probabilities[observations @ layout.strides] = policy[:, 1]
     return probabilities

@@ -9,9 +9,9 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 
 @inlined
 def decides(table: Record) -> bool:
-    """Return True if the dealer is an agent, who is asked for each move.
+    """Return True if an agent chooses the dealer's moves, and False if a fixed rule does.
 
-    If the table's record type has no fields for a rival, this compiles to a constant False.
+    For a table record that has no room for a second agent, this compiles to a constant False.
     """
     return len(table.rival_sees) > 0 and table.dealer_decides
 
@@ -30,13 +30,16 @@ def take_hole_card(table: Record, rules: Record) -> None:
 
 @inlined
 def peeked_a_natural(table: Record, rules: Record) -> int:
-    """Return 1 if the rules have a peek and the dealer has a natural."""
+    """Return 1 if the dealer checks its hidden card under these rules, and has a two-card 21."""
     return rules.peek & table.dealer.opening_21
 
 
 @inlined
 def follow_script(table: Record, rules: Record, due: bool) -> bool:
-    """Decide the scripted dealer's move, if one is due. Return True if it is a twist."""
+    """Return True if the dealer's fixed rule says to take a card, and otherwise stick its hand.
+
+    If it is not the dealer's move (`due` is False), change nothing and return False.
+    """
     hand = table.dealer
     twists = hand.total < rules.dealer_sticks_on
     twists |= rules.dealer_hits_soft_17 & (hand.soft != 0) & (hand.total == 17)

@@ -19,7 +19,7 @@ Row = NDArray[np.integer]
 
 @inlined
 def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
-    """Play on from this phase until the learner must decide or the round is over."""
+    """Run the round from the stage `phase` until the learner must decide or the round is over."""
     while True:
         table.phase = phase
         if phase < PLAYER_ASKED:
@@ -32,13 +32,13 @@ def play_on(table: Record, rules: Record, rival: Rival, phase: int) -> None:
 
 @inlined
 def learner_asked(rules: Record) -> int:
-    """Return the phase in which a table waits for the learner."""
+    """Return the phase (stage of a round) that means "waiting for the learner's action"."""
     return DEALER_ASKED if rules.learner == DEALER else PLAYER_ASKED
 
 
 @inlined
 def rival_asked(rules: Record) -> int:
-    """Return the phase in which a table waits for the other seat."""
+    """Return the phase (stage of a round) that means "waiting for the learner's opponent"."""
     return PLAYER_ASKED if rules.learner == DEALER else DEALER_ASKED
 
 
@@ -51,7 +51,7 @@ def learner_answers(table: Record, rules: Record, action: int) -> tuple[int, boo
 
 @inlined
 def show_learner(table: Record, rules: Record, observation: Row, mask: Row) -> None:
-    """Write the learner's observation and mask."""
+    """Write the learner's observation and action mask into the two arrays given."""
     # Going through `rival_sees` means that `observe` is compiled for only one type of array.
     observing.observe(table, rules, rules.learner, table.rival_sees)
     for column in range(len(observation)):
@@ -61,7 +61,7 @@ def show_learner(table: Record, rules: Record, observation: Row, mask: Row) -> N
 
 @inlined
 def rival_answers(table: Record, rules: Record, rival: Rival) -> int:
-    """Draw the rival's action and apply it. Return the next phase."""
+    """Sample and apply the action of the learner's opponent, and return the round's next phase."""
     seat = 0 if rules.learner == DEALER else DEALER
     probability = rival[observing.observe(table, rules, seat, table.rival_sees)]
     return rounds.answer(table, rules, 1 if uniform(table) < probability else 0)

@@ -24,7 +24,10 @@ from blackjack_env.layout import (
 
 @inlined
 def observe(table: Record, rules: Record, seat: int, out: NDArray[Any]) -> int:
-    """Write the observation, and return its key: `observation @ layout.strides`."""
+    """Write what `seat` sees into `out`, and return the integer that identifies that observation.
+
+    That integer, the key, is `observation @ layout.strides`.
+    """
     if seat == DEALER:
         at = rules.dealer_columns
         _observe_as_dealer(table, at, out)

@@ -40,7 +40,7 @@ def seat_on_turn(table: Record) -> Record:
 
 @inlined
 def ask(table: Record, rules: Record, seat: Record, hand: Record) -> int:
-    """Set the seat's question and legal moves, and return the next phase.
+    """Set what the player is asked and which actions are legal. Return the round's next phase.
 
     A hand that has no choice left sticks by itself.
     """
@@ -75,20 +75,23 @@ def play(table: Record, rules: Record, seat: Record, action: int) -> int:
 
 @inlined
 def has_room(rules: Record, total: Any, cards: Any, opening_21: Any) -> Any:
-    """Return True if a hand may twist, ignoring the rule for split aces. It also takes arrays."""
+    """Return True if a hand's total and number of cards allow it another card.
+
+    It ignores the rule for split aces. The arguments after `rules` may also be arrays.
+    """
     on_21 = rules.twist_on_opening_21 | (rules.twist_on_drawn_21 & (opening_21 == 0))
     return (total < 21 + on_21) & (cards < rules.max_cards) & (is_charlie(rules, cards) == 0)
 
 
 @inlined
 def is_charlie(rules: Record, cards: Any) -> Any:
-    """Return True if a hand of this many cards wins by the Charlie rule, unless it is bust."""
+    """Return True if a hand has the number of cards, `rules.charlie`, that wins unless bust."""
     return (rules.charlie > 0) & (cards == rules.charlie)
 
 
 @inlined
 def affordable_bets(rules: Record, seat: Record) -> int:
-    """Return one bit for each bet that the seat's chips can cover."""
+    """Return a bit mask in which bit `i` is set if the seat has the chips for bet `i`."""
     legal = 0
     for index in range(rules.bet_count):
         legal |= (rules.bets[index] <= seat.chips) << index

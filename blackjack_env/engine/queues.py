@@ -47,14 +47,14 @@ def _empty_queues() -> Records:
 
 @inlined
 def put(queues: Record, tables: Records, at: int, phase: int) -> None:
-    """Set a table's phase, and add the table to that phase's queue."""
+    """Record that table `at` has reached this phase of its round, and queue it for that phase."""
     tables[at].phase = phase
     put_if(queues, at, phase & 15, True)  # the mask shows the compiler that it is not negative
 
 
 @inlined
 def put_if(queues: Record, at: int, phase: int, wanted: bool) -> None:
-    """Add a table to a queue if `wanted`, without a branch.
+    """Add table `at` to the queue for this phase if `wanted`, without a slow `if`.
 
     The table is always written just past the end of the queue. The end moves only if it is wanted.
     """
@@ -65,7 +65,10 @@ def put_if(queues: Record, at: int, phase: int, wanted: bool) -> None:
 
 @inlined
 def take_all(queues: Record, phase: int) -> range:
-    """Empty a queue, and return its tables' slots. A table may be put back once it is read."""
+    """Empty the queue for this phase, and return the indices in `queues.slots` that it used.
+
+    Each of those slots holds a table's number. A table may be queued again once its slot is read.
+    """
     end, queues.ends[phase] = queues.ends[phase], phase * _ROOM
     return unsigned_range(phase * _ROOM, end)
 
@@ -77,7 +80,10 @@ def is_empty(queues: Record, phase: int) -> bool:
 
 @inlined
 def sweep(queues: Record, tables: Records, rules: Record, rival: episodes.Rival) -> None:
-    """Work through each queue once, except for SETTLE, where the caller notes the result."""
+    """Move the queued card tables on through their rounds, handling one phase's queue at a time.
+
+    Tables that wait for the learner, or to be paid (SETTLE), are left for the caller.
+    """
     for slot in take_all(queues, DEAL):
         at = queues.slots[slot]
         put(queues, tables, at, rounds.deal(tables[at], rules))

@@ -43,7 +43,11 @@ def _table_dtype(
     rival: bool = True,
     full: bool = False,
 ) -> np.dtype[Any]:
-    """Return the dtype of a table with room for these things.
+    """Return the NumPy dtype that holds one card table's state, sized for what a game needs.
+
+    `cards` is the size of the shoe, and `hands` the most hands that a seat can hold. `lasting` adds
+    the card counts of a shoe that lasts several rounds, and `rival` adds space for a second agent.
+    `full` adds more seats, the cards to deal first, and the cards to display.
 
     Array lengths are constants to the compiler, so the code for whatever is left out costs nothing.
     """
@@ -108,7 +112,7 @@ FULL_TABLE = _table_dtype(full=True)  # with more seats, a stack, and the cards 
 
 
 def smallest_table(rules: Rules, rival: bool) -> np.dtype[Any]:
-    """Return a table dtype with room only for what these rules need, so that more fit in cache."""
+    """Return the smallest card-table dtype for these rules, so that more fit in the CPU cache."""
     cards, lasting = 52 * (rules.decks or 0), rules.penetration is not None
     return _table_dtype(cards=cards, lasting=lasting, hands=rules.max_hands, rival=rival)
 
@@ -127,7 +131,7 @@ def new_tables(
 
 
 def widened(lean: Records) -> Records:
-    """Return copies of these tables as `FULL_TABLE` records, in the same state."""
+    """Return copies of these card tables, in the same state, with the larger `FULL_TABLE` dtype."""
 
     def copy(source: Records, target: Records) -> None:
         if source.dtype.names is None:

@@ -26,7 +26,7 @@ from blackjack_env.layout import ACE, ACE_VALUE, BET, DEALER, INSURE, PLAY, TWIS
 
 @inlined
 def perform(table: Record, rules: Record, phase: int) -> int:
-    """Carry out a phase that needs nobody's decision, and return the next phase."""
+    """Carry out one automatic phase of a round, such as the deal, and return the next phase."""
     if phase == DEAL:
         return deal(table, rules)
     if phase == PLAYER_DRAWS:
@@ -95,7 +95,7 @@ def player_draws(table: Record, rules: Record) -> int:
 
 @inlined
 def ask(table: Record, rules: Record) -> int:
-    """Ask the player on turn about the hand in play, unless it has no choice left."""
+    """Ask the current player for a move, unless the hand has no choice. Return the next phase."""
     seat = seat_on_turn(table)
     return players.ask(table, rules, seat, hand_in_play(rules, seat))
 

@@ -22,7 +22,7 @@ def shuffle(table: Record, rules: Record) -> None:
     shoe.shuffles += STEP
     shoe.draws = scramble(shoe.shuffles)
     table.choices = ~shoe.draws
-    # A stack serves one episode, which with a goal has many shoes.
+    # The cards chosen to come first last for one episode, which with a goal has many shuffles.
     if len(shoe.stack) and (table.needs_reset or shoe.stack_size or not rules.goal):
         shoe.stack_left, shoe.stack_size = shoe.stack_size, 0
         table.laid_count = 0
@@ -63,7 +63,7 @@ def draw(table: Record, rules: Record) -> int:
 
 @inlined
 def reveal(table: Record, value: int) -> None:
-    """Add a card that has just been turned face up to the counts of a lasting shoe."""
+    """Update the card counts for a card that has just been turned face up."""
     _count(table.shoe, value, 1)
     for seat in range(len(table.seats)):
         table.seats[seat].revealed[value] += 1
@@ -71,7 +71,7 @@ def reveal(table: Record, value: int) -> None:
 
 @inlined
 def true_count(shoe: Record) -> int:
-    """Return the running count divided by the unseen decks, rounded down and clipped."""
+    """Return the Hi-Lo running count per unseen deck, rounded down and clipped to ±10."""
     count = 52 * shoe.running_count // max(shoe.unseen_count, 1)
     return min(max(count, -MAX_TRUE_COUNT), MAX_TRUE_COUNT)
 
@@ -115,7 +115,7 @@ _64_BITS = 2**64 - 1  # compiled code wraps round by itself, and plain Python do
 
 @inlined
 def scramble(counter: int) -> int:
-    """Return the random 64-bit word that a stream gives at this value of its counter."""
+    """Hash a counter into 64 random-looking bits. Successive counters give a random stream."""
     word = (counter ^ counter >> 30) * 0xBF58476D1CE4E5B9 & _64_BITS
     word = (word ^ word >> 27) * 0x94D049BB133111EB & _64_BITS
     return word ^ word >> 31

@@ -38,7 +38,7 @@ MOST_TRIES = 10_000
 
 
 def stack(tables: Records, ranks: Sequence[int], chosen: Any = ...) -> None:
-    """Put these ranks on top of the next shoe of each chosen table."""
+    """Arrange for these ranks to be dealt first after the next shuffle, at each chosen table."""
     shoes = tables["shoe"]
     shoes["stack"][chosen, : len(ranks)] = ranks[::-1]
     shoes["stack_size"][chosen], shoes["stack_left"][chosen] = len(ranks), 0
@@ -47,7 +47,7 @@ def stack(tables: Records, ranks: Sequence[int], chosen: Any = ...) -> None:
 def lay_hands(
     tables: Records, compiled_rules: Records, player: list[int], dealer: list[int]
 ) -> None:
-    """Give both sides these card values, and ask the player to move.
+    """Replace the player's and the dealer's hands with these card values, and ask for a move.
 
     The shoe must be endless, and the dealer must play last.
     """
@@ -113,7 +113,11 @@ def deal_start(
 
 @inlined
 def _pick_cards(table: Record, rules: Record, start: Start, ranks: Integers, left: Integers) -> int:
-    """Fill `ranks` with a hand in a random order, and return the rank of the upcard."""
+    """Choose random cards that fit the observation in `start`, and return the upcard's rank.
+
+    The player's ranks are written into `ranks`, in a random order. `left` is set to the number of
+    cards of each rank that remain.
+    """
     shoe.shuffle(table, rules)
     for rank in range(1, KING + 1):
         left[rank] = rules.cards // KING
@@ -137,7 +141,11 @@ def _play_to(
     ranks: Integers,
     left: Integers,
 ) -> bool:
-    """Deal the picked cards, and return True if that reaches the observation."""
+    """Play a round in which the player is dealt `ranks` and the dealer shows `upcard`.
+
+    Return True if the round reaches the observation in `start`, and False if it must be tried
+    again.
+    """
     pile, seat = table.shoe.stack, table.seats[0]
     if len(ranks):
         pile[3], pile[2], pile[1] = ranks[0], upcard, ranks[1]
@@ -168,7 +176,7 @@ def _play_to(
 
 @inlined
 def _take(table: Record, rules: Record, left: Integers, value: int) -> int:
-    """Take a random card of this value, or of any value for 0, and return its rank."""
+    """Draw a card of this value (0 for any) from the counts in `left`, and return its rank."""
     low, high = max(value, 1), value if 0 < value < TEN else KING
     while True:
         rank = low + int(uniform(table) * (high - low + 1))
@@ -193,7 +201,10 @@ Opening = tuple[list[int], Start | None]
 
 
 def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Opening:
-    """Return the ranks to stack and the `Start`, if any, that these reset options ask for."""
+    """Check the reset options, and return (ranks to deal first, observation to start from).
+
+    The observation is given as a `Start`, or is None if the options name none.
+    """
     cards, observation = map(options.get, OPTIONS)
     if observation is None:
         return checked_stack(() if cards is None else cards, rules.decks, MAX_CARDS), None
@@ -203,7 +214,7 @@ def checked_opening(rules: Rules, seat: Seat, options: Mapping[str, Any]) -> Ope
 
 
 def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
-    """Return the `Start` for an observation, or refuse one from which play cannot start."""
+    """Check that play can start from the observation `given`, and find the hands that fit it."""
     layout = layout_of(rules)
     if seat == "dealer" or not rules.solvable:
         raise InputError(
@@ -225,7 +236,10 @@ def checked_start(rules: Rules, seat: Seat, given: Any) -> Start:
 
 
 def deal_to(start: Start, rules: Rules, rival: Rival, tables: Records, chosen: ArrayLike) -> None:
-    """Begin an episode at each of these `FULL_TABLE` records, from the given observation."""
+    """Start an episode from the observation in `start`, at each of the chosen card tables.
+
+    The tables must have the dtype `FULL_TABLE`.
+    """
     room = np.zeros(start.hands.shape[1], np.int64), np.zeros(KING + 1, np.int64)
     chosen = np.array(chosen, np.int64)
     deal = deal_start.for_steps(len(chosen) * _STEPS_IN_A_START)

@@ -52,12 +52,15 @@ TALLY = record(
 
 
 class AnswerArrays(NamedTuple):
-    """The policy's answers so far: a hash table of observations, and an answer for each row."""
+    """The policy's cached actions and probabilities, as arrays that compiled code can read.
+
+    `slots` is a hash table that gives each observation its row in the other arrays.
+    """
 
     slots: NDArray[np.int64]
     certain: NDArray[np.int8]  # the action, or NO_ACTION if it is drawn at random
     thresholds: NDArray[np.float64]  # the running sum of the actions' probabilities
-    replaced: NDArray[np.float64]  # illegal and missing, for each row; empty if there are none
+    replaced: NDArray[np.float64]  # columns: illegal action, missing entry; empty if all are 0
 
 
 @Kernel
@@ -72,7 +75,10 @@ def play_and_tally(
     most_sweeps: int,
     all_queues: Records,
 ) -> None:
-    """Play the tables from `first` to `stop`, until each waits for an answer or has finished.
+    """Play at the card tables from `first` up to `stop`, and add their results to `tallies`.
+
+    A table stops when it has played all its rounds, or meets an observation that is not in
+    `answers`, the policy's cached actions.
 
     It returns early after `most_sweeps` decisions at a table, so that Python can notice Ctrl+C.
     """
@@ -119,7 +125,10 @@ def _decide(
 
 @inlined
 def _choose(table: Record, rules: Record, tally: Record, answers: AnswerArrays) -> int:
-    """Return the policy's action, or NO_ACTION after marking the table as waiting for an answer."""
+    """Return the policy's action at this table, from its cached `answers`.
+
+    If the observation is not cached, mark the table as waiting and return NO_ACTION.
+    """
     row = tally.answer
     if row != MISSING:
         tally.answer = MISSING
@@ -144,7 +153,7 @@ def _choose(table: Record, rules: Record, tally: Record, answers: AnswerArrays) 
 
 @inlined
 def _go_on(queues: Record, tables: Records, tally: Record, at: int) -> None:
-    """Deal again, unless the table has played its quota and finished its episode."""
+    """Queue table `at` for a new deal, unless both its rounds and its episode are finished."""
     if tally.rounds < tally.quota or not tables[at].needs_reset:
         tally.starts |= tables[at].needs_reset
         put(queues, tables, at, DEAL)

@@ -19,7 +19,7 @@ _UNWRAPPED: dict[str, Any] = {"order_enforce": False, "disable_env_checker": Tru
 
 
 class _StoredEntryPoint(ModuleType):
-    """Opens the Minari datasets of version 0.1, which store this module name for `Blackjack-v1`."""
+    """An alias for the module name that version 0.1 saved in Minari datasets, so that they load."""
 
     NAME = "blackjack_env.stand_in"
 
@@ -29,7 +29,11 @@ class _StoredEntryPoint(ModuleType):
 
 
 def register_envs() -> None:
-    """Register two ids for each preset, such as `Twist-v0` and `TwistOneHot-v0`, and two others."""
+    """Register this package's envs with Gymnasium.
+
+    Each preset gets two ids, such as `Twist-v0` and `TwistOneHot-v0`. The other ids are
+    `Blackjack-v1` and `IntegerStates-v0`.
+    """
     sys.modules[_StoredEntryPoint.NAME] = _StoredEntryPoint(_StoredEntryPoint.NAME)
     gymnasium.register("blackjack_env/Blackjack-v1", _BLACKJACK_V1, **_UNWRAPPED)
     integer_states = "blackjack_env.envs.integer_states:IntegerStatesEnv"

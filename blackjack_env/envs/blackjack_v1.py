@@ -21,7 +21,7 @@ Observation = tuple[int, int, int]
 
 
 class _OpenCards(BlackjackEnv):
-    """The env that plays the rounds, with access to its hidden cards and its random streams."""
+    """The inner env of our `Blackjack-v1`, which exposes its hidden cards and its random state."""
 
     _card_streams: tuple[int, ...] = ()  # as last handed to a generator
 
@@ -40,10 +40,10 @@ class _OpenCards(BlackjackEnv):
         self._dealt = self._playing = True
 
     def play(self, owner: Any, move: Any, given: Any) -> tuple[Observation, float, bool]:
-        """Call `move(given)`, dealing from the random streams that the owner's `np_random` holds.
+        """Reset or step by calling `move(given)`, and return (observation, reward, episode over).
 
-        The streams are then stored back in that generator, so that restoring its state replays the
-        cards.
+        The engine's random state is read from `owner.np_random` first, and stored back there
+        afterwards. So a user who restores that generator's state gets the same cards again.
         """
         bits = owner._np_random and owner._np_random.bit_generator
         if getattr(bits, "card_streams", None) is not self._card_streams:  # set or seeded since
@@ -55,7 +55,7 @@ class _OpenCards(BlackjackEnv):
         return (total, upcard, usable_ace), reward, over
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the view of the shoe, as a copy of it would not be a view."""
+        """Return the state to pickle, without a cached NumPy view that copying would disconnect."""
         return {name: value for name, value in vars(self).items() if name != "_streams_in_shoe"}
 
     @cached_property
@@ -204,9 +204,9 @@ class PCG64(np.random.PCG64):
 
 
 def replayable(generator: np.random.Generator) -> np.random.Generator:
-    """Return a generator that can also hold the engine's random streams.
+    """Return a generator whose saved state also includes the engine's random state for dealing.
 
-    That is this generator if it can, and otherwise a new one that continues from its state.
+    If `generator` is already of that kind, it is returned. Otherwise a new one continues from it.
     """
     bits = generator.bit_generator
     if getattr(bits, "card_streams", None):

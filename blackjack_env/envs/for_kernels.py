@@ -22,7 +22,10 @@ Opaque = Any
 
 
 def open_table(matchup: Matchup, seed: int) -> tuple[Opaque, Opaque, Rival]:
-    """Return `tables`, `compiled_rules` and `rival` for one table of this game."""
+    """Create a card table, and return the three arrays that a compiled training loop needs.
+
+    They are the table's state, the rules, and the opponent's policy (empty if there is none).
+    """
     game = matchup.compiled()
     return game.tables(table_seeds(np.random.default_rng(seed), 1)), game.compiled_rules, game.rival
 
@@ -44,7 +47,7 @@ def act(table: Opaque, rules: Opaque, rival: Rival, action: int) -> bool:
 
 @inlined
 def observe(table: Opaque, rules: Opaque, out: NDArray[Any]) -> int:
-    """Write the observation, and return its key: `observation @ layout.strides`."""
+    """Write the observation into `out`, and return its unique key, `out @ layout.strides`."""
     return observing.observe(table, rules, rules.learner, out)
 
 

@@ -1,4 +1,4 @@
-"""An env whose states are numbered, with its model, as `FrozenLake-v1` has them."""
+"""An env with numbered states and a transition table `P`, in the style of `FrozenLake-v1`."""
 
 from collections.abc import Iterator, Mapping
 from numbers import Real
@@ -17,7 +17,10 @@ NumberedRow = dict[int, list[tuple[float, int, float, bool]]]
 
 
 class _NumberedTransitions(Mapping[int, NumberedRow]):
-    """`P` with numbers for states. With a goal it is huge, so each row is made when first read."""
+    """The transition table `P`, with each state given as a number and not as a tuple.
+
+    A game with a goal has a huge table, so each row is built when it is first read.
+    """
 
     def __init__(
         self, transitions: TransitionTable, states: list[State], numbers: dict[State, int]

@@ -15,12 +15,12 @@ ENDLESS_PROBABILITY = np.array([1.0, *cards_by_value(1) / 52])  # by value
 
 
 def counts(sets: Packed) -> Integers:
-    """Return how many aces, twos, ... tens each set holds."""
+    """Unpack sets of cards, each stored as one integer, into counts of aces, twos, ... tens."""
     return count_of(sets[:, None], np.array(CARD_VALUES))
 
 
 def count_of(sets: Packed, values: Integers) -> Integers:
-    """Return, for each set and its card value, how many cards of that value the set holds."""
+    """Return how many cards of value `values[i]` are in the packed set of cards `sets[i]`."""
     return sets >> _BITS * (values - 1) & (1 << _BITS) - 1
 
 
@@ -33,7 +33,11 @@ def sizes(sets: Packed) -> Integers:
 
 
 def distinct_pairs(small: Integers, large: Integers) -> tuple[Integers, Integers]:
-    """Return the index where each distinct pair first occurs, and each pair's rank among them."""
+    """Find the distinct pairs `(small[i], large[i])`, as `np.unique` does for single numbers.
+
+    Return the index at which each distinct pair first occurs, and for every `i` the number of its
+    pair in sorted order.
+    """
     order = np.lexsort((large, small))
     is_new = np.ones(len(order), bool)
     is_new[1:] = np.diff(small[order]) | np.diff(large[order])

@@ -30,7 +30,7 @@ HOLDING = np.dtype([("cards", "i8"), ("view", "i8"), ("hand", "i8"), ("orderings
 
 
 class DealerView(NamedTuple):
-    """What is shown of the dealer's opening cards, as the observation's fields name it."""
+    """What the player sees of the dealer's first two cards. The names are observation fields."""
 
     dealer_upcard: int = 0
     dealer_value: int = 0
@@ -53,9 +53,11 @@ def view_of(shows: str, upcard: int, hand: Hand) -> DealerView:
 
 
 class DealerOdds:
-    """The dealer's `openings`, and its `stops`: the sets of cards on which it takes no more.
+    """Lists every way in which the hand of a dealer who follows a fixed rule can start and end.
 
-    The `hand` field of a stop is an index into `outcomes`.
+    `openings` holds the sets of two cards that the dealer can be dealt. `stops` holds the sets of
+    cards on which it takes no more, and the `hand` field of each is an index into `outcomes`, the
+    distinct final hands.
     """
 
     def __init__(self, rules: Rules) -> None:
@@ -81,7 +83,10 @@ class DealerOdds:
         """For each view, the outcome with the most stops."""
 
     def endless(self) -> Floats:
-        """Return the joint probability of each view and outcome, in an endless shoe."""
+        """Return the joint probability of the dealer's visible cards (row) and final hand (column).
+
+        The shoe is taken to be endless.
+        """
         sets, rows = np.unique(self.stops["cards"], return_inverse=True)
         each = np.prod(ENDLESS_PROBABILITY[1:] ** counts(sets), axis=1)[rows]
         odds = np.zeros((len(self.views), len(self.outcomes)))
@@ -103,7 +108,7 @@ class DealerOdds:
             held = _merged(held)
 
     def _script(self) -> tuple[Floats, NDArray[np.int64]]:
-        """Return each hand's probability of a twist, and the hand that each card turns it into."""
+        """Return each dealer hand's probability of a twist, and the hand that each card makes."""
         places = {hand: place for place, hand in enumerate(self._hands)}
         twisting, successors = [], []
         for hand in self._hands:  # the list grows during the loop
@@ -117,7 +122,7 @@ class DealerOdds:
         return np.array(twisting), np.array(successors)
 
     def _name_outcomes(self, stops: Holdings) -> list[DealerOutcome]:
-        """Return the distinct outcomes, and replace each stop's hand by its index among them."""
+        """Return the dealer's distinct final hands, and make `stops["hand"]` index that list."""
         upcards = np.array([view.dealer_upcard for view in self.views])[stops["view"]]
         insurable = (upcards == ACE) * int(self._rules.insurance)
         firsts, ranks = distinct_pairs(insurable, stops["hand"])
@@ -133,7 +138,10 @@ class DealerOdds:
 
 
 def _merged(held: Holdings) -> Holdings:
-    """Merge the rows that have the same cards, view and hand, adding up their orderings."""
+    """Merge the rows in which the dealer has the same cards, face-up cards and hand.
+
+    Their `orderings`, the numbers of orders in which the cards can be drawn, are added up.
+    """
     firsts, ranks = distinct_pairs(held["hand"] << 8 | held["view"], held["cards"])
     merged = held[firsts]
     merged["orderings"] = np.bincount(ranks, held["orderings"])

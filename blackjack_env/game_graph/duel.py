@@ -41,7 +41,9 @@ class Payout(NamedTuple):
 
 
 class Duel:
-    """The `GameTree` of a duel. The shoe must be endless, or two hands would make too many nodes.
+    """The game tree of a round in which both the player and the dealer are agents.
+
+    The shoe must be endless, as tracking the cards in both hands would make the graph too large.
 
     With `ends_at_deal`, the dealer is not asked in a round that is decided before its first move.
     """

@@ -30,10 +30,14 @@ _SUM = record(
 
 
 class DealerWalk(NamedTuple):
-    """The dealer's stops, as sums that are added into the rows `outcome * views + view`.
+    """A precomputed plan for finding the probability of each final dealer hand in a finite shoe.
 
-    Each view's commonest outcome, usually a bust, is its *remainder*. To save work, its row is
-    given the probability of the whole view, and the other outcomes are then subtracted.
+    `prefixes` lists the sets of cards whose probabilities are computed first. `sums` says how to
+    combine those into row `outcome * views + view` of the result, where an *outcome* is the
+    dealer's final hand and a *view* is what the dealer shows.
+
+    `remainders` holds each view's commonest outcome, usually a bust. To save work, its probability
+    is found by subtracting the other outcomes from that of the whole view.
     """
 
     prefixes: Records
@@ -42,7 +46,10 @@ class DealerWalk(NamedTuple):
 
     @classmethod
     def of(cls, dealer: DealerOdds, view: int | None = None) -> Self:
-        """Build the sums for every view, or for one whose face-up cards have left the shoe."""
+        """Build the plan for all the face-up cards that the dealer can show, or for one `view`.
+
+        If a `view` is given, its face-up cards are taken to have left the shoe already.
+        """
         views = range(len(dealer.views)) if view is None else range(view, view + 1)
         stops, openings = (
             held[np.isin(held["view"], views)] for held in (dealer.stops, dealer.openings)
@@ -68,14 +75,20 @@ class DealerWalk(NamedTuple):
 
 
 def _highest_apart(sets: Packed) -> tuple[Packed, Integers, Integers]:
-    """Return each set without its highest card, that card's rank, and how many like it remain."""
+    """Remove the highest card from each packed set of cards.
+
+    Return the smaller sets, the rank of each removed card, and how many of that rank remain.
+    """
     rank = np.searchsorted(ONE[1:], sets, side="right") - 1
     rest = np.where(sets, sets - ONE[1:][rank], 0)
     return rest, np.where(sets, rank, _ANY_CARD), rest // ONE[1:][rank]
 
 
 def _prefixes_of(sets: Packed) -> tuple[Packed, Records]:
-    """Return these sets and all their prefixes in rising order, and how each is built."""
+    """Return these sets of cards, and all those made by removing their highest cards one by one.
+
+    The sets are sorted. A second array says how to build each by adding one card to an earlier set.
+    """
     sets = np.unique(sets)
     while len(more := np.union1d(sets, _highest_apart(sets)[0])) > len(sets):
         sets = more
@@ -85,11 +98,14 @@ def _prefixes_of(sets: Packed) -> tuple[Packed, Records]:
 
 
 class Workspace(NamedTuple):
-    """Working arrays, as compiled code never allocates. Each has a column for each removed set."""
+    """Scratch arrays for computing the dealer's probabilities, as compiled code cannot allocate.
+
+    Each column is for a different set of cards removed from the shoe.
+    """
 
     left: Floats  # by rank, the cards left in the shoe
-    per_card: Floats  # by the dealer's cards so far, one over the number left
-    prefixes: Floats  # the probability of one order of its cards, over the number then left
+    per_card: Floats  # 1 / cards left, by the number of cards that the dealer has drawn
+    prefixes: Floats  # by prefix, the probability of one order of its cards / cards then left
     odds: Floats  # by outcome and view
 
     @classmethod
@@ -103,7 +119,10 @@ class Workspace(NamedTuple):
 
 @inlined
 def take_out(shoe: Floats, sets: Floats, work: Workspace) -> None:
-    """Prepare the workspace for the shoe minus each of these sets, given as columns of counts."""
+    """Fill `work` with the cards left in `shoe` after removing each of several sets of cards.
+
+    Each column of `sets` is one set, given as ten counts from ace to ten.
+    """
     left, per_card, prefixes, _ = work
     for column in range(ROW_WIDTH):
         left[_ANY_CARD, column] = 0
@@ -120,7 +139,11 @@ def take_out(shoe: Floats, sets: Floats, work: Workspace) -> None:
 
 @inlined
 def fill_odds(walk: DealerWalk, wanted: NDArray[np.bool_], work: Workspace) -> None:
-    """Fill `work.odds`. An outcome that is not `wanted` stays part of the remainder."""
+    """Compute the probability of each of the dealer's final hands, into `work.odds`.
+
+    A final hand that is not `wanted` is skipped, and its probability is counted as part of the
+    commonest final hand's.
+    """
     left, per_card, prefixes, odds = work
     for at in range(1, len(walk.prefixes)):
         it = walk.prefixes[at]
@@ -163,10 +186,11 @@ def _subtract(total: Floats, part: Floats) -> None:
 
 
 class NodeBlocks(NamedTuple):
-    """Nodes grouped in blocks of `ROW_WIDTH` sets of removed cards, with what their states pay.
+    """Graph nodes and their payoffs, grouped into blocks that can be computed side by side.
 
-    A block skips any outcome that pays its nodes the same as the remainder does. For a player on
-    21, for example, a dealer's 17 is as good as a bust. So sets that need the same outcomes are put
+    A block covers `ROW_WIDTH` different sets of cards removed from the shoe. It skips any final
+    dealer hand that pays its nodes the same as the dealer's commonest one does. For a player on 21,
+    for example, a dealer's 17 is as good as a bust. So sets that need the same final hands are put
     in the same block.
     """
 
@@ -204,7 +228,11 @@ class NodeBlocks(NamedTuple):
 def expected_payoffs(
     shoe: Floats, walk: DealerWalk, blocks: NodeBlocks, work: Workspace, out: Floats
 ) -> None:
-    """Add to `out[node, view]` each payoff times the joint probability of its outcome and view."""
+    """Add each node's expected payoff, over the dealer's final hands, to `out[node, view]`.
+
+    A *view* is what the dealer shows. Each payoff is weighted by the joint probability of the final
+    hand and the view.
+    """
     _add_payoffs(shoe, walk, blocks, work, out)
 
 
@@ -237,10 +265,11 @@ def best_values(
     values: Floats,
     found: Floats,
 ) -> None:
-    """Run backward induction for each shoe, for a player who knows every card removed.
+    """Compute best play by backward induction for each shoe, knowing every card removed from it.
 
-    A row of `found` gets each action's value at the first node, followed by that node's own weight.
-    Values include the opening bet, so none is below 0: sticking loses at most that bet.
+    Each shoe gets a row of `found`: each action's value at the first node, and then that node's own
+    probability, by which the values are still multiplied. Values include the opening bet, so none
+    is below 0: sticking loses at most that bet.
     """
     views, total = len(walk.remainders), values[-1]
     for at in range(len(shoes)):

@@ -31,14 +31,18 @@ DRAW = np.dtype(
         ("sign", "i1"),
         ("card", "i1"),  # drawn on the way, or NO_CARD
         ("alike", "i1"),  # the cards of its value that have already gone
-        ("gone", "i1"),  # and those of all values
+        ("gone", "i1"),  # the cards of any value that have already gone
     ],
     align=True,
 )
 
 
 class Shape(NamedTuple):
-    """The nodes, and the draws that link them. A draw always leads to a higher node."""
+    """The nodes and edges of a round's graph, before the edges are given probabilities.
+
+    Node `i` is the state `state_of[i]` with the cards `removed[i]` gone from the shoe. Each of the
+    `draws` is an edge, and leads to a node with a higher number.
+    """
 
     state_of: Integers
     removed: Packed
@@ -66,7 +70,11 @@ class TreeArrays:
         self._level_of = _levels(len(self.listed), *self._links[:2])
 
     def unfold(self, starts: Integers) -> Shape:
-        """Return all the nodes that can follow these states, built one level at a time."""
+        """Build the graph of all that can follow the states numbered in `starts`.
+
+        With a finite shoe, a state gets a separate node for each set of cards that can have been
+        dealt.
+        """
         _, targets, _, drawn, _ = self._links
         removes = cards.ONE * bool(self.tree.rules.decks)
         levels, nodes = [(starts, np.zeros_like(starts))], 0
@@ -97,7 +105,11 @@ class TreeArrays:
         return shape
 
     def _draws_from(self, state_of: Integers, removed: Packed) -> tuple[Records, Integers]:
-        """Return the draws that a full shoe allows from these nodes, and their rows in `_links`."""
+        """Return the edges that leave these nodes, and the row in `_links` that each comes from.
+
+        An edge is left out if it draws a card of which the shoe has none left. The edges' targets
+        are filled in later.
+        """
         sources, _, actions, drawn, signs = self._links
         node, link = _pairs(state_of, sources)
         alike = cards.count_of(removed[node], drawn[link]) * (drawn[link] != NO_CARD)
@@ -124,7 +136,7 @@ def _levels(states: int, sources: Integers, targets: Integers) -> Integers:
 
 
 def _pairs(states: Integers, sources: Integers) -> tuple[Integers, Integers]:
-    """Return all pairs of indices into `states` and sorted `sources` that hold equal values."""
+    """Return every `(i, j)` with `states[i] == sources[j]`, as two arrays. `sources` is sorted."""
     firsts = np.searchsorted(sources, states)
     counts = np.searchsorted(sources, states, side="right") - firsts
     places = np.repeat(np.arange(len(states)), counts)
@@ -135,9 +147,10 @@ EDGE = np.dtype([("source", "i8"), ("target", "i8"), ("action", "i8"), ("weight"
 
 
 class Graph:
-    """A round's nodes and edges, with probabilities for one shoe. Edges lead to higher nodes.
+    """One round as a directed graph, whose edges carry the probabilities of the cards drawn.
 
-    `shoe` counts the cards of each value, if there are fewer than the rules' whole decks.
+    Every edge leads to a node with a higher number. `shoe` gives the number of cards of each value,
+    and by default is the rules' full shoe.
     """
 
     def __init__(self, tree: GameTree, shoe: Integers | None = None) -> None:
@@ -157,7 +170,11 @@ class Graph:
         self.start[: len(tree.starts)] = list(tree.starts.values())
 
     def expected(self, worths: Floats) -> Floats:
-        """Return, by node and view, the state's `worths` weighted by each outcome's probability."""
+        """Sum `worths[state, outcome]` over the dealer's final hands, weighted by probability.
+
+        The result has a row for each node, and a column for each *view* (what the dealer shows).
+        The weights are the joint probabilities of the final hand and the view.
+        """
         if self._shoe is None:
             return (worths @ self.tree.endless_odds().T)[self.state_of]
         nodes = np.flatnonzero(worths.any(axis=1).take(self.state_of))
@@ -183,7 +200,7 @@ class Graph:
         return worths - 1, np.column_stack(columns)
 
     def cards_in_hand(self) -> Packed:
-        """Return, for each decision, the cards removed apart from those in other split hands."""
+        """Return the cards that the player holds at each node, apart from other split hands."""
         if self.tree.rules.max_hands == 1:
             return self.removed
         hands = [state.hand[:2] if isinstance(state, Decision) else (0, 0) for state in self.states]
@@ -212,7 +229,11 @@ def _edges(draws: Records, shoe: Integers | None) -> Records:
 def node_values(
     graph: Graph, labels: Integers, policy: Floats, paid: Floats | None = None
 ) -> Floats:
-    """Return the expected payoff from each node on. `paid` replaces the graph's own payoffs."""
+    """Return each node's expected payoff under a policy, by a backward pass over the graph.
+
+    `labels[node, view]` is the row of `policy` that applies there, where a *view* is what the
+    dealer shows. `paid`, if given, replaces the graph's own payoffs.
+    """
     found = (graph.payoffs if paid is None else paid).copy()
     _flow_back(graph.edges, labels, policy, found)
     return found
@@ -221,7 +242,11 @@ def node_values(
 def node_reach(
     graph: Graph, labels: Integers, policy: Floats, edges: Records | None = None
 ) -> Floats:
-    """Return each node's *reach*: the weight with which play arrives there."""
+    """Return each node's *reach*: the product of card and action probabilities that lead to it.
+
+    The products are summed over all paths. `labels[node, view]` is the row of `policy` that applies
+    there, where a *view* is what the dealer shows. `edges`, if given, replaces the graph's own.
+    """
     found = graph.start.copy()
     _flow_on(graph.edges if edges is None else edges, labels, policy, found)
     return found
@@ -230,7 +255,11 @@ def node_reach(
 def action_gains(
     graph: Graph, labels: Integers, reach: Floats, values: Floats, shape: Any
 ) -> Floats:
-    """Return each action's value for each label, summed over its nodes weighted by their reach."""
+    """Return each action's value at each observation, weighted by how often play arrives there.
+
+    `labels` says which row of the result each node belongs to. `reach` and `values` are the results
+    of `node_reach` and `node_values`.
+    """
     found = np.zeros(shape)
     _sum_gains(graph.edges, labels, reach, values, found)
     return found

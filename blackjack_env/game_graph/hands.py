@@ -16,7 +16,7 @@ BUST = 22
 
 
 class Hand(NamedTuple):
-    """A hand, without the cards that make it up."""
+    """A summary of a hand, such as its total and size, that does not list its cards."""
 
     points: int = 0  # with every undecided ace as 1
     cards: int = 0
@@ -89,7 +89,7 @@ def final_hand(rules: Rules, hand: Hand) -> FinalHand:
 
 
 def winnings(rules: Rules, hand: FinalHand, dealer_total: int, dealer_21: bool) -> float:
-    """Return what the hand wins on a bet of 1. `dealer_21` means 21 on the dealer's first two."""
+    """Return what a hand wins on a bet of 1. `dealer_21` is True for a dealer's two-card 21."""
     total, tie = hand.total, {"draw": 0.0, "dealer": -1.0, "player": 1.0}[rules.ties]
     if hand.natural and rules.naturals == "bonus":
         return tie if dealer_total == total else rules.natural_pays

@@ -17,7 +17,11 @@ from blackjack_env.rules import Rules
 
 
 class Choices(NamedTuple):
-    """The observations that a seat can meet. `rows` has the one at each node and view, or -1."""
+    """The observations at which one seat can decide, with their legal actions.
+
+    `rows[node, view]` is the index of the observation at that node of the graph, given what the
+    dealer shows. It is -1 where this seat does not decide.
+    """
 
     observations: Observations
     masks: Masks
@@ -25,7 +29,7 @@ class Choices(NamedTuple):
 
 
 class ObservedGraph(Graph):
-    """A graph with the `choices` of each seat that decides in it."""
+    """A round's graph that also records, in `choices`, what each seat observes at each node."""
 
     def __init__(
         self, tree: GameTree, seats: tuple[Seat, ...], shoe: Integers | None = None
@@ -34,7 +38,7 @@ class ObservedGraph(Graph):
         self.rules = tree.rules
         self._points = [tree.decision_point(state) for state in self.states]
         live = self.possible > 0
-        if len(tree.starts) > 1:  # each has its own views
+        if len(tree.starts) > 1:  # each start allows only some of the dealer's face-up cards
             live &= self._is_reachable()
         self.choices = {seat: self._choices(tree, seat, live) for seat in seats}
 
@@ -114,7 +118,8 @@ def every_observation(rules: Rules, seat: Seat) -> tuple[Observations, Masks] | 
 def round_graph(rules: Rules) -> ObservedGraph:
     """Return the graph of one round of a game that is played to a goal.
 
-    After a bet, a round that is decided at the deal ends there, as it has had its one step.
+    An episode needs at least one step. If there are bets, the bet is that step, so a round that is
+    decided at the deal ends without asking the player to move.
     """
     return scripted_graph(rules.one_round, ends_at_deal=bool(rules.bets))
 
@@ -174,7 +179,11 @@ class GoalObservations:
         return self.bet_rows + len(self.stake_chips) * len(self.round.masks)
 
     def by_stake(self, array: NDArray[Any]) -> NDArray[Any]:
-        """Return a view of the rows for moves, indexed by the stake and then the round's row."""
+        """Reshape an array with a row per observation to `[stake, observation within the round]`.
+
+        A *stake* is a pair of chips and bet. The rows for choosing a bet are left out, and the
+        result shares its memory with `array`.
+        """
         return array[self.bet_rows :].reshape(len(self.stake_chips), -1, *array.shape[1:])
 
     @cached_property
@@ -226,7 +235,7 @@ class GoalObservations:
 
     @cached_property
     def _stake_numbers(self) -> Integers:
-        """The stake's number, or MISSING, by the chips and the index of the bet."""
+        """An array that numbers each (chips, bet index) pair, with MISSING for impossible pairs."""
         numbers = np.full((self.chips[-1] + 2, len(self.rules.bet_sizes)), MISSING)
         numbers[self.stake_chips, self.stake_bet_indices] = np.arange(len(self.stake_chips))
         return numbers
@@ -247,7 +256,7 @@ def _outside(layout: Layout, observations: Observations) -> Masks:
 
 
 def _at_one_count(rules: Rules) -> tuple[Observations, Masks]:
-    """Return the decisions of one round, and the bet before it, in the layout of these rules."""
+    """Return the observations and masks of one round and its bet, with any count field at 0."""
     layout = layout_of(rules)
     plays, legal, _ = scripted_graph(rules.one_round).choices["player"]
     observations = np.zeros((len(plays), len(layout.fields)), np.int64)

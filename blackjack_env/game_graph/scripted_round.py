@@ -40,7 +40,10 @@ EITHER_ANSWER = (0, 1)
 
 
 class Branch(NamedTuple):
-    """One way to leave a state: by an action, perhaps with a card drawn."""
+    """An edge of the game tree: an action, the state it leads to, and any card drawn on the way.
+
+    With `sign=-1`, the branch's value is subtracted and not added. Only splits need that.
+    """
 
     action: int
     to: Hashable
@@ -49,7 +52,10 @@ class Branch(NamedTuple):
 
 
 class DecisionPoint(NamedTuple):
-    """Who decides in a state, what that seat sees besides the view, and its legal moves."""
+    """A decision in the game tree: who makes it, what they observe, and their legal moves.
+
+    `fields` leaves out the dealer's face-up cards, which are tracked separately.
+    """
 
     seat: Seat
     fields: dict[str, int]
@@ -57,7 +63,7 @@ class DecisionPoint(NamedTuple):
 
 
 class GameTree(Protocol):
-    """The states of a round, and the branches that cards and choices open from each."""
+    """The interface of a round's game tree: its states, and the branches that leave each one."""
 
     rules: Rules
     views: list[DealerView]
@@ -68,23 +74,29 @@ class GameTree(Protocol):
     def decision_point(self, state: Any) -> DecisionPoint | None: ...
 
     def worth(self, state: Any) -> Floats:
-        """Return a number for each of the dealer's outcomes.
+        """Return the state's payoff or weight, for each final hand that the dealer can end with.
 
-        At a decision it is 1 if the outcome is still possible. At an ending it is what the player
+        At a decision it is 1 if that hand is still possible. At an ending it is what the player
         gets back: the winnings plus the opening bet. So the loss of one bet is worth 0, and the
         graph can leave it out.
         """
         ...
 
     def endless_odds(self) -> Floats:
-        """Return the probability of each view and outcome in an endless shoe, to weight `worth`."""
+        """Return the weights for `worth` in an endless shoe.
+
+        Each is the probability of the dealer's face-up cards (row) and final hand (column).
+        """
         ...
 
 
 def player_decision(
     hand: Hand, question: int, moves: tuple[int, ...], dealer_twists: int, dealer_stuck: bool
 ) -> DecisionPoint:
-    """Return a player's decision, with every field that any rule set's observation may have."""
+    """Describe a player's decision: its legal moves, and the observation fields of the hand.
+
+    All such fields are filled in, even those that the current rules do not show.
+    """
     undeclared = question == ACE_VALUE
     playable = moves if question == PLAY else ()
     fields = {
@@ -138,7 +150,7 @@ class Decision(NamedTuple):
 
 
 class SplitHands(NamedTuple):
-    """Hands of one card each, to be played one after another."""
+    """The state after a split, in which one-card hands wait to be played one after another."""
 
     card: int
     outcomes: DealerOutcomes
@@ -147,7 +159,10 @@ class SplitHands(NamedTuple):
 
 
 class Ending(NamedTuple):
-    """A finished hand, with the dealer's outcomes that it can meet."""
+    """A state in which the player's hand is finished.
+
+    `outcomes` holds the final hands that the dealer may still have.
+    """
 
     outcomes: DealerOutcomes
     hand: FinalHand
@@ -156,7 +171,7 @@ class Ending(NamedTuple):
 
 
 class SideBet(NamedTuple):
-    """Money that changes hands besides the opening bet: insurance, or a split hand's stake."""
+    """A leaf of the game tree for money besides the opening bet: insurance, or a split's bet."""
 
     outcomes: DealerOutcomes
     on_a_natural: float
@@ -215,7 +230,7 @@ class ScriptedRound:
         return self.odds.endless()
 
     def won(self, state: Ending | SideBet, outcome: DealerOutcome) -> float:
-        """Return what the player wins at an ending or on a side bet, given the dealer's outcome."""
+        """Return what the player wins on a finished hand or side bet, given the dealer's hand."""
         rules = self.rules
         if isinstance(state, SideBet):
             return state.on_a_natural if outcome.opening_21 else state.otherwise
@@ -241,7 +256,7 @@ class ScriptedRound:
         yield from self._arrive(Decision(hand, others), may_end=self._ends_at_deal)
 
     def _arrive(self, state: Decision, may_end: bool = True) -> Iterator[Hashable]:
-        """Yield the states that follow once a hand has changed.
+        """Yield the states that can follow a change to the player's hand, such as a new card.
 
         `may_end` is False before an episode's first step, as `reset` cannot end an episode.
         """
@@ -334,7 +349,10 @@ class ScriptedRound:
         yield Branch(SPLIT, SideBet(outcomes, -1.0, -1.0))  # the new hand's stake
 
     def _peek(self, outcomes: DealerOutcomes) -> tuple[DealerOutcomes, DealerOutcomes]:
-        """Return the outcomes that a peek finds to be naturals, and the rest."""
+        """Divide the dealer's possible final hands into two-card 21s found by peeking, and others.
+
+        If the rules have no peek, the first set is empty.
+        """
         return _naturals_apart(outcomes) if self.rules.peek else (frozenset(), outcomes)
 
     def _ending(self, hand: Hand, outcomes: DealerOutcomes, stake: int = 1) -> Ending:

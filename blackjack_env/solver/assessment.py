@@ -135,7 +135,10 @@ class Assessment:
 
 
 def check_discount(discount: float, rules: Rules) -> None:
-    """Refuse a discount outside 0 to 1. Warn where the solver's discounting is not the env's."""
+    """Refuse a discount outside 0 to 1, and warn if the solver would discount unlike the env.
+
+    The two differ only in games with splits or insurance.
+    """
     if not (isinstance(discount, Real) and 0 <= discount <= 1):
         raise InputError(f"discount must be a number from 0 to 1, not {discount!r}.")
     if discount < 1 and (rules.max_hands > 1 or rules.insurance):

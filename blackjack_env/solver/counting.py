@@ -70,7 +70,7 @@ def betting_correlation(rules: RulesLike, tags: ArrayLike) -> float:
 
 
 def checked_tags(tags: ArrayLike) -> Floats:
-    """Return a counting system's ten tags, from ace to ten, or refuse them."""
+    """Check and return a counting system's tags: what each card, ace to ten, adds to the count."""
     try:
         read = np.asarray(tags, float)
     except (TypeError, ValueError):
@@ -83,7 +83,10 @@ def checked_tags(tags: ArrayLike) -> Floats:
 
 
 def random_shoes(rules: Rules, count: int, rng: np.random.Generator) -> Integers:
-    """Return the unseen cards of random shoes, at depths spread evenly up to the cut card."""
+    """Return the cards left in `count` partly dealt random shoes, as ten counts for each.
+
+    The numbers of cards dealt are spread evenly, from none up to the point of reshuffling.
+    """
     full = full_shoe(rules)
     cards = np.repeat(np.arange(TEN), full)
     orders = rng.permuted(np.tile(cards, (count, 1)), axis=1)
@@ -93,9 +96,10 @@ def random_shoes(rules: Rules, count: int, rng: np.random.Generator) -> Integers
 
 
 class EdgeEstimate:
-    """A quick estimate of the edge: a polynomial in each rank's share of the unseen cards.
+    """Quickly estimates the *edge*, the next round's expected return, from the unseen cards.
 
-    It is fitted to the exact edges of some random shoes.
+    It is a polynomial in each card value's share of the unseen cards, fitted to the exact edges of
+    some random shoes.
     """
 
     def __init__(self, rules: Rules, degree: int) -> None:
@@ -129,7 +133,10 @@ def _edge_estimate(rules: Rules, degree: int) -> EdgeEstimate:
 
 
 def edge_estimate(rules: Rules, degree: int = 2) -> EdgeEstimate:
-    """Return the estimate for these rules. Rules that differ only in bets or counting share it."""
+    """Return a cached function that estimates a round's expected return from the unseen cards.
+
+    Rules that differ only in `bets` or `counting` share the same one.
+    """
     return _edge_estimate(rules.replace(counting="unseen", bets=(1,)), degree)
 
 
@@ -138,10 +145,12 @@ _RISK_PRICES = np.geomspace(1e-7, 1, 281)  # the edge asked for each unit of squ
 
 
 class PerfectCounter:
-    """The policy `"perfect"`: best play for the unseen cards, and the bets with the best SCORE.
+    """The policy `"perfect"`: a card counter that knows exactly which cards are still unseen.
 
-    It solves each close decision exactly. It bets by `EdgeEstimate`, as exact edges are slow to
-    find. Where the shoe is about to run out, it plays as for a fresh one.
+    It plays the best move for those cards, solving each close decision exactly. Its bets aim for
+    the best SCORE, a measure of winnings against risk. They rely on an estimate of the round's
+    expected return, as the exact value is slow to find. Where the shoe is about to run out, it
+    plays as for a fresh one.
     """
 
     __name__ = "perfect"
@@ -190,7 +199,10 @@ class PerfectCounter:
 
 
 def best_thresholds(bets: Integers, edges: Floats) -> Floats:
-    """Return the edge above which to make each bet but the smallest, for the best SCORE.
+    """Return, for each bet but the smallest, the edge above which that bet should be made.
+
+    An *edge* is a round's expected return on a bet of 1, and `edges` is a sample of them. The
+    thresholds maximise SCORE, a measure of winnings against risk.
 
     A round's variance grows with the square of the bet. So the best bet has the highest `bet * edge
     - price * bet**2` for some price of risk, and the prices are tried in turn.
@@ -215,10 +227,13 @@ class LinearValues:
 
     def __init__(self, rules: Rules) -> None:
         self._solver, self._full = shoe_solver(rules, True), full_shoe(rules)
-        self._lines: dict[int, Floats] = {}  # by observation: each action's value at each corner
+        self._lines: dict[int, Floats] = {}  # by observation's key, the result of `_fit`
 
     def plain_moves(self, decisions: Decisions) -> Integers:
-        """Return the best move where its lead exceeds the estimate's error, and elsewhere CLOSE."""
+        """Return the best move for each decision, or CLOSE where the estimate cannot be sure of it.
+
+        A move is sure if it beats the second best by more than the estimate's likely error.
+        """
         moves, playing = np.full(len(decisions.unseen), CLOSE), decisions.question == PLAY
         if playing.any():
             values, unseen = self._estimate(decisions.only(playing)), decisions.unseen[playing]
@@ -250,7 +265,7 @@ class LinearValues:
         return values.reshape(len(seen), TEN, self._solver.layout.actions)
 
     def _curvature(self, unseen: Integers) -> Floats:
-        """Return the rough size of the terms that a linear estimate leaves out."""
+        """Return the rough size of the linear estimate's error, for each shoe of unseen cards."""
         shortness = 1 / unseen.sum(axis=1) - 1 / self._full.sum()
         return (drift(self._full, unseen) ** 2).sum(axis=1) + shortness / 4
 
@@ -261,9 +276,10 @@ def linear_values(rules: Rules) -> LinearValues:
 
 
 class FreshShoeAdvice:
-    """Best play as if the shoe had just been shuffled. As a policy, it makes the smallest bet.
+    """A policy that plays best for a freshly shuffled shoe, and always makes the smallest bet.
 
-    Its values assume that the round ends before anyone is asked if the dealer peeks at a natural.
+    Its values assume that if the dealer peeks and finds a two-card 21, the round ends before the
+    player is asked to move.
     """
 
     def __init__(self, rules: Rules) -> None:

@@ -14,7 +14,7 @@ MOST_SWEEPS = 100  # of policy iteration
 
 @dataclass(frozen=True, eq=False)
 class DecisionProcess:
-    """A round's graph, with the decisions that belong to one seat.
+    """The decision problem that one seat faces in one round, with methods that solve it.
 
     `labels` gives each node and view its row in an array of action probabilities. A `policy` holds
     the first rows of that array, one for each of the seat's observations. `fixed` holds the rest:
@@ -41,7 +41,7 @@ class DecisionProcess:
         return float((policy * gains).sum())
 
     def values(self, policy: Floats, discount: float = 1) -> Floats:
-        """Return what arriving at each node is worth above `loss`."""
+        """Return each graph node's value under this policy, relative to losing one bet."""
         both_seats, paid = np.concatenate([policy * discount, self.fixed]), self.payoffs
         if discount < 1:  # `loss` is part of every value, and must be discounted with the rest
             deciding = self.graph.possible * (self.labels < len(policy))
@@ -49,7 +49,7 @@ class DecisionProcess:
         return node_values(self.graph, self.labels, both_seats, paid)
 
     def reach(self, policy: Floats) -> Floats:
-        """Return the weight with which this policy arrives at each node."""
+        """Return how likely the cards and this policy's actions are to lead to each graph node."""
         return node_reach(self.graph, self.labels, np.concatenate([policy, self.fixed]))
 
     def visits_and_gains(self, policy: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -65,7 +65,7 @@ class DecisionProcess:
         return visits.astype(float), self.sign * (gains + self.loss * visits[:, None])
 
     def with_trembles(self, policy: Floats, discount: float = 1) -> tuple[Floats, Floats]:
-        """Return `visits_and_gains` for the policy's own values, with every observation visited.
+        """Return each observation's expected visits under a policy, and visits × action values.
 
         A *tremble* is a tiny probability added to every legal action. It gives a weight to
         observations that the policy never reaches, so that their action values are defined.

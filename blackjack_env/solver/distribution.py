@@ -71,9 +71,10 @@ def distribution(process: DecisionProcess, probabilities: Floats) -> Distributio
 
 
 def _probabilities_of_states(process: DecisionProcess, policy: Floats) -> tuple[Floats, Floats]:
-    """Return the probability of ending or splitting at each state, view and dealer's outcome.
+    """Return the probability that the round ends, or a pair is split, at each state.
 
-    The first array is for rounds without insurance, and the second is for rounds with it.
+    The arrays are indexed by the state, the dealer's face-up cards and the dealer's final hand. The
+    first is for rounds without insurance, and the second is for rounds with it.
     """
     graph, states = process.graph, process.graph.states
     splitting = np.array([isinstance(state, SplitHands) for state in states])
@@ -92,7 +93,10 @@ def _probabilities_of_states(process: DecisionProcess, policy: Floats) -> tuple[
 
 
 def _counted_outcomes(tree: Any, state: Hashable) -> NDArray[np.bool_]:
-    """Return the dealer's outcomes under which this state is an ending, a split or insurance."""
+    """Return a mask of the dealer's final hands for which this state affects the winnings.
+
+    Only a finished hand, a split or an insurance bet does so. For other states it is all False.
+    """
     if isinstance(state, SplitHands) or (isinstance(state, SideBet) and state.on_a_natural > 0):
         return np.array([outcome in state.outcomes for outcome in tree.odds.outcomes])
     worth = tree.worth(state)
@@ -101,7 +105,7 @@ def _counted_outcomes(tree: Any, state: Hashable) -> NDArray[np.bool_]:
 
 
 def _insurance_winnings(process: DecisionProcess) -> Floats:
-    """Return what insurance wins under each of the dealer's outcomes."""
+    """Return what the insurance bet wins against each of the dealer's final hands."""
     tree: Any = process.graph.tree
     if not tree.rules.insurance:
         return np.zeros(1)
@@ -109,9 +113,9 @@ def _insurance_winnings(process: DecisionProcess) -> Floats:
 
 
 class _SplitRounds:
-    """The distribution of the winnings after a split, given the view and the dealer's outcome.
+    """Computes the distribution of winnings after a split, given the dealer's cards.
 
-    Given those two, the split hands are independent if the shoe is endless. Each hand's
+    Given those cards, the split hands are independent if the shoe is endless. Each hand's
     distribution is kept as a discrete Fourier transform, so that adding up the hands' winnings is a
     multiplication.
     """
@@ -125,14 +129,17 @@ class _SplitRounds:
         self._known: dict[Hashable, Any] = {}
 
     def joint(self, state: SplitHands, mass: Floats) -> Floats:
-        """Return the joint probability of each dealer's outcome and each sum won.
+        """Return the joint probability of each final dealer hand and each total won by the split.
 
-        `mass` is the probability of this split, by view and outcome.
+        `mass` is the probability of this split, by the dealer's face-up cards and final hand.
         """
         return np.fft.ifft((mass[..., None] * self._hands(state)).sum(axis=0)).real
 
     def _hands(self, state: SplitHands) -> Spectrum | float:
-        """Return the transform for all the hands that still wait for a second card."""
+        """Return the Fourier transform of the distribution of the waiting hands' total winnings.
+
+        A split hand is waiting until it gets its second card.
+        """
         if state.waiting and state not in self._known:
             behind = state._replace(waiting=state.waiting - 1)
             resplit = state._replace(hands_held=state.hands_held + 1, waiting=state.waiting + 1)
@@ -148,7 +155,7 @@ class _SplitRounds:
         return self._known[state] if state.waiting else 1.0
 
     def _second_cards(self, state: SplitHands) -> Floats:
-        """Return each second card's probability. A finite shoe lacks the cards already split."""
+        """Return the probability of each card value as a split hand's second card."""
         if not self._tree.rules.decks:
             return ENDLESS_PROBABILITY
         left = np.array([0, *cards_by_value(self._tree.rules.decks)])
@@ -156,7 +163,10 @@ class _SplitRounds:
         return left / left.sum()
 
     def _hand(self, state: Any) -> Spectrum:
-        """Return the transform for one hand, leaving out the cases in which it is split again."""
+        """Return the Fourier transform of the distribution of one split hand's winnings.
+
+        The cases in which the hand is split again are left out.
+        """
         if isinstance(state, Ending):
             won = [self._tree.won(state, outcome) for outcome in self._tree.odds.outcomes]
             return np.fft.fft(np.equal.outer(won, _SPLIT_WINNINGS.round()))
@@ -182,7 +192,10 @@ def _mean(probabilities: dict[float, float]) -> float:
 
 
 def _tilted(probabilities: dict[float, float], wanted: float) -> dict[float, float]:
-    """Reweight an estimated distribution just enough that its part of the mean is `wanted`."""
+    """Adjust approximate probabilities so that the sum of probability × winnings is `wanted`.
+
+    The total probability stays the same.
+    """
     centre = _mean(probabilities) / sum(probabilities.values())
     spread = sum(probability * (won - centre) ** 2 for won, probability in probabilities.items())
     lean = (wanted - _mean(probabilities)) / spread

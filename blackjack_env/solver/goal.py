@@ -39,7 +39,9 @@ class ChipValues(NamedTuple):
 
 
 class GoalProcess:
-    """The player's task over a whole episode, with the same methods as a `DecisionProcess`.
+    """The decision problem of playing round after round until the chips reach a goal or run out.
+
+    It has the same methods as `DecisionProcess`, which covers a single round.
 
     A policy has a row of action probabilities for each observation in `listed`.
     """
@@ -96,7 +98,11 @@ class GoalProcess:
         return visits, gains
 
     def with_trembles(self, policy: Floats, discount: float = 1) -> tuple[Floats, Floats]:
-        """Return `visits_and_gains` for the policy's own values, with every observation visited."""
+        """Return each observation's expected visits under a policy, and visits × action values.
+
+        Every legal action is given a tiny extra probability, a *tremble*, so that even observations
+        which the policy never reaches have action values.
+        """
         return self.visits_and_gains(policy, self.values(policy, discount), TREMBLE)
 
     def deterministic(self, actions: Integers) -> NDArray[Any]:
@@ -128,7 +134,7 @@ class GoalProcess:
         return actions, is_best
 
     def _one_round_best_play(self) -> Integers:
-        """Return the smallest bet, and the moves that win most in a single round."""
+        """Return a first policy to improve: the smallest bet, and the best moves for one round."""
         actions: NDArray[Any] = np.zeros(len(self.masks), np.int8)  # there may be millions
         best, _ = self._round.best_play()
         is_legal = self._moves(self.masks)[:, np.arange(len(best)), best]
@@ -154,30 +160,42 @@ class GoalProcess:
         return values
 
     def _comparable_worths(self, values: ChipValues) -> Floats:
-        """Return what each result of each stake is worth, up to a constant for each chip count.
+        """Return a score for each way that a round can end, for each pair of chips and bet.
 
-        Where success is all but certain, its probability rounds to 1 and every action would tie.
-        So there actions are compared by the probability of ruin.
+        The score is normally the probability of going on to reach the goal. Where that is all but
+        certain it rounds to 1, and every action would tie. So where success is likely and there is
+        no discount, the score is minus the probability of ruin, which ranks actions in the same
+        order.
         """
         likely = (values.success[self.listed.stake_chips, None] > 0.5) & (values.discount == 1)
         after = self._chips_after
         return np.where(likely, -values.failure[after], values.success[after])
 
     def _task(self, stake: int, worths: Floats) -> DecisionProcess:
-        """Return the round at this stake, in which the results have these worths."""
+        """Return the one-round decision problem for the pair of chips and bet numbered `stake`.
+
+        `worths` gives the payoff for each amount that the round can win or lose.
+        """
         payoffs = (self._endings @ (worths[1:] - worths[0])).reshape(self._round.payoffs.shape)
         masks = self._moves(self.masks)[stake]
         return replace(self._round, masks=masks, payoffs=payoffs, loss=worths[0])
 
     def _results(self, moves: Floats, discount: float) -> Floats:
-        """Return each result's probability in a round, discounted once for each decision in it."""
+        """Return the probability of each amount that a round can win, under the policy `moves`.
+
+        Each probability is multiplied by `discount` once for every decision on the way.
+        """
         reach = self._round.reach(moves * float(discount)).ravel()
         others = reach @ self._endings
         discounted_away = (1 - discount) * (reach @ self._round.graph.possible.ravel())
         return np.array([max(1 - discounted_away - others.sum(), 0), *others])
 
     def _chain(self, policy: NDArray[Any], results: Floats, discount: float) -> ChipValues:
-        """Solve the Markov chain over the chips. Of the policy, only the bets are read."""
+        """Return the value of each number of chips, by solving a Markov chain of whole rounds.
+
+        `results` holds the probabilities of a round's winnings. Only the bets are read from
+        `policy`.
+        """
         listed, goal, least = self.listed, self._goal, self.listed.chips[0]
         bets = self._bet_probabilities(policy) * (discount if listed.bet_rows else 1.0)
         steps = np.zeros((goal + 1, goal + 1))
@@ -192,16 +210,20 @@ class GoalProcess:
         return ChipValues(policy, discount, results, success, failure, rounds)
 
     def _bet_probabilities(self, policy: NDArray[Any]) -> Floats:
-        """Return, for each stake, the probability of its bet given its chips."""
+        """Return, for each pair of chips and bet, the policy's probability of making that bet."""
         return policy[self._bet_cells] if self.listed.bet_rows else np.ones(len(self._chips_after))
 
     @property
     def _bet_cells(self) -> tuple[Integers, Integers]:
-        """For each stake, the row and the action that make its bet."""
+        """The (row, action) indices in a policy array of each affordable pair of chips and bet."""
         return self.listed.stake_chips - self.listed.chips[0], self.listed.stake_bet_indices
 
     def _moves(self, array: NDArray[Any]) -> NDArray[Any]:
-        """Return a view of the entries for moves, by stake, the round's row and action."""
+        """Reshape an `[observation, action]` array to `[stake, observation in the round, move]`.
+
+        A *stake* is a pair of chips and bet. The entries for choosing a bet are left out, and the
+        result shares its memory with `array`.
+        """
         return self.listed.by_stake(array)[..., : self._round.masks.shape[1]]
 
 

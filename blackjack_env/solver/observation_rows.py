@@ -40,7 +40,7 @@ class ObservationRows:
         return self.total(self.native.masks) > 0 if self.merges else self.native.masks
 
     def of(self, observation: ArrayLike) -> Integers:
-        """Return the row of one observation, or those of a batch. Refuse any that has none."""
+        """Return the row of an observation, or of each in a batch. Raise if one is unknown."""
         given, shape = np.asarray(observation), self._example.shape
         leading = given.shape[: given.ndim - len(shape)]
         whole = given.dtype.kind in "biu" or self._example.dtype.kind != "i"
@@ -68,7 +68,10 @@ class ObservationRows:
         return np.where(is_one_hot, self.native.rows(decoded), MISSING)
 
     def total(self, numbers: NDArray[Any]) -> Floats:
-        """Sum numbers that are given for each native observation, for each row."""
+        """Convert numbers given per engine observation to sums per observation that the env shows.
+
+        The two differ only if the env shows several of the engine's observations as the same one.
+        """
         if not self.merges:
             return numbers
         totals = np.zeros((len(self.observations), *numbers.shape[1:]))
@@ -76,7 +79,10 @@ class ObservationRows:
         return totals
 
     def mean(self, numbers: Floats, visits: Floats) -> Floats:
-        """Average numbers that are given for each native observation, weighted by the visits."""
+        """Convert numbers given per engine observation to means per observation that the env shows.
+
+        Each mean is weighted by `visits`.
+        """
         if not self.merges:
             return numbers
         rows = self._merged[2]
@@ -85,7 +91,10 @@ class ObservationRows:
         return self.total((numbers.T * shares).T)
 
     def action_values(self, visits: Floats, gains: Floats) -> Floats:
-        """Return Q for each row, with -inf for an illegal action. `gains` is overwritten."""
+        """Return Q, by dividing `gains` (visits × action values) by `visits`.
+
+        An illegal action gets -inf. `gains` may be overwritten.
+        """
         if self.merges:  # an action that is legal in some of a row's hands sticks in the others
             gains = self.total(np.where(self.native.masks, gains, gains[:, :1]))
         visits = self.total(visits)
@@ -95,7 +104,11 @@ class ObservationRows:
 
     @cached_property
     def _merged(self) -> tuple[NDArray[Any], Integers, Integers]:
-        """The distinct observations, a native row for each, and the row of each native one."""
+        """The result of grouping the engine's observations by how the env shows them.
+
+        It holds the distinct shown observations, the index of one engine observation for each of
+        those, and the index of the shown observation for each engine observation.
+        """
         shown = self.interface.encode(self.native.observations)
         _, firsts, rows = np.unique(shown, return_index=True, return_inverse=True, axis=0)
         return shown[firsts], firsts, rows.ravel()
@@ -113,7 +126,7 @@ class ObservationRows:
 
 
 class BestPlay:
-    """The policy of a `Solution`: an action for each row. At any other observation it sticks."""
+    """The optimal policy, as a lookup from observation to action. It sticks at any unknown one."""
 
     repeatable = True
 

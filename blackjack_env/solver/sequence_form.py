@@ -29,7 +29,12 @@ from blackjack_env.layout import Seat, layout_of
 
 
 class Plans(NamedTuple):
-    """One seat's valid plans: those with no negative entry and `constraints @ plan` = (1, 0...)."""
+    """The linear constraints that one seat's strategy must meet in the linear program.
+
+    The strategy is written as a *plan*: for each observation and action, the probability that the
+    seat's own choices lead there. A plan is valid if it has no negative entry and `constraints @
+    plan` is (1, 0, 0, ...).
+    """
 
     constraints: csr_array
     """A row for the start of the round, then one for each observation."""
@@ -40,7 +45,7 @@ class Plans(NamedTuple):
 
 
 class SequenceForm(NamedTuple):
-    """Both seats' plans, and the matrix that gives the payoff of any pair of them."""
+    """The two-player game as matrices: each seat's constraints on its strategy, and the payoffs."""
 
     player: Plans
     dealer: Plans
@@ -51,7 +56,11 @@ class SequenceForm(NamedTuple):
 def sequence_form(
     graph: ObservedGraph, views: list[int], choices: dict[Seat, Choices]
 ) -> SequenceForm:
-    """Return the part of the game that is played under these views. `choices` lists its rows."""
+    """Build the linear program's matrices for the rounds in which the dealer shows `views`.
+
+    A *view* is the index of one possibility for the dealer's face-up cards. `choices` lists each
+    seat's observations in those rounds.
+    """
     moves = _Moves(graph, views)
     player, dealer = _Seat(moves, choices["player"]), _Seat(moves, choices["dealer"])
     payoffs = player.endings @ dealer.arrivals + (dealer.endings @ player.arrivals).T
@@ -59,7 +68,7 @@ def sequence_form(
 
 
 class _Moves:
-    """The graph's edges, each listed once for every view under which it can be taken."""
+    """The graph's edges, repeated for each set of face-up dealer cards that allows them."""
 
     def __init__(self, graph: ObservedGraph, views: list[int]) -> None:
         reach = node_reach(graph, np.zeros(graph.start.shape, int), np.ones((1, 2)))[:, views]
@@ -72,7 +81,7 @@ class _Moves:
 
 
 class _Seat:
-    """The matrices that link one seat's sequences to the states of the game."""
+    """Builds the matrices that link one seat's (observation, action) pairs to the game's states."""
 
     def __init__(self, moves: _Moves, choices: Choices) -> None:
         self._moves, self._masks, self._rows = moves, choices.masks, choices.rows.ravel()
@@ -89,7 +98,11 @@ class _Seat:
         """By sequence and state: the payoff of the rounds which that move ends there."""
 
     def plans(self) -> Plans:
-        """Return the constraints: an observation's two actions add up to what arrives there."""
+        """Return the constraints on this seat's strategy.
+
+        At each observation, the probabilities of its two actions must add up to that of getting
+        there.
+        """
         deciding, rows = self._rows >= 0, 1 + self._rows
         weights = np.bincount(rows[deciding], self._moves.reach[deciding]).astype(float)
         weights[0] = 1
@@ -135,12 +148,15 @@ _OPTIONS = {
 
 
 def best_plans(game: SequenceForm) -> dict[Seat, Floats]:
-    """Return both seats' equilibrium plans, as the solution of a linear program and of its dual.
+    """Return both seats' equilibrium strategies, by solving a linear program and its dual.
+
+    A strategy is given as a *plan*: for each observation and action, the probability that the
+    seat's own choices lead there.
 
     The program maximises the player's value, subject to no move of the dealer's lowering it. Its
-    variables are the player's plan, and then a value for each of the dealer's rows. Those values
-    are conditional on the row and not weighted by it, because HiGHS would drop the small numbers of
-    a rare hand.
+    variables are the player's plan, and then a value for each of the dealer's observations. Those
+    values are not weighted by the observation's probability, because the HiGHS solver would drop
+    the small numbers of a rare hand.
     """
     player, dealer, payoffs = game
     rows, sequences = player.constraints.shape
@@ -188,7 +204,10 @@ class _Part(NamedTuple):
 
 
 def _part(whole: Choices, alike: Integers, views: list[int]) -> _Part:
-    """Return one seat's observations under these views, numbered from 0."""
+    """Return the observations that one seat can meet when the dealer shows one of `views`.
+
+    They are numbered afresh from 0, and those that `alike` maps to the same index are merged.
+    """
     rows = whole.rows[:, views]
     deciding = rows >= 0
     kept, rows[deciding] = np.unique(alike[rows[deciding]], return_inverse=True)
@@ -196,7 +215,10 @@ def _part(whole: Choices, alike: Integers, views: list[int]) -> _Part:
 
 
 def _alike(graph: ObservedGraph, seat: Seat) -> Integers:
-    """Return, for each observation, the first that differs from it only by a hidden upcard."""
+    """Group the observations that differ only in a dealer's upcard that the player cannot see.
+
+    Return, for each observation, the index of the first one in its group.
+    """
     layout = layout_of(graph.rules, seat)
     hidden = (np.array(layout.fields) == "dealer_upcard") & (graph.rules.dealer_shows == "none")
     keys = graph.choices[seat].observations @ (layout.strides * ~hidden)

@@ -107,7 +107,10 @@ def perfect_action_values(
 
 
 def exact_edges(rules: Rules, unseen: Integers) -> Floats:
-    """Return `perfect_return` for a batch of shoes, without checking them."""
+    """Return the expected return of a round under best play, for each row of unseen card counts.
+
+    Unlike `perfect_return`, it does not check its input.
+    """
     edges = shoe_solver(rules, True).round_values(unseen)
     return edges + _gain_from_insurance(unseen) if rules.insurance else edges
 
@@ -123,7 +126,7 @@ class Decisions(NamedTuple):
 
     @classmethod
     def unsplit(cls, rules: Rules, observations: Integers, unseen: Integers) -> "Decisions":
-        """Return the decisions for a player who is taken to hold just one hand."""
+        """Make a batch of decisions, assuming that the player has not split in any of them."""
         hands = np.ones(len(unseen), int)
         return cls(rules, observations, unseen, hands, hands - 1)
 
@@ -138,7 +141,10 @@ class Decisions(NamedTuple):
         return Decisions(self.rules, *(column[chosen] for column in self[1:]))
 
     def hands_to_play(self) -> Floats:
-        """Return the most hands that may yet draw cards. The hand in play counts as a fraction."""
+        """Return the most hands that may still draw cards, to judge whether the shoe can run out.
+
+        The hand in play counts as a fraction, as it already has some of its cards.
+        """
         points = self.field("hand_value") - 10 * self.field("usable_ace")
         may_split = (self.field("pair") > 0) | (self.waiting > 0) | (self.question == BET)
         new_hands = may_split * (self.rules.max_hands - self.hands)
@@ -192,7 +198,10 @@ class Subgraph(NamedTuple):
 
 
 class ShoeSolver:
-    """Runs backward induction for many shoes. Each subgraph is built once, when first needed."""
+    """Computes the exact values of best play in one round, for any cards left in the shoe.
+
+    It uses backward induction. The graph that follows each state is built once and then reused.
+    """
 
     def __init__(self, rules: Rules, ends_at_deal: bool) -> None:
         self.rules, self.layout = rules, layout_of(rules)
@@ -263,7 +272,10 @@ class ShoeSolver:
         return Subgraph(len(shape.state_of), blocks, shape.draws)
 
     def _find_decision(self, *decision: int) -> tuple[int, int, tuple[int, ...]]:
-        """Return the numbers of the decision's state and view, and its legal moves."""
+        """Find a decision in the game tree, given the observation, hands held and hands waiting.
+
+        Return the index of its state, the index of the dealer's face-up cards, and its legal moves.
+        """
         *seen, held, waiting = decision
         named = dict(zip(self.layout.fields, seen, strict=True))
         view = DealerView._make(named.get(field, 0) for field in DealerView._fields)
@@ -282,7 +294,7 @@ class ShoeSolver:
 
     @cached_property
     def _decisions_by_hand(self) -> dict[tuple[int, ...], list[Decision]]:
-        """The states behind each observation, leaving the dealer's cards aside.
+        """A dict from each observation, with the dealer's fields set to 0, to the states it fits.
 
         Only after a split can there be more than one.
         """
@@ -295,7 +307,10 @@ class ShoeSolver:
 
 @lru_cache(maxsize=16)
 def shoe_solver(rules: Rules, ends_at_deal: bool = True) -> ShoeSolver:
-    """Return the solver for one round. Insurance changes no other value, so it is left out."""
+    """Return the cached `ShoeSolver` for one round of these rules.
+
+    Insurance is left out, as it changes the value of no other decision.
+    """
     one_round = rules.one_round.replace(insurance=False)
     if one_round != rules:
         return shoe_solver(one_round, ends_at_deal)
@@ -316,7 +331,10 @@ def ranks_in(layout: Layout, observations: Integers, counting: str = "unseen") -
 
 
 def full_shoe(rules: Rules) -> Integers:
-    """Return the ten counts of a fresh shoe, or refuse rules that have no cards to count."""
+    """Return how many aces, twos, ... tens a fresh shoe holds.
+
+    Rules with an endless shoe or a goal raise an error.
+    """
     if rules.goal:
         raise InputError(
             f"{rules} is played to a goal, and these values are a single round's winnings. "
@@ -328,7 +346,7 @@ def full_shoe(rules: Rules) -> Integers:
 
 
 def checked_unseen(rules: Rules, unseen: ArrayLike) -> Integers:
-    """Return one shoe or a batch as rows of ten counts, or refuse counts that cannot be."""
+    """Check counts of unseen cards, and return them with a row of ten integers for each shoe."""
     expected = "unseen must be ten whole numbers, the counts from ace to ten, or rows of them"
     try:
         shoes = np.asarray(unseen, float)
@@ -372,7 +390,10 @@ def lasts(rules: Rules, unseen: Integers, hands: ArrayLike | None = None) -> NDA
 
 
 def nearly_lasts(rules: Rules, unseen: Integers, hands: ArrayLike = 2) -> NDArray[np.bool_]:
-    """Return True where only a resplit could use up the cards, which is too rare to matter."""
+    """Return True for each shoe that has enough cards for `hands` hands, counting at most two.
+
+    Such a shoe can run out only if a hand is split again, which is too rare to matter.
+    """
     return lasts(rules, unseen, np.minimum(hands, min(rules.max_hands, 2)))
 
 
@@ -387,7 +408,10 @@ def require_enough(rules: Rules, unseen: Integers, hands: ArrayLike | None = Non
 
 
 def _most_points(rules: Rules, hands: ArrayLike | None) -> Integers:
-    """Return the most points, with aces as 1, that can be dealt before the dealer's last card."""
+    """Return the highest total of card values that can be dealt before a round's last card.
+
+    Aces count 1. A shoe whose cards add up to more than this cannot run out.
+    """
     a_hand = POINTS_FOR_A_HAND + (rules.twist_on_21 != "never")
     dealer = max(rules.dealer_sticks_on - 1, 19 * bool(rules.dealer_gambles), TEN)
     players = np.multiply(a_hand, rules.max_hands if hands is None else hands)

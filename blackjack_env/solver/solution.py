@@ -247,7 +247,7 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class _Play:
-    """The best action at each native observation, and what follows from those actions.
+    """The best actions, with the policy and the action values that are derived from them.
 
     A game may have millions of observations, so each result is worked out only when it is asked
     for.
@@ -383,14 +383,20 @@ def _graph(matchup: Matchup) -> ObservedGraph:
 
 @lru_cache(maxsize=12)
 def against_the_script(graph: ObservedGraph, rules: Rules | None = None) -> Solution:
-    """Return best play against the scripted dealer: in this round, or to the goal of `rules`."""
+    """Return the cached solution against the dealer who follows a fixed rule.
+
+    It is for the single round in `graph`, unless `rules` repeat that round until a goal is reached.
+    """
     return Solution(graph, "player", None, rules)
 
 
 def _whole_game(
     rules: Rules, listed: ObservationList, one_round: DecisionProcess
 ) -> tuple[ObservationList | GoalObservations, Process]:
-    """Return the observations of an episode, and the task of choosing an action for each."""
+    """Return the observations and the decision problem of a whole episode, given one round's.
+
+    They are the round's own, unless the game is played to a goal.
+    """
     if not rules.goal:
         return listed, one_round
     to_the_goal = GoalObservations(rules, listed)
@@ -398,7 +404,10 @@ def _whole_game(
 
 
 def _round_process(graph: ObservedGraph, seat: Seat, rival: Policy | None) -> DecisionProcess:
-    """Return one seat's task in a round, with the rival's policy fixed in the other seat."""
+    """Return the decision problem of `seat` in one round, against the fixed policy `rival`.
+
+    If `rival` is None, the opponent is the scripted dealer.
+    """
     own = graph.choices[seat]
     fixed = np.eye(1, own.masks.shape[1])  # for the nodes where nobody decides
     labels = np.where(own.rows < 0, len(own.masks), own.rows)

@@ -28,9 +28,10 @@ TransitionTable = Mapping[State, Row]
 
 
 class Model(NamedTuple):
-    """`transitions[state][action]` lists `(probability, next state, reward, terminated)`.
+    """A game as a Markov decision process: its transitions, and each first state's probability.
 
-    An illegal action leads where action 0 does. An ending names the observation that it left.
+    `transitions[state][action]` lists `(probability, next state, reward, terminated)`. An illegal
+    action behaves as action 0. When the episode ends, the next state repeats the current one.
     """
 
     transitions: TransitionTable
@@ -87,7 +88,7 @@ class GoalTransitions(Mapping[State, Row]):
         return self._state({"chips": chips, "question": BET})
 
     def deal(self, state: State, bet_index: int = 0) -> list[Transition]:
-        """Return where the deal leads from a state between rounds, after this bet."""
+        """Return the transitions for dealing a new round from `state`, after making this bet."""
         if (state, bet_index) not in self._deals:
             chips = state[self._fields.index("chips")]
             dealt = [(p, hand, 0.0, False) for hand, p in self.round.starts.items()]
@@ -96,7 +97,11 @@ class GoalTransitions(Mapping[State, Row]):
         return self._deals[state, bet_index]
 
     def step(self, state: State, action: int) -> list[Transition]:
-        """Return where a legal action leads. A round that is settled leads to `before_deal`."""
+        """Return the transitions for a legal action, without dealing the next round.
+
+        If the round ends and the game goes on, the next state is the one that `before_deal`
+        returns.
+        """
         seen = dict(zip(self._fields, state, strict=True))
         if seen.get("question") == BET:
             return self.deal(state, action)
@@ -132,7 +137,7 @@ class GoalTransitions(Mapping[State, Row]):
     def _staked(
         self, outcomes: list[Transition], state: State, chips: int, bet_index: int
     ) -> list[Transition]:
-        """Turn the outcomes of a step in a single round into those of the game to a goal."""
+        """Convert one round's transitions to those of the whole game, at these chips and bet."""
         bet = self._rules.bet_sizes[bet_index]
         found: dict[tuple[State, float, bool], float] = defaultdict(float)
         for probability, hand, won, round_is_over in outcomes:
@@ -229,7 +234,7 @@ class _OneView:
                 self.observations[state] = tuple(int(fields[name]) for name in names)
 
     def outcomes(self, state: Decision, branches: list[Branch]) -> list[Transition]:
-        """Return the transitions of one action, from the branches that it opens."""
+        """Return one action's transitions, given the branches of the game tree for that action."""
         here, whole = self.observations[state], self.probability(state)
         side_bet = sum(
             self.odds[outcome] / whole * self._game.won(branch.to, outcome)
@@ -254,5 +259,5 @@ class _OneView:
         ]
 
     def probability(self, state: Decision) -> float:
-        """Return the probability of this view and of what the state knows about the dealer."""
+        """Return the probability that the dealer shows these cards and its hand fits `state`."""
         return sum(self.odds[outcome] for outcome in state.outcomes)

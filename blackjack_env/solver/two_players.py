@@ -86,7 +86,7 @@ def exploitability(rules: MatchupLike, player: Any = None, dealer: Any = None) -
 
 
 def worst_return(matchup: Matchup, seat: Seat, policy: Any) -> float:
-    """Return what a policy in this seat wins against the best reply to it."""
+    """Return a policy's expected return in `seat`, against an opponent that exploits it fully."""
     rules, layout = matchup.rules, layout_of(matchup.rules, seat)
     policy = adapt(policy, matchup.duel_interface(seat))
     observations, masks = duel_observations(rules, seat)
@@ -123,7 +123,7 @@ def _equilibrium(rules: Rules) -> Equilibrium:
 
 
 def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPolicy:
-    """Return one seat's equilibrium policy, given both seats' visits to each action.
+    """Return one seat's equilibrium policy, from how often each seat takes each action.
 
     The equilibrium says nothing about observations that it almost never reaches. There the seat
     plays its best reply to a rival who now and then makes a random move.
@@ -140,7 +140,10 @@ def _policy(rules: Rules, seat: Seat, visits: dict[Seat, Floats]) -> AdaptedPoli
 
 
 def _probabilities(visits: Floats) -> Floats:
-    """Return each action's share of the visits to its observation, or zeros if there are none."""
+    """Convert visit counts by observation and action to action probabilities.
+
+    An observation that is never visited gets a row of zeros.
+    """
     shares = _shares(visits.clip(0))
     return _shares(shares * (shares > _ROUNDING))
 
@@ -204,7 +207,11 @@ def forgets(graph: ObservedGraph, seat: Seat) -> bool:
 
 
 def _reach(graph: ObservedGraph, *choosing: Seat) -> Floats:
-    """Return each state's weight if these seats act at random, and any other takes every action."""
+    """Return a weight for each node of the graph, for the test of memory in `forgets`.
+
+    Along each path, the cards' probabilities are multiplied by an arbitrary (seeded) factor for
+    each action of a seat in `choosing`. The actions of any other seat count as 1.
+    """
     labels, policy = np.zeros(graph.start.shape, int), np.ones((1, 2))
     for seat in choosing:
         choices = graph.choices[seat]

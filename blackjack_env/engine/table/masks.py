@@ -14,7 +14,7 @@ _SHOWN_MOVES = ("can_twist", "can_double", "pair", "can_surrender")  # actions 1
 
 
 def masks_of(rules: Rules, observations: ArrayLike, seat: Seat = "player") -> NDArray[np.bool_]:
-    """Return the engine's mask for one integer observation, or for each of a batch."""
+    """Return which actions are legal, for one integer observation or for each of a batch."""
     layout = layout_of(rules, seat)
     field = partial(layout.column, np.asarray(observations))
     total, cards, question = field("hand_value"), field("twist_count") + 2, field("question")

@@ -70,7 +70,7 @@ class Table:
         self._state["players"], self._state["ends_at_deal"] = players, ends_at_deal
 
     def shuffle(self, cards: Sequence[int] = ()) -> None:
-        """Have the next round start a new shoe, with these ranks on top.
+        """Make the next round start from a fresh shoe, in which the ranks in `cards` come first.
 
         When playing to a goal, that round also starts a new episode, with the opening chips.
         """
@@ -78,7 +78,7 @@ class Table:
         self._state["needs_reset"] = True
 
     def mix(self) -> None:
-        """Reshuffle the cards still in the shoe, so that earlier copies deal other cards."""
+        """Reshuffle the undealt cards, so that this table and its copies deal different cards."""
         draws = self._state["shoe"]["draws"]
         draws[:] = table_seeds(np.random.default_rng(draws), 1)
 
@@ -119,7 +119,7 @@ class Table:
 
     @property
     def question(self) -> int:
-        """What the seat on turn is asked: `PLAY`, `ACE_VALUE`, `INSURE` or `BET`."""
+        """What the current seat must decide: `PLAY`, `ACE_VALUE`, `INSURE` or `BET`."""
         turn = self.turn
         return PLAY if turn in (None, DEALER) else int(self._state[0].seats[turn].question)
 
@@ -130,7 +130,7 @@ class Table:
 
     @property
     def chips(self) -> int | None:
-        """The player's chips when playing to a goal, with the bet in play still among them."""
+        """The player's chips, including those bet on this round, or None if there is no goal."""
         if not self.rules.goal:
             return None
         table = self._state[0]
@@ -138,7 +138,7 @@ class Table:
         return int(table.seats[0].chips) if has_begun else self.rules.chips
 
     def set_chips(self, chips: int) -> None:
-        """Have the player go on to the next round with these chips, when playing to a goal."""
+        """Set the player's chips for the next round, in a game that is played to a goal."""
         if not self.rules.goal or self.turn is not None:
             raise InputError("Chips can be set only between the rounds of a game with a goal.")
         least, most = self.rules.bet_sizes[0], self.rules.goal - 1
@@ -153,22 +153,22 @@ class Table:
 
     @property
     def count(self) -> Count | None:
-        """The Hi-Lo count of a lasting shoe, whether or not it is observed; otherwise None."""
+        """The Hi-Lo card count, or None if the shoe is shuffled every round."""
         shoe = self._state[0].shoe
         running, true = int(shoe.running_count), int(true_count(shoe))
         return Count(running, true) if self.rules.penetration else None
 
     @property
     def unseen(self) -> tuple[int, ...] | None:
-        """A lasting shoe's cards that have not been shown, counted from ace to ten."""
+        """How many aces, twos, ... tens are not yet shown, or None if each round has a new shoe."""
         if not self.rules.penetration:
             return None
         return tuple(self._state["shoe"]["unseen"][0, 1:].tolist())
 
     def stake_after(self, action: int) -> float:
-        """Return all that the seat on turn would have at stake after this legal action.
+        """Return the current seat's total bet after this legal action, such as a double or split.
 
-        It is 0 for an action that stakes nothing more.
+        The result is 0 if the action adds nothing to the bet.
         """
         seat, question = self._state[0].seats[self.turn], self.question
         if question == BET and self.rules.bets:
@@ -181,7 +181,7 @@ class Table:
     def observe(
         self, seat: int = 0, counting: str | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """Return a seat's observation and mask, under another `counting` if one is given."""
+        """Return a seat's observation and mask. `counting` overrides the rule of that name."""
         rules = self.rules.replace(counting=counting) if counting else self.rules
         layout = layout_of(rules, "dealer" if seat == DEALER else "player")
         observation, mask = np.empty(len(layout.fields), np.int64), np.empty(layout.actions, bool)

@@ -29,7 +29,7 @@ class Card(NamedTuple):
 
 
 class Count(NamedTuple):
-    """The Hi-Lo count of a lasting shoe."""
+    """The Hi-Lo card count: the running count, and the true count (per unseen deck)."""
 
     running: int
     true: int
