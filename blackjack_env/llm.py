@@ -1,7 +1,7 @@
 """Language models: a policy from a function of text, and a dataset and reward for fine-tuning.
 
-The reward is the solver's answer. A model trained on it has been taught, and has not learned from
-play, so do not rank it among learners.
+The reward comes from the exact solver. A model trained on it has been told the answers, and has not
+learned from play, so do not rank it against agents that have.
 """
 
 import warnings
@@ -31,7 +31,7 @@ MAX_QUESTIONS = 10**6
 PENALTY = 1.0
 """How much less an unreadable or illegal reply earns than the worst legal move."""
 SMALL_MOVE_SHARE = 0.5
-"""Below this, a model would more often than not have written something other than a move."""
+"""If the probability that a model's reply names a move is below this, its score gets a warning."""
 
 _TEXTS_IN_A_BATCH = 64
 _ASK_AGAIN_EVERY = 4
@@ -43,10 +43,11 @@ _MOST_CHANGES, _MOST_CHANGED_SHARE = 2, 0.05
 def text_agent(function: Callable[..., Any], rules: MatchupLike) -> "TextAgent":
     """Make a policy from a function that reads the game as text and replies with a move.
 
-    The replies are kept in the policy's dict `replies`, so each observation is asked about once,
-    whatever goes wrong later. A reply that names no move is played as action 0, and counted in
-    `unreadable_share`. One text in four is asked twice. If a few moves change, there is a warning
-    that the score is not exact. If many do, the function samples, and is refused.
+    The replies are kept in the policy's dict `replies` and reused, even after an error. A reply
+    that names no move is played as action 0, and counted in `unreadable_share`.
+
+    To test that the function is deterministic, one text in four is sent twice. If a few moves
+    change, there is a warning that the score is not exact. If many do, `PolicyError` is raised.
 
     Args:
         function: Takes the text that `encoding="text"` shows, and returns text or chat messages.
@@ -85,7 +86,10 @@ def caveat_on_replies(why_not_exact: str | None, move_share: float) -> str | Non
 
 
 class ReplyingPolicy:
-    """A policy that plays a language model's kept replies, and knows how far to trust them."""
+    """The base class of policies that play a language model's saved replies.
+
+    It tracks how often a reply names a move, and warns if the policy's score may mislead.
+    """
 
     repeatable = True  # a kept reply is played every time, even if the model would give another
 
@@ -123,7 +127,10 @@ class ReplyingPolicy:
 
 
 class TextAgent(ReplyingPolicy):
-    """The policy that `text_agent` returns."""
+    """A policy that sends each observation to a function as text, and plays the move in its reply.
+
+    `text_agent` makes one.
+    """
 
     def __init__(self, policy: AdaptedPolicy) -> None:
         super().__init__(policy.__name__, policy.interface)
@@ -198,16 +205,16 @@ def questions(
 ) -> list[Row]:
     """Return a dataset of decisions, for fine-tuning a language model on `exact_reward`.
 
-    Decisions are drawn with replacement. A decision's weight is how often best play meets it,
-    times what the second-best move loses there.
+    Decisions are drawn with replacement, favouring those that matter most. A decision's weight is
+    how often best play meets it, times the gap in value between its best and second-best moves.
 
     Args:
         rules: A preset's name, a TOML file, a `Rules`, an env or an env's id. The rule sets of a
             list share the rows evenly.
         count: The number of rows, at most a million.
         seed: The same seed draws the same rows.
-        held_out: Draw from the test hands. They are one hand in five, and are never drawn
-            without this, whatever the seed and the rules.
+        held_out: Draw a test set. One hand in five is set aside for testing, and is drawn only
+            when this is True, whatever the seed and the rules.
 
     Returns:
         Rows for `datasets.Dataset.from_list`. Each has a `prompt` of chat messages, the `rules`
@@ -238,16 +245,16 @@ def exact_reward(
     bets: Sequence[Sequence[int]] | None = None,
     **_: Any,
 ) -> list[float]:
-    """Return the reward of each reply: the exact value of its move, less that of the best move.
+    """Return the reward of each reply: the exact value of its move, minus that of the best move.
 
     An unreadable or illegal reply earns 1 less than the worst legal move. TRL passes these
     arguments itself, so give it this function as `reward_funcs`.
 
     Args:
         completions: The model's replies, each as text or as chat messages.
-        question: That column of the rows from `questions`, with an entry for each reply.
-        rewards: That column, likewise.
-        bets: That column, likewise. It is needed only where the model is asked for a bet.
+        question: The `question` column of the rows from `questions`, with an entry for each reply.
+        rewards: The `rewards` column of the same rows.
+        bets: The `bets` column of the same rows. It is needed only if the model is asked to bet.
         **_: Other columns and keywords are ignored.
 
     Returns:
@@ -272,7 +279,11 @@ def exact_reward(
 
 
 def rewards_by_action(action_values: Floats) -> list[float]:
-    """Return the reward of each action at one decision and, last, that of an unreadable reply."""
+    """Turn one decision's exact Q-values into a reward for each action: Q minus the best Q.
+
+    An illegal action gets `PENALTY` less than the worst legal one. So does an unreadable reply,
+    whose reward is added at the end of the list.
+    """
     advantages = np.append(action_values - action_values.max(), -np.inf)
     legal = np.isfinite(advantages)
     return np.where(legal, advantages, advantages[legal].min() - PENALTY).tolist()
@@ -303,10 +314,10 @@ def _draw(matchup: Matchup, count: int, rng: np.random.Generator, held_out: bool
 
 
 def _is_held_out(matchup: Matchup, observations: Observations) -> Masks:
-    """Return which hands are for testing. They lie on diagonals of the strategy chart.
+    """Return True for each observation that is set aside for testing: about one in five.
 
-    The rules play no part, so no test hand is trained on under another rule set. A bet is
-    asked before there is a hand, so it is held out by the number of chips.
+    The choice depends on the hand and the upcard but not on the rules, so no test hand is trained
+    on under another rule set. A bet is made before there is a hand, so the number of chips decides.
     """
     total, soft, upcard = observations[:, :3].T
     diagonal = total + 2 * soft + 3 * upcard

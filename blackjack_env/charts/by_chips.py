@@ -1,4 +1,4 @@
-"""The part of a goal game's chart that shows the bet and the probability of success by chips."""
+"""Charts the bet and the probability of reaching the goal, for each number of chips held."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _AT_BEST = AxisLabel(2, "at best %", "the probability of success under best play
 
 
 def chip_panels(rules: Rules, success: Floats, builder: PanelBuilder) -> list[Panel]:
-    """Return panels with a column for each number of chips from which the game goes on.
+    """Return grids that show the bet and the probability of success for each number of chips.
 
     `success` holds the policy's probability of reaching the goal from each number of chips.
     """

@@ -1,4 +1,8 @@
-"""Charts a policy on a lasting shoe, by asking for its moves at one true count at a time."""
+"""Charts how a card counter's bets and moves change with the true count.
+
+The true count measures how rich the remaining cards are in tens and aces. It matters only when the
+shoe lasts for several rounds.
+"""
 
 from dataclasses import replace
 
@@ -20,19 +24,25 @@ _COUNT_SPREAD = 2.5  # roughly the standard deviation of the true count in a sho
 
 
 def one_round(rules: Rules) -> Rules:
-    """Return the same game as one round from a fresh shoe, whatever was observed of the shoe."""
+    """Return these rules for a single round from a fresh shoe, with no bets or card counting."""
     return rules.replace(penetration=None, bets=None, counting="hi-lo")
 
 
 def assess_at_zero(rules: Rules, policy: AdaptedPolicy, best: Solution) -> Assessment:
-    """Assess the policy's play at a count of 0, in the single round that `best` solves."""
+    """Score exactly the moves that a card counter makes when the true count is 0.
+
+    `best` is the solution of a single round from a fresh shoe, and the moves are scored in that.
+    """
     probabilities, illegal, missing = _moves_at(0, rules, policy, best)
     found = best.assess(probabilities)
     return replace(found, illegal=illegal, missing=missing.astype(float), read_as=policy.read_as)
 
 
 def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> list[Panel]:
-    """Return a panel of the bet at each count, and one of the plays that the count changes."""
+    """Return two grids: the bet at each true count, and the moves that depend on the count.
+
+    A grid that would be empty is left out.
+    """
     counts = COUNTS if _shoe_fields(rules, 0) else [0]
     columns = [AxisLabel(count, f"{count:+}" if count else "0", "") for count in counts]
     bets, offered = {}, rules.bets or ()
@@ -50,7 +60,10 @@ def count_panels(rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder) -> 
 def _changed_plays(
     columns: list[AxisLabel], rules: Rules, policy: AdaptedPolicy, builder: PanelBuilder
 ) -> Panel:
-    """Return a row for each hand whose play depends on the count, the commonest changes first."""
+    """Return a grid with a row for each hand whose move depends on the true count.
+
+    The hands whose move changes most often in play come first.
+    """
     counts, visits = np.array([column.order for column in columns]), builder.best_visits
     actions = np.array([_moves_at(n, rules, policy, builder.best)[0].argmax(1) for n in counts])
     likelihood = np.exp(-abs(counts) / _COUNT_SPREAD)
@@ -93,7 +106,7 @@ def _ask(
 
 
 def _shoe_fields(rules: Rules, count: int) -> dict[str, int]:
-    """Return what is observed of the shoe at this count.
+    """Return the observation fields that describe the shoe, set to show this true count.
 
     A policy that observes the unseen cards is shown half a shoe, with as many more high or low
     cards as give this count.

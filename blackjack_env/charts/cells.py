@@ -43,28 +43,31 @@ Record = Mapping[tuple[int, ...], Sequence[int]]
 
 @dataclass(frozen=True)
 class Hand:
-    """One observation, which also stands for any others of its cell that are played alike."""
+    """Compares the policy's move with the best move, at one observation.
+
+    It also stands for the other observations in its chart cell that are played and judged alike.
+    """
 
     row: int
     """Its index in the solution's observations."""
     name: str
-    """All that the observation holds, in words."""
+    """The observation in words, such as "hard 16 v 10, 1 twist"."""
     move: Symbol
     """The policy's likeliest move, or a person's latest."""
     best: Symbol
     wrong: bool
     """True if `move` is worse than `best`."""
     percent: int | None
-    """How often `move` is played, or None if it is always played."""
+    """The percentage of the time that `move` is played, or None if that is 99% or more."""
     wrong_share: float
     """The probability that a wrong move is played."""
     illegal_share: float
     alike: int
-    """How many other observations it stands for."""
+    """How many other observations of the cell are played and judged in the same way."""
     share: float
-    """The share of the cell's decisions that are made here and at those others."""
+    """The share of the cell's decisions that are made at this observation and those like it."""
     cost: float
-    """The part of the regret that is due to this observation and those others."""
+    """The part of the regret that is due to this observation and those like it."""
 
     @property
     def correction(self) -> str:
@@ -78,12 +81,16 @@ class Hand:
 
 @dataclass(frozen=True)
 class Cell:
-    """What one place in a panel shows. Its move and marks are those of its first hand."""
+    """One square of a strategy chart, such as hard 16 against a 10.
+
+    Several observations can fall in one square. `hands` lists them, the likeliest first, and the
+    square shows the move of the first.
+    """
 
     move: Symbol
     percent: int | None = None
     hands: tuple[Hand, ...] = ()
-    """Empty in a cell that is not judged, such as the bet at one count."""
+    """Empty if the cell is not compared with best play, as for the bet at one true count."""
 
     @property
     def letter(self) -> str:
@@ -117,6 +124,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Panel:
+    """One grid of a strategy chart, such as the hard totals after one twist."""
+
     name: str
     setting: str  # such as "1 twist"
     cells: dict[CellKey, Cell]
@@ -148,9 +157,10 @@ def met_without_a_split(solution: Solution, rules: Rules) -> Masks:
 
 
 class PanelBuilder:
-    """Compares a policy with best play at each observation, and groups the results into panels.
+    """Compares a policy with best play at each observation, and arranges the results in grids.
 
-    `latest` is given for a person: the last action taken at each observation, or -1 if none was.
+    `latest` is given only when a person's play is charted. It holds the last action that the person
+    took at each observation, or -1 if they never met it.
     """
 
     def __init__(
@@ -197,7 +207,11 @@ class PanelBuilder:
         }
 
     def _group_by_hand(self) -> dict[int, list[int]]:
-        """Group the rows that offer a choice of moves and differ only in their chips and bet."""
+        """Group the observations that differ only in their chips and bet, as they share a cell.
+
+        Only those that offer a choice of moves are included. Return each group as a list of indices
+        into the solution's observations, keyed by the first of them.
+        """
         layout, observations = self._matchup.layout, self.best.observations
         is_move = layout.column(observations, "question") != BET
         rows = np.flatnonzero(is_move & (self.best.masks.sum(axis=1) > 1))
@@ -219,7 +233,7 @@ class PanelBuilder:
     def _by_twists(
         self, kind: PanelKind, situation: str, groups: dict[int, Rows]
     ) -> Iterator[Panel]:
-        """Yield a panel for each twist count. Neighbouring counts that look the same share one."""
+        """Yield a grid for each number of twists (cards drawn), merging any that look alike."""
         symbols = kind.symbols(self.moves)
         spans: list[tuple[int, int, Rows]] = []
         for twists, rows in groups.items():
@@ -244,7 +258,10 @@ class PanelBuilder:
         return True
 
     def cell(self, symbols: Symbols, rows: list[int]) -> Cell:
-        """Return the cell that holds these observations. `symbols` has one for each action."""
+        """Return the chart cell for the solution's observations at the indices `rows`.
+
+        `symbols` has the letter and the name of each action.
+        """
         alike, weight = _groups(np.array(rows), self._kind_of_play[rows]), self._weights[rows].sum()
         hands = [self._hand(symbols, group, weight) for group in alike]
         hands.sort(key=lambda hand: -hand.share)

@@ -1,4 +1,4 @@
-"""A policy beside best play, as data. The text, the picture and the browser are views of it."""
+"""Holds the data of a strategy chart, from which its text, picture and web page are drawn."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,18 +42,18 @@ class Chart:
     name: str
     matchup: Matchup
     solved: Matchup
-    """The nearest game that has an exact value. `solution` and `assessment` are for that game."""
+    """The game, simplified if need be so it can be solved. The next two fields are about it."""
     solution: Solution
     assessment: Assessment
     hands: list[Panel]
     by_count: list[Panel]
-    """On a lasting shoe, the bet at each true count and the plays that the count changes."""
+    """If the shoe lasts for several rounds, how the bet and the moves depend on the true count."""
     by_chips: list[Panel]
     """In a goal game, the bet and the probability of success for each number of chips."""
     unmet_share: float = 0
     """In a person's chart, the share of decisions that are at hands which they have not met."""
     reply_caveat: str | None = None
-    """What must be said beside a language model's score."""
+    """A warning to print beside a language model's score, such as that its replies vary."""
     has_repeatable_replies: bool = True
 
     @classmethod
@@ -83,7 +83,7 @@ class Chart:
 
     @classmethod
     def of_record(cls, matchup: Matchup, record: Record, name: str) -> Self:
-        """Return the chart of a person's play. Hands that were not met count as played best."""
+        """Return the chart of a person's play. A hand that they never met counts as played best."""
         solution = solve(matchup)
         probabilities = solution.assess(solution.policy).chances.copy()
         latest = np.full(len(probabilities), -1)
@@ -102,7 +102,7 @@ class Chart:
 
     @property
     def regret(self) -> float:
-        """The expected return of best play, less that of the policy."""
+        """The expected return of best play, minus that of the policy."""
         return self.assessment.regret
 
     @property
@@ -188,7 +188,7 @@ class Chart:
 
     @cached_property
     def shade_limits(self) -> list[float]:
-        """The three costs from which a wrong cell gets a light, a medium and a dark shade."""
+        """The lowest costs at which a mistake is drawn in a light, a medium and a dark shade."""
         costliest = max(_SMALL_REGRET, *(cell.cost for cell in self.cells))
         return [float(f"{costliest / times:.1g}") for times in (20, 6, 2)]
 
@@ -199,15 +199,15 @@ def shade(chart: Chart, cell: Cell) -> int:
 
 
 def cost_and_share(chart: Chart, cost: float) -> tuple[str, str]:
-    """Return a cost, and its share of the regret, as text."""
+    """Format a mistake's cost and its share of the regret, such as `("0.0041", "12.5%")`."""
     share = cost / chart.regret if chart.regret else 0
     return two_digits(cost), "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def mistake_lines(chart: Chart, most: int) -> list[tuple[str, str, float]]:
-    """Return the place, correction and cost of each of the costliest mistakes.
+    """Return the hand, the better move and the cost of each of the `most` costliest mistakes.
 
-    One last line adds up all the other mistakes.
+    One more line adds up all the other mistakes.
     """
     lines = [(where, hand.correction, hand.cost) for where, hand, *_ in chart.mistakes]
     if len(rest := lines[most:]) < 2:

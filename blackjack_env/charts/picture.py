@@ -1,4 +1,4 @@
-"""The strategy chart as a picture, drawn in units of one cell, with y running down."""
+"""Draws a strategy chart as a picture. Lengths are in cells, and y increases downwards."""
 
 from textwrap import wrap
 from typing import Any
@@ -25,13 +25,13 @@ _COLOURS = {
     ILLEGAL.name: "#f7a072",
     **dict.fromkeys([MISSING.name, UNMET.name], "#f6f7f8"),
 }
-_NUMBER_COLOUR = "#cfe8e0"  # of a bet or a probability
+_NUMBER_COLOUR = "#cfe8e0"  # for a cell that shows a bet or a probability
 _SHADES = ("#e9a9a2", "#fbc9c2", "#f08172", "#a50f1b")  # the first is only an outline
 _INK, _FAINT_INK, _RED = "#1f2328", "#59636e", "#b3121f"
 _INCHES_A_CELL = 0.26
 _WIDTH, _GAP, _MARGIN = 38, 1.0, 0.8
 _LETTER = 0.27  # the rough width of a letter
-_TITLE_LETTERS = 72  # the most on one line
+_TITLE_LETTERS = 72  # the most letters on one line of the title
 _MISTAKES = 7
 
 
@@ -139,7 +139,7 @@ def _draw_panel(
 
 
 def _draw_cell(canvas: Canvas, cell: Cell, level: int, x: float, y: float) -> None:
-    """Draw one cell. `level` is its shade, which shows only if the cell is wrong."""
+    """Draw one cell. If its move is wrong, `level` (0 to 3) sets how dark a red it gets."""
     level *= cell.wrong
     colour = _SHADES[level] if level else _COLOURS.get(cell.move.name, _NUMBER_COLOUR)
     ink = "white" if colour == _SHADES[-1] else _INK
@@ -175,7 +175,7 @@ def _draw_mistakes(canvas: Canvas, chart: Chart, y: float) -> float:
         amount, share = cost_and_share(chart, cost)
         canvas.write(third, y + 0.4, amount)
         canvas.write(third + 5.6, y + 0.4, share, ha="right")
-        if what:  # the others together would dwarf them
+        if what:  # the line that sums all other mistakes gets no bar, as it could dwarf the rest
             length = (_WIDTH - third - 6) * max(cost, 0) / mistakes[0][2]
             canvas.box(third + 6, y + 0.1, length, 0.6, facecolor=_RED)
     return y + 0.9 + _GAP

@@ -15,7 +15,7 @@ _MOST_TWIST_COLUMNS = 4
 
 
 class Symbol(NamedTuple):
-    """What a cell shows for an action, and what the key calls it."""
+    """The letter that a chart shows for an action, and the action's name in the legend."""
 
     letter: str
     name: str
@@ -42,13 +42,20 @@ class PanelKind(Enum):
     INSURANCE = "Insurance"
 
     def symbols(self, moves: Symbols) -> Symbols:
-        """Return a symbol for each action. `moves` are the symbols of ordinary play."""
+        """Return the symbol of each action in this kind of panel.
+
+        That is `moves`, except in the panels for an ace's value and for insurance.
+        """
         answers = {PanelKind.ACES: ACE_ANSWERS, PanelKind.INSURANCE: INSURANCE_ANSWERS}
         return answers.get(self, moves)
 
 
 class AxisLabel(NamedTuple):
-    """A row or a column: its place in the order, its label, and its words in a sentence."""
+    """The heading of a chart's row or column.
+
+    `order` sorts it, `label` is printed on the chart ("16"), and `words` names it in a sentence
+    ("hard 16").
+    """
 
     order: int
     label: str
@@ -64,7 +71,7 @@ class ChartPosition(NamedTuple):
 
 
 def moves_of(matchup: Matchup) -> Symbols:
-    """Return the symbols that this game's players know: hit and stand, or twist and stick."""
+    """Return the symbols for this game's moves: hit and stand, or else twist and stick."""
     casino = matchup.rules.has_casino_moves or matchup.interface.encoding == "blackjack-v1"
     return CASINO_MOVES if casino else TWIST_MOVES
 
@@ -80,7 +87,7 @@ def position_of(seen: dict[str, int], rules: Rules, moves: Symbols) -> ChartPosi
 
 
 def full_name(seen: dict[str, int], rules: Rules, moves: Symbols, after_split: bool) -> str:
-    """Return words that fit this observation alone, such as "hard 16 v 10, 1 twist"."""
+    """Describe one observation in full, such as "hard 16 v 10, 1 twist"."""
     if seen.get("question") == BET:
         return f"the bet, {counted(seen['chips'], 'chip')}"
     twists, twisting = seen["twist_count"], moves[TWIST].name
@@ -108,7 +115,7 @@ def full_name(seen: dict[str, int], rules: Rules, moves: Symbols, after_split: b
 
 
 def last_twist_group(rules: Rules) -> int:
-    """Return the twist count from which all hands share one panel."""
+    """Return n, such that hands with n or more twists (cards drawn) are charted together."""
     if rules.dealer_shows == "none" and not rules.dealer_announces:
         return 0  # the twist counts are the columns instead
     return max(3 if rules.max_twists or rules.dealer_takes_turns else 1, _short_of_charlie(rules))
@@ -124,7 +131,10 @@ def column_meaning(matchup: Matchup) -> str:
 
 
 def twists_in_words(first: int, last: int | None, moves: Symbols) -> str:
-    """Return words such as "no twists" or "1+ hits". `last` is None if the span has no end."""
+    """Describe a range of twist counts, such as "no twists", "1-2 twists" or "1+ hits".
+
+    `last` is None if the range has no upper end.
+    """
     span = f"{first}+" if last is None else f"{first}-{last}" if first < last else first or "no"
     return f"{span} {moves[TWIST].name}{'s' * (span != 1)}"
 
@@ -187,5 +197,5 @@ def _progress(who: str, seen: dict[str, int]) -> str:
 
 
 def _card(value: int) -> tuple[int, str]:
-    """Return a card's place in the order, with aces last, and its label."""
+    """Return a card's sort key, which puts aces last, and its label, such as `(11, "A")`."""
     return (11, "A") if value == ACE else (value, str(value))

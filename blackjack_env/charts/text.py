@@ -50,7 +50,10 @@ def _key(chart: Chart) -> str:
 
 
 def _lines(chart: Chart, panel: Panel, fold: bool) -> list[Text]:
-    """Return a panel's lines. With `fold`, neighbouring totals with equal rows share a line."""
+    """Return one grid of the chart as lines of text.
+
+    With `fold`, neighbouring totals that are played alike share a line, labelled as in "13-16".
+    """
     columns = panel.columns
     texts = [*map(_cell_text, panel.cells.values()), *(column.label for column in columns)]
     width = 1 + max(2, *map(len, texts))

@@ -1,1 +1,1 @@
-"""What is shown to people: text tables, progress bars and saved pictures."""
+"""Shows results to people, as text tables, progress bars and saved pictures."""

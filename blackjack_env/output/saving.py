@@ -31,7 +31,7 @@ def file_format(path: FilePath, formats: Sequence[str]) -> str:
 
 
 def picture_bytes(figure: "Figure", suffix: str = ".png") -> bytes:
-    """Return the figure as the content of a file.
+    """Return a matplotlib figure as the bytes of a PNG, SVG or PDF file.
 
     matplotlib warns about every character that its font lacks. One line is printed in their place.
     """

@@ -23,7 +23,10 @@ def paragraph(words: str) -> Text:
 
 
 def grid(titles: Sequence[str], lines: Iterable[Sequence[str]], words: int = 1) -> RenderableType:
-    """Return a text table. Its first `words` columns hold words and may wrap. Numbers never do."""
+    """Return a text table with these column titles and these lines of cells.
+
+    The first `words` columns hold text, which may wrap. The rest hold numbers, aligned right.
+    """
     columns = [Column(title, overflow="fold") for title in titles[:words]]
     columns += [Column(title, justify="right", no_wrap=True) for title in titles[words:]]
     table = Table(*columns, box=None, pad_edge=False)
@@ -33,7 +36,10 @@ def grid(titles: Sequence[str], lines: Iterable[Sequence[str]], words: int = 1) 
 
 
 def show(parts: Iterable[RenderableType]) -> None:
-    """Print these parts. Nothing is wrapped in a pipe, so that long names stay whole."""
+    """Print these headings, paragraphs and text tables.
+
+    If the output is not a terminal, tables are not wrapped, so that long names stay whole.
+    """
     console = plain_console()
     if console.is_terminal:
         console.print(*parts, sep="\n")
@@ -42,7 +48,7 @@ def show(parts: Iterable[RenderableType]) -> None:
 
 
 def as_html(parts: Iterable[RenderableType]) -> str:
-    """Return these parts as HTML for a notebook, with each `grid` as an HTML table."""
+    """Return these headings, paragraphs and text tables as HTML, for a notebook to show."""
 
     def row(tag: str, cells: Iterable[object]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"

@@ -28,13 +28,17 @@ _QUESTIONS = {"bets": "a bet", "insurance": "insurance", "declare_aces": "an ace
 
 @dataclass(eq=False, repr=False)
 class AdaptedPolicy:
-    """A policy and the env that it was made for. It also has the attributes of its `source`."""
+    """Wraps a policy of any form, so that the library can call every policy in the same way.
+
+    It holds the policy and the env that the policy was made for. An attribute that it lacks is
+    looked up on `source`, the object that the user gave.
+    """
 
     name: str
     source: Any
-    """What the user gave."""
+    """The object that the user gave, such as a function, a Q-table or a network."""
     function: Any
-    """Takes a batch as the env shows it, and the masks.
+    """The callable that plays. It takes a batch of its env's observations, and their masks.
 
     A policy with memory also takes `memory` and `starts`.
     """
@@ -42,26 +46,32 @@ class AdaptedPolicy:
     has_memory: bool = False
     takes_one_observation: bool = False
     is_users_batch_function: bool = False
-    """True if other ways of calling it may be tried, to find advice when it fails."""
+    """True for a user's function of a batch. If it fails, other calls are tried to find a fix."""
     repeatable: bool = False
-    """True if the same observation is known to always get the same answer, so no check is made."""
+    """True if an observation is known to always get the same answer, so this needs no testing."""
     outputs_vary: bool = False
     """True for a network that was seen to give different outputs for one observation."""
     is_fitted: bool = False
     """True if it was trained, and so cannot be trusted on observations that are new to it."""
     home: AbstractContextManager[Any] = field(default_factory=nullcontext)
-    """The context that its code runs in, such as the folder of a user's file."""
+    """A context manager entered around each call, for example to run in a user's folder."""
     translation: "Translation | None" = None
     read_as: str | None = None
-    """How the outputs of a network or a table are read. None if it chooses for itself."""
+    """How a network's or a Q-table's numbers are played. None if the policy chooses for itself."""
 
     @property
     def plays_in_order(self) -> bool:
-        """True if it may keep state, and so must meet its observations in the order of one env."""
+        """True if the policy takes one observation at a time, and might remember earlier ones.
+
+        Such a policy must see one env's observations in order, and not those of many envs mixed.
+        """
         return self.takes_one_observation and not self.repeatable
 
     def carried_to(self, target: Interface) -> "AdaptedPolicy":
-        """Return this policy, adapted to another env. It still sees its own env's fields."""
+        """Return a copy of this policy that plays in the env `target`, or raise if it cannot.
+
+        The policy is still given observations in the form of the env that it was made for.
+        """
         own = self.interface
         translation = Translation(own, target)
         has_one_size = own.encoding == "one-hot" or bool(own.wrappers)
@@ -78,7 +88,7 @@ class AdaptedPolicy:
     def answer(
         self, observations: Observations, masks: Masks, memory: Any = None, starts: Any = None
     ) -> tuple[NDArray[Any], Any]:
-        """Call the policy on the engine's observations. Return its raw answer and its memory."""
+        """Call the policy on the engine's observations. Return its unchecked output and memory."""
         if self.translation:
             observations, masks = self.translation.inward(observations, masks)
         shown = self.interface.encode(observations.copy())
@@ -88,7 +98,7 @@ class AdaptedPolicy:
         return as_array(numbers_of(answer)), memory
 
     def read(self, answer: NDArray[Any], observations: Observations, masks: Masks) -> Answers:
-        """Check a raw answer, and return the probability with which the env plays each action."""
+        """Check the policy's output, and return the probability that each action is played."""
         own = observations
         if self.translation:
             own, masks = self.translation.inward(observations, masks)
@@ -106,7 +116,7 @@ class AdaptedPolicy:
         return answers
 
     def __call__(self, observations: ArrayLike, masks: ArrayLike | None = None) -> Any:
-        """Answer a batch of its env's observations, when a user calls the policy directly."""
+        """Return the policy's actions or probabilities, when a user calls it on a batch."""
         if self.has_memory:
             raise PolicyError(f"{self.name} has memory. Call its step.")
         return self._step(observations, masks)[0]
@@ -119,7 +129,7 @@ class AdaptedPolicy:
         return f"<policy {self.name} for {_game(self.interface)}>"
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "source":  # not there while it is unpickled
+        if name.startswith("_") or name == "source":  # `source` is unset during unpickling
             raise AttributeError(name)
         return self._step if name == "step" and self.has_memory else getattr(self.source, name)
 
@@ -193,8 +203,8 @@ class Translation:
     def obstacle(self, is_fitted: bool) -> str | None:
         """Return why the policy cannot play the target game, or None if it can.
 
-        A trained policy (`is_fitted`) is also refused if that game has a field, a value or a move
-        that its own game lacks.
+        A trained policy (`is_fitted`) must pass a stricter test: the target game must have no
+        observation field, field value or move that the policy never saw in training.
         """
         own, target = self.own, self.target
         had, given = _observed(own), _observed(target)
@@ -217,7 +227,11 @@ class Translation:
         return f"{wider[0]} goes higher here than it has ever seen" if wider else None
 
     def unknown_opening(self) -> str | None:
-        """Name a two-card decision of the target game that the policy's own game lacks, if any."""
+        """Return why a lookup table cannot play the target game's two-card hands, or None.
+
+        The reason names a two-card decision that occurs in the target game but never in the
+        policy's own game, so that the table has no entry for it.
+        """
         own, target = self.own, self.target
         if own.rules == target.rules or not own.rules.has_casino_moves:
             return None
@@ -231,9 +245,9 @@ class Translation:
         return None
 
     def inward(self, observations: Observations, masks: Masks) -> tuple[Observations, Masks]:
-        """Convert observations and masks to the layout that the policy was made for.
+        """Convert the target game's observations and masks to the layout of the policy's own game.
 
-        A move that its own game lacks is hidden from it.
+        A move that the policy's own game does not have is hidden from the policy.
         """
         own, column = self.own.layout, self.target.layout.column
         moves = sorted(_moves(self.own.rules) & _moves(self.target.rules))
@@ -248,9 +262,10 @@ class Translation:
         return np.column_stack(fields), legal
 
     def outward(self, probabilities: Floats, observations: Observations) -> Floats:
-        """Convert the policy's actions to those of the target game.
+        """Convert the policy's action probabilities to probabilities of the target game's actions.
 
-        A move keeps its action number. A bet keeps its amount, which may be another action there.
+        A move such as "stick" has the same action number in both games. A bet is matched by its
+        amount, as the same amount may have different action numbers in the two games.
         """
         layout, offered = self.target.layout, self.target.rules.bets
         moves = probabilities @ np.eye(probabilities.shape[1], layout.actions)
@@ -262,7 +277,7 @@ class Translation:
 
 
 def _observed(interface: Interface) -> dict[str, int]:
-    """Return the fields that carry information, and how many values each can take."""
+    """Return how many values each observation field can take, leaving out a hidden upcard."""
     sizes = dict(zip(interface.layout.fields, interface.layout.sizes, strict=True))
     if interface.seat == "player" and interface.rules.dealer_shows == "none":
         del sizes["dealer_upcard"]

@@ -10,12 +10,12 @@ from blackjack_env.arrays import Booleans, Floats, Masks
 from blackjack_env.layout import STICK
 from blackjack_env.policies.protocols import PolicyError, PolicyWarning
 
-# The ways to read a network or a table that has a number for each action.
+# The ways to play a network or a Q-table that gives one number for each action.
 GREEDY = "Q-values or logits, played greedily"
 SAMPLED = "logits, sampled"
 PROBABILITIES = "probabilities"
 
-_ROUNDING = 0.00501  # of a probability that is written to two places
+_ROUNDING = 0.00501  # the largest error in a probability that is rounded to two decimal places
 
 
 class Answers(NamedTuple):
@@ -32,7 +32,11 @@ class Answers(NamedTuple):
 def read_answers(
     answer: NDArray[Any], seen: NDArray[Any], masks: Masks, missing: Booleans
 ) -> Answers:
-    """Check the actions or probabilities that a policy returned for the observations `seen`."""
+    """Check a policy's actions or probabilities, and return what the env would play.
+
+    The probability of any illegal action goes to action 0. `seen` holds the observations, which an
+    error message quotes.
+    """
     actions = masks.shape[1]
     if answer.ndim == 1:
         valid = (answer >= 0) & (answer < actions) & (answer == answer // 1)
@@ -67,12 +71,12 @@ def draw_actions(probabilities: Floats, rng: np.random.Generator) -> NDArray[np.
 
 
 def greedy(values: Floats, masks: Masks) -> NDArray[np.int64]:
-    """Return the legal action with the highest value, or the first such if several tie."""
+    """Return each row's legal action with the highest value. A tie goes to the first action."""
     return np.where(masks, values, -np.inf).argmax(axis=1)
 
 
 def softmax(logits: Floats, masks: Masks) -> Floats:
-    """Return the softmax over the legal actions. A row with no finite logit sticks."""
+    """Return the softmax over the legal actions. If all their logits are -inf, choose stick."""
     logits = np.where(masks, logits, -np.inf)
     logits[(logits == -np.inf).all(axis=1), STICK] = 0
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -102,7 +106,7 @@ def are_probabilities(rows: NDArray[Any], rounding: float = _ROUNDING) -> Boolea
 
 
 def warn_of_replaced_moves(illegal_share: float, missing_share: float) -> None:
-    """Warn the caller of `assess` or `simulate` that illegal or missing moves were replaced."""
+    """Warn the user if a policy made illegal moves, or met observations that its table lacks."""
     shares = {
         "are illegal moves, which are played as action 0 (see illegal_share)": illegal_share,
         "are at observations that its table lacks (see missing_share)": missing_share,

@@ -1,4 +1,4 @@
-"""Finds out which game an env plays and what its wrappers do, or refuses the env."""
+"""Finds out which game an env plays and what its wrappers do. Raises if that cannot be known."""
 
 import re
 from dataclasses import replace
@@ -46,9 +46,9 @@ def is_id(name: Any) -> bool:
 
 
 def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
-    """Make the env with this id, in any letter case. Ours may leave out `blackjack_env/`."""
+    """Make the env with this id. Letter case is ignored, and `blackjack_env/` may be left out."""
     ids = [id for id, spec in gymnasium.registry.items() if "blackjack" in str(spec.entry_point)]
-    word = name.strip().lower().removeprefix("blackjack_env:")  # a module for Gymnasium to import
+    word = name.strip().lower().removeprefix("blackjack_env:")  # Gymnasium's "module:id" form
     for spelling in (word, f"blackjack_env/{word}"):
         for id in ids:
             if id.lower() == spelling:
@@ -57,9 +57,10 @@ def env_of_id(name: str) -> gymnasium.Env[Any, Any]:
 
 
 def layers_of(env: Any) -> list[Any]:
-    """Return the innermost env, and then those of its wrappers that change anything.
+    """Return the unwrapped env followed by its wrappers, leaving out those that only watch.
 
-    A vector env is refused unless all its sub-envs play one game and show it in one way.
+    For a vector env, return the list for its first sub-env. Raise `InputError` unless all the
+    sub-envs have the same game and the same wrappers.
     """
     first, *others = each_env = sub_envs_of(env)
     require_same_wrappers(each_env)
@@ -70,7 +71,10 @@ def layers_of(env: Any) -> list[Any]:
 
 
 def sub_envs_of(env: Any) -> list[list[Any]]:
-    """Return the layers of each sub-env, from the inside out. A single env is its own sub-env."""
+    """Return a list for each sub-env: the unwrapped env, then its wrappers from the inside out.
+
+    Wrappers that only watch, such as `Monitor`, are left out. A single env gives one such list.
+    """
     name = library_class(env)
     if name in ("SyncVectorEnv", "DummyVecEnv", "AsyncVectorEnv"):
         envs = _local_copies(env) if name == "AsyncVectorEnv" else env.envs
@@ -102,7 +106,7 @@ def game_difference(core: Any, other: Any) -> str | None:
 
 
 def require_same_wrappers(each_env: list[list[Any]]) -> None:
-    """Refuse sub-envs whose wrappers are of other kinds, or give other observations."""
+    """Raise `InputError` unless every sub-env has the same wrappers, with the same effect."""
     first = _effect_of_wrappers(each_env[0]) if len(each_env) > 1 else None
     for at, layers in enumerate(each_env[1:], 1):
         if _effect_of_wrappers(layers) != first:
@@ -129,7 +133,10 @@ def _envs_differ(at: int, difference: str) -> InputError:
 
 
 def _local_copies(envs: Any) -> list[Any]:
-    """Make the sub-envs of an `AsyncVectorEnv` again, and check them against the running ones."""
+    """Return copies of an `AsyncVectorEnv`'s sub-envs that can be inspected in this process.
+
+    The real sub-envs are in other processes. Raise `InputError` if the copies differ from them.
+    """
     copies = [make() for make in envs.env_fns]
     for copy in copies:
         _interface_of_core(copy.unwrapped)  # a worker would die if asked for what it lacks
@@ -147,7 +154,10 @@ def _local_copies(envs: Any) -> list[Any]:
 
 
 def library_class(thing: Any) -> str | None:
-    """Return the name of the object's class if one of `_LIBRARIES` defines it, or else None."""
+    """Return the object's class name if a known RL library defines that class, or else None.
+
+    This keeps a user's class from being mistaken for a library's class of the same name.
+    """
     kind = thing if isinstance(thing, type) else type(thing)
     return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else None
 
@@ -159,7 +169,10 @@ def maps_observations(wrapper: Any) -> bool:
 
 
 def interface_of(core: Any, wrappers: list[Any]) -> Interface:
-    """Return what an env shows through these wrappers, which must not change its game."""
+    """Describe what a policy observes when the env `core` is wrapped in these wrappers.
+
+    Raise `InputError` for a wrapper that might change the game, and not only the observations.
+    """
     interface = _interface_of_core(core)
     for wrapper in wrappers:
         if _is_a_fixed_map(wrapper):
@@ -202,6 +215,10 @@ def _interface_of_core(env: Any) -> Interface:
 
 
 def _is_a_fixed_map(wrapper: Any) -> bool:
+    """Return True for a wrapper that only converts observations, and keeps no running mean.
+
+    A wrapper that gives dicts does not count.
+    """
     return (
         maps_observations(wrapper)
         and not getattr(wrapper, "update_running_mean", False)
@@ -210,20 +227,21 @@ def _is_a_fixed_map(wrapper: Any) -> bool:
 
 
 def time_limit_of(layers: list[Any]) -> int | None:
-    """Return the fewest steps after which any of these layers cuts an episode short."""
+    """Return the shortest step limit set by this env or its wrappers, or None if there is none."""
     limits = [
         layer._max_episode_steps  # its spec has the limit too, but not every env has a spec
         if library_class(layer) == "TimeLimit"
-        else vars(layer).get("max_episode_steps")  # as our vector env has
+        else vars(layer).get("max_episode_steps")  # our vector env keeps its limit here
         for layer in layers
     ]
     return min(filter(None, limits), default=None)
 
 
 def _is_a_harmless_time_limit(wrapper: Any, rules: Rules) -> bool:
-    """Return True for a `TimeLimit` that cuts no round short, or for any on a game with a goal.
+    """Return True if the wrapper is a `TimeLimit` that can be ignored when scoring a policy.
 
-    There a learner should bootstrap at the limit, and so find the values of the unlimited game.
+    That is so if the limit is longer than any round. It is also so in a game that is played to a
+    goal in chips, where a learner should bootstrap at the limit and so learn the unlimited game.
     """
     if library_class(wrapper) != "TimeLimit" or rules.penetration:
         return False

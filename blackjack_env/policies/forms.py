@@ -24,10 +24,10 @@ _ACTING_NAMES = ("policy", "act", "get_action", "select_action", "choose_action"
 
 
 def adapt(policy: Any, interface: Interface, stochastic: bool = False) -> AdaptedPolicy:
-    """Make a policy in any form ready to play in this env.
+    """Wrap a policy of any form so that it can play in the env that `interface` describes.
 
-    A policy that does not know its own env is taken to be made for this one. With `stochastic`,
-    logits are sampled and not played greedily.
+    A policy that does not say which env it was made for is assumed to be made for this one. With
+    `stochastic`, actions are sampled from its logits and not chosen greedily.
     """
     while isinstance(policy, UnboundPolicy):
         policy = policy.make(interface)
@@ -49,7 +49,11 @@ def adapt(policy: Any, interface: Interface, stochastic: bool = False) -> Adapte
 
 
 def shown_to(policy: Any, interface: Interface) -> Interface:
-    """Return the env that shows a lasting shoe in the way that the policy's `counting` asks for."""
+    """Return `interface`, changed to give the card-counting information that the policy wants.
+
+    A policy can ask for one kind, such as the Hi-Lo count, with its attribute `counting`. This
+    matters only if the shoe lasts for several rounds.
+    """
     rules = interface.rules
     if not rules.penetration or getattr(policy, "counting", rules.counting) == rules.counting:
         return interface
@@ -141,7 +145,7 @@ class WithMemory:
 
 
 def require_policy(thing: Any) -> None:
-    """Refuse anything that could not be a policy in any env."""
+    """Raise `PolicyError` if the object is not any kind of policy, and say what to pass instead."""
     if isinstance(thing, str | os.PathLike):
         found = os.fspath(thing)
         raise PolicyError(f"Expected a policy, found {found!r}. {USE_LOAD_POLICY.format(found)}")
@@ -193,7 +197,7 @@ def _adapted(thing: Any, interface: Interface, stochastic: bool) -> AdaptedPolic
 def _as_network_of_logits(function: Any, interface: Interface) -> Network | None:
     """Return the function as a `Network`, or None if it should be played as a plain function.
 
-    A function that raises is left plain, and so is one that picks one action for each call.
+    The result is None if the function raises, or if it takes one observation and returns an action.
     """
     if interface.shows_text or hasattr(function, "lacks"):
         return None

@@ -1,7 +1,8 @@
-"""A user's function as a policy: how it is called, and what to advise when a call fails.
+"""Calls a user's function as a policy, and suggests a fix when the call fails.
 
-Advice is never guessed from an exception. Several wrappers are run on real observations, and an
-error message shows one only if it gave a valid answer to all of them.
+A fix is a *wrapper*: a line of code, such as `lambda obs: f(tuple(obs))`, that calls the user's
+function `f` in another way. Fixes are never guessed from an exception. Several wrappers are run on
+real observations, and an error message shows one only if it gave a valid answer to all of them.
 """
 
 import inspect
@@ -26,7 +27,7 @@ from blackjack_env.rules import Rules
 
 _PLAIN_ACTION = (int, np.integer, np.bool_)
 
-# The beginnings of wrappers. In a wrapper, `f` is the user's function.
+# The text with which a suggested wrapper starts. In its body, `f` is the user's function.
 _OF_ONE = "lambda obs: "
 _OF_A_BATCH = "lambda observations, masks: "
 _OF_ONE_AND_MASK = "bj.per_observation(lambda obs, mask: "
@@ -41,7 +42,7 @@ _FIELD_WORDS = {
 
 @dataclass
 class PerObservation:
-    """A function of one observation, made into a function of a batch."""
+    """Makes a function of one observation take a batch, by calling it on each row in turn."""
 
     function: Callable[..., Any]
     takes_mask: bool
@@ -73,7 +74,7 @@ class PerObservation:
         return np.array(answers)
 
     def _checked(self, answer: Any, actions: int) -> NDArray[Any] | None:
-        """Return the answer as an array, or None if it is neither one number nor a row of them."""
+        """Return the answer as an array, or None unless it is one number or one for each action."""
         if isinstance(answer, _PLAIN_ACTION):  # the usual case, kept quick
             return np.asarray(answer)
         if self.interface and self.interface.shows_text:
@@ -108,7 +109,10 @@ def expected(masks: Masks) -> str:
 
 
 def line_of(error: BaseException | None) -> str:
-    """Say where in the policy's own file an exception arose, as commands show no traceback."""
+    """Return a sentence that names the line of the user's file where the error arose, or "".
+
+    The commands print no traceback, so the error message has to say this.
+    """
     frames = traceback.extract_tb(error.__traceback__)[1:] if error else []
     path = Path(frames[0].filename if frames else "")
     if not path.suffix or "site-packages" in path.parts:
@@ -120,7 +124,7 @@ def line_of(error: BaseException | None) -> str:
 def advice_for_batch_function(
     function: Callable[..., Any], interface: Interface, shown: NDArray[Any], masks: Masks
 ) -> str:
-    """Return the end of an error message about a function that failed on this batch."""
+    """Return a sentence on how to fix a function that failed on this batch, or "" for no fix."""
     if advice := _advice(function, interface, shown, masks, None):
         return advice
     names = required_parameters(function)
@@ -133,9 +137,9 @@ def advice_for_batch_function(
 
 
 def require_no_setting(function: Any, interface: Interface) -> None:
-    """Refuse a function such as `f(obs, epsilon)` or `f(key, obs)`.
+    """Raise `PolicyError` for a function such as `f(obs, epsilon)` or `f(key, obs)`.
 
-    It would be given the masks as its second argument, and might run without any error.
+    It would be given the masks as its second argument, and might give wrong results with no error.
     """
     names = required_parameters(function)
     if len(names) > 1 and re.fullmatch("obs(ervations?)?", names[1]):
@@ -152,7 +156,12 @@ def require_no_setting(function: Any, interface: Interface) -> None:
 
 
 def takes_masks(function: Any, if_any_number: bool = True, fix: str = "lambda obs: f(obs)") -> bool:
-    """Tell whether a second parameter is for the masks, and not a setting such as `epsilon=0.1`."""
+    """Return True if the function's second parameter is for the action masks.
+
+    A setting with a default, such as `epsilon=0.1`, is not. `if_any_number` is the result for a
+    function with `*args`. If the parameter's purpose is unclear, raise an error that suggests
+    `fix`.
+    """
     parameters = parameters_of(function)[:2]
     if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
         return if_any_number
@@ -167,9 +176,10 @@ def takes_masks(function: Any, if_any_number: bool = True, fix: str = "lambda ob
 
 
 def parts_of(output: Any) -> dict[Any, Any]:
-    """Split an output such as `(logits, value)` into its parts, by index or by key.
+    """Split an output such as `(logits, value)` into a dict of its parts, by index or by key.
 
-    A tuple of plain numbers is one row, unless it looks like `(action, log_prob)`.
+    A tuple of plain numbers, such as `(0.3, 0.7)`, stays one part, unless it looks like `(action,
+    log_prob)`.
     """
     if isinstance(output, Mapping):
         return dict(output)
@@ -208,7 +218,11 @@ def is_whole(numbers: Any) -> bool:
 def _advice(
     function: Any, interface: Interface, shown: Any, masks: Masks, with_mask: bool | None
 ) -> str:
-    """Find a wrapper that works. `with_mask` is None if the function was given a batch."""
+    """Return a sentence on how to fix a function that failed, or "" if no fix is found.
+
+    `with_mask` says how it was called: None for a batch, True for one observation and its mask, and
+    False for one observation alone.
+    """
     if interface.shows_text:  # each trial might be a paid request to a language model
         return ""
     sample, sample_masks = interface.sample()
@@ -254,7 +268,10 @@ def _in_words(start: str, condition: str, body: str) -> str:
 
 
 def _calls(function: Any, interface: Interface) -> Iterator[tuple[str, str]]:
-    """Yield other ways to call a function: the start of a wrapper, and the call in its body."""
+    """Yield other ways to call a function, each as the two halves of a lambda's source code.
+
+    An example is `("lambda obs: ", "f(tuple(obs))")`.
+    """
     names = required_parameters(function)
     if len(names) > 1 and is_for_masks(names[1]):
         yield _OF_ONE_AND_MASK, "f(obs, mask)"
@@ -280,7 +297,11 @@ def _calls(function: Any, interface: Interface) -> Iterator[tuple[str, str]]:
 def _completed(
     function: Any, interface: Interface, start: str, call: str, shown: Any, masks: Masks
 ) -> tuple[str, str] | None:
-    """Extend a call into code that gives valid answers. Return it with what it assumes."""
+    """Try the code `call`, and add whatever turns its output into actions or probabilities.
+
+    For example, `f(obs)` becomes `np.argmax(f(obs), -1)` if it gives Q-values. Return a phrase that
+    says what was assumed, and the new code. Return None if nothing works.
+    """
     outputs, actions = _run(function, interface, start, call, shown, masks), masks.shape[1]
     if outputs and isinstance(outputs[0], Mapping) and outputs[0].keys() <= set(range(actions)):
         row = f"[{call}[action] for action in range({actions})]"
@@ -313,7 +334,10 @@ def _completed(
 def _run(
     function: Any, interface: Interface, start: str, call: str, shown: Any, masks: Masks
 ) -> list[Any]:
-    """Run the very code that the advice would show. Return its outputs, or none if it raises."""
+    """Run the code `call` on these observations. Return a list of outputs, or [] if it raises.
+
+    This is the very code that the advice would show, so the advice is known to run.
+    """
     scope = {"f": function, "np": np, "torch": sys.modules.get("torch")}
     with suppress(Exception, SystemExit):
         if start == _OF_A_BATCH:
@@ -324,7 +348,7 @@ def _run(
 
 
 def _listed(output: Any) -> str:
-    """Return the code that lets NumPy read a torch tensor, if this output has one."""
+    """Return ".tolist()" if the output holds a torch tensor, which NumPy may not read, or ""."""
     return ".tolist()" * any(hasattr(it, "requires_grad") for it in parts_of(output).values())
 
 
@@ -336,7 +360,10 @@ def _field_named(name: str, interface: Interface) -> int | None:
 
 
 def _setting_of(function: Any) -> tuple[str, int] | None:
-    """Return the name of a second parameter that sets exploration, and a neutral value for it."""
+    """Find a second parameter such as `epsilon` or `temperature`, or return None.
+
+    Return its name and a value to suggest for it: 0 for an epsilon, and 1 for a temperature.
+    """
     for name in required_parameters(function)[1:2]:
         if match := re.match("(eps)|temp|tau$", name.lower()):
             return name, 0 if match[1] else 1
@@ -348,13 +375,13 @@ def is_for_masks(name: str) -> bool:
 
 
 def required_parameters(function: Any) -> list[str]:
-    """List the parameters that must be given."""
+    """Return the names of the function's positional parameters that have no default value."""
     plain = (it for it in parameters_of(function) if it.kind <= it.POSITIONAL_OR_KEYWORD)
     return [it.name for it in plain if it.default is it.empty]
 
 
 def parameters_of(function: Any) -> list[inspect.Parameter]:
-    if not inspect.isbuiltin(function):  # a dict's get, for one, has a second that is no mask
+    if not inspect.isbuiltin(function):  # the second parameter of dict.get is not a mask
         with suppress(
             TypeError, ValueError
         ):  # a callable that is written in C may have no signature

@@ -28,10 +28,11 @@ Wrappers = tuple[Any, ...]  # each has `observation()` and `observation_space`
 
 @dataclass(frozen=True)
 class Interface:
-    """What an env looks like to one policy. It says nothing of who the rival is: see `Matchup`.
+    """Describes what a policy observes in an env, and what its actions mean there.
 
-    The rules and the seat decide the fields and the actions. The encoding and the wrappers decide
-    the form in which the fields are shown.
+    The rules and the seat (player or dealer) decide the observation's fields and the actions. The
+    encoding and the wrappers decide the form in which the fields are shown. Who plays the other
+    seat is not described here: see `Matchup`.
     """
 
     rules: Rules
@@ -50,7 +51,7 @@ class Interface:
 
     @property
     def native(self) -> "Interface":
-        """The same game with *native* observations, which are the engine's own integers."""
+        """The same game with *native* observations: the engine's integers, with no wrappers."""
         return replace(self, encoding="multi-discrete", wrappers=())
 
     @property
@@ -80,7 +81,7 @@ class Interface:
 
     @cached_property
     def sizes(self) -> tuple[int, ...] | None:
-        """The shape of an array that observations can index, if they are whole numbers."""
+        """How many values each integer of an observation can take, or None for other spaces."""
         if isinstance(self.space, MultiDiscrete):
             return tuple(self.space.nvec.ravel().tolist())
         parts = self.space.spaces if isinstance(self.space, Tuple) else [self.space]
@@ -99,7 +100,7 @@ class Interface:
         return spaces.encode(observations, self.layout, self.encoding)
 
     def shown_fields(self, observations: Observations) -> Observations:
-        """Return the columns of a batch that this env shows, in the env's order."""
+        """Select the fields that this env shows from a batch of the engine's observations."""
         return observations.take(self._columns, axis=1)
 
     def unbatch(self, shown: NDArray[Any]) -> list[Any]:
@@ -109,7 +110,7 @@ class Interface:
         return shown.tolist() if shown.ndim == 1 else list(shown)
 
     def every_observation(self) -> tuple[Observations, Masks] | None:
-        """List every native observation of this seat, and the masks. Return None if too many."""
+        """Return every unencoded observation of this seat and its mask, or None if too many."""
         return every_observation(self.rules, self.seat)
 
     def sample(self) -> tuple[NDArray[Any], Masks]:
@@ -145,7 +146,10 @@ class Interface:
 
 @dataclass(frozen=True)
 class UnknownWrapper:
-    """Takes the place of a wrapper whose effect is not known, and raises if it is used."""
+    """Stands in for an observation wrapper that cannot be rebuilt, and raises if it is used.
+
+    For example, a saved run keeps only the names of its env's wrappers.
+    """
 
     reason: str
 

@@ -1,4 +1,4 @@
-"""Checks on a user's JAX function. JAX is never imported here: its users have imported it."""
+"""Checks a user's JAX function. It never imports JAX: a user with such a function already has."""
 
 import sys
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from blackjack_env.policies.protocols import NOISE, PolicyError, name_of
 
 
 def uses_jax(function: Any, interface: Interface) -> bool:
-    """Tell whether a function returns JAX arrays. It is called only if JAX has been imported."""
+    """Return True if the function returns JAX arrays. It is tried only if JAX is imported."""
     if (jax := sys.modules.get("jax")) and not interface.shows_text:
         shown, masks = (it[:1] for it in interface.sample())
         one = interface.unbatch(shown)[0]
@@ -26,10 +26,11 @@ def uses_jax(function: Any, interface: Interface) -> bool:
 
 
 def require_no_fixed_key(function: Any, ask: Callable[[], Any], outputs: Floats | None) -> None:
-    """Refuse a function that samples with the same key in every call, and so seems deterministic.
+    """Raise `PolicyError` if a function samples with the same random key in every call.
 
-    `ask` calls the function, and has returned `outputs`, or None if the call failed. JAX has two
-    ways to turn a key into random numbers. Changing from one to the other gives a second draw.
+    Such a function looks deterministic, and would be scored on a single random draw. To detect it,
+    switch JAX to its other way of turning a key into random numbers, and see whether the outputs
+    change. `ask` calls the function. `outputs` is its earlier result, or None if that call failed.
     """
     jax: Any = sys.modules.get("jax")
     if outputs is None or not hasattr(jax, "threefry_partitionable"):

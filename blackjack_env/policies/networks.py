@@ -45,20 +45,23 @@ from blackjack_env.policies.jax_functions import require_no_fixed_key
 from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, PolicyError, name_of, quoted
 
 Role = Literal["policy", "critic", "values"]
-"""What is wanted of a network: its policy, a critic's V, or whichever of V and Q it returns."""
+"""What a network is asked for: a policy, state values V ("critic"), or V or Q ("values")."""
 
-_MASKED_OUT = -1e6  # a lower output is how a network rules an action out
+_MASKED_OUT = -1e6  # an output below this means that the network has ruled the action out
 
 
 class _Conversion(NamedTuple):
-    """A type that an argument is converted to, and the code that does so, for error messages."""
+    """A function that converts a network's input, such as to a float tensor.
+
+    `code` is the same conversion as source code, for an error message to show.
+    """
 
     apply: Callable[[Any], Any]
     code: str
 
 
 class _Call(NamedTuple):
-    """One way to call a network."""
+    """One way to call a network: how its inputs are converted, and whether they are batched."""
 
     observations: _Conversion
     masks: _Conversion
@@ -70,10 +73,11 @@ _FLOAT_ARRAY = _Conversion(partial(np.array, dtype=np.float32), "np.float32({})"
 
 
 class Network:
-    """A user's module or function, with a verified way to call it.
+    """Wraps a user's torch module or function, and finds by trial how it must be called.
 
-    `trial` holds the observations and masks to try it on, if not those of `interface`.
-    `is_repeatable` is False if the trial shows that it samples or remembers.
+    It is tried on sample observations from `interface`, or on the observations and masks in
+    `trial`. Afterwards `is_repeatable` is False if one observation got different outputs, which
+    means that the network samples or has memory.
     """
 
     def __init__(
@@ -114,12 +118,12 @@ class Network:
 
     @property
     def takes_batches(self) -> bool:
-        """False if it mixes the rows of a batch, or cannot take one."""
+        """True if it accepts a batch, and gives each row the output that the row gets alone."""
         return self._call.feeding == "batch"
 
     @property
     def needs_batches_of_one(self) -> bool:
-        """True if it needs a batch axis, but gives other outputs when a batch has more rows."""
+        """True if it is deterministic, but only gives right outputs for batches of a single row."""
         return self._call.feeding == "batch of one" and self.is_repeatable
 
     def outputs(self, shown: NDArray[Any], masks: Masks | None = None) -> Floats:
@@ -139,7 +143,10 @@ class Network:
             return torch.cat(self._run(self._call, shown, masks))
 
     def _find_call(self, shown: NDArray[Any], masks: Masks) -> _Call:
-        """Find the first type of input that it accepts, and whether batches are safe."""
+        """Return a way to call the network that works, found by trying each type of input in turn.
+
+        Whole batches are used only if they give the same outputs as single observations do.
+        """
         failures: list[PolicyError] = []
 
         def attempt(call: _Call, step: int = 1) -> Floats | None:
@@ -175,7 +182,7 @@ class Network:
         raise self._explained(failures)
 
     def _possible_types(self, shown: NDArray[Any]) -> list[tuple[_Conversion, _Conversion]]:
-        """List the types that its observations and masks may need, the usual ones first."""
+        """List the conversions of observations and masks to try, the likeliest first."""
         arrays = [(_UNCHANGED, _UNCHANGED), (_FLOAT_ARRAY, _UNCHANGED)]
         if shown.dtype.kind not in "biuf":
             if is_module(self._source):
@@ -216,7 +223,10 @@ class Network:
         return outputs if outputs.shape[1] > 1 else outputs[:, 0]
 
     def _run(self, call: _Call, shown: NDArray[Any], masks: Masks) -> list[Any]:
-        """Return a 2-D array or tensor for each call that is made, or None for no estimate."""
+        """Run the network on these observations, and return a list with the result of each call.
+
+        A result is a 2-D array or tensor, or None where a value function has no estimate.
+        """
         inputs: Any = [(shown, masks)]
         if call.feeding == "batch of one":
             inputs = zip(shown[:, None], masks[:, None], strict=True)
@@ -240,7 +250,10 @@ class Network:
         return pieces
 
     def _numbers_in(self, output: Any, rows: int, call: _Call) -> Any:
-        """Pick out the numbers that are wanted, from an output that may hold several things."""
+        """Pick the numbers that the role needs out of an output, such as `(logits, value)`.
+
+        They are returned with one row for each observation. Raise if it is unclear which they are.
+        """
         if output is None and call.feeding == "one" and self._role != "policy":
             return None
         if isinstance(output, Mapping) and output.keys() <= set(range(self._actions)):
@@ -270,7 +283,7 @@ class Network:
         )
 
     def _explained(self, failures: list[PolicyError]) -> PolicyError:
-        """Choose the error to show when no way of calling it works."""
+        """Return the most helpful error to show, when every way of calling the network failed."""
         for failure in failures:
             if isinstance(failure, _Unreadable):  # it ran, so its output is the trouble
                 return failure
@@ -320,7 +333,10 @@ class Network:
         return PolicyError(f"{message} If it is the {meaning} of action 1 (take a card), {wrapper}")
 
     def _wrapper(self, call: _Call, result: str) -> str:
-        """Return advice that shows a lambda to pass. `result` is the template of its body."""
+        """Return the end of an error message, which shows a lambda to pass in place of the network.
+
+        `result` is the lambda's body, with `{}` where the network's call goes, as in "{}.argmax()".
+        """
         arguments = [call.observations.code.format("obs"), call.masks.code.format("mask")]
         if call.feeding != "one":
             arguments = [f"{it}[None]" if "(" in it else f"np.array([{it}])" for it in arguments]
@@ -333,7 +349,11 @@ class Network:
 
 
 class NetworkAsPolicy:
-    """Plays a network: its probabilities as they are, and other outputs greedily or sampled."""
+    """Turns a network's outputs into actions or action probabilities.
+
+    Probabilities are used as they are. Q-values and logits are played greedily, or with
+    `stochastic`, put through a softmax.
+    """
 
     def __init__(self, network: Network, stochastic: bool) -> None:
         self.network = network
@@ -366,9 +386,10 @@ def is_module(thing: Any) -> bool:
 
 @contextmanager
 def evaluation_mode(module: Any) -> Iterator[None]:
-    """Turn off dropout and batch statistics in a module, which may be None, and then restore them.
+    """Put a torch module in eval mode for a `with` block, and then restore its earlier mode.
 
-    `module.eval()` would call `module.train(False)`, a name that many give to their training loop.
+    This turns off dropout and batch statistics. `module` may be None. `module.eval()` is not used
+    because it calls `module.train(False)`, and many users name their training loop `train`.
     """
     training = [part for part in module.modules() if part.training] if is_module(module) else []
     try:
@@ -396,7 +417,7 @@ def _agree(together: Floats | None, alone: Floats) -> bool:
 
 
 def _module_of(source: Any) -> Any:
-    """Return the torch module that `source` is or is a method of, or else None."""
+    """Return `source` if it is a torch module, or its module if it is a method, or else None."""
     owner = getattr(source, "__self__", source)
     return owner if is_module(owner) else None
 
@@ -407,7 +428,7 @@ def _has_layer(module: Any, *names: str) -> bool:
 
 
 def _forward_takes_masks(module: Any) -> bool:
-    """Tell whether a module takes the masks. Refuse one that needs anything else."""
+    """Return True if a module's `forward` takes the masks. Raise if it needs other arguments."""
     # A wrapper such as `DataParallel` or `torch.compile` hands its `*args` to its only child.
     while _takes_any_arguments(module.forward) and len(children := list(module.children())) == 1:
         [module] = children
@@ -426,7 +447,10 @@ def _takes_any_arguments(function: Any) -> bool:
 
 
 def _require_forward(module: Any, interface: Interface) -> None:
-    """Refuse a module with no `forward`, such as CleanRL's `Agent`, and name its actor."""
+    """Raise `PolicyError` for a torch module with no `forward`, such as CleanRL's `Agent`.
+
+    If one of its submodules looks like the actor, the message suggests passing that.
+    """
     if getattr(module.forward, "__func__", None) is not sys.modules["torch"].nn.Module.forward:
         return
     message = f"{name_of(module)} has no forward method, so it cannot be called."

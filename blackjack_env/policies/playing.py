@@ -1,4 +1,7 @@
-"""The two ways to ask a policy: at every decision, or once about each observation."""
+"""Gets actions from a policy, and tests whether it always gives the same answers.
+
+`Player` asks the policy at every decision. `tabulate` asks about each observation of a list.
+"""
 
 from functools import partial
 from math import sqrt
@@ -15,9 +18,9 @@ from blackjack_env.policies.answers import Answers, draw_actions
 from blackjack_env.policies.protocols import NOISE, STOP_DROPOUT, NoExactValue, PolicyError
 
 _REPEATS, _REPEATS_OF_TEXT = 2**15, 2**8  # a language model is slow, and may be paid for
-_REPEATS_OF_A_NETWORK = 2**12  # if it must be called on one observation at a time, which is slow
+_REPEATS_OF_A_NETWORK = 2**12  # for a network that takes one observation at a time, which is slow
 _MOST_CALLS = 64
-_ROWS_AT_ONCE = 2**14  # a large goal has millions of observations, of 4 kB each if one-hot
+_ROWS_AT_ONCE = 2**14  # a game can have millions of observations, of 4 kB each if one-hot
 _ROWS_ALONE, _SMALL_BATCHES = 24, 24
 _CALLS_IN_ONE_ORDER = 8  # lets state build up in a policy that keeps some for each row
 
@@ -56,10 +59,10 @@ class Player:
         return draw_actions(self.ask(observations, masks, starts).probabilities, self._rng)
 
     def varies(self) -> bool:
-        """Repeat the first questions, and return True if the policy answers them differently.
+        """Ask the policy again about observations that it has seen. Return True if answers change.
 
-        A function of a batch may differ only by sampling. One that keeps state, or whose rows
-        affect each other, would mix up its sub-envs, and is refused.
+        A function of a batch may change its answers only by sampling. If it keeps state, or one row
+        affects another, it would mix up its sub-envs, so `PolicyError` is raised.
         """
         if self.policy.outputs_vary:
             return True
@@ -91,7 +94,10 @@ class Player:
     def _varies_in_small_batches(
         self, observations: Observations, masks: Masks, first: Floats
     ) -> bool:
-        """Refuse a policy whose answer to one row of a batch depends on the other rows.
+        """Check that the policy gives the same answers in small batches as it did in a large one.
+
+        `first` holds the answers from the large batch. Return True if the policy turns out to
+        sample. Raise `PolicyError` if its answer for one row depends on the other rows.
 
         Some rows are asked alone, and all of them in small batches of similar observations. Each
         row is sent twice, so that a function which calls `squeeze()` still returns a batch.
@@ -122,14 +128,14 @@ class Player:
 
 
 class KeptAnswers:
-    """A cache that asks a player only once about each observation."""
+    """Caches a policy's answers, so that it is asked only once about each observation."""
 
     def __init__(self, player: Player, layout: Layout) -> None:
         self._player, self.index = player, ObservationIndex(layout)
         self.answers = Answers(np.empty((0, layout.actions)), np.empty(0), np.empty(0, bool))
 
     def rows(self, observations: Observations, masks: Masks) -> NDArray[np.int64]:
-        """Return the cached rows, asking the policy about new observations first."""
+        """Return each observation's row in `answers`, first asking the policy about new ones."""
         known, rows = len(self.index), self.index.add(observations)
         if len(self.index) > known:
             unknown = np.flatnonzero(rows >= known)
@@ -163,11 +169,11 @@ def repeats_needed(policy: AdaptedPolicy) -> int:
 
 
 def _require_no_state(first: Floats, repeats: Floats) -> None:
-    """Refuse a policy whose answers differ because it keeps state, and not because it samples.
+    """Raise `PolicyError` if a policy's answers vary because it keeps state, not by sampling.
 
-    Each call asked about every observation twice, so `repeats` is indexed by call, copy,
-    observation and action. Sampled answers differ within a call as much as between calls. Answers
-    that come from state differ less within a call.
+    `first` holds its first answers. Each later call contained every observation twice, so `repeats`
+    is indexed by call, copy, observation and action. If the policy samples, the two copies in one
+    call differ as much as answers from different calls do. If it keeps state, they differ less.
     """
     within = ((repeats[:, 0] - repeats[:, 1]) ** 2).sum() / 2
     pooled = np.concatenate([first[None], *repeats])

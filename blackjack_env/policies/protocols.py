@@ -18,8 +18,8 @@ Policy = Callable[[Observations, Masks], ArrayLike]
 
 `observations` has a row for each of `n` decisions, and `masks` is True where an action is legal.
 The policy returns `n` actions, or probabilities of shape `(n, actions)`. Its answer for one row
-must not depend on the other rows. Set `policy.repeatable = True` to promise this, and that it
-never samples. The checks of both are then skipped.
+must not depend on the other rows. Set `policy.repeatable = True` to promise that this is so, and
+that the policy never samples. Neither is then tested.
 
 Example:
     >>> def stick_on_17(observations, masks):
@@ -28,8 +28,8 @@ Example:
     -0.0234
 """
 # The project's own policies may also have these attributes:
-# - `interface`: the env that it was made for, whose observations it is shown wherever it plays.
-# - `counting`: how it is shown a lasting shoe, whatever the rules say.
+# - `interface`: the env that it was made for. In any env, it gets observations in that env's form.
+# - `counting`: the card-counting information that it observes, whatever the rules say.
 # - `lacks(observations)`: which of the observations it has no entry for.
 
 NOISE = 1e-4
@@ -40,15 +40,15 @@ STOP_DROPOUT = "If it calls F.dropout, give that the argument training=self.trai
 
 
 class PolicyError(InputError):
-    """A policy raised, does not fit the env, or gave neither actions nor probabilities."""
+    """Raised when a policy fails, does not fit the env, or gives no actions or probabilities."""
 
 
 class NoExactValue(PolicyError):
-    """A policy samples its action or has memory, so it can only be simulated."""
+    """Raised when a policy samples its action or has memory, so that it can only be simulated."""
 
 
 class PolicyWarning(UserWarning):
-    """A policy was scored as it plays, but that may not be what its author meant."""
+    """Warns that a policy was scored, but may not be playing as its author intended."""
 
 
 def name_of(policy: Any) -> str:
@@ -66,7 +66,10 @@ def quoted(error: BaseException) -> str:
 
 @contextmanager
 def errors_named(name: str) -> Iterator[None]:
-    """Put the policy's name in front of any `InputError` that does not mention it."""
+    """Put the policy's name in front of the message of an `InputError` raised in this block.
+
+    An error that already has the name is left alone, unless it is a `PolicyError`.
+    """
     try:
         yield
     except InputError as error:
@@ -78,7 +81,7 @@ def errors_named(name: str) -> Iterator[None]:
 
 @contextmanager
 def without_policy_warnings() -> Iterator[None]:
-    """Silence the warnings that a report shows in its own way, such as that of illegal moves."""
+    """Silence the warnings whose facts the caller will report itself, such as illegal moves."""
     with warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore",

@@ -1,4 +1,4 @@
-"""Lookup tables as policies: our own list of observations, or a user's dict or array."""
+"""Plays a lookup table as a policy: the library's `TablePolicy`, or a user's dict or array."""
 
 import ast
 import re
@@ -26,15 +26,18 @@ from blackjack_env.policies.protocols import PolicyError
 from blackjack_env.rules import MAX_BETS
 
 _TOTALS_IN_PLAY = 22  # an array need not have rows for bust hands
-_COARSE_ROUNDING = 0.0501  # of a probability that is written to one place
-# What Python and NumPy print of a tuple or an array, such as (np.int64(16), 10, False).
+_COARSE_ROUNDING = 0.0501  # the largest error in a probability rounded to one decimal place
+# The type names to remove from a printed key, such as np.int64 in "(np.int64(16), 10, False)".
 _TYPE_NAME = re.compile(r"np\.\w+(?=\()|np\.|array|dtype=\w+|(?<=e)_")
 _OTHER_SEPARATORS = re.compile(r"(?<=[\w.])\s+(?=\w)|(?<=\d)_")  # as in [16 10 0] and 16_10_0
 _PASS_THE_ENV = 'Pass the env that it was made for, or its id, such as "Blackjack-v1".'
 
 
 class TablePolicy:
-    """Holds an action, or probabilities, for each listed observation. It sticks at any other."""
+    """A policy that looks up each observation in a list, and sticks if it is not listed.
+
+    `answers` holds an action, or a row of action probabilities, for each listed observation.
+    """
 
     repeatable = True
 
@@ -55,16 +58,17 @@ class TablePolicy:
         """Return the position of each observation in the list, or MISSING."""
         rows = self._rows.take(self._index.rows(observations))
         outside = np.asarray(observations, np.int64).view(np.uint64) >= self._sizes
-        # A field past its size would spill into the next one's part of the key.
+        # An observation with a field out of range could get the same key as a valid one.
         return np.where(outside.any(axis=1), MISSING, rows) if outside.any() else rows
 
 
 class Lookup:
-    """Reads a user's dict or array by observation, and gives NaN where it has no entry.
+    """Looks up observations in a user's dict or array, and gives NaN where there is no entry.
 
     A dict may also be keyed by `(observation, action)`, or hold a dict of actions for each
-    observation. Its keys may be printed, as in JSON. A `defaultdict` is read without being added
-    to. `sizes` replaces the sizes of the env's own fields.
+    observation. Its keys may be strings such as "(16, 10, 0)", as they are in JSON. Reading a
+    `defaultdict` adds nothing to it. `sizes` is how many values each field of an observation can
+    take, if that differs from the env's.
     """
 
     def __init__(self, table: Any, interface: Interface, sizes: tuple[int, ...] | None = None):
@@ -72,7 +76,7 @@ class Lookup:
         self._actions = interface.layout.actions
         self._rows: dict[Any, int] | None = None
         self.default: Any = None
-        """A `defaultdict`'s entry for any other observation."""
+        """The entry for an unlisted observation, if the table is a `defaultdict`."""
         entries = self._of_dict(table) if isinstance(table, Mapping) else self._of_array(table)
         if entries.dtype.kind not in "biuf" or entries.shape[1:] not in ((), (self._actions,)):
             raise PolicyError(
@@ -160,7 +164,7 @@ class Lookup:
         return parts
 
     def _fix_for(self, key: tuple[Any, ...]) -> str:
-        """Give advice for a key that is not an observation."""
+        """Return a sentence on how to fix a dict whose key is not an observation of this env."""
         sizes, fields = self._sizes or (), self._interface.fields
         if self._interface.wrappers or len(sizes) != len(fields):
             return _PASS_THE_ENV
@@ -221,7 +225,8 @@ class UsersTable:
     def _holds_probabilities(self, interface: Interface) -> bool:
         """Return True if the rows are probabilities, and False if they are Q-values.
 
-        If there is any doubt, only the rows that can occur in play are looked at.
+        If the whole table leaves that unclear, only the rows that can occur in play are judged. If
+        it is still unclear, raise `PolicyError`.
         """
         learned = np.flatnonzero(~self._unlearned)
         entries = self._lookup.entries
@@ -255,7 +260,7 @@ def with_parsed_keys(table: Mapping[Any, Any]) -> dict[Any, Any]:
 
 
 def parse_key(printed: str) -> Any:
-    """Read a printed observation, an action, or a pair of the two."""
+    """Turn a string such as "(16, 10, 0)" back into an observation, an action or a pair of both."""
     literal = _OTHER_SEPARATORS.sub(",", _TYPE_NAME.sub("", printed.strip()))
     try:
         return _whole_numbers(ast.literal_eval(literal))

@@ -29,9 +29,10 @@ _CHARTS = {
 
 
 class EventFile:
-    """A TensorBoard event file. Each start or resume of a run makes one, at its first point.
+    """Writes a run's metrics and charts to a file that TensorBoard reads.
 
-    TensorBoard's own writer is not used: it writes in a thread, so a full disk ends in a traceback.
+    A new file is made each time that the run starts or resumes. TensorBoard's own writer is not
+    used: it writes in a thread, so a full disk would end in a traceback.
     """
 
     def __init__(self, run: Run) -> None:

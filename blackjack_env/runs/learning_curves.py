@@ -41,9 +41,10 @@ _TINY_REGRET = 1e-5  # the log axis is linear below this, so that zero has a pla
 
 
 class Curve(NamedTuple):
-    """One line of a plot, with a band from `low` to `high`.
+    """One learning curve, with a shaded band from `low` to `high`.
 
-    A simulated run's band is its 95% interval. A median's band is the middle half of the runs.
+    For one run that was scored by simulation, the band is the 95% confidence interval. For the
+    median of several runs, it goes from the 25th to the 75th percentile.
     """
 
     runs: list[Run]
@@ -54,12 +55,12 @@ class Curve(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """What the curves that share a pair of axes have in common."""
+    """The game and the metric of one plot. Curves with the same `Plot` are drawn together."""
 
     matchup: Matchup
     tag: str
     rival_digest: str | None
-    """Tells apart two rivals that have one name."""
+    """A hash of the opponent's policy, which tells apart two opponents with the same name."""
 
     @property
     def is_exact(self) -> bool:
@@ -183,9 +184,10 @@ def _read(name: FilePath) -> tuple[Plot, Curve]:
 
 
 def _by_label(curves: list[Curve], each_seed: bool) -> dict[str, list[Curve]]:
-    """Return the lines to draw for each entry of the legend.
+    """Group the curves by their label in the legend, and return the lines to draw for each.
 
-    An unfinished run gets an entry of its own, as it would cut a median short.
+    Runs that differ only by seed become one median line, unless `each_seed` is set. An unfinished
+    run gets a label of its own, as it would cut the median short.
     """
     recipes: dict[str, dict[object, Curve]] = defaultdict(dict)
     for name, curve in zip(recipe_names([it.runs[0] for it in curves]), curves, strict=True):
@@ -207,7 +209,10 @@ def _by_label(curves: list[Curve], each_seed: bool) -> dict[str, list[Curve]]:
 
 
 def _median(curves: list[Curve]) -> Curve:
-    """Return the median over the steps that every run spans, interpolating each run."""
+    """Return the median of several learning curves, over the range of steps that they all cover.
+
+    Each curve is interpolated, as the runs may have been scored at different steps.
+    """
     steps = np.unique(np.concatenate([curve.steps for curve in curves]))
     first, last = max(it.steps[0] for it in curves), min(it.steps[-1] for it in curves)
     steps = steps[(first <= steps) & (steps <= last)]

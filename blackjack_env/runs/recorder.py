@@ -74,7 +74,7 @@ class Recorder:
 
     @classmethod
     def for_sweep(cls, spec: RunSpec, out: Path) -> Self:
-        """Open the recorder for a run that a sweep has planned."""
+        """Return a recorder for one run of a hyperparameter sweep, as described by `spec`."""
         recorder = cls.__new__(cls)
         recorder._open(spec, spec.matchup, out)
         return recorder
@@ -199,7 +199,7 @@ def recorded_spec(
     code_digest: str,
     group: str | None = None,
 ) -> RunSpec:
-    """Check a recorder's arguments, and return the description of its run."""
+    """Check the arguments of a `Recorder`, and return the `RunSpec` that describes its run."""
     if not _is_a_name(name):
         raise InputError(f"A recorder's first argument is a name, such as 'sarsa', not {name!r}.")
     if name in TRAINERS:

@@ -32,12 +32,15 @@ class RunResult:
 
     @property
     def steps(self) -> int:
-        """The number of decisions that had been learned from at the last point."""
+        """How many decisions the learner had made when it was last scored."""
         return int(self.curve[-1]["step"])
 
     @property
     def regret(self) -> float | None:
-        """The regret at the last point: exact, estimated on a lasting shoe, or else None."""
+        """The latest regret, or None if it could not be measured.
+
+        It is exact, except that it is estimated when the shoe lasts for several rounds.
+        """
         return self.curve[-1].get("exact/regret", self.curve[-1].get("shoe/regret"))
 
     @property
@@ -63,6 +66,6 @@ def chart_png(matchup: Matchup, policy: Any) -> bytes | None:
 
 
 def trained_policy(run: Run, saved: Any, seat: Seat) -> AdaptedPolicy:
-    """Return what a run saved as a policy that knows which game it was trained in."""
+    """Wrap a run's saved policy, so that it knows which rules and seat it was trained for."""
     policy = adapt(saved, Interface(run.config.rules, seat))
     return replace(policy, name=str(run.folder), is_fitted=True)

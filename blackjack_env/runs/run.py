@@ -30,7 +30,7 @@ MAX_STEPS = 10**13
 
 
 class Upgrade(BaseModel, frozen=True):
-    """The library versions with which a run was resumed, where they differ from those before."""
+    """Records that a run was resumed at `step` with different versions of the libraries."""
 
     step: int
     versions: dict[str, str]
@@ -41,21 +41,21 @@ class RunConfig(BaseModel, frozen=True):
 
     format: Annotated[int, Field(ge=1)] = FORMAT
     algorithm: Annotated[str, Field(min_length=1)]
-    recorded: bool = False  # made by a user's own learner, which `algorithm` then names
+    recorded: bool = False  # True if a Recorder made the run; `algorithm` is then the user's name
     group: str | None = None  # set by the user: runs of one group are seeds of one method
     rules: Rules
     seat: Seat = "player"
-    encoding: AnyEncoding = "multi-discrete"  # of the env that it was trained in
+    encoding: AnyEncoding = "multi-discrete"  # how the training env showed observations
     wrappers: tuple[str, ...] = ()  # the names of that env's observation wrappers
     rival: str | None = None  # the policy in the other seat; None is the scripted dealer
-    rival_digest: str | None = None  # of the rival's action probabilities, if the folder has them
+    rival_digest: str | None = None  # a hash of the rival's action probabilities, if they are saved
     seed: Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
     steps: Annotated[int, Field(ge=0, le=MAX_STEPS)]  # MAX_STEPS until a recorder is closed
     settings: dict[str, Any]
-    points: Annotated[int, Field(ge=1)] | None = None  # on the curve; None is the usual number
-    code_digest: str | None = None  # of the user's own code, with the modules that it imports
-    input_digests: dict[str, str] = {}  # of the inputs to that code, such as its command line
-    versions: dict[str, str]  # of Python and the libraries, when the run began
+    points: Annotated[int, Field(ge=1)] | None = None  # how often to score; None for the default
+    code_digest: str | None = None  # a hash of the user's code and of the modules that it imports
+    input_digests: dict[str, str] = {}  # hashes of that code's inputs, such as its command line
+    versions: dict[str, str]  # the versions of Python and the libraries when the run began
     upgrades: tuple[Upgrade, ...] = ()
 
     @property
@@ -70,7 +70,10 @@ class RunConfig(BaseModel, frozen=True):
 
     @property
     def compared_settings(self) -> dict[str, Any]:
-        """The settings as they are compared between runs: by full name, and without any seed."""
+        """The settings to compare with another run's, to see if only the seed differs.
+
+        Nested settings get dotted names such as "args.lr", and any nested seed is left out.
+        """
         if self.format < 4:  # these runs must stay in the groups that they have always formed
             return self.settings
         flat = flattened(self.settings)
@@ -78,7 +81,10 @@ class RunConfig(BaseModel, frozen=True):
 
     @property
     def recipe(self) -> dict[str, Any]:
-        """All that must be equal for two runs of one algorithm to differ only by their seeds."""
+        """Everything that defines the experiment, apart from the algorithm and the seed.
+
+        Two runs of one algorithm with equal recipes count as seeds of the same method.
+        """
         rival = f"{self.rival} #{self.rival_digest[:8]}" if self.rival_digest else self.rival
         recipe: dict[str, Any] = {"rules": str(self.rules), "rival": rival}
         if self.group:
@@ -115,7 +121,7 @@ class Run:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
-        """Read the config of a run folder, in this format or any earlier one."""
+        """Open a run folder by reading its config.json, even one from an earlier release."""
         folder = Path(folder)
         path = folder / CONFIG_FILE
         if not path.is_file():
@@ -138,7 +144,10 @@ class Run:
 
     @property
     def interface(self) -> Interface:
-        """The env that the run was trained in. Of its wrappers, only the names are known."""
+        """The env that the run was trained in.
+
+        Only the names of its wrappers were saved, so using one of them raises `InputError`.
+        """
         config, unknown = self.config, []
         if config.wrappers:
             unknown = [f"{config.algorithm} was recorded in {', '.join(config.wrappers)}"]
@@ -189,7 +198,10 @@ def run_folders(root: Path = RUNS) -> list[Path]:
 
 
 def _last_trained(folder: Path) -> float:
-    """Return the time of the curve's file. The folder's own time changes with any saved picture."""
+    """Return when the run was last trained, judged by when its learning curve was written.
+
+    The folder's own time will not do, as saving a picture there changes it.
+    """
     curve = folder / CURVE_FILE
     return (curve if curve.exists() else folder / CONFIG_FILE).stat().st_mtime
 
@@ -213,7 +225,10 @@ def find_run(name: str | os.PathLike[str], seat: Seat | None = None) -> Run | No
 
 
 def _all_settings(algorithm: str, rules: Rules, stored: dict[str, Any]) -> dict[str, Any]:
-    """Return a run's settings, with those that formats 1 and 2 used but did not store."""
+    """Return a run's stored settings, adding any that an older release used but did not store.
+
+    Those releases wrote config.json in format 1 or 2.
+    """
     if algorithm == "tabular":
         return {"epsilon": 0.1, "step_size": 0.001} | stored
     if algorithm == "recurrent":

@@ -20,11 +20,11 @@ from blackjack_env.solver import solve
 Z_95 = 1.959964  # a 95% interval reaches this many standard errors either way
 _SEED = 2**64  # far from any seed that a learner is given
 _ROUNDS_BESIDE_EXACT = 100_000
-_ROWS_AT_ONCE = 16_384  # a critic is asked in parts, as a large goal has millions of observations
-_FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # with no exact value
+_ROWS_AT_ONCE = 16_384  # a critic is asked in batches, as a game can have millions of observations
+_FEWEST_ROUNDS, _MOST_ROUNDS = 10_000, 1_000_000  # simulated if the game has no exact value
 _STEPS_A_ROUND = 400  # a point simulates one round for every so many steps in the whole run
 
-# Regret on a shoe: how many rounds have their moves valued, and how often.
+# When a shoe lasts for several rounds, regret is estimated: from how many rounds, and how often.
 _FEWEST_VALUED, _ROUNDS_A_VALUED_ROUND = 1500, 200
 _FEWEST_SECONDS_BETWEEN, _SHARE_OF_THE_TIME = 20, 0.05
 
@@ -49,17 +49,18 @@ class Scorer:
         self._shoe_seconds: list[float] = []
 
     def measure(self, policy: Any, final: bool = False) -> Point:
-        """Return the metrics of a policy in any form. Those under `exact/` are there if they exist.
+        """Score a policy of any form, and return its metrics by TensorBoard tag.
 
-        Regret on a lasting shoe is slow to measure, so it is included only now and then, and
-        whenever `final` is set.
+        The `exact/` metrics are included only if they can be computed. When the shoe lasts for
+        several rounds, regret is slow to estimate, so it is included only now and then, and if
+        `final` is set.
         """
         policy = self._matchup.adapt(policy)
-        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # they are metrics
+        with warnings.catch_warnings(action="ignore", category=PolicyWarning):  # logged as metrics
             played = simulate(self._game, policy, self._rounds, _SEED)
         metrics = simulated_metrics(played, betting=not self._game.rules.solvable)
         metrics |= {"illegal_share": played.illegal_share, "missing_share": played.missing_share}
-        if played.episodes:  # to a goal, where `mean` is the share of episodes that reached it
+        if played.episodes:  # the game has a goal, and `mean` is the share of episodes reaching it
             steps = played.decisions / played.episodes
             metrics |= {"episode_steps": steps, "mean_bet": played.mean_bet}
         return _tagged("simulated", metrics) | self._exact(policy) | self._shoe(policy, final)
@@ -70,7 +71,11 @@ class Scorer:
         policy: Policy,
         discount: float = 1.0,
     ) -> Point:
-        """Return how far a critic is from the policy's exact state values, weighted by visits."""
+        """Return the RMS error and the bias of a critic's `values`, against the policy's true ones.
+
+        Each state is weighted by how often the policy visits it. The result is empty if the game
+        cannot be solved exactly.
+        """
         if (best := self._best) is None:
             return {}
         with warnings.catch_warnings(action="ignore", category=PolicyWarning):

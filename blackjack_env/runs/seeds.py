@@ -59,9 +59,10 @@ class SeedGroup:
 def seed_groups(
     runs: Sequence[Run | None], metric: str, values: Sequence[float]
 ) -> list[SeedGroup | None]:
-    """Return each run's group, or None for a run that is unfinished or the only one of its kind.
+    """Group the runs that differ only by seed, and return the statistics of each run's group.
 
-    `values` has each run's value of the metric. Of runs that repeat a seed, the last one counts.
+    `values` has each run's value of the metric. The result is None for a run that is unfinished or
+    has no other seeds. If runs repeat a seed, only the last of them counts.
     """
     finished = {at: run for at, run in enumerate(runs) if run and run.finished}
     names = dict(zip(finished, recipe_names(list(finished.values())), strict=True))
@@ -74,10 +75,10 @@ def seed_groups(
 
 
 def recipe_names(runs: Sequence[Run]) -> list[str]:
-    """Return a name for each run. Only the seeds of one method share a name.
+    """Return a name for each run, such that runs share a name only if they are seeds of one method.
 
-    That is its declared group or its algorithm, and then whatever sets it apart from other runs of
-    that name, as in "ppo learning_rate=0.01".
+    A name is the run's group or algorithm, followed by whatever sets it apart from the other runs
+    of that algorithm, as in "ppo learning_rate=0.01".
     """
     titles = [run.config.group or run.config.algorithm for run in runs]
     same_title = _gathered(zip(titles, runs, strict=True))
@@ -89,9 +90,9 @@ def recipe_names(runs: Sequence[Run]) -> list[str]:
 
 
 def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Return notes on how these runs were pooled, each with the runs that it is about.
+    """Return notes for the user on which runs were averaged as seeds, each with its runs.
 
-    A note says why runs with the same name were not pooled, that a seed is repeated, or that the
+    A note says why runs with the same name were not averaged, that a seed is repeated, or that the
     runs of a group are not known to have the same settings.
     """
     runs = [run for run in {run.folder.resolve(): run for run in runs}.values() if run.finished]
@@ -121,17 +122,21 @@ def pooling_notes(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 
 def _recipe(run: Run) -> dict[str, Any]:
-    """Return the run's recipe, made unique if the run has a setting that cannot be compared."""
+    """Return all that must match for another run to count as a seed of the same method.
+
+    If a setting could be stored only as its type, the run's folder is added, so no run matches.
+    """
     config = run.config
     is_certain = config.group or config.format < 4 or not has_type_alone(config.settings)
     return config.recipe | ({} if is_certain else {"run folder": str(run.folder)})
 
 
 def _what_sets_apart(runs: Sequence[Run]) -> list[str]:
-    """Return the keys whose values differ between the runs' recipes.
+    """Return the names of the settings and other details in which these runs differ.
 
-    A digest of inputs is left out if the other keys already tell the runs apart. So runs of
-    `--alpha 0.1` and `--alpha 0.2` are named by the alpha in their settings, where they have one.
+    The hash of an input, such as the command line, is left out if the other names already tell the
+    runs apart. So runs of `--alpha 0.1` and `--alpha 0.2` differ just in "alpha", if that is among
+    their settings.
     """
     recipes = [_recipe(run) for run in runs]
 
@@ -150,7 +155,7 @@ def _kinds_of_input(runs: Sequence[Run]) -> list[str]:
 
 
 def _why_apart(runs: Sequence[Run]) -> str:
-    """Return why these runs of one algorithm are not all one group, or "" if they are."""
+    """Explain why these runs of one algorithm are not all averaged as seeds, or return ""."""
     if not (undeclared := [run for run in runs if not run.config.group]):
         return ""
     differing = _what_sets_apart(undeclared)
@@ -188,7 +193,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _gathered(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
-    """Return, for each key, the items that are paired with it."""
+    """Group `(key, item)` pairs into a dict from each key to the list of its items."""
     gathered = defaultdict(list)
     for key, item in pairs:
         gathered[key].append(item)

@@ -1,7 +1,7 @@
 """Turns a user's settings into plain JSON values, with every secret taken out.
 
 Run folders get shared and published, so nothing is stored from which a secret could be worked
-out: neither an object's text nor a digest.
+out: neither an object's repr nor its hash.
 """
 
 import inspect
@@ -25,7 +25,7 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 HIDDEN = "<hidden>"  # stored in place of a secret
 MAX_DEPTH = 20  # a value that is nested more deeply is stored as its type alone
 MAX_ARRAY_SIZE = 10_000  # and so is an array with more numbers than this
-SHORTEST_SECRET = 6  # a shorter one is not searched for in other text: it could match anywhere
+SHORTEST_SECRET = 6  # a shorter secret is not searched for in other text: it could match anywhere
 
 _STORED_AS_TEXT = (PurePath, Enum, Number, date, timedelta, range, np.dtype)
 _TYPE_ALONE = re.compile(r"<\w+ object>")
@@ -36,9 +36,9 @@ _SECRET_WORD = re.compile(
 )
 # Machine learning has its own uses for these words, and the next two sets tell them from secrets.
 _AMBIGUOUS_WORDS = {"key", "keys", "token", "tokens", "pass"}
-# With one of these, a whole number is a quantity, as in max_tokens=100.
+# If a name has one of these words, a whole number is a quantity, as in max_tokens=100.
 _QUANTITY_WORDS = {"budget", "count", "dim", "length", "limit", "max", "min", "n", "num", "size"}
-# A name that adds only these is a term of the field, such as state_key or pad_token.
+# An ambiguous word joined only to these makes a harmless name, such as state_key or pad_token.
 _TERM_WORDS = {
     *("action", "done", "metric", "obs", "observation", "reward", "sort", "state", "fn"),
     *("bos", "cls", "eos", "mask", "pad", "sep", "special", "stop", "unk"),
@@ -72,19 +72,22 @@ def plain_settings(settings: object) -> Any:
 
 
 def secrets_in(settings: object) -> set[str]:
-    """Return the secrets in these settings, or in a list of command-line arguments."""
+    """Return the API keys, passwords and tokens in these settings or command-line arguments."""
     return set(_secrets(_plain(settings), ""))
 
 
 def hide_secrets(text: str, secrets: Collection[str]) -> str:
-    """Hide these secrets in the text, and whatever looks like one, such as a URL's password."""
+    """Replace these secrets in the text with `HIDDEN`, and also anything that looks like a secret.
+
+    The password in a URL is one example.
+    """
     for secret in sorted(_secrets_in_text(text), key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return without_secrets(text, secrets)
 
 
 def without_secrets(text: str, secrets: Collection[str]) -> str:
-    """Return the text with `HIDDEN` in place of these secrets, and of those in the environment."""
+    """Replace these secrets in the text with `HIDDEN`, and any held in environment variables."""
     variables = (value for name, value in os.environ.items() if _is_secret_variable(name, value))
     for secret in sorted({*secrets, *variables}, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
@@ -109,12 +112,15 @@ def has_type_alone(plain: object) -> bool:
 
 
 def has_hidden_part(plain: object) -> bool:
-    """Return True if a secret was taken out of this plain value."""
+    """Return True if these stored settings have `HIDDEN` in place of a secret."""
     return HIDDEN in json.dumps(plain)
 
 
 def _plain(value: Any, holders: tuple[int, ...] = ()) -> Any:
-    """Convert a value to JSON's types. `holders` has the ids of the values that contain it."""
+    """Convert a value to JSON's types, or if that is not possible, to a string naming its type.
+
+    `holders` has the ids of the containers around the value, to detect one that contains itself.
+    """
     type_alone = f"<{type(value).__name__} object>"
     if id(value) in holders or len(holders) > MAX_DEPTH:
         return type_alone
@@ -138,7 +144,10 @@ def _plain(value: Any, holders: tuple[int, ...] = ()) -> Any:
 
 
 def _named_parts(value: Any) -> Mapping[Any, Any] | None:
-    """Return the fields of a record of settings, or None if the value is not such a record."""
+    """Return the fields of a dict, namespace, dataclass, pydantic model or named tuple.
+
+    Return None for any other value.
+    """
     if isinstance(value, Mapping):
         return value
     if isinstance(value, Namespace | SimpleNamespace):
@@ -160,10 +169,10 @@ def _named_parts(value: Any) -> Mapping[Any, Any] | None:
 
 
 def _parts(plain: list[Any] | dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
-    """Yield each item of a dict or a list, with its full name.
+    """Yield each item of a dict or a list with a dotted name, such as "args.api_key".
 
-    A name may also be a neighbouring item, as in ["--api-key", KEY] or in
-    {"name": "API_KEY", "value": KEY}.
+    The name is used to judge whether the item is a secret. It may come from a neighbouring item, as
+    in ["--api-key", KEY] or {"name": "API_KEY", "value": KEY}.
     """
     if isinstance(plain, dict):
         for key, item in plain.items():
@@ -223,10 +232,16 @@ def _is_secret(name: str, value: object) -> bool:
 
 
 def _is_a_term(words: set[str]) -> bool:
-    """Return True for the words of a name such as state_key or eos_token_id, but not key_id."""
+    """Return True if a name's words make a machine-learning term, and so suggest no secret.
+
+    This is so for state_key and eos_token_id, but not for key_id.
+    """
     return bool(words & _TERM_WORDS) and words <= {*_TERM_WORDS, *_AMBIGUOUS_WORDS, "id", "ids"}
 
 
 def _is_secret_variable(name: str, value: str) -> bool:
-    """Return True for a secret variable. PWD, SSH_AUTH_SOCK and the like only hold a path."""
+    """Return True if an environment variable seems to hold a secret.
+
+    One that holds a path does not, though a name such as PWD or SSH_AUTH_SOCK looks secret.
+    """
     return _is_secret(name, value) and not PurePath(value).is_absolute()

@@ -1,4 +1,4 @@
-"""A policy stored as its action probabilities: how a run keeps a rival or a user's policy."""
+"""Saves a policy as its action probabilities, so that a run can keep it without its code."""
 
 import warnings
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _ARRAYS = {"observations": "int64", "probabilities": "float64", "missing": "bool
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
-    """A policy's probability of each action, for every observation of a game.
+    """A frozen copy of a policy: its probability of each action, at every observation of a game.
 
     Two snapshots are equal if they have the same name and the same probabilities.
     """
@@ -50,7 +50,7 @@ class Snapshot:
 
     @classmethod
     def of(cls, policy: AdaptedPolicy, interface: Interface) -> Self:
-        """Ask the policy about every observation.
+        """Copy a policy, by asking it for its action probabilities at every observation.
 
         This raises `NoExactValue` if the policy samples or has memory, or if the game has too many
         observations to list.
@@ -108,9 +108,10 @@ class Snapshot:
 
 
 def as_asked(answers: Answers, masks: Masks) -> Floats:
-    """Return the action probabilities as they were before illegal moves were played as stick.
+    """Return the probabilities that the policy gave, before illegal moves were turned into stick.
 
-    A copy of the policy then makes as many illegal moves, and they are still reported.
+    All the illegal probability goes to the first illegal action. A saved copy of the policy then
+    makes illegal moves as often as the original, so they are still reported.
     """
     asked, illegal, _ = answers
     asked = asked.copy()
@@ -120,7 +121,10 @@ def as_asked(answers: Answers, masks: Masks) -> Floats:
 
 
 def load_rival(run: Run) -> Snapshot:
-    """Load the rival as it was when the run began. The run must have a `rival_digest`."""
+    """Load the copy of the opponent's policy that was saved when the run began.
+
+    The run must have such a copy, which is so if its config has a `rival_digest`.
+    """
     config, path = run.config, run.folder / RIVAL_FILE
     rival = Snapshot.load(path, str(config.rival), Interface(config.rules, other_seat(config.seat)))
     if rival.digest != config.rival_digest:
@@ -129,12 +133,15 @@ def load_rival(run: Run) -> Snapshot:
 
 
 def has_policy(run: Run) -> bool:
-    """Return False for a recorded run that has only curves, as no policy could be stored."""
+    """Return True unless this is a `Recorder`'s run whose policy could never be saved."""
     return not run.config.recorded or (run.folder / POLICY_FILE).exists()
 
 
 def earlier_step(run: Run) -> int | None:
-    """Return the step at which a run's policy was saved, if later ones could not be saved."""
+    """Return the step of a run's saved policy if training went on past it, or else None.
+
+    That happens when a `Recorder` is later given policies that it cannot save.
+    """
     if not run.config.recorded or not has_policy(run):
         return None
     with reading_arrays(run.folder / POLICY_FILE) as saved:
@@ -143,7 +150,7 @@ def earlier_step(run: Run) -> int | None:
 
 
 def load_recorded(run: Run) -> Snapshot:
-    """Load the last policy of a user's own learner that could be stored."""
+    """Load the last policy that a `Recorder` was able to save in this run."""
     if not has_policy(run):
         raise InputError(
             f"{run.folder} holds curves but no {POLICY_FILE}, as its policy samples, has memory "

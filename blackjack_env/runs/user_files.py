@@ -1,7 +1,7 @@
-"""Makes digests (hashes) of a user's code and inputs, to recognise the seeds of one method.
+"""Makes digests (hashes) of a user's code and inputs, to tell if two runs differ only by seed.
 
-Byte-identical code can still run several methods. So there are also digests of its command line,
-of the environment variables that it names, and of the arguments that its functions were given.
+The same code can run different experiments. So there are also digests of its command line, of the
+environment variables that it names, and of the arguments that its functions were given.
 """
 
 import ast
@@ -44,7 +44,7 @@ _first_seeds: dict[str, int] = {}
 def is_users(file: str | Path) -> bool:
     """Return True unless the file belongs to Python, to an installed package or to this project.
 
-    Only its place is tested. A user may well have a train.py or an agents/ of their own.
+    The file's location decides, and not its name: a user may well have a train.py of their own.
     """
     path = Path(file)
     installed = {"site-packages", "dist-packages"} & set(path.parts) or "<frozen " in path.name
@@ -63,10 +63,10 @@ def read_sources(files: Iterable[Path]) -> list[bytes]:
 
 
 def code_digest(sources: Iterable[bytes], secrets: Collection[str]) -> str:
-    """Return a digest that changes if any byte of the sources does.
+    """Return a hash of these source files, to tell whether two runs used the same code.
 
     Secrets that are written in the code are left out. Otherwise someone who has the rest of the
-    code could test guesses against the digest.
+    code could test guesses against the hash.
     """
     texts = (
         without_secrets(source.decode(errors="backslashreplace"), secrets) for source in sources
@@ -75,10 +75,10 @@ def code_digest(sources: Iterable[bytes], secrets: Collection[str]) -> str:
 
 
 def calling_code_digest(secrets: Collection[str]) -> str:
-    """Return a digest of the user's code that led to this call, and of the line that made it.
+    """Return a hash of the user's code that is calling us, and of the calling line's number.
 
-    A notebook's code cannot be compared, since any cell may have changed anything. So it gets a
-    random label, which is shared only by the calls that one execution of one statement makes.
+    A notebook's code cannot be compared, since any cell may have changed anything. So a random
+    label is hashed in its place. Only calls from one execution of one statement share a label.
     """
     if not (frames := _users_frames()):  # the caller is itself an installed package
         return uuid4().hex + NO_FILE
@@ -89,9 +89,10 @@ def calling_code_digest(secrets: Collection[str]) -> str:
 
 
 def calling_input_digests(seed: int, out: object, secrets: Collection[str]) -> dict[str, str]:
-    """Return a digest of each kind of input to the user's code that led to this call.
+    """Return hashes of the user's command line, environment variables and function arguments.
 
-    The run's seed, its folder `out` and any secrets are left out, as they do not change the method.
+    They show whether two runs of the same code had the same inputs. The run's seed, its folder
+    `out` and any secrets are left out, as they do not change the method.
     """
 
     def digest(*inputs: Sequence[tuple[str, str]]) -> str:
@@ -114,7 +115,11 @@ def calling_input_digests(seed: int, out: object, secrets: Collection[str]) -> d
 
 
 def _command_line() -> list[tuple[str, str]]:
-    """Return each word of the command line without secrets, paired with the flag that it is for."""
+    """Return the command line as `(flag, word)` pairs, with any secrets hidden.
+
+    A whole number is paired with the word before it, as in `("--seed", "3")`, so that a seed can be
+    recognised. Any other word is paired with itself.
+    """
     words = [part for word in sys.argv[1:] for part in word.split("=", 1)]
     pairs, flag = [], ""
     for word in plain_settings(words):
@@ -124,7 +129,10 @@ def _command_line() -> list[tuple[str, str]]:
 
 
 def _arguments(frame: FrameType) -> list[tuple[str, str]]:
-    """Return the name of the frame's function, and each of its plain arguments with its name."""
+    """Return `(name, text)` pairs for a running function: its own name, then its arguments.
+
+    Arguments that may change during training, such as a Q-table or a list, are left out.
+    """
     names, _, more, values = inspect.getargvalues(frame)
     arguments = {name: values.get(name) for name in names} | values.get(more or "", {})
     compared = ((name, it) for name, it in arguments.items() if isinstance(it, _COMPARED))
@@ -136,7 +144,7 @@ def _as_text(name: str, value: object) -> str:
 
 
 def _without_seed(inputs: Sequence[tuple[str, str]], seed: int) -> list[str]:
-    """Return the values of these named inputs, without those that give the seed."""
+    """Return the values of these `(name, value)` pairs, leaving out any that is the run's seed."""
     values = [value for name, value in inputs if not ("seed" in name.lower() and value.isdigit())]
     # An input that is 1 must not be taken for the seed just because a loop over seeds reaches 1.
     first_seed = str(_first_seeds.setdefault(repr(inputs), seed))
@@ -146,7 +154,7 @@ def _without_seed(inputs: Sequence[tuple[str, str]], seed: int) -> list[str]:
 
 
 def _users_frames() -> list[FrameType]:
-    """Return the calls of the user's own code that are under way, the innermost first."""
+    """Return the frames of the call stack that run the user's own code, the innermost first."""
     # A worker process is started by a line of multiprocessing's own, which is in no file.
     stack = takewhile(_is_outside_multiprocessing, (call.frame for call in inspect.stack(0)))
     return [frame for frame in stack if is_users(frame.f_code.co_filename)]

@@ -29,15 +29,15 @@ from blackjack_env.runs.settings import hide_secrets
 from blackjack_env.runs.snapshot import RIVAL_FILE, Snapshot
 
 MAX_POINTS = 10_000
-SECONDS_BETWEEN_CHARTS = 60  # at least; drawing one takes longer than scoring
+SECONDS_BETWEEN_CHARTS = 60  # a minimum, as drawing a chart takes longer than scoring
 LOCK_FILE = ".lock"
-_LONGEST_PART = 40  # of a folder's name
+_LONGEST_PART = 40  # the most characters in one part of a folder's name
 _LIBRARIES = (
     *("gymnasium", "numpy", "numba"),
     *("torch", "stable-baselines3", "sb3-contrib"),
 )
 
-Files = dict[str, bytes]  # by relative path
+Files = dict[str, bytes]  # the content of each file, by its relative path
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class RunSpec:
 
     config: RunConfig
     rival: Snapshot | None = None
-    """None for the scripted dealer and for built-in policies, whose names are enough."""
+    """A copy of the opponent's policy. None for the scripted dealer or a built-in policy."""
 
     @classmethod
     def of(cls, matchup: Matchup, seed: int, **config: Any) -> Self:
-        """Describe a new run in this matchup. The keywords are the other fields of its config."""
+        """Describe a new run in this game. `config` gives the remaining fields of `RunConfig`."""
         rival = snapshot_of_rival(matchup)
         whole = RunConfig(
             rules=matchup.rules,
@@ -67,7 +67,7 @@ class RunSpec:
 
     @classmethod
     def resuming(cls, run: Run, rival: Snapshot | None) -> Self:
-        """Describe a stored run that is about to go on, noting any change of library versions."""
+        """Describe a saved run that is to be resumed, noting any change of library versions."""
         upgrades = run.config.upgrades
         if (installed := _versions()) != run.config.all_versions[-1]:
             step = max((int(point["step"]) for point in read_curve(run.folder)), default=0)
@@ -90,7 +90,10 @@ class RunSpec:
 
 
 def snapshot_of_rival(matchup: Matchup) -> Snapshot | None:
-    """Return the rival's action probabilities as they are now, since its file may change."""
+    """Return a copy of the opponent's policy, since the file that it came from may change.
+
+    Return None for the scripted dealer or a built-in policy, whose name is enough.
+    """
     if (name := matchup.rival_name) is None:
         return None
     with errors_named(name):
@@ -111,9 +114,10 @@ def _versions() -> dict[str, str]:
 
 @contextmanager
 def new_run(config: RunConfig, out: Path | None) -> Iterator[Run]:
-    """Make an empty folder and hold its lock. It is `out`, or the first free name under runs/.
+    """Yield a new run in an empty folder, which stays locked until the `with` block ends.
 
-    A folder that was made here is removed again if nothing gets written to it.
+    The folder is `out`, or the first free name under runs/. If it was made here and nothing gets
+    written to it, it is removed again.
     """
     if out:
         require_empty(out)
@@ -230,10 +234,11 @@ class RunLog:
     def add_point(
         self, step: int, metrics: Point, score: Callable[[], Point], save: Callable[[Path], None]
     ) -> None:
-        """Call `score` for the point's metrics and `save` for its checkpoint, then log the point.
+        """Score the policy, save a checkpoint, and add a point to the learning curve.
 
-        In this order, a curve is never ahead of its checkpoint, and if scoring fails then no file
-        is changed.
+        `score()` returns the scores, and `save(folder)` writes the checkpoint. Because of this
+        order, a curve is never ahead of its checkpoint, and if scoring fails then no file is
+        changed.
         """
         if learned := step - self._step:
             metrics = metrics | {"time/fps": learned / self.since_point.seconds}

@@ -1,1 +1,1 @@
-"""Stable-Baselines3: its `VecEnv`, a user's model as a policy, and a scoring callback."""
+"""Support for Stable-Baselines3: a `VecEnv`, a model as a policy, and a scoring callback."""

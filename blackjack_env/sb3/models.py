@@ -36,14 +36,14 @@ _LOAD_WITH_ENV = (
 
 @dataclass
 class NetworkPolicy:
-    """Plays a model's `policy` network on the engine's observations."""
+    """Plays the `policy` network of a Stable-Baselines3 model, given unencoded observations."""
 
     network: Any
     preprocessing: "Preprocessing | None" = None
     stochastic: bool = False
     """True to return the probabilities that it explores with, and not its best action."""
     epsilon: float | None = None
-    """A Q-network's probability of a random action. None if the outputs are logits."""
+    """The epsilon of a Q-network's epsilon-greedy play. None if the outputs are logits."""
     masked: bool = False
     """True to choose among the legal actions only, as a maskable network always does."""
     always_legal: bool = True
@@ -65,7 +65,7 @@ class NetworkPolicy:
     def remember(
         self, observations: Observations, masks: Masks, memory: Any, starts: Booleans
     ) -> tuple[NDArray[Any], Any]:
-        """Act with memory, which holds the stacked frames and the state of the LSTM."""
+        """Return the actions and the new memory, for a model that stacks frames or has an LSTM."""
         assert self.preprocessing
         frames, state = memory or (None, None)
         inputs, frames = self.preprocessing.apply(observations, frames, starts)
@@ -117,10 +117,10 @@ def is_model(thing: Any) -> bool:
 
 
 def knows_its_env(model: Any) -> bool:
-    """Tell whether the model's env shows which one game it was trained on.
+    """Return True if the rules that the model was trained on can be read from its env.
 
-    A loaded model has no env, one in another process cannot be inspected, and the sub-envs of a
-    vector env may have different rules.
+    They cannot if it has no env (as after loading), if its env runs in other processes, or if the
+    sub-envs have different rules.
     """
     core, *others = (layers[0] for layers in env_inspection.sub_envs_of(model.env))
     if core is None or library_class(core) == "SubprocVecEnv":
@@ -131,7 +131,10 @@ def knows_its_env(model: Any) -> bool:
 def model_policy(
     model: Any, used_in: Interface | None, stochastic: bool = False, always_legal: bool = False
 ) -> AdaptedPolicy:
-    """Return the model as it plays in its own env, or in `used_in` if its own is not known."""
+    """Return a Stable-Baselines3 model as a policy for the env that it was trained in.
+
+    If that env is not known, the model is assumed to be made for `used_in`.
+    """
     env_inspection.require_same_wrappers(each_env := env_inspection.sub_envs_of(model.env))
     core, *wrappers = each_env[0]
     if knows_its_env(model):
@@ -168,7 +171,10 @@ def _descends_from(thing: Any, name: str) -> bool:
 
 
 def _fitting(holder: Any, env: Interface) -> Interface:
-    """Return `env` in an encoding whose spaces match those of `holder`, a model or its env."""
+    """Return `env` with whichever encoding gives the observation and action spaces of `holder`.
+
+    `holder` is a model or its env. Raise `PolicyError` if no encoding matches.
+    """
     own, actions = (holder.observation_space, holder.action_space), env.layout.actions
     for interface in (env, env.native, replace(env.native, encoding="one-hot")):
         if own == (interface.space, spaces.Discrete(actions)):
@@ -181,10 +187,11 @@ def _fitting(holder: Any, env: Interface) -> Interface:
 
 
 def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interface) -> None:
-    """Refuse a loaded model that was trained through a `VecNormalize` which it no longer has.
+    """Raise `PolicyError` if a model was trained with `VecNormalize` but loaded without it.
 
-    Training with `VecNormalize` sets `_last_original_obs`, but DQN sets that in any case. So the
-    test is whether `_last_obs` holds observations that the plain env could have given.
+    `saved` holds the model's attributes. Training with `VecNormalize` sets `_last_original_obs`,
+    but DQN sets that in any case. So the test is whether `_last_obs`, the last observations of
+    training, could have come from the plain env.
     """
     last = saved.get("_last_obs")
     if last is None or not isinstance(interface.space, spaces.Box):
@@ -206,7 +213,7 @@ def _require_no_lost_normalisation(saved: Mapping[str, Any], interface: Interfac
 
 @dataclass(frozen=True)
 class FrameStack:
-    """The last `size` observations of an episode, the oldest first."""
+    """Stacks the last `size` observations (frames) of an episode into one input, oldest first."""
 
     size: int
     padding: Any
@@ -215,7 +222,11 @@ class FrameStack:
     """The axis along which the frames are joined. None stacks them on a new axis."""
 
     def push(self, batch: Any, frames: Any, starts: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Add a frame. Return the network's input, and the frames to pass next time."""
+        """Add a batch of new observations to the earlier `frames`, and drop the oldest.
+
+        The stack starts afresh where `starts` is True. Return the network's input, and the frames
+        to pass next time.
+        """
         padding = np.broadcast_to(batch if self.padding is None else self.padding, batch.shape)
         stacked = np.stack(
             [padding] * (self.size - 1) + [batch], dtype=batch.dtype, casting="unsafe"
@@ -231,7 +242,7 @@ Stage = FrameStack | Callable[[Any], Any]
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The steps that lead from the engine's observations to a network's input."""
+    """Converts the engine's observations to a network's input, as its env's wrappers did."""
 
     interface: Interface
     stages: tuple[Stage, ...] = ()
@@ -261,7 +272,7 @@ class Preprocessing:
         return bool(self.interface.wrappers or self.stages)
 
     def apply(self, observations: Observations, frames: Any = None, starts: Any = None) -> Any:
-        """Return the network's input, and the frames to pass next time."""
+        """Return the network's input, and the stacked frames to pass as `frames` next time."""
         batch, frames = _by_key(self.interface.encode(observations)), dict(frames or {})
         for at, stage in enumerate(self.stages):
             if isinstance(stage, FrameStack):
@@ -272,7 +283,10 @@ class Preprocessing:
 
 
 def _hidden_wrapper(processes: Any, interface: Interface) -> str | None:
-    """Name a wrapper of any env in a `SubprocVecEnv` that the interface does not have."""
+    """Return the name of an unexpected wrapper inside a `SubprocVecEnv`, or None.
+
+    A wrapper is expected if `interface` has it too, or if it has no effect on how a model plays.
+    """
     known = {*WATCHERS, *_FOR_TRAINING, *(type(it).__name__ for it in interface.wrappers)}
     for description in processes.env_method("__str__"):  # such as <Monitor<BlackjackEnv...
         names = takewhile(lambda it: not it.startswith("Blackjack"), description.split("<")[1:])

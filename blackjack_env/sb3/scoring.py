@@ -17,7 +17,7 @@ from blackjack_env.rules import PRESETS, Rules
 from blackjack_env.runs.scorer import Scorer
 from blackjack_env.sb3.models import is_model, knows_its_env, model_policy
 
-_USUAL_POINTS = 25  # on a curve, as the length of the run is not known here
+_USUAL_POINTS = 25  # the number of scores to assume, as the length of the run is not known here
 
 
 def as_policy(
@@ -37,7 +37,7 @@ def as_policy(
     Args:
         model: A Stable-Baselines3 model, a torch module, or a policy in any other form.
         rules: The game to play, as a preset's name, a TOML file, a `Rules`, an env or an env's id.
-            By default it is the model's env. If there is none, it is wherever the policy is used.
+            By default it is the model's env, or if it has none, whichever env it is scored in.
         seat: `"player"` or `"dealer"`, if it is not the seat of the env in `rules`.
         stochastic: Return the probabilities that the model explores with, and not its best action.
 
@@ -64,9 +64,10 @@ def as_policy(
 
 
 def _preset_with_spaces_of(model: BaseAlgorithm) -> Interface | None:
-    """Return the first preset that has the model's spaces, for when a user calls it directly.
+    """Return the first preset game with the model's observation and action spaces, or None.
 
-    Which preset it is does not matter, as the integers reach the model unchanged.
+    This is the env assumed when a user calls the policy of a model that has no env. Any matching
+    preset will do, as the observations reach the model unchanged.
     """
     envs = (Interface(Rules.preset(name)) for name in PRESETS)
     own = (model.observation_space, model.action_space)

@@ -49,7 +49,7 @@ class BlackjackVecEnv(VecEnv):
         self.metadata["render_fps"] = tables.metadata["render_fps"]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Seed the next reset. The first seed gives every sub-env a random stream of its own."""
+        """Set the seed for the next reset. One seed gives each sub-env its own random cards."""
         seeds = super().seed(seed)
         self._next_reset["seed"] = seeds[0]
         return seeds

@@ -36,14 +36,20 @@ _QUESTIONS = {
 
 @dataclass(frozen=True)
 class TextEncoding:
-    """Writes one seat's observations as text, with the same information as the integers."""
+    """Writes observations as text for a language model, and reads the actions in its replies.
+
+    The text holds the rules, and the same information as the observation's integers.
+    """
 
     rules: Rules
     seat: Seat = "player"
     dealer_is_agent: bool = False
 
     def encode(self, observations: NDArray[np.int64], masks: NDArray[Any] | None = None) -> Any:
-        """Return an observation's text, or a tuple of texts for a batch. Masks save time."""
+        """Return an observation's text, or a tuple of texts for a batch.
+
+        The text lists the legal moves. They are worked out here if `masks` is not given.
+        """
         if masks is None:
             masks = masks_of(self.rules, observations, self.seat)
         if observations.ndim > 1:
@@ -56,7 +62,7 @@ class TextEncoding:
         return words.in_casino_words(text) if self.rules.has_casino_moves else text
 
     def names(self, observation: NDArray[np.int64]) -> Names:
-        """Return every name of each action, whether or not it is legal now."""
+        """Return a dict from each move's names, such as "hit", to its action, legal now or not."""
         names = words.action_names(self._fields(observation).get("question", PLAY), self.rules)
         return {name: at for name, at in names.items() if at < layout_of(self.rules).actions}
 
@@ -67,7 +73,7 @@ class TextEncoding:
         return action if action in range(layout_of(self.rules).actions) else None
 
     def action(self, reply: Any, observation: NDArray[np.int64], strict: bool = True) -> Any:
-        """Return the action for what an agent gave: a reply is read, and a number is left as it is.
+        """Return the action that a reply in words names. An action's number is returned as it is.
 
         An unreadable reply raises `InputError` if `strict`, and otherwise gives None.
         """
@@ -84,7 +90,10 @@ class TextEncoding:
         return action
 
     def actions(self, replies: Any, observations: NDArray[np.int64], strict: bool = True) -> Any:
-        """Apply `action` to a batch. A batch of the wrong size is left for the caller to refuse."""
+        """Return the action that each reply in a batch names.
+
+        If there is not one reply for each observation, return them unread for the caller to refuse.
+        """
         listed = isinstance(replies, list | tuple) or np.ndim(replies) == 1
         if not listed or len(replies) != len(observations):
             return replies
@@ -119,7 +128,10 @@ class TextEncoding:
 
 
 def played_on(actions: Any) -> tuple[Any, NDArray[np.bool_]]:
-    """Replace each None (an unreadable reply) by action 0. Also return which were replaced."""
+    """Replace each None (an unreadable reply) with action 0, so that the game can go on.
+
+    Return the actions, and a boolean array that is True for those that were replaced.
+    """
     if not isinstance(actions, list):
         return 0 if actions is None else actions, np.array(actions is None)
     unreadable = np.array([action is None for action in actions], bool)

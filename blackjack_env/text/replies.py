@@ -1,4 +1,4 @@
-"""Reads the move in a language model's reply. A reply that leaves any doubt has no move.
+"""Reads the move in a language model's reply. A reply that leaves any doubt is unreadable.
 
 Once the model's thinking is removed, three rules are tried in this order:
 
@@ -7,8 +7,9 @@ Once the model's thinking is removed, three rules are tried in this order:
 2. A last line that is only a move counts, unless something before it favours another move.
 3. Any other prose counts if it names one move and denies nothing.
 
-No sentence is parsed. A clause *states* a move if all its other words are in a list of neutral
-words, so wording that nobody foresaw makes a reply unreadable, and not wrong.
+No grammar is parsed. A clause *states* a move if it names the move and all its other words are in
+a list of neutral words, as in "I will hit". So wording that nobody foresaw makes a reply
+unreadable, and is not misread.
 """
 
 import json
@@ -99,12 +100,15 @@ def text_of(reply: Reply) -> str:
 
 
 def without_thinking(text: str) -> str:
-    """Return the text in lower case, without its thinking blocks, closed or not."""
+    """Return the text in lower case, without a model's reasoning, such as <think>...</think>.
+
+    A block of reasoning that is never closed runs to the end of the text.
+    """
     return _THINKING_OPENED_BY_THE_PROMPT.sub("", _THINKING.sub("\n", text.lower()))
 
 
 class _Mark(NamedTuple):
-    """One marked answer, such as "Answer: hit", and its position in the reply."""
+    """A place where a reply labels something as its answer, such as "Answer: hit"."""
 
     start: int
     end: int
@@ -113,7 +117,10 @@ class _Mark(NamedTuple):
 
 
 class _Reader:
-    """Applies the three rules, for the moves of one question."""
+    """Finds the move in a reply, by the three rules at the top of this file.
+
+    `names` maps each name of a possible move, such as "hit", to its action.
+    """
 
     def __init__(self, names: Names) -> None:
         self._names = names
@@ -158,9 +165,9 @@ class _Reader:
                 yield _Mark(found.start(), found.end("answer"), found["label"], found["answer"])
 
     def _is_an_answer(self, mark: _Mark) -> bool:
-        """Return whether a mark is meant as the move, even an unreadable one.
+        """Return whether a labelled answer is an attempt to give the move, even an unreadable one.
 
-        A mark may instead hold something else, such as a total or a remark.
+        "Answer: hit" and "Answer: B" are. "Answer: 16", which gives the hand's total, is not.
         """
         is_from_a_menu = re.fullmatch(r"[a-e0]\.?", mark.answer)  # as in "Answer: B"
         return bool("final" in mark.label or is_from_a_menu or self._mentioned(mark.answer))
@@ -183,9 +190,10 @@ class _Reader:
         return None if self._takes_back(text[marks[-1].end :], move) else move
 
     def _is_overruled(self, before: str, label: str, move: int) -> bool:
-        """Return whether the text before a marked answer shows that it is not the real answer.
+        """Return whether the text before a labelled answer shows that it is not the real answer.
 
-        That is so if the answer is under the heading of an aside, or another move was stated first.
+        That is so under a heading such as "Other options". It is also so if another move was stated
+        first, unless the label says "answer" or "final" and the model has not begun a new question.
         """
         sentences = _SENTENCE_END.split(before.strip())
         if vocabulary.HEADING_OF_AN_ASIDE.fullmatch(sentences[-1]):
@@ -197,13 +205,17 @@ class _Reader:
         return bool(stated) and move not in stated
 
     def _may_be_for_another_hand(self, claim: str, text: str) -> bool:
-        """Return whether a claim is about a certain hand, and the text speaks of several hands."""
+        """Return whether the words `claim` might be advice for a hand other than the one in play.
+
+        That is so if they name a total or an upcard, as "hit on 12" does, and the whole reply
+        `text` names more than one.
+        """
         claim, text = map(self._forms.removed_from, (claim, text))  # "bet 12" is not a total
         details = vocabulary.HAND_DETAILS
         return any(it.search(claim) and len({*it.findall(text)}) > 1 for it in details)
 
     def _takes_back(self, after: str, move: int) -> bool:
-        """Return whether the text after a marked answer withdraws it, or prefers another move."""
+        """Return whether the text after an answer withdraws `move`, or prefers another move."""
         for sentence in _unconditional_sentences(after):
             if any(self._suggests_another(clause, move) for clause in _clauses(sentence)):
                 return True
@@ -216,12 +228,18 @@ class _Reader:
         return bool(RETRACTION.search(after))
 
     def _rejects(self, sentence: str, move: int) -> bool:
-        """Return whether a sentence rejects this move, before it goes on to name any other."""
+        """Return whether a sentence rejects `move`, as "hitting is wrong" or "do not hit" does.
+
+        Only the clauses before the first mention of another move are read.
+        """
         about_it = takewhile(lambda it: self._mentioned(it) <= {move}, _clauses(sentence))
         return any(vocabulary.REJECTION.search(self._forms.replaced(it, "it")) for it in about_it)
 
     def _answered(self, answer: str) -> int | None:
-        """Return the move inside a mark. A reason may follow it there, but no doubt."""
+        """Return the move in the text after a label such as "Answer:", or None if it is in doubt.
+
+        A reason may follow the move: "hit because 12 is low" is read, but "maybe hit" is not.
+        """
         claim = _REASON.split(answer)[0] or answer
         if CONDITION.search(claim) or HEDGE.search(claim) or RETRACTION.search(answer, 1):
             return self._bare_move(answer)
@@ -237,7 +255,10 @@ class _Reader:
         return move
 
     def _points_away(self, before: str, move: int) -> bool:
-        """Return whether the text before a bare last line casts doubt on its move."""
+        """Return whether the earlier text casts doubt on a last line that holds only `move`.
+
+        For example, the line before it may be the heading "What not to do".
+        """
         lead_in = _SENTENCE_END.split(before)[-1]
         if lead_in.endswith((".", "!")):
             is_harmless = not (_is_doubtful(lead_in) and vocabulary.INTRODUCTION.search(lead_in))
@@ -264,12 +285,19 @@ class _Reader:
         return is_plain and _only({*self._mentioned(clause)}) not in (move, None)
 
     def _speaks_against(self, clause: str, move: int) -> bool:
-        """Return whether a clause denies this move, or compares it badly with another."""
+        """Return whether a clause argues against `move`.
+
+        It may deny the move ("do not hit"), or compare it badly ("hitting loses more than
+        standing").
+        """
         loses = len(self._forms.find(clause)) > 1 and vocabulary.DRAWBACK.search(clause)
         return self._forms.first(clause) == move and bool(loses or DENIAL.search(clause))
 
     def _favours_another(self, clause: str, move: int) -> bool:
-        """Return whether the first move that a clause names is another, and is not dismissed."""
+        """Return whether a clause seems to recommend a move other than `move`.
+
+        It does if it names the other move first, and does not dismiss it as doubtful or risky.
+        """
         first = self._forms.first(vocabulary.DEALERS_MOVE.sub("", clause))
         if first in (move, None):
             return False
@@ -287,14 +315,17 @@ class _Reader:
         return _only(stated | self._mentioned(text)) if stated else None
 
     def _bare_move(self, text: str) -> int | None:
-        """Return the move if the text is nothing but one of its names."""
+        """Return the move if the text is only a move's name, such as "hit", or else None."""
         words = " ".join(_WORD.findall(text)).strip("'")
         words = re.sub(r" (?:units?|chips?)$", "", words)
         move = self._names.get(words, self._forms.whole(words))
         return None if vocabulary.CROSSED_OUT.search(text) else move
 
     def _stated(self, clause: str) -> int | None:
-        """Return the move if the clause names just one, among neutral words."""
+        """Return the move that a clause plainly states, as "I will hit" does, or else None.
+
+        The clause must name just one move, and its other words must be in `NEUTRAL_WORDS`.
+        """
         if (move := self._bare_move(clause)) is not None:
             return move
         is_plain = self._is_neutral(clause) and not DENIAL.search(clause)
@@ -306,11 +337,11 @@ class _Reader:
         return words <= vocabulary.NEUTRAL_WORDS and not vocabulary.IDIOM.search(clause)
 
     def _mentioned(self, text: str) -> set[int]:
-        """Return every move that the text may be speaking of."""
+        """Return every move that the text names or hints at, as "hold" hints at standing."""
         return self._forms.find(text) | self._hints.find(self._forms.removed_from(text))
 
     def _json_as_tags(self, text: str) -> str:
-        """Replace each JSON object that holds an action by that action, in an answer tag."""
+        """Rewrite each JSON answer in the text: {"action": "hit"} becomes <answer>hit</answer>."""
         pieces, done = [], 0
         for start, end in _outer_braces(text):
             value = _parsed(text[start:end])
@@ -348,7 +379,10 @@ class _Reader:
 
 
 class _Phrases:
-    """Regular expressions that each stand for an action, and match whole words only."""
+    """Searches text for phrases that stand for actions, matching whole words only.
+
+    `actions` maps a regular expression, such as "hit(?:s|ting)?", to the action that it stands for.
+    """
 
     def __init__(self, actions: Mapping[str, int]) -> None:
         self._actions = list(actions.values())
@@ -386,7 +420,7 @@ def _text_of_part(part: Any) -> str:
 
 
 def _plain(text: str) -> str:
-    """Rewrite boxes, and the tool calls that are not JSON, as answer tags."""
+    """Rewrite LaTeX boxed answers, and calls such as `play(action="hit")`, as <answer> tags."""
     text = re.sub(r"\\(?:text|math)[a-z]*\{([^{}]*)\}", r"\1", text)
     text = _PARAMETER.sub("<answer>", _BOX.sub(r"<answer>\1\2</answer>", text))
     return _CALL.sub(
@@ -415,7 +449,7 @@ def _parsed(text: str) -> Any:
 
 
 def _context(text: str, mark: _Mark) -> tuple[str, str]:
-    """Return the rest of the sentence in which a mark stands, and the rest of its clause."""
+    """Return the words around a labelled answer: those in its sentence, and those in its clause."""
     before = _SENTENCE_END.split(text[: mark.start])[-1]
     after = "" if text[mark.end - 1] in ".!" else _SENTENCE_END.split(text[mark.end :])[0]
     before, after = (re.sub(r"<answer>[^<]*</answer>|</?answer>", "", it) for it in (before, after))
@@ -432,7 +466,7 @@ def _is_doubtful(text: str) -> bool:
 
 
 def _clauses(text: str) -> list[str]:
-    """Return the clauses of a text, and after them those in brackets or behind a dash."""
+    """Split a text into clauses. Any remarks in brackets or after a dash are put last."""
     asides = map("".join, _ASIDE.findall(text))
     return _CLAUSE_END.split(";".join([_ASIDE.sub(" ", text), *asides]))
 

@@ -9,7 +9,10 @@ from blackjack_env.text import words
 
 
 def describe(rules: Rules, seat: Seat = "player", dealer: str | None = None) -> str:
-    """Return the rules in words, addressed to `seat`. `dealer` names an agent who deals, if any."""
+    """Return the rules in a few sentences, written for the player or the dealer as `seat` says.
+
+    `dealer` is the name of the agent that deals, or None if the dealer follows the fixed rules.
+    """
     if seat == "dealer":
         aim = "You are the dealer. Get closer to 21 than the player, without going over."
         return " ".join([aim, _shoe(rules), *_dealing(rules), *_payouts(rules)])

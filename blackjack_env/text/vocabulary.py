@@ -1,14 +1,14 @@
-"""The words by which `replies.py` reads a reply. All are in lower case.
+"""The lists of words, all in lower case, that `replies.py` uses to find the move in a reply.
 
-Adding a neutral word or a form of a move makes more replies readable, so add only those that
-cannot turn a clause's meaning. Adding a word of doubt only makes fewer replies readable.
+Adding a neutral word or a form of a move makes more replies readable, so add only those that cannot
+change a clause's meaning. Adding a word of doubt only makes fewer replies readable.
 """
 
 import re
 
 
 def _any_word(words: str, *patterns: str) -> re.Pattern[str]:
-    """Return a pattern for any of these whole words, or of these further patterns."""
+    """Compile a regex that matches any of the space-separated `words`, or any of the `patterns`."""
     return re.compile("|".join([rf"\b(?:{'|'.join(words.split())})\b", *patterns]))
 
 
@@ -52,15 +52,15 @@ def forms(name: str) -> str:
 LABEL = r"(?:answer|action|move|decision|choice|play|recommendation|response|conclusion|verdict)"
 QUALIFIER = r"(?:final|best|correct|right|optimal|recommended|chosen|selected|suggested|player)"
 TOPICS = {"bet": "bet|wager|amount", "insure": "insurance|insure"}
-"""Further labels, for a question that has a move beginning with this word."""
+"""Extra labels for an answer, such as "Wager:", allowed if a move's name starts with the key."""
 TOOL_ARGUMENTS = frozenset({"arguments", "parameters", "args", "input"})
 LOOKUP_TOOL = re.compile(
     r"(?<![a-z])(?:get|evs?\b|eval|calc|comp|simul|check|look|value|expect|prob|estim|analy|is\b)"
 )
-"""The name of a tool that asks about a move, and does not make it."""
+"""Matches the name of a tool, such as get_value, that asks about a move and does not make it."""
 
 
-# What may stand beside a move in a clause that states it.
+# The neutral words, which can surround a move without changing its meaning: "I will hit now".
 
 NEUTRAL_WORDS = frozenset(
     """
@@ -145,7 +145,7 @@ HAND_DETAILS = (
     re.compile(r"\b(soft|hard) \d"),
     re.compile(rf"\b(?:against|versus|vs|facing|shows|showing|dealer has) (?:an? )?({_CARD})\b"),
 )
-"""The total, its softness and the upcard. Two values of one of them mean two different hands."""
+"""Match a total, "soft" or "hard", and an upcard. A reply with two totals is about two hands."""
 PREFERENCE = _any_word(
     r"answer better best prefer\w* favou?r\w* should choose higher superior right correct optimal",
     r"\bgo(?:ing)? with",

@@ -75,14 +75,20 @@ def total(hand: HandView) -> str:
 
 
 def action(question: int, number: int, rules: Rules) -> str:
-    """Return the name of an action, given the question that it answers."""
+    """Return an action's name, such as "twist", "insure" or "bet 5".
+
+    `question` is the kind of decision: a move, an ace's value, insurance or a bet.
+    """
     if question == BET and rules.bets:
         return f"bet {rules.bets[number]}"
     return _ANSWERS.get(question, ACTION_NAMES)[number]
 
 
 def action_names(question: int, rules: Rules) -> dict[str, int]:
-    """Return every name by which an answer to this question may be given, with its action."""
+    """Return a dict from each accepted name, such as "hit" or "twist", to its action.
+
+    `question` is the kind of decision: a move, an ace's value, insurance or a bet.
+    """
     if question == BET:
         short = {str(bet): number for number, bet in enumerate(rules.bets or ())}
     else:

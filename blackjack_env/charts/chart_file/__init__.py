@@ -24,7 +24,10 @@ _NO_ACTION = -1
 
 
 class ChartPolicy:
-    """Plays a chart: it makes the first legal move that a cell lists, and the smallest bet."""
+    """Plays a strategy chart that was read from a file.
+
+    A cell can list several moves, and the first legal one is played. It always bets the least.
+    """
 
     repeatable = True
 
@@ -66,7 +69,11 @@ class ChartPolicy:
 
 
 def hands_by_section(layout: game.Layout, observations: Observations) -> dict[Section, Integers]:
-    """Return, for each section, the row that covers each observation, or -1 if none does."""
+    """Return the chart row that each observation falls in, for each section (hard, soft, ...).
+
+    A row is given by its total, or for a pair by the value of one card. It is -1 where the section
+    does not apply.
+    """
     fields = "hand_value", "usable_ace", "question", "pair"
     total, soft, question, pair = (layout.column(observations, field) for field in fields)
     hard = np.where((question == game.PLAY) & (soft == 0), total, -1)

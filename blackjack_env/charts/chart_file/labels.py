@@ -9,7 +9,7 @@ from blackjack_env.layout import ACE, CARD_VALUES, DOUBLE, SPLIT, STICK, SURREND
 
 
 class Section(StrEnum):
-    """The parts of a chart. If two of them cover an observation, the later one decides."""
+    """The kinds of row in a chart. If two apply to a hand, the one listed later here decides."""
 
     HARD = "hard"
     SOFT = "soft"
@@ -82,7 +82,10 @@ def read_heading(text: str) -> Section | None:
 
 
 def read_label(text: str, section: Section = Section.HARD) -> list[ChartHand]:
-    """Return the hands that a row's label names, if any. A bare number is a hand of `section`."""
+    """Return the hands that a row's label names, such as "A,7" or "13-16", or [] for other text.
+
+    A bare number is taken to be a hand of the kind `section`.
+    """
     text, _, rest = text.partition(" if ")
     found = [_CONDITION.fullmatch(word) for word in rest.split()]
     conditions = tuple((it[1], range(int(it[2]), int(it[3] or it[2]) + 1)) for it in found if it)
@@ -97,7 +100,10 @@ def read_label(text: str, section: Section = Section.HARD) -> list[ChartHand]:
 
 @lru_cache(4096)
 def _words(text: str) -> list[str]:
-    """Return a label as standard words. "**Eights or Aces**" gives those of "pair 8 / pair a"."""
+    """Split a label into words with standard spellings, dropping filler words and markup.
+
+    For example, "eights or aces" gives ["pair", "8", "/", "pair", "a"].
+    """
     text = _PLURAL.sub(r"pair \1", _NOISE.sub(" ", text)) if len(text) < _LONGEST_LABEL else "text"
     text = _RUN_TOGETHER.sub(lambda found: " ".join([found[1]] * 2 if found[1] else found[0]), text)
     words = re.findall(r"\d+|[^\W\d_]+|[-/&]", text.replace("~", "-"))
@@ -105,7 +111,7 @@ def _words(text: str) -> list[str]:
 
 
 def _span(text: str, section: Section) -> list[ChartHand]:
-    """Return the hands of a label that may be open at one end, as "17+" and "8 or less" are."""
+    """Return the hands that a label names, allowing an open range such as "17+" or "8 or less"."""
     for (direction, skipped), pattern in _OPEN_ENDS.items():
         if re.search(pattern, text):
             hands = _listed(re.sub(pattern, " ", text), section)
@@ -118,7 +124,10 @@ def _span(text: str, section: Section) -> list[ChartHand]:
 
 
 def _listed(text: str, section: Section) -> list[ChartHand]:
-    """Return the hands that a label lists by their totals, their cards, or both if those agree."""
+    """Return the hands that a label lists, or [] if the label is not understood.
+
+    It may give totals ("13-16"), cards ("A,7" or "8,8"), or both if they name the same hands.
+    """
     words = _words(text)
     order = Section.SURRENDER, Section.PAIR, Section.SOFT, Section.HARD
     section = next((named for named in order if named in words), section)
@@ -187,9 +196,9 @@ EXPECTED = dict.fromkeys(Section, "H, S, Dh, Ds, Rh or Rs") | {
 
 
 def letters(text: str) -> str:
-    """Return a cell's text without filler words.
+    """Remove spaces, punctuation and filler words from a cell: "double down" becomes "double".
 
-    A footnote's mark is kept, because the footnote may change the move.
+    A footnote's mark, such as *, is kept, because the footnote may change the move.
     """
     return _CODE_FILLER.sub("", text) or text
 

@@ -79,13 +79,19 @@ def _split(lines: list[str], separator: str) -> list[Line]:
 
 
 def _fit(lines: list[str], separator: str) -> float:
-    """Score a column separator by how many moves and numbers it finds. A space is trusted least."""
+    """Score how likely it is that `separator` divides the columns. A higher score is likelier.
+
+    The score counts the cells that come out as a move or a number. With a space, they count less.
+    """
     cells = (letters(cell) for cells in _split(lines, separator) for cell in cells)
     return sum(cell in MOVES or cell.isdigit() for cell in cells) / (10 if separator == " " else 1)
 
 
 def _header(cells: Line) -> dict[int, set[int]]:
-    """Return each column's upcards if this line is a header. A surrender header may be short."""
+    """If this line is a header, return the dealer's upcards by column index. Otherwise return {}.
+
+    A header may name only a few upcards, as that of a surrender section often does.
+    """
     columns = {at: upcards for at, cell in enumerate(cells) if (upcards := read_upcards(cell))}
     distinct = len(set(map(frozenset, columns.values())))
     ends_the_line = columns and min(columns) and not any(cells[max(columns) + 1 :])
@@ -109,9 +115,10 @@ def _header_error(cells: Line) -> str | None:
 
 
 def _table(grid: list[Line], unit: str, aligned: bool) -> Iterator[GridRow]:
-    """Yield the rows of a grid, skipping titles, keys and prose.
+    """Yield each row of moves in a grid of cells, skipping titles, legends and prose.
 
-    `aligned` is False if the cells were separated by spaces, so that an empty one cannot be seen.
+    `unit` is the word for a row in error messages: "line" or "column". `aligned` is False if the
+    cells were separated by spaces, in which case an empty cell cannot be seen.
     """
     heading, header, corner = Section.HARD, dict[int, set[int]](), list[str]()
     for number, cells in enumerate(grid, 1):
@@ -162,9 +169,10 @@ def _label_and_rest(cells: Line, corner: Line, width: int) -> tuple[str, Line]:
 
 
 def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[GridRow]:
-    """Yield a row for each line of a file that has one cell on each line.
+    """Read a file that lists one hand, upcard and move on each line, as a data frame does.
 
-    A yes-or-no column adds a word to the hand's label: True under `usable_ace` adds "soft".
+    `top` is the index of the header line, and `roles` says what each column holds. A yes-or-no
+    column adds a word to the hand's label: True under `usable_ace` adds "soft".
     """
     names, dealer, action = grid[top], roles.index("dealer"), roles.index("action")
     below = enumerate(grid[top + 1 :], top + 2)
@@ -187,7 +195,7 @@ def _data_frame(grid: list[Line], top: int, roles: list[str]) -> Iterator[GridRo
 
 
 Cells = dict[ChartHand, dict[int, Code]]
-"""For each hand, its code against each upcard."""
+"""A whole chart: `cells[hand][upcard]` says what to do with that hand against that upcard."""
 
 _NEVER_SPLIT = {5, TEN}  # many charts leave these pairs out
 _FULL_SECTIONS = (Section.HARD, Section.SOFT, Section.PAIR)  # the others may have empty cells
@@ -220,7 +228,11 @@ def read_chart(text: str) -> Cells:
 
 
 def _without_title(rows: list[GridRow]) -> list[GridRow]:
-    """Treat the first heading as a mere title, if the rows under it do not fit its section."""
+    """Ignore the file's first heading if it is only a title that looks like a section's name.
+
+    That is so if the rows under it cannot belong to that section. They are then read as hard
+    totals.
+    """
     first = list(takewhile(lambda row: row.heading is rows[0].heading, rows))
     hands = [read_label(row.label, row.heading) for row in first]
     cells = [cell for row in first[:1] for _, cell in row.cells if cell]

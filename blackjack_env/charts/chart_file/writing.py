@@ -45,7 +45,11 @@ class _Writer:
         self._upcards = chart.matchup.layout.column(self._seen, "dealer_upcard")
 
     def text(self) -> str:
-        """Return a row for each hand, then `if` rows for moves that depend on other fields too."""
+        """Return the chart as CSV, with a row for each hand.
+
+        If a move depends on more than the hand and the upcard, rows for the exceptions follow, with
+        labels such as "hard 16 if twist_count=2".
+        """
         upcards = [*range(2, TEN + 1), ACE] if self._upcards.any() else [ANY_UPCARD]
         lines = [",".join(["hand", *map(card_name, upcards)])]
         for hand, _, own in self._hands():
@@ -60,9 +64,10 @@ class _Writer:
         return "\n".join(lines) + "\n"
 
     def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
-        """Yield each hand of the chart, with two arrays of the observations that it covers.
+        """Yield each row's hand, such as hard 16, and two arrays of indices of its observations.
 
-        The first has them all. The second leaves out any that a pair's row decides instead.
+        The first array has them all. The second leaves out the pairs, such as 8,8, unless this is a
+        pair's own row.
         """
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
@@ -75,7 +80,7 @@ class _Writer:
                 yield ChartHand(section, value), covered, covered[is_own[covered]]
 
     def _code(self, hand: ChartHand, rows: Integers) -> str:
-        """Return a code such as "Dh": the first choice, then the move where that is illegal."""
+        """Return the text of these observations' cell, such as "Dh" (double, or else hit)."""
         actions: list[int] = []
         while len(rows) and (not actions or actions[-1] in (DOUBLE, SURRENDER)):
             allowed = self._masks[rows].sum(axis=1)
@@ -94,7 +99,12 @@ class _Writer:
         return _ANSWERS.get(hand.section, [move.letter for move in self._moves])[action]
 
     def _exceptions(self, rows: Integers, wrong: Integers) -> Iterator[tuple[str, dict[int, int]]]:
-        """Yield conditions that select the `wrong` observations, using the fewest fields."""
+        """Yield the extra rows that a hand needs, where its usual row gives another move.
+
+        `rows` indexes all the hand's observations, and `wrong` those that the usual row gets wrong.
+        Each result is a condition on as few fields as possible, such as "twist_count=2", and the
+        action against each upcard.
+        """
         if not len(wrong):
             return
         fields = self._matchup.layout.fields
