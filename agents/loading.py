@@ -89,7 +89,10 @@ def load_policy(
 def named_matchup(
     rules: Rules, seat: Seat = "player", rival: str | None = None, allow_code: bool = False
 ) -> Matchup:
-    """Return the matchup against the named policy, or against the scripted dealer for None."""
+    """Return the game in which `seat` plays against the policy named `rival`.
+
+    If `rival` is None, the opponent is the scripted dealer, which follows the house rules.
+    """
     if rival is None or is_baseline(rival):
         return Matchup(Interface(rules, seat), rival)
     make = partial(_rival, rival, allow_code)
@@ -130,7 +133,10 @@ def _in_seat(make: Maker, seat: Seat | None, interface: Interface) -> Any:
 
 
 def _maker(name: str, allow_code: bool, stochastic: bool) -> Maker:
-    """Return a function that makes the policy for an env. A bad name or file raises at once."""
+    """Return a function that builds the named policy, once the env that it plays in is known.
+
+    An unknown name or a missing file raises `InputError` now, before that function is called.
+    """
     word, path = name.strip().lower(), Path(name)
     if names_model(name):
         return partial(ModelPolicy, open_model(name))

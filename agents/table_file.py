@@ -1,4 +1,4 @@
-"""A saved Q-table, or table of actions or probabilities. Loading one runs no code."""
+"""Reads a saved Q-table, or a table of actions or probabilities, without running any code."""
 
 import json
 import pickle

@@ -28,10 +28,11 @@ def names_code(name: str) -> bool:
 
 
 def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractContextManager[Any]]:
-    """Return the object with this name, and a context manager to call it in.
+    """Import the object named as `file.py:name` or `package.module:name`.
 
-    `file.py` alone means `file.py:default`. A file is run anew each time, so that no edit to it or
-    to its neighbours is missed.
+    Return it with a context manager to call it in, which switches to the file's own folder.
+    `file.py` alone means the object named by `default`. A file is run anew each time, so that no
+    edit to it or to the modules beside it is missed.
     """
     found = _FILE.fullmatch(name) or _MODULE.fullmatch(name)
     if found is None:
@@ -54,7 +55,7 @@ def import_object(name: str, default: str = "policy") -> tuple[Any, AbstractCont
 
 
 def _why_it_failed(error: BaseException) -> str:
-    """Quote an error that was raised by an import, and the user's line of code that raised it."""
+    """Describe an error that an import raised, quoting the line of the user's code at fault."""
     why = "it exits." if isinstance(error, SystemExit) else quoted(error)
     if isinstance(error, SyntaxError):  # its message already has the file and the line's number
         return f"{why} That line is: {error.text.strip()}" if error.text else why
@@ -65,11 +66,11 @@ def _why_it_failed(error: BaseException) -> str:
 
 
 class Home:
-    """The folder that a user's file is in.
+    """A context manager that runs a user's code as if it had been started in its own folder.
 
-    Inside a `with` block it is the working folder, and `import` finds the modules in it. Those
-    modules are forgotten when the block ends, so that two users' files can each have a helper of
-    the same name.
+    Inside a `with` block that folder is the working folder, and `import` finds the modules in it.
+    Those modules are forgotten when the block ends, so that two users' files can each have a helper
+    of the same name.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -103,12 +104,12 @@ class Home:
         sys.modules.update(hidden)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as an empty context: another machine has no such folder, and is sent the code."""
+        """Pickle as a context manager that does nothing, as another machine lacks this folder."""
         return nullcontext, ()
 
 
 def _has_own(folder: Path, name: str) -> bool:
-    """Return True if the folder has a module or a package of this name that is the user's."""
+    """Return True if the folder holds a module or a package of this name, written by the user."""
     files = folder / f"{name}.py", folder / name / "__init__.py"
     return any(file.is_file() and is_users(file) for file in files)
 

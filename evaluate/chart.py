@@ -70,7 +70,7 @@ def _chart_strategy(name: str, flags: ChartFlags) -> Path:
 
 
 def _picture_path(name: str, flags: ChartFlags, matchup: Matchup) -> Path:
-    """Return a file name that holds the policy and the game, so each chart has its own."""
+    """Return the default file name of a chart, such as strategy-optimal-twist.png."""
     run = flags.run_of(name)
     game = "" if run and not (flags.rules.given or flags.given_seat) else matchup
     policy = (run.folder.resolve() if run else Path(name)).name

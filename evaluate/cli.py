@@ -44,7 +44,11 @@ OptionalCount = Annotated[int | None, _COUNT]
 
 
 def flag(metavar: str | None = None, **details: Any) -> Any:
-    """Return tyro's annotation for a flag whose help text states its default in words."""
+    """Return the annotation that makes a dataclass field a command-line flag.
+
+    The parser, tyro, will not add the default to the help, so the field's docstring should state
+    it.
+    """
     return tyro.conf.arg(metavar=metavar, help_behavior_hint="", **details)
 
 
@@ -107,7 +111,7 @@ class RuleFlags(_RuleFields):
         return self.env(default).rules
 
     def env(self, default: MatchupLike | None = None) -> Matchup:
-        """Return the same rules as `resolve`, along with the encoding of the env that was named."""
+        """Return the game that the flags ask for, with the named env's observation format."""
         changes = {name: value for name, value in vars(self).items() if value and name != "rules"}
         named = as_matchup(self.rules or default or "twist")
         try:

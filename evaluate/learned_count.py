@@ -30,7 +30,11 @@ _LEARNED, _EXACT, _HI_LO = "#d55e00", "#0072b2", "#b4b9bf"
 
 
 class LearnedCount:
-    """A policy's tags, beside those of Hi-Lo and each card's exact effect on the player's edge."""
+    """Estimates how each card that a policy sees changes its bet, and shows the result.
+
+    The estimates are shown beside the Hi-Lo count's values, and beside each card's exact effect on
+    the player's expected winnings.
+    """
 
     def __init__(self, name: str, matchup: Matchup, policy: Any, seed: int) -> None:
         self._rules, self._bets = matchup.rules, played_bets(matchup, policy, seed)
@@ -54,7 +58,7 @@ class LearnedCount:
         return [heading(self._title), grid(columns, rows), paragraph(self._fit)]
 
     def figure(self) -> "Figure":
-        """Draw the tags, and the bets through the first shoe in which the largest bet was made."""
+        """Draw each card's effect on the bet, and the policy's bets through one shoe."""
         from matplotlib.figure import Figure  # late, as matplotlib is slow to import
 
         figure = Figure(figsize=(12, 4.8), dpi=110, layout="constrained")
@@ -106,7 +110,10 @@ def played_bets(matchup: Matchup, policy: Any, seed: int) -> Bets:
 
 
 def rank_effects(bets: Bets) -> tuple[Floats, float]:
-    """Return how far one card of each rank moves the mean bet, by least squares, and the R²."""
+    """Return how much seeing one card of each rank changes the mean bet, and the R² of that fit.
+
+    The bets are fitted by least squares to each rank's share of the unseen cards.
+    """
     usual, cards = cards_by_value(1) / 52, bets.unseen.sum(axis=1, keepdims=True)
     terms = np.column_stack([usual - bets.unseen / cards, np.ones(len(cards))])
     line = np.linalg.lstsq(terms, bets.sizes, rcond=1e-9)[0]

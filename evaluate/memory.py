@@ -113,7 +113,11 @@ def memory_benchmark(
 
 
 class _Score:
-    """A player's SCORE, and how much each shoe adds to its sampling error (the delta method)."""
+    """Computes a player's SCORE (10⁶ × mean² / variance of a round) and its sampling error.
+
+    The error is kept shoe by shoe, by the delta method, so that two players who were dealt the same
+    shoes can be compared closely.
+    """
 
     def __init__(self, result: ShoeRegret) -> None:
         self._result, variance = result, result.deviation**2 or np.inf  # 0 if it never plays
@@ -152,7 +156,7 @@ class LevelFlags:
     """The random seed of the shoes."""
 
     def load(self, *names: str) -> tuple[Matchup, dict[str, Any]]:
-        """Return the level, and the policies with these names."""
+        """Return the game that the flags ask for, and the named policies loaded for that game."""
         games = (run.config.rules for run in map(find_run, names) if run)
         level = as_matchup(self.rules or next(games, "memory-hard"))
         return level, {name: load_policy(name, level, allow_code=self.allow_code) for name in names}

@@ -33,7 +33,7 @@ _UNREADABLE = -1
 
 
 class Side(NamedTuple):
-    """Some hands under one rule set, and the best action for each."""
+    """One half of some paired questions: the hands under one rule set, and their best actions."""
 
     matchup: Matchup
     observations: Observations
@@ -50,16 +50,16 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class PairScore:
-    """The counts for the pairs about one rule, or for all the pairs."""
+    """How a policy did on pairs of questions, each of which asks one hand under two rule sets."""
 
     change: str
     pairs: int
     both_right: int
     one_right: int
     same_move: int
-    """The pairs that got the same move under both rule sets."""
+    """The number of pairs that got the same move under both rule sets."""
     unreadable: int
-    """The replies that named no move. A pair has two replies."""
+    """The number of replies that named no move. A pair has two replies."""
     move_share: float
     """The mean probability that a reply names a move."""
     why_not_exact: str | None
@@ -67,7 +67,7 @@ class PairScore:
 
 
 def paired_questions() -> dict[str, list[Side]]:
-    """Return, for each change of one rule, the same hands before it and after it."""
+    """Return the questions to ask: for each rule change, the same hands under both rule sets."""
     changes = json.loads(Path(__file__).with_name(f"pairs-{VERSION}.json").read_bytes())
     return {
         "{preset}, {rule} {values[0]} or {values[1]}".format(**change): [
@@ -83,7 +83,11 @@ def paired_questions() -> dict[str, list[Side]]:
 
 
 def score_pairs(name: str) -> list[PairScore]:
-    """Return a score for each rule, and then the total. The likeliest move is the one judged."""
+    """Score the named policy on hands whose best move changes with one rule.
+
+    Return a score for each rule change, and then the total. The policy's likeliest move is taken as
+    its answer.
+    """
     changes = paired_questions()
     sides = [side for both in changes.values() for side in both]
     with errors_named(name):
@@ -98,7 +102,10 @@ def score_pairs(name: str) -> list[PairScore]:
 
 
 def _probabilities(name: str, sides: list[Side]) -> tuple[list[Floats], str | None]:
-    """Return each side's table of move probabilities, and why they are not exact, if so."""
+    """Return the named policy's move probabilities for the hands of each `Side`.
+
+    The second result says why another run might get other answers, or is None if it would not.
+    """
     if not names_model(name):
         return [
             tabulate(load_policy(name, it.matchup), it.observations, it.masks).probabilities

@@ -35,7 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 @contextmanager
 def _leaving_at_once() -> Iterator[None]:
-    """Let Ctrl+C end the process at once, as an import or a compile would garble the interrupt."""
+    """Make Ctrl+C end the process at once, inside the `with` block.
+
+    A `KeyboardInterrupt` in the middle of an import or a compile can turn into a confusing error.
+    """
     if threading.current_thread() is not threading.main_thread():  # only it can handle signals
         yield
         return

@@ -50,7 +50,7 @@ class RoundRobin:
     returns: Floats
     """A row for each player and a column for each dealer."""
     floors: Floats | None
-    """Each player's return against its best reply. None if the rules have no equilibrium."""
+    """Each player's return against its worst dealer. None if the rules have no equilibrium."""
     ceilings: Floats | None
     """The return of the best possible player against each dealer."""
     notes: tuple[str, ...]
@@ -262,7 +262,10 @@ def _labelled(entrants: Entrants | None) -> dict[str, Source]:
 def _seated(
     entrants: dict[str, Source], matchup: Matchup, seat: Seat, notes: list[str]
 ) -> dict[str, Policy]:
-    """Return each policy as a lookup table of its moves, noting illegal and missing ones."""
+    """Load each policy for this seat, and return it as a lookup table of its moves, by label.
+
+    A warning is appended to `notes` for each policy that has illegal or missing moves.
+    """
     interface = matchup.duel_interface(seat)
     observations, masks = duel_observations(matchup.rules, seat)
     tables: dict[str, Policy] = {}

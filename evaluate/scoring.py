@@ -54,7 +54,7 @@ class MatchupRequest:
     stochastic: bool = False
 
     def check(self) -> None:
-        """Refuse a seat and rivals that contradict each other."""
+        """Raise `InputError` if `seat`, `dealer` and `opponent` contradict each other."""
         _ = self.given_seat
 
     @property
@@ -74,10 +74,10 @@ class MatchupRequest:
         return matchup.adapt(source, self.stochastic)
 
     def matchup(self, run: Run | None = None, usual_rules: Rules | None = None) -> Matchup:
-        """Return the game to score `run` in, or to score a policy that is not a run.
+        """Return the game, with its seats filled, in which to score `run` or some other policy.
 
-        The env is the first of these that exists: the one asked for, the run's, that of the
-        rival's run, and `usual_rules`.
+        The rules and the observation format come from the first of these that exists: the request,
+        `run`, the run that plays the other seat, and `usual_rules`.
         """
         seat, rival = seat_and_rival(self.seat, self.opponent, self.dealer)
         seat = seat or (run.config.seat if run else "player")
@@ -133,10 +133,10 @@ class MatchupFlags(MatchupRequest):
 
 
 def require_same_rival(run: Run) -> None:
-    """Refuse a run of format 1 whose rival has changed since the run was trained.
+    """Raise `InputError` if the policy that an old run was trained against has changed since.
 
-    That format stores only the rival's name. But the run's curve holds the best possible return
-    against the rival, which can be worked out again and compared.
+    A run of format 1 stores only that policy's name. But its learning curve holds the best possible
+    return against the policy, which can be worked out again and compared.
     """
     matchup, name, tag = matchup_of(run).native, run.config.rival, "exact/optimal_return"
     if name is None or run.config.rival_digest or is_baseline(matchup.rival):

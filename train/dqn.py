@@ -128,14 +128,18 @@ class DQNSettings(NetworkSettings):
 
 
 class Transitions(NamedTuple):
-    """A batch of transitions. A state is an observation, or else its row in the `OutputCache`."""
+    """A batch of (state, action, reward, next state) transitions, as parallel arrays.
+
+    A state is stored as an observation or, in a game with few observations, as its row number in
+    the `OutputCache`.
+    """
 
     states: Integers
     actions: Integers
     rewards: Reals
     next_states: Integers
     discounts: Reals
-    """What the next state's value is multiplied by: 0 where the return has ended."""
+    """The factor for the next state's value in the target. It is 0 after a terminal step."""
 
 
 class DQNLearner(NetworkLearner):
@@ -218,7 +222,11 @@ class DQNLearner(NetworkLearner):
             models.move_target_network(model)
 
     def _look(self) -> tuple[Integers, Integers, Outputs]:
-        """Return each env's state, and the greedy actions with each env's row among them."""
+        """Return the envs' current states, and what the greedy policy would do in them.
+
+        The result is `(states, rows, outputs)`. `outputs` comes from `_greedy`, and `rows[i]` is
+        the row of `outputs` that belongs to env i.
+        """
         observations, masks = self._observations, self._env.action_masks()
         if self._cache is None:
             return observations, np.arange(len(masks)), self._greedy(observations, masks)
@@ -226,7 +234,11 @@ class DQNLearner(NetworkLearner):
         return rows, rows, self._cache.outputs
 
     def _distinct_values(self, network: Any, states: Integers) -> tuple[Tensor, Integers]:
-        """Return the action values of the distinct states, and each state's row among them."""
+        """Run the network on a batch of states, and return `(action values, rows)`.
+
+        State i has the values in row `rows[i]`. If states are cached, equal states share a row, so
+        that each is computed only once.
+        """
         observations, rows = states, np.arange(len(states))
         if self._cache:
             observations, rows = self._cache.distinct(states)

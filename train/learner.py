@@ -84,14 +84,17 @@ class Settings(BaseModel):
         return {}
 
     def unused(self) -> dict[str, str]:
-        """Return the settings that have no effect here, each with the condition that it needs."""
+        """Return the settings that have no effect, given the values of the others.
+
+        Each name maps to the condition under which it would have one, for use in an error message.
+        """
         return {}
 
     def check(self, matchup: Matchup) -> None:
         """Raise a `SettingError` if the settings do not fit each other, or the game."""
 
     def bytes_needed(self, matchup: Matchup) -> dict[str, int]:
-        """Return the peak bytes of each large array, keyed by the settings that decide its size."""
+        """Estimate the run's memory use, as `{the settings that size an array: its bytes}`."""
         return {}
 
 

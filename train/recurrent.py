@@ -50,7 +50,7 @@ _STEPS_PER_BATCH = 215_000
 _FEWEST_BATCHES = 100
 _WARM_UP = 0.02  # the fraction of the run in which the learning rate rises
 _EDGE_STRIDE = 3  # one bet in this many is enough to choose the bankroll
-_FORECAST_SHARE = 0.25  # of a minibatch's shoes: enough, as cards are far less noisy than rewards
+_FORECAST_SHARE = 0.25  # the share of shoes in the forecast loss, which has little noise
 
 Width = Annotated[int, Field(ge=1, le=512)]
 
@@ -71,8 +71,9 @@ class RecurrentSettings(Settings):
     learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.007
     """The highest learning rate. After a short warm-up it falls linearly to 0."""
     slope_coef: Annotated[float, Field(ge=0, le=1e4)] = 70.0
-    """The weight of an extra loss, which learns how much each rank helps the player from the cards
-    that a round drew."""
+    """The weight of an extra loss, which uses the cards drawn in each round to learn how much each
+    rank helps the player.
+    """
     temperature: Annotated[float, Field(ge=0, le=100)] = 0.3
     """The temperature of the softmax that explores the moves.
 
@@ -81,7 +82,10 @@ class RecurrentSettings(Settings):
 
     @classmethod
     def defaults_for(cls, matchup: Matchup, chosen: SettingValues) -> SettingValues:
-        """Give a shorter shoe fewer steps and more envs, and give a short run smaller batches."""
+        """Return the default `steps` and `num_envs`, which depend on the size of the shoe.
+
+        A smaller shoe gets fewer steps and more envs. A short run gets fewer envs.
+        """
         rules, usual = matchup.rules, cls()
         cards = 52 * (rules.decks or 1) * (rules.penetration or 1)
         steps = chosen.get("steps") or {1: 15_000_000, 2: 30_000_000}.get(
@@ -117,7 +121,10 @@ class RecurrentSettings(Settings):
 
 
 class Rollout(NamedTuple):
-    """Arrays of shape (steps, shoes, ...). After a shoe ends, it neither bets nor plays."""
+    """A batch of whole shoes as they were played, in arrays of shape (steps, shoes, ...).
+
+    Shoes differ in length. After one has ended, its `betting` and `playing` are both False.
+    """
 
     revealed: Reals
     """The cards that each step's action revealed."""
@@ -132,10 +139,11 @@ class Rollout(NamedTuple):
     """The winnings per unit bet."""
 
     def returns(self) -> Reals:
-        """Return what each step's round won, adding back the estimated cost of later exploration.
+        """Return each step's target: the winnings from that step to the end of its round.
 
-        An observation does not show the other hands of a split, so a target that used the next
-        observation's value would leave out their winnings.
+        What later exploratory moves are estimated to have lost is added back, so the target is that
+        of greedy play. The next observation's value is not used, as an observation does not show
+        the other hands of a split.
         """
         return self._sum_to_end_of_round(self.rewards + self.exploring_costs) - self.exploring_costs
 
@@ -178,7 +186,10 @@ def play_shoes(
 def _explore(
     values: Reals, noise: Reals, masks: Masks, playing: Masks, actions: Integers, costs: Reals
 ) -> None:
-    """Take the action that is best once noise is added, and note how far it is from the best."""
+    """Pick each playing env's legal action with the highest value plus noise, into `actions`.
+
+    `costs` gets how much lower that action's value is than the best action's.
+    """
     for env in range(len(playing)):
         if playing[env]:
             best = highest = -np.inf
@@ -266,7 +277,10 @@ class RecurrentLearner:
         return {tag: loss.item() for tag, loss in losses.items()}
 
     def _forecast_loss(self, revealed: Tensor) -> Tensor:
-        """Return the forecasts' squared error, weighted by the number of cards still to come."""
+        """Return the squared error of the memory's forecasts of the cards still to come.
+
+        A forecast is weighted by the number of those cards, as a few cards make a noisy target.
+        """
         forecasts, _ = self._network.memory(torch.cat([0 * revealed[:1], revealed[:-1]]))
         to_come = revealed.sum(0) - revealed.cumsum(0) + revealed
         cards = to_come.sum(-1, keepdim=True)
@@ -290,9 +304,10 @@ class RecurrentLearner:
         return self._line_loss(errors, slopes, np.zeros(len(errors), int), drawn[betting])
 
     def _line_loss(self, errors: Tensor, slopes: Tensor, cells: Integers, drawn: Reals) -> Tensor:
-        """Return the squared error of some values, plus that of their slopes (up to a constant).
+        """Return the loss for values that are linear in the mix of cards still to come.
 
-        A slope is how much a value changes with one rank's surplus. It shows faintly in how the
+        It is the squared error of the values, plus that of their slopes (up to a constant). A slope
+        is how much a value changes when the shoe is richer in one rank. It shows faintly in how the
         winnings vary from shoe to shoe, and ten times as clearly in how they vary with the cards
         that a round draws. By the likelihood-ratio method, a slope's target is the value's error
         times the round's `luck`: how many more cards of that rank it drew than expected.

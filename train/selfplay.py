@@ -64,7 +64,11 @@ class SelfPlaySettings(Settings):
 
 
 class SeatLearner:
-    """One seat's arrays, indexed by observation. A policy is the probability of action 1."""
+    """Learns the policy of one seat, the player's or the dealer's, in self-play.
+
+    There are two actions, so a policy is an array with the probability of action 1 at each
+    observation.
+    """
 
     def __init__(self, rules: Rules, seat: Seat) -> None:
         self._rules, self._seat, self._layout = rules, seat, layout_of(rules, seat)
@@ -100,7 +104,12 @@ class SeatLearner:
         return episode_metrics(rounds, winnings, steps)
 
     def improve(self, weight: float, temperature: float) -> None:
-        """Update the two running means, giving the latest batch the fraction `weight` of each."""
+        """Improve the policy from the latest action values.
+
+        The running mean of the advantages is updated, and its softmax becomes the current policy.
+        That is then mixed into the average policy. `weight` is the latest batch's share of both
+        means.
+        """
         advantages = self._action_values[:, 1] - self._action_values[:, 0]
         self._advantages += weight * (advantages - self._advantages)
         self._current = self._softmax(temperature)
@@ -177,11 +186,11 @@ def play_rounds(
     counts: Integers,
     observation: Integers,
 ) -> tuple[float, int]:
-    """Make this many decisions and finish the round. Return the winnings and the rounds played.
+    """Play rounds until this many `decisions` are made, and add up the targets of Expected SARSA.
 
-    `behaviour` is the probability of action 1 at each observation. Each decision adds 1 to its cell
-    of `counts`, and its target to its cell of `targets`. The target is the next observation's
-    value, or the reward if the round has ended.
+    Return the total winnings and the number of rounds. `behaviour` is the probability of action 1
+    at each observation. Each decision adds 1 to its cell of `counts`, and its target to its cell of
+    `targets`. The target is the next observation's value, or the reward if the round has ended.
     """
     table, rules = tables[0], rules_in(compiled_rules)
     winnings, rounds = 0.0, 0

@@ -143,7 +143,7 @@ class TabularLearner:
         self._fit()
 
     def _batch_size(self) -> int:
-        """Return the steps to play before the next fit: a fraction of the steps made so far."""
+        """Return the number of steps to play in the next batch. Batches grow as the run goes on."""
         # Each fit carries a reward back by one step, so long episodes need many more fits.
         wanted = (
             max(self.steps // 100, len(self._index)) if self._game.rules.goal else self.steps // 10
@@ -151,7 +151,10 @@ class TabularLearner:
         return min(max(wanted, SMALLEST_BATCH), LARGEST_BATCH)
 
     def _play(self, steps: int) -> tuple[int, Statistics]:
-        """Play a batch. Return its steps and its sums. SARSA updates the cells as it plays."""
+        """Play a batch of about `steps` steps. Return how many to count, and the targets' sums.
+
+        SARSA also updates the Q-table as it plays. The other methods leave that to `_fit`.
+        """
         tries = _with_rows(self._sums[..., 0, 0], 1)
         q = QTable(
             slots=self._index.slots,
@@ -189,7 +192,11 @@ class TabularLearner:
         return rows
 
     def _fit(self) -> None:
-        """Fit each cell to its targets by least squares: with no lasting shoe, their mean."""
+        """Set each Q-value to the weighted mean of its targets so far. SARSA skips this.
+
+        If the shoe lasts several rounds, a Q-value is a linear function of the shoe's state, and is
+        fitted to its targets by least squares.
+        """
         if self._settings.sarsa:
             return
         prior = np.diag([1e-9] + [SLOPE_PRIOR] * len(self._index.shoe_fields))
@@ -199,9 +206,10 @@ class TabularLearner:
 
     @property
     def _tags(self) -> Reals:
-        """The weight of each term in the count that sets the bet.
+        """The weights that turn the numbers describing the shoe into the count that sets the bet.
 
-        It is learned for unseen cards.
+        If observations give the true count, that is used as it is. If they give the unseen cards,
+        each rank's weight is its learned effect on the expected winnings.
         """
         betting = self._game.layout.column(self._index.observations, "question") == BET
         effects = self._weights[betting, self._smallest_bet, 1:].sum(axis=0) / EDGE_PER_POINT

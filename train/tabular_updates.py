@@ -1,6 +1,8 @@
 """The compiled loop of train/tabular.py: it plays, and gives each decision its target.
 
-`table` is always the card table, and `q` is the Q-table.
+`table` is always the card table, and `q` is the Q-table. A *cell* is the Q-table's entry for one
+hand and one action. Its value is a weighted sum of *terms*, the numbers that describe the shoe (see
+agents/learned/counting.py). If every round has a new shoe, the only term is 1.
 """
 
 from typing import NamedTuple
@@ -52,7 +54,7 @@ class QTable(NamedTuple):
 
 
 class Update(NamedTuple):
-    """Which of the four methods to use."""
+    """Selects the learning rule: Q-learning, Monte Carlo, SARSA or Expected SARSA."""
 
     bootstrap: bool  # learn from the next state's value, and not from the return
     sarsa: bool  # explore by epsilon, and move each cell by `step_size`
@@ -62,7 +64,7 @@ class Update(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """What a batch adds up. The Q-table and the bets are fitted to these sums."""
+    """The sums that are collected while a batch is played, to fit the Q-table and the bets to."""
 
     sums: Reals  # by row and action: the sums for least squares, of term × term and term × target
     results: Reals  # by count: rounds, their winnings for each unit bet, and the squares of those
@@ -71,7 +73,10 @@ class Statistics(NamedTuple):
 
 
 class Visits(NamedTuple):
-    """The cells that an episode has visited. An episode may be too long to store step by step."""
+    """Counts how often an episode has visited each (state, action) pair, for Monte Carlo.
+
+    Counts are kept because an episode may be too long to store step by step.
+    """
 
     counts: Integers  # by row and action
     cells: Integers  # the row and the action of each cell whose count is above 0
@@ -182,7 +187,11 @@ def _look(
     sees: Integers,
     decision: Record,
 ) -> None:
-    """Observe the state, and note in `decision` its row, its terms and the hand in play."""
+    """Observe the current state, and write into `decision` what is needed to learn from it.
+
+    That is its row in the Q-table, the numbers that describe the shoe, the question being asked and
+    the hand in play. An observation with no row yet is added to `statistics.new_hands`.
+    """
     for_kernels.observe(table, rules, sees)
     key = key_of(q.strides, sees)
     decision.row = find_row(q.slots, key)
@@ -198,7 +207,10 @@ def _look(
 def _choose_by_noise(
     table: Opaque, q: QTable, exploring: bool, legal: int, decision: Record
 ) -> None:
-    """Take the action that is best once noise is added to each value."""
+    """Pick the legal action with the highest Q-value plus exploration noise, into `decision`.
+
+    `legal` has a bit for each action. No noise is added unless `exploring` is set.
+    """
     decision.state_value = highest = -np.inf
     for action in range(q.weights.shape[1]):
         if legal >> action & 1:
@@ -214,7 +226,7 @@ def _choose_by_noise(
 def _choose_by_epsilon(
     table: Opaque, q: QTable, update: Update, legal: int, decision: Record
 ) -> None:
-    """Take the best action, or with the probability epsilon any legal one."""
+    """Pick an ε-greedy action, and write it into `decision`. `legal` has a bit for each action."""
     exploring = for_kernels.uniform(table) < update.epsilon
     best = highest = -np.inf
     total, count = 0.0, 0
@@ -266,7 +278,10 @@ def _set_targets(table: Opaque, rules: Opaque, bootstrap: bool, played: Record, 
 def _learn_from(
     decision: Record, target: float, q: QTable, statistics: Statistics, update: Update
 ) -> None:
-    """Add a target to the sums of the decision's cell. SARSA also moves the cell at once."""
+    """Record a target for the decision's Q-value, by adding it to the batch's sums.
+
+    SARSA also moves the Q-value towards the target at once.
+    """
     _add(statistics.sums[decision.row, decision.action], decision.terms, target)
     if update.sarsa and decision.row != MISSING:
         cell, terms = q.weights[decision.row, decision.action], decision.terms
@@ -278,7 +293,7 @@ def _learn_from(
 
 @inlined
 def _count_visit(visits: Visits, cells_visited: int, decision: Record) -> int:
-    """Count a visit to the decision's cell. Return the number of cells visited so far."""
+    """Count a visit to the decision's (state, action) pair. Return the distinct pairs so far."""
     visits.counts[decision.row, decision.action] += 1
     if visits.counts[decision.row, decision.action] > 1:
         return cells_visited
@@ -290,7 +305,7 @@ def _count_visit(visits: Visits, cells_visited: int, decision: Record) -> int:
 def _learn_from_visits(
     visits: Visits, cells_visited: int, reward: float, statistics: Statistics
 ) -> None:
-    """Give every visit of the episode its reward as a target, and clear the visits."""
+    """Record the episode's reward as the target of every visit in it, and clear the visits."""
     for at in range(cells_visited):
         row, action = visits.cells[at, 0], visits.cells[at, 1]
         statistics.sums[row, action, 0, 0] += visits.counts[row, action]
@@ -310,7 +325,10 @@ def _add(sums: Reals, terms: Reals, target: float) -> None:
 
 @inlined
 def _tally(results: Reals, tags: Reals, first: Record, won: float) -> None:
-    """Add a round's winnings to the results of the count at which its bet was made."""
+    """Add a round's winnings to the row of `results` for the card count at the round's start.
+
+    A row holds the number of rounds, the sum of their winnings, and the sum of the squares.
+    """
     most = len(results) // 2
     count = min(max(round(_dot(tags, first.terms)), -most), most)
     for power, term in enumerate((1.0, won, won * won)):

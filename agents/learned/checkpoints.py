@@ -28,6 +28,7 @@ class Checkpoint(dict[str, NDArray[Any]]):
         return self._checked(name, shape, np.float64, low, high)
 
     def indices(self, name: str, shape: tuple[int, ...], sizes: ArrayLike) -> NDArray[Any]:
+        """Return the named array of integers, after checking that each is in `range(sizes)`."""
         return self._checked(name, shape, np.int64, 0, np.subtract(sizes, 1))
 
     def _checked(

@@ -17,7 +17,10 @@ from blackjack_env.spaces import one_hot
 
 
 class HandIndex(ObservationIndex):
-    """Gives each hand a row. Observations that differ only in the shoe's fields share a row."""
+    """Numbers the distinct hands, so that each can have a row in an array such as a Q-table.
+
+    Observations that differ only in what they say about the shoe, such as the count, share a row.
+    """
 
     def __init__(self, layout: Layout) -> None:
         of_shoe = [
@@ -46,13 +49,20 @@ class HandIndex(ObservationIndex):
 
 
 def shoe_terms(observations: Observations, shoe_fields: Integers, out: Reals) -> Reals:
-    """Write each observation's terms into a row of `out`, and return `out`."""
+    """Write the numbers that describe each observation's shoe into a row of `out`, and return it.
+
+    These numbers are the shoe's *terms*: a 1, and then the true count or a number for each rank.
+    """
     _write_all_terms(np.ascontiguousarray(observations), shoe_fields, out)
     return out
 
 
 def line_values(lines: Reals, rows: Integers, terms: Reals) -> Reals:
-    """Return `lines[rows[i]] @ terms[i]` for each sample i, with shape (outputs, samples)."""
+    """Evaluate linear functions of the shoe, and return an array of shape (outputs, samples).
+
+    Sample i gives `lines[rows[i]] @ terms[i]`: the weights of its hand, times the numbers that
+    describe its shoe.
+    """
     values = np.empty((lines.shape[1], len(rows)), lines.dtype)
     _evaluate(lines, rows, terms, values)
     return values
@@ -60,7 +70,11 @@ def line_values(lines: Reals, rows: Integers, terms: Reals) -> Reals:
 
 @inlined
 def write_terms(observation: Integers, shoe_fields: Integers, terms: Reals) -> None:
-    """Write one observation's terms: a 1, and then the true count or each rank's surplus."""
+    """Fill `terms` with the numbers that describe the shoe in one observation.
+
+    The first is always 1. Then comes the true count, or else each rank's surplus: how many more
+    cards of that rank than usual there are in 52 of the unseen cards.
+    """
     terms[0] = 1
     if len(shoe_fields) == 1:
         terms[1] = observation[shoe_fields[0]] - MAX_TRUE_COUNT

@@ -25,9 +25,10 @@ def nearest_bets(amounts: NDArray[Any], bets: NDArray[Any]) -> Integers:
 def best_bankroll(
     edges: NDArray[Any], bets: NDArray[Any], rounds: Any = 1, variances: Any = 1
 ) -> float:
-    """Return the bankroll whose Kelly bets, rounded to those on offer, have the highest SCORE.
+    """Return the bankroll that makes Kelly betting win the most for its risk (the highest SCORE).
 
-    `rounds` says how often each of the `edges` occurs.
+    A Kelly bet is bankroll × edge / variance, rounded to the nearest of `bets`. An edge is the
+    expected winnings of a bet of 1, and `rounds` says how often each of the `edges` occurs.
     """
     bankrolls, shares = bets[-1] * _BANKROLLS, np.ones(len(edges)) * rounds
     made = bets[nearest_bets(bankrolls[:, None] * edges / variances, bets)]
@@ -39,12 +40,12 @@ def best_bankroll(
 
 
 def quantiles(edges: NDArray[Any]) -> NDArray[Any]:
-    """Return 500 evenly spaced quantiles, which stand in for a much longer array of edges."""
+    """Return 500 evenly spaced quantiles of `edges`, as a short summary of a long array."""
     return np.quantile(edges, _QUANTILES)
 
 
 def best_ramp(results: Reals, bets: tuple[int, ...]) -> Integers:
-    """Return the ramp: the index of the bet to make at each count.
+    """Return the bet to make at each card count, as an index into `bets`.
 
     `results` has a row for each count: the rounds played, the sum of their winnings per unit bet,
     and the sum of the squares of those winnings.
@@ -58,7 +59,11 @@ def best_ramp(results: Reals, bets: tuple[int, ...]) -> Integers:
 
 
 def _smoothed_means(rounds: Reals, totals: Reals, degree: int) -> Reals:
-    """Return the mean at each count, pulled towards a fitted polynomial where rounds are few."""
+    """Return `totals / rounds` for each card count, smoothed to reduce the noise of rare counts.
+
+    A polynomial of this `degree` is fitted across the counts. The fewer rounds a count has, the
+    further its mean is pulled towards the polynomial.
+    """
     powers = np.vander(np.arange(len(rounds)) - len(rounds) // 2, degree + 1)
     trend = powers @ np.linalg.lstsq(powers.T * rounds @ powers, powers.T @ totals)[0]
     return (totals + _ROUNDS_TO_TRUST * trend) / (rounds + _ROUNDS_TO_TRUST)

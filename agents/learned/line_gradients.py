@@ -15,7 +15,7 @@ from blackjack_env.compiled.jit import kernel
 
 
 class LineValues(torch.autograd.Function):
-    """`line_values` as a function that torch can differentiate with respect to the lines."""
+    """Wraps the NumPy function `line_values`, so that torch can backpropagate to its weights."""
 
     @staticmethod
     def forward(context: Any, lines: Tensor, rows: Integers, terms: Reals) -> Tensor:

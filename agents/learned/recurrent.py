@@ -50,9 +50,10 @@ class Memory(nn.Module):
         return torch.exp(_LIFETIME_SCALE * self.log_lifetimes)
 
     def forward(self, revealed: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Take in cards of shape (steps, envs, ranks). Return the forecasts and the last state.
+        """Read a sequence of revealed cards, and return each step's forecast and the final state.
 
-        A forecast is each rank's surplus in 52 of the cards to come.
+        `revealed` has the shape (steps, envs, ranks). A forecast says, for each rank, how many more
+        cards than usual are expected in 52 of the cards to come.
         """
         retention = torch.exp(-1 / self.lifetimes) * self.remembers
         state, history = torch.zeros(self.size) if state is None else state, []
@@ -64,9 +65,10 @@ class Memory(nn.Module):
 
 
 class HandNetwork(nn.Module):
-    """Maps a hand to each action's value, as a linear function (a *line*) of the cards to come.
+    """A network that maps a hand to each action's value, as a linear function of the shoe.
 
-    A line is the value in a neutral shoe, followed by a slope for each rank's surplus.
+    Such a function is called a *line*. It consists of the value in a shoe with the usual mix of
+    cards, and then a slope for each rank: what one extra card of that rank in 52 adds to the value.
     """
 
     def __init__(self, layout: Layout, width: int) -> None:
@@ -81,7 +83,10 @@ class HandNetwork(nn.Module):
         )
 
     def forward(self, first_row: int = 0) -> Tensor:
-        """Return the lines of the hands in `index`, of shape (hands, actions, 1 + ranks)."""
+        """Return the weights that give each action's value, for the hands from `first_row` on.
+
+        The hands are those in `index`, and the result has the shape (hands, actions, 1 + ranks).
+        """
         # The total is given as flags, one for each threshold that it is above, so that nearby
         # totals share weights.
         above = np.where(self.index.observations[first_row:, :1] > self._totals, 0.25, -0.25)
@@ -92,10 +97,14 @@ class HandNetwork(nn.Module):
 
 
 class RecurrentNetwork(nn.Module):
-    """The memory, the hands' values and the edge, for one rule set."""
+    """The recurrent learner's whole network, built for one rule set.
+
+    It has three parts: a memory of the cards, a network that values each hand's actions, and a
+    layer that estimates the edge (the expected winnings of a bet of 1).
+    """
 
     bankroll: Tensor
-    """The policy makes the bet that is nearest to this times the edge."""
+    """The policy bets this number times its estimated edge, rounded to a bet on offer."""
 
     def __init__(self, rules: Rules, memory_size: int, width: int, remembers: bool) -> None:
         super().__init__()
@@ -127,7 +136,7 @@ class Estimates(NamedTuple):
     """The network's estimates for one step of each env."""
 
     terms: Reals
-    """A 1, and then the forecast."""
+    """For each env, a 1 followed by the memory's forecast of the cards to come."""
     hands: Integers
     """Each hand's row in the `HandIndex`."""
     values: Reals

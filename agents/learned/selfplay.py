@@ -16,9 +16,9 @@ STRATEGIES_FILE = "strategies.npz"
 
 
 class Strategy(NamedTuple):
-    """One seat's arrays, with a row for each observation.
+    """What self-play has learned for the player or the dealer, with a row for each observation.
 
-    `observations` and `average` are the seat's policy. The others are kept for resuming the run.
+    `observations` and `average` are the policy. The other arrays are kept for resuming the run.
     """
 
     observations: Integers

@@ -1,7 +1,8 @@
-"""What `train.tabular` learns, as a policy and as a file.
+"""The Q-table that `train.tabular` learns: how it is played, and how it is loaded.
 
-The Q-table has a row for each hand and a cell for each action. A cell holds the action's value.
-On a lasting shoe it holds a line instead, which agents/learned/counting.py defines.
+The Q-table has a row for each hand and a cell for each action. A cell holds the action's value. If
+the shoe lasts several rounds, a cell instead holds the weights of a linear function of the shoe.
+agents/learned/counting.py explains those weights, and the *terms* that they multiply.
 """
 
 from dataclasses import dataclass, replace
@@ -22,14 +23,17 @@ MAX_COUNT = 30  # the count that sets the bet is clipped to ± this
 
 @dataclass(frozen=True, eq=False)
 class QTablePolicy:
-    """Plays the legal action with the highest value, or action 0 with a hand that it never met."""
+    """A Q-table as a policy: it plays the legal action with the highest value.
+
+    With a hand that it never met in training, it plays action 0.
+    """
 
     layout: Layout
     hands: Observations
     weights: Reals
-    """The cells, by hand, action and term."""
+    """The Q-table, of shape (hands, actions, terms). With one term, a weight is a Q-value."""
     tags: Reals
-    """What each term adds to the count."""
+    """The weights that turn the numbers describing the shoe into a card count."""
     ramp: Integers
     """The index of the bet to make at each count, from -MAX_COUNT up."""
     epsilon: float = 0.0
@@ -55,7 +59,7 @@ class QTablePolicy:
         return (self._probabilities(moves, masks, np.ones(len(moves), bool)) * values).sum(axis=1)
 
     def _values(self, observations: Observations) -> tuple[Reals, Reals]:
-        """Return each action's value, and the count."""
+        """Return each observation's action values, and the card count that decides its bet."""
         index, weights = self._lookup
         terms = np.empty((len(observations), len(self.tags)))
         shoe_terms(observations, index.shoe_fields, terms)

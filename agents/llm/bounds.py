@@ -62,9 +62,10 @@ def regret_bounds(name: str, rules: MatchupLike, coverage: float = 0.99) -> tupl
 
 
 def _extreme_regret(best: Solution, table: Floats, unknown: Masks, sign: int) -> float:
-    """Return the lowest possible regret if `sign` is 1, and the highest if it is -1.
+    """Return the lowest regret that a partly known policy can have, or the highest if `sign` is -1.
 
-    Policy iteration chooses the moves in the `unknown` rows, where the model gave no answer.
+    `table` holds the policy's action probabilities. Policy iteration fills in the `unknown` rows,
+    where the model gave no answer.
     """
     table, regret = table.copy(), sign * np.inf
     while sign * (regret - (assessment := best.assess(table)).regret) > 1e-12:

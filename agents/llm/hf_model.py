@@ -16,12 +16,15 @@ from blackjack_env.arrays import Floats
 from blackjack_env.errors import InputError, require_extra
 
 _METHOD = "whole words after the template"
-"""Part of a model's identity, so that probabilities measured in another way are not reused."""
+"""Names how probabilities are measured, so that saved replies of another method are not reused."""
 _ADAPTER_CONFIG = "adapter_config.json"
 
 
 class LocalModel(LanguageModel):
-    """A model that writes no text. Its reply is the probability of answering with each move."""
+    """A Hugging Face model that is run on this machine.
+
+    It generates no text. Its "reply" is the probability that it would answer with each move.
+    """
 
     def __init__(self, name: str, model: str) -> None:
         require_extra("hf", "transformers")
@@ -74,7 +77,7 @@ def _find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
 
 
 def _download_config(source: str, revision: str | None) -> Path:
-    """Return the config of a model on the hub, or that of an adapter if it is one."""
+    """Download the config file of a model or a LoRA adapter from the hub, and return its path."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 

@@ -73,7 +73,7 @@ def _text_before_answer(tokenizer: Any, prompt: str) -> str:
 
 
 class _Question(NamedTuple):
-    """A query as tokens."""
+    """One decision's prompt and its possible answers, as the model's token ids."""
 
     query: Query
     prompt: Tokens
@@ -82,17 +82,21 @@ class _Question(NamedTuple):
 
 
 class _State(NamedTuple):
-    """A batch of texts of one length, after the model has read them."""
+    """The model's state after it has read a batch of equally long token sequences, the `rows`."""
 
     rows: list[Tokens]
     next_token: torch.Tensor
     """For each row, the probability of each token that may come next."""
     cache: dict[str, Any]
-    """The keyword that lets the model go on from here, or nothing if it must start again."""
+    """The model's cache of what it has read, as a keyword argument. Empty if it keeps none."""
 
 
 class Network:
-    """Reads the rules once, the rest of the prompts in batches, and then each move's tokens."""
+    """Wraps a language model, to compute how likely it is to answer a prompt with each move.
+
+    Prompts begin with the same rules, so the model reads those once. It then reads the rest of the
+    prompts in batches, and finally the tokens of each move.
+    """
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
@@ -147,9 +151,9 @@ class Network:
     def _whole_words(
         self, state: _State, words: set[Tokens]
     ) -> Iterator[tuple[Tokens, torch.Tensor]]:
-        """Yield each word, with each row's probability that the model writes exactly that word.
+        """Yield each word with the probability, for each text in `state`, that it comes next.
 
-        So "Stick" is not credited with "Sticky", nor "bet 1" with "bet 12".
+        Only the whole word counts: "Sticky" does not count as "Stick", nor "bet 12" as "bet 1".
         """
         if () in words:
             known = min(len(self._continues_word), state.next_token.shape[1])

@@ -28,7 +28,7 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """One decision, as it is put to a model."""
+    """A question for a language model: one decision in the game, and the prompt that asks it."""
 
     text: TextEncoding
     observation: NDArray[np.int64]
@@ -49,7 +49,7 @@ class Query:
 
 
 class Checkpoint(NamedTuple):
-    """One version of the files of a model that is run locally."""
+    """Identifies one exact version of a local model, so that its saved replies can be reused."""
 
     source: str
     """A name on the hub, or a folder's absolute path."""
@@ -139,7 +139,7 @@ class LanguageModel(ABC):
                 file.write(text.encode())
 
     def _set_aside(self) -> Path:
-        """Move the kept replies to a file that is never read, and return its path."""
+        """Rename the file of saved replies so that it is not read again. Return its new path."""
         names = (self.path.with_suffix(f".set-aside-{number}.jsonl") for number in count(1))
         aside = next(name for name in names if not name.exists())
         with _file_errors_explained(self.path):

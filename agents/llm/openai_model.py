@@ -20,7 +20,7 @@ from blackjack_env.arrays import Floats
 from blackjack_env.text.replies import text_of
 
 KEPT_ASKED_AGAIN = 16
-"""How many kept replies are asked again before the rest are trusted."""
+"""How many questions with a saved reply are asked again, to check that the model is unchanged."""
 NEW_ASKED_TWICE = 32
 """The most new questions that are asked twice, to learn whether replies are repeatable."""
 
@@ -28,7 +28,7 @@ Round = dict[Query, Reply]
 
 
 class ServedModel(LanguageModel):
-    """A model that replies in text. If a reply names no move, it is asked again for just a move."""
+    """A language model on a server. If a reply names no move, it is asked for just the move."""
 
     def __init__(self, name: str, model: str) -> None:
         self._server = Server(model)
@@ -99,13 +99,19 @@ class ServedModel(LanguageModel):
         return _read(question, reply) != _read(question, self.replies[question.prompt])
 
     def _keep_other_moves(self, replies: Round) -> None:
-        """Keep the replies that differ from the first ones, so that later runs know of them."""
+        """Save each of these replies that is new, or names a different move than the saved one.
+
+        Later runs can then tell that the model's replies vary.
+        """
         for question, reply in replies.items():
             if question.prompt not in self.replies or self._is_another_move(question, reply):
                 self._keep(question, reply)
 
     def _check_kept_replies(self, questions: Sequence[Query]) -> None:
-        """Ask a few kept questions again, and set all kept replies aside if the model changed."""
+        """Check that the model has not changed, by asking a few answered questions again.
+
+        If it has changed, all its saved replies are moved to a file that is not used.
+        """
         kept = [question for question in questions if question.prompt in self._unchecked]
         if not kept:
             return
@@ -127,10 +133,11 @@ class ServedModel(LanguageModel):
             self._keep_other_moves(replies)
 
     def _telling_sample(self, questions: Sequence[Query], count: int) -> list[Query]:
-        """Return some answered questions, with their follow-ups, that would best show a change.
+        """Pick up to `count` answered questions to ask again, as a test of the model's consistency.
 
-        Half are pairs of neighbouring totals that got different moves, as a model changes its mind
-        there first. The rest are drawn at random.
+        Up to half are pairs of neighbouring hand totals that got different moves, as a model
+        changes its mind there first. The rest are drawn at random. Any follow-up questions are
+        added.
         """
         ordered = sorted(questions, key=lambda it: (_all_but_total(it), it.observation[0]))
         moves = {question: self._move(question) for question in ordered}
@@ -164,10 +171,11 @@ def _differences(one: Round, other: Round, aspect: Callable[[Query, Reply], obje
 
 
 def _has_changed(old: Round, rounds: list[Round], *, samples: bool) -> bool:
-    """Return whether new replies differ from the old ones by more than sampling explains.
+    """Return whether the model's new replies differ from the `old` by more than chance explains.
 
-    The measure of sampling is how much several rounds of new replies differ from each other.
-    `samples` says that the model is known to sample, even if these rounds all agree.
+    Each of the `rounds` holds new replies to the same questions. How much they differ from each
+    other shows how random the model is. `samples` says that it is known to be random, even if they
+    all agree.
     """
     for aspect in (_read, _wording):
         from_old = np.mean([_differences(old, new, aspect) for new in rounds])

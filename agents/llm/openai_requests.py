@@ -48,7 +48,7 @@ class ServerUnreachable(InputError):
 
 
 class Settings(BaseModel):
-    """What may follow the model's name, as in `openai:NAME,max_tokens=200,parallel=2`."""
+    """The options that may follow a model's name, as in `openai:NAME,max_tokens=200,parallel=2`."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
@@ -63,7 +63,10 @@ class Settings(BaseModel):
 
 
 class Server:
-    """One model on the server that `OPENAI_BASE_URL` names. The key is read only when asking."""
+    """Sends questions to one model on the server at `OPENAI_BASE_URL`.
+
+    The API key is not stored. It is read from the environment whenever questions are sent.
+    """
 
     def __init__(self, model_and_settings: str) -> None:
         require_extra("openai", "openai")
@@ -103,7 +106,7 @@ class Server:
 
 
 def is_finished(reply: Any) -> bool:
-    """Return whether the model ended this reply itself."""
+    """Return True if the model finished this reply, rather than being cut off."""
     return isinstance(reply, dict) and str(reply.get("finish_reason")).lower() in FINISHED
 
 
@@ -122,7 +125,10 @@ class _Busy(_Failure):
 
 
 class _Batch:
-    """The state that the threads share while they ask a batch of questions."""
+    """Sends the requests of one batch of questions, and retries those that fail.
+
+    All the threads share one instance, so that they slow down together when the server is busy.
+    """
 
     def __init__(self, server: Server, client: Any) -> None:
         self._server, self._client = server, client
@@ -225,7 +231,10 @@ class _Batch:
         return reply | {"finish_reason": reason}
 
     def _refusal(self, response: Any, body: Any, settings: dict[str, Any]) -> Exception:
-        """Return the error to raise. Its type says whether asking again can help."""
+        """Turn the server's error response into an exception.
+
+        That is a `_Failure` if asking again may help, and otherwise an `InputError`.
+        """
         error = _found(body, "error") or _found(body, 0, "error") or body
         status = response.status_code
         # A gateway puts the real status in the body.
@@ -276,7 +285,7 @@ def _is_web_address(url: str) -> bool:
 
 
 def _found(value: Any, *path: str | int) -> Any:
-    """Return what lies at this path in a server's JSON, or None."""
+    """Return `value[path[0]][path[1]]...`, or None if any key or index is missing."""
     with suppress(LookupError, TypeError):
         for step in path:
             value = value[step]
@@ -285,7 +294,7 @@ def _found(value: Any, *path: str | int) -> Any:
 
 
 def _quoted(said: Any) -> str:
-    """Return a server's words as one short line in quotes, without the user's key."""
+    """Return a server's message as one short line in quotes, with the user's API key hidden."""
     text = " ".join(str(said).split())
     if key := _key():
         text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text)
@@ -293,7 +302,7 @@ def _quoted(said: Any) -> str:
 
 
 def _retry_after(headers: Any) -> float:
-    """Return the seconds that a busy server asks to be left alone for, or 0."""
+    """Return how many seconds a busy server asks us to wait before retrying, or 0."""
     for header, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[header]) / per_second)

@@ -22,7 +22,7 @@ def names_model(name: str) -> bool:
 
 
 def open_model(name: str) -> LanguageModel:
-    """Return the model of this name, with its kept replies. Nothing is asked yet."""
+    """Return the language model with this name, with its saved replies loaded. Ask it nothing."""
     kind, _, model = (part.strip() for part in name.partition(":"))
     if not (model and names_model(name)):
         raise InputError("Name a model as hf:NAME or openai:NAME.")
@@ -58,7 +58,7 @@ class ModelPolicy(ReplyingPolicy):
         return as_played(probabilities)
 
     def lacks(self, observations: Observations) -> Masks:
-        """Return True for each observation whose reply named no move."""
+        """Return True for each observation at which the model's reply named no move."""
         masks = masks_of(self._text.rules, observations, self._text.seat)
         return self._move_probabilities(observations, masks).sum(axis=1) == 0
 
@@ -76,7 +76,10 @@ class ModelPolicy(ReplyingPolicy):
 
 
 def as_played(probabilities: Floats) -> Floats:
-    """Scale each row to add up to 1. A row of zeros, an unreadable reply, becomes action 0."""
+    """Turn the probabilities that a model gives each move into a policy's, which add up to 1.
+
+    A row of zeros means that the reply named no move. It is played as action 0.
+    """
     totals = probabilities.sum(axis=1, keepdims=True)
     default = np.arange(probabilities.shape[1]) == STICK
     return np.where(totals, probabilities / np.where(totals, totals, 1), default)

@@ -1,4 +1,4 @@
-"""A card counter made from your own tags, bet ramp and indices."""
+"""A card counter made from your own card values, bets and exceptions to basic strategy."""
 
 from collections.abc import Mapping
 

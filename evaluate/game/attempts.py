@@ -1,8 +1,9 @@
-"""Estimates from a person's attempts at a goal, some of which were abandoned.
+"""Estimates how well a person plays a game to a goal, though some attempts were abandoned.
 
-Leaving out the abandoned attempts would flatter someone who quits when things go badly. So every
-round counts, as one step of a Markov chain whose state is the number of chips. An abandoned attempt
-is then completed by the rounds that the person has played from the same chips at other times.
+In such a game, an attempt goes on until the chips reach the goal or run out. Leaving out the
+abandoned attempts would flatter someone who quits when things go badly. So every round counts, as
+one step of a Markov chain whose state is the number of chips. An abandoned attempt is then
+completed by the rounds that the person has played from the same chips at other times.
 """
 
 from typing import NamedTuple
@@ -23,16 +24,17 @@ class AttemptEstimates(NamedTuple):
     regret: Floats
     success: Floats
     unplayed: Floats
-    """Whether best play had to complete it, as no recorded rounds lead from its chips to an end."""
+    """The share of attempts for which best play was assumed, as no recorded rounds finish them."""
 
 
 def estimate_attempts(
     rules: Rules, attempt: Integers, winnings: Integers, costs: Floats, best_success: Floats
 ) -> AttemptEstimates:
-    """Estimate what an attempt gives away, and how often it succeeds.
+    """Estimate a person's regret and success rate in attempts to reach a goal number of chips.
 
-    `attempt`, `winnings` and `costs` have an entry for each round, in order. Attempts are numbered
-    from 0. `best_success` is best play's probability of success from each number of chips.
+    `attempt`, `winnings` and `costs` have an entry for each round, in order: the attempt's number
+    (from 0), the chips won, and the value lost by mistakes. `best_success` is best play's
+    probability of success from each number of chips.
     """
     assert rules.chips and rules.goal
     count, states = attempt.max() + 1, np.arange(rules.goal + 1)

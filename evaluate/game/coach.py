@@ -1,4 +1,4 @@
-"""The judge, which values each action at this table, and the coach, which puts that into words.
+"""The judge, which computes each action's value, and the coach, which turns values into advice.
 
 The solver is imported late, so that a game without a coach starts without it.
 """
@@ -28,7 +28,7 @@ _TOO_FEW_CARDS = "too few cards are left to value a whole round"
 
 
 def solvable_version(rules: Rules) -> Rules:
-    """Return these rules if they have exact values, or else one round of them from a fresh shoe."""
+    """Return these rules if they can be solved exactly, or else one round from a fresh shoe."""
     return rules if rules.solvable else rules.one_round
 
 
@@ -37,7 +37,7 @@ class ActionValues(NamedTuple):
 
     by_action: dict[int, float]
     approximation: str | None
-    """The name of the game that was valued instead, if this table has no exact values."""
+    """None if the values are exact. Otherwise the simpler game they are from, as "fresh-shoe"."""
 
     @property
     def best(self) -> int:
@@ -53,9 +53,9 @@ class ActionValues(NamedTuple):
 
 
 class Judge:
-    """Values the decisions of one game.
+    """Computes the value of each action in one game, for the coach and the scoreboard.
 
-    Unlike an env, the game asks for no move in a round that is decided at the deal.
+    A round that is decided at the deal has no decision here, though an env would ask for a move.
     """
 
     def __init__(self, matchup: Matchup) -> None:
@@ -73,26 +73,37 @@ class Judge:
             self.solution.action_values(self.solution.observations[0])
 
     def values(self, state: InformationState, offered: list[int]) -> ActionValues:
-        """Return the solver's values: for a move, per unit bet; in a goal game, probabilities."""
+        """Return the value of each action that is `offered` in this state.
+
+        A move's value is its expected winnings per unit bet. In a game played to a goal, a value is
+        the probability of reaching the goal.
+        """
         values, approximation = self._all_values(state)
         if not all(action < len(values) and values[action] > -np.inf for action in offered):
             raise ValueError("an illegal action was on offer")
         return ActionValues({action: values[action] for action in offered}, approximation)
 
     def worth(self, situation: Situation) -> ActionValues:
-        """Return the values in `unit`, as the coach and the scoreboard both show them."""
+        """Return the value of each action on offer, in the unit shown to users, such as chips."""
         factor = 1 if self.rules.goal or situation.is_bet else situation.bet
         return self.values(situation.state, situation.offered).times(factor * self.unit.scale)
 
     def standing(self, winnings: float) -> float:
-        """Return what a seat's winnings so far are worth, in `unit`."""
+        """Return a player's result so far, as the game shows it.
+
+        That is simply `winnings`, except in a game played to a goal. There it is the probability,
+        in percent, that best play reaches the goal from the chips now held.
+        """
         if not (self.rules.chips and self.rules.goal):
             return winnings
         chips = min(round(self.rules.chips + winnings), self.rules.goal)
         return self.unit.scale * float(self._goal_probabilities[chips])
 
     def expected_gain(self, result: SeatResult, unseen: tuple[int, ...] | None) -> float:
-        """Return what a round's decisions add to a seat's `standing` on average."""
+        """Return what a player's decisions in one round would gain on average, with luck removed.
+
+        That is what best play expects to gain, less the cost of each mistake.
+        """
         if self.rules.goal:  # under best play, the probability of success stays level on average
             return -sum(
                 self.worth(situation).cost(action) for situation, action in result.decisions
@@ -103,7 +114,10 @@ class Judge:
         return best_return - sum(self.worth(situation).cost(action) for situation, action in moves)
 
     def _round_return(self, unseen: tuple[int, ...] | None) -> float | None:
-        """Return what best play wins on a bet of 1, or None if the unseen cards may run out."""
+        """Return best play's expected winnings on a bet of 1, in a round from the `unseen` cards.
+
+        Return None if those cards might run out during the round.
+        """
         from blackjack_env.solver import perfect_return
         from blackjack_env.solver.shoe_values import TooFewCards
 
@@ -116,7 +130,7 @@ class Judge:
 
     @property
     def approximation(self) -> str | None:
-        """The name of the game that `solution` solves, if that is not this game."""
+        """The name of the simpler game that is solved in place of this one, or None."""
         if self.rules.penetration:
             return "fresh-shoe"
         return "endless-shoe" if self.matchup.rival and self.rules.decks else None
@@ -152,7 +166,7 @@ class Judge:
 
     @cached_property
     def solution(self) -> "Solution":
-        """Best play in this game, or in the nearest one that has exact values."""
+        """The optimal policy and its values, for this game or the nearest solvable one."""
         from blackjack_env.game_graph.observations import duel_graph, scripted_graph
         from blackjack_env.solver.solution import Solution, against_the_script
 
@@ -181,9 +195,9 @@ def betting_hint(judge: Judge, unseen: tuple[int, ...] | None) -> Advice:
 
 
 def remark(judge: Judge, move: Move, rival: Agent | None) -> Advice:
-    """Return the coach's verdict on a decision, with what the rival would have done.
+    """Return the coach's verdict on a move, and what the agent in a match would have played.
 
-    A rival that remembers or samples is not asked, as a question out of turn would change its play.
+    An agent that has memory or plays randomly is not asked, as that would change its later play.
     """
     situation, action = move
     values = judge.worth(situation)
@@ -199,7 +213,7 @@ def remark(judge: Judge, move: Move, rival: Agent | None) -> Advice:
 
 
 def count(table: Table) -> list[Sentence]:
-    """Return a sentence with the Hi-Lo count, or none if the shoe is shuffled every round."""
+    """Return a list with a sentence that gives the Hi-Lo count, or [] if there is no count."""
     if not (table.count and table.unseen):
         return []
     (running, true), cards = table.count, words.counted(sum(table.unseen), "card")
@@ -212,7 +226,10 @@ def ranked(
     played: int | None,
     probabilities: list[float] | None,
 ) -> tuple[ActionValue, ...]:
-    """Return the actions, the best first. `probabilities` says how often an agent takes each."""
+    """Return the actions with their names and values, the best first, for the coach to show.
+
+    `played` is the action that was taken. `probabilities` says how often an agent takes each.
+    """
     return tuple(
         ActionValue(
             name_of(action),

@@ -26,7 +26,10 @@ _REASONS = {
 
 
 class Commentary:
-    """Tells a round as the matchup's seat sees it. A `move` of None means the opening deal."""
+    """Describes a round in words, from the point of view of the person at the screen.
+
+    Where a method takes a `move`, None stands for the opening deal.
+    """
 
     def __init__(self, matchup: Matchup, players: Sequence[Participant]) -> None:
         self._matchup, self._rules, self._players = matchup, matchup.rules, players
@@ -46,7 +49,7 @@ class Commentary:
             yield Sentence(f"{who.does(situation.name_of(action))}.", lingers=True)
 
     def of_table(self, move: Move | None, view: TableView) -> Iterator[Sentence]:
-        """Describe everything else that happened before the next question."""
+        """Describe what happened after `move`, such as the deal or the dealer's play."""
         before = move.situation.view if move and not move.situation.is_bet else None
         if self._dealing:
             lines = self._for_the_dealer(move, view)
@@ -189,7 +192,7 @@ class Commentary:
 
 
 def _second_cards(who: Participant, move: Move, view: TableView) -> Iterator[str]:
-    """Describe the second cards just dealt. They go to the split hands after the one played."""
+    """Describe the second card that each split hand was dealt as a result of this move."""
     situation, action = move
     if situation.question == PLAY and situation.seat != DEALER:
         first = situation.view.seats[situation.seat].playing + (action != SPLIT)

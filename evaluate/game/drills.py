@@ -1,4 +1,4 @@
-"""Drills: the hands that a person gets wrong or has not met, and keeping the count."""
+"""Practice modes: one deals the hands that a person needs to learn, and one tests card counting."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -38,10 +38,10 @@ class _Hand(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class HandDrill(Game):
-    """Deals, in turn, the person's costliest mistake and a hand that they have not met."""
+    """A practice game that alternates between the person's costliest mistake and a new hand."""
 
     played: Rules
-    """The rules whose record is read. A lasting shoe is drilled from a fresh one."""
+    """The rules under which the person's past mistakes are looked up in the score file."""
     wanted: Observation | None = None
     """The hand to deal next, in place of the drill's own choice."""
 
@@ -114,12 +114,12 @@ class HandDrill(Game):
         self._events.append(Sheet([{name: f"{n:,}" for name, n in progress.items()}], 0))
 
     def _say_how_to_replay(self) -> None:
-        """Say nothing. The deals depend on the record too, so the seed would not repeat them."""
+        """Offer no replay, as a drill's deals depend on past mistakes as well as on the seed."""
 
 
 @dataclass(eq=False, kw_only=True)
 class CountDrill(Game):
-    """An agent plays a lasting shoe, and the person is asked for the Hi-Lo count now and then."""
+    """A counting exercise: an agent plays, and now and then the person is asked the Hi-Lo count."""
 
     file: scores.ScoreFile
 

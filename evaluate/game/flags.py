@@ -57,7 +57,7 @@ class PlayFlags:
     drill: Annotated[Literal["hands", "count"] | None, arg(metavar="hands|count")] = None
     """Practise the hands that you get wrong or have not seen, or keeping the Hi-Lo count."""
     against: _Policy = None
-    """A match: this agent plays the same deals as you."""
+    """Play a match against this agent, which gets the same deals as you."""
     watch: _Policy = None
     """This agent takes your seat while you look on."""
     dealer: _Policy = None
@@ -71,7 +71,7 @@ class PlayFlags:
     players: Count = 1
     """How many people share the keyboard, each with a bet and a balance."""
     coach: FlagCreatePairsOff[bool] = False
-    """After each move, show what each choice was worth. On a lasting shoe, give the count."""
+    """Show each choice's value after a move, and the count if the shoe lasts several rounds."""
     bankroll: Annotated[str | None, arg(metavar="AMOUNT|none")] = None
     """Play for money, starting from this balance. Give none to play without money."""
     rounds: OptionalCount = None
@@ -116,12 +116,12 @@ class PlayFlags:
 
     @property
     def dealing(self) -> bool:
-        """Whether the person has the dealer's chair."""
+        """Whether the person plays as the dealer."""
         return self.seat == "dealer" or self.opponent is not None
 
     @property
     def judged(self) -> bool:
-        """Whether the scoreboard values every decision."""
+        """Whether each decision is compared with best play, so that mistakes can be reported."""
         return self.web or self.coach or self.against is not None or self.watch is not None
 
     def _refuse_clashes(self) -> None:

@@ -1,4 +1,4 @@
-"""The game itself: one sitting at the table, from the welcome to the verdict."""
+"""The interactive game, from the welcome, through its rounds, to the closing summary."""
 
 import secrets
 from collections.abc import Sequence
@@ -27,7 +27,8 @@ Results = dict[Participant, SeatResult]
 class Game(StateMachine):
     """Plays round after round, asking people and agents for their moves in turn.
 
-    The game is shown from `matchup.seat`, and the coach's values are against `matchup.rival`.
+    The cards are shown as `matchup.seat` sees them. The coach's advice assumes that the other side
+    plays as `matchup.rival` does.
     """
 
     matchup: Matchup
@@ -41,7 +42,7 @@ class Game(StateMachine):
     rounds: int | None = None
     coached: bool = False
     judged: bool = False
-    """Whether the scoreboard values every decision."""
+    """Whether each decision is compared with best play, so that mistakes can be reported."""
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -152,7 +153,10 @@ class Game(StateMachine):
             self._say("The shoe is shuffled.", "shuffle")
 
     def _take_free_bets(self, unseen: tuple[int, ...] | None) -> Flow[None]:
-        """Ask what each person bets. The engine plays for 1, which then stands for that amount."""
+        """Ask each person for a bet of any amount, under rules that have no list of bets.
+
+        The engine always plays for a bet of 1, and its reward is later multiplied by the amount.
+        """
         bettors = [person for person in self._still_playing() if person.has_money]
         if bettors and self.coached and not self.table.shuffle_due:
             self._events += coach.count(self.table)
@@ -165,7 +169,10 @@ class Game(StateMachine):
     def _play_out(
         self, table: Table, players: Sequence[Participant], dealer: Participant | None
     ) -> Flow[Results]:
-        """Play a round to its end. On the rival's copy, the deal is not described a second time."""
+        """Play a dealt round to its end, and return each participant's result.
+
+        In a match, the agent plays a copy of the same deal, which is described more briefly.
+        """
         in_full, commentary = table is self.table, Commentary(self.matchup, players)
         seats = dict(enumerate(players)) | ({DEALER: dealer} if dealer else {})
         moves: list[Move] = []

@@ -9,12 +9,15 @@ from evaluate.game.game import Game, Results
 from evaluate.game.seats import Participant
 from evaluate.game.view_protocol import Flow, Replay, Settled
 
-_MOST_ROUNDS_ALONE = 1000  # that a rival plays on for, so that a distant goal cannot stall the game
+_MOST_ROUNDS_ALONE = 1000  # an agent plays on alone for at most this many, to avoid a long wait
 
 
 @dataclass(eq=False, kw_only=True)
 class GoalGame(Game):
-    """A game to a goal. In a match both sides get the same deals, but each has its own chips."""
+    """A game that goes on until the player's chips reach a goal or run out.
+
+    In a match, the person and the agent get the same deals, but each has their own chips.
+    """
 
     def _open_round(self) -> None:
         self._say(self.tallies[self.seated[0]].progress(), "aside")
@@ -38,7 +41,7 @@ class GoalGame(Game):
         self._events.append(Replay(self.seed, self.rounds))
 
     def _rival_plays_on(self) -> Flow[None]:
-        """Let the rival finish its attempt alone. Only the outcome of those rounds is reported."""
+        """Let the agent in a match play on after the person has finished. Report its result."""
         told, alone = len(self._events), 0
         most = min(_MOST_ROUNDS_ALONE, (self.rounds or MAX_ROUNDS) - self._finished)
         while self.rival and not self.tallies[self.rival].is_over and alone < most:

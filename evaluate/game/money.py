@@ -23,9 +23,10 @@ _OPENINGS: dict[str, Opening] = {"console": _USUAL_BALANCE, "open-hand": "deposi
 
 @dataclass(frozen=True)
 class Bankroll:
-    """The balance to open with: an amount, "deposit" to ask for one, or None to play without money.
+    """Says how much money a person starts a game with.
 
-    A balance kept from an earlier game is used instead, unless the person `asked_for` this one.
+    `opening` is an amount, "deposit" to ask for one, or None to play without money. A balance saved
+    from an earlier game is used instead, unless the person `asked_for` this amount.
     """
 
     opening: Opening = None
@@ -33,7 +34,10 @@ class Bankroll:
 
     @classmethod
     def of(cls, typed: str | None, rules: Rules, people: int, name: str = "--bankroll") -> Self:
-        """Read what the person typed, if anything. An error calls the setting by `name`."""
+        """Return the bankroll for the amount that was `typed`, or the game's default for None.
+
+        `name` is what an error message calls the setting.
+        """
         if typed is None:
             usual = _USUAL_BALANCE if people > 1 else None
             bankroll = cls(_OPENINGS.get(rules.nearest_preset, usual), asked_for=False)
@@ -52,7 +56,10 @@ class Bankroll:
         return covers_a_bet(balance, rules) and not self.asked_for
 
     def opened(self, balance: Decimal, amount: Decimal, rules: Rules) -> Decimal:
-        """Return the new balance. Another game may have changed `balance` since it was loaded."""
+        """Return the balance to start with, given the saved `balance` and the opening `amount`.
+
+        The saved balance is checked again here, as another game may have changed it meanwhile.
+        """
         if self.opening == "deposit":
             return max(balance, Decimal(0)) + amount
         return balance if self.keeps(balance, rules) else amount

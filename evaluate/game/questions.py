@@ -22,7 +22,11 @@ DEAL = Choice("Deal", "y")
 
 
 def another_round(rules: Rules, automatic: bool) -> Question:
-    """Ask whether to go on. Where `n` declines insurance, a second `n` must not end the game."""
+    """Return the question "Another round?".
+
+    In a game with insurance only `q` stops, so that an extra `n` meant for the insurance question
+    does not end the game.
+    """
     answers = {"y": 1, "yes": 1} | ({} if rules.insurance else {"n": 0, "no": 0})
     expected, stop = ("y", "q") if rules.insurance else ("y or n", "n")
     read, hint = partial(_one_of, answers, expected), partial(Advice, f"Enter deals; {stop} stops.")
@@ -40,7 +44,7 @@ def deposit(person: Person, rules: Rules) -> Question:
 
 
 def any_bet(person: Person, judge: Judge, unseen: tuple[int, ...] | None) -> Question:
-    """Ask for any amount that the person has. This is for rules that list no bets."""
+    """Return a question that asks for a bet of any size, for rules that have no list of bets."""
 
     def read(answer: str) -> Decimal:
         if not person.can_pay(amount := money.read_amount(answer)):

@@ -1,4 +1,4 @@
-"""A person's recorded play, scored as an agent's would be."""
+"""Scores the rounds in a person's score file by the same measures as an agent's play."""
 
 import sqlite3
 from collections import defaultdict
@@ -155,10 +155,11 @@ def human_estimate(rules: RulesLike, scores_path: Path | str | None = None) -> H
 
 
 def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation, list[int]]:
-    """Return the actions taken at each observation, in order, with drilled hands included.
+    """Return the actions that a person has taken at each observation, oldest first.
 
-    The observations are those of `solvable_version(rules)`. A departure from its best play is left
-    out if it was right at the time, because of the count or a lack of money.
+    Hands from drills are included. The observations leave out the state of the shoe, as those of
+    `solvable_version(rules)` do. An action that would be wrong in a fresh shoe is left out if it
+    was right at the time, because of the count or a lack of money.
     """
     path, fresh = scores.scores_path(scores_path), solvable_version(rules)
     judges = {one: Judge(as_matchup(one)) for one in (rules, fresh)}
@@ -179,7 +180,10 @@ def recorded_actions(rules: Rules, scores_path: Path | None) -> dict[Observation
 
 
 def played_rules(scores_path: Path | None = None, drills: bool = False) -> list[Rules]:
-    """Return the rule sets that were played, the latest first. `drills` adds those only drilled."""
+    """Return the rule sets in the score file, the most recently played first.
+
+    With `drills`, rule sets that were only practised in a drill are included.
+    """
     path = scores.scores_path(scores_path)
     if not path.exists():
         return []
@@ -253,7 +257,7 @@ def _estimate(rules: Rules, rounds: list[_StoredRound], costs: list[_RoundCosts]
 def _estimate_for_a_goal(
     judge: Judge, rounds: list[_StoredRound], costs: list[_RoundCosts]
 ) -> HumanEstimate:
-    """Return the estimate for an average attempt, in place of an average round."""
+    """Estimate a person's results in a game played to a goal, per attempt rather than per round."""
     by_round = _estimate(judge.rules, rounds, costs)
     _, attempt = np.unique([round_.shoe or 0 for round_ in rounds], return_inverse=True)
     regret, success, unplayed = estimate_attempts(
@@ -276,7 +280,11 @@ def _estimate_for_a_goal(
 
 
 def _standard_error(metric: Floats, shoes: list[int], fewest: int) -> float:
-    """Return the standard error of the mean, by whole shoes, as a shoe's rounds are correlated."""
+    """Return the standard error of the mean of `metric`, which has a value for each round.
+
+    Rounds from one shoe are correlated, so each shoe counts as one sample. `shoes` gives each
+    round's shoe. With fewer than `fewest` shoes, the result is NaN.
+    """
     _, shoe_of_round = np.unique(shoes, return_inverse=True)
     errors = np.bincount(shoe_of_round, metric - metric.mean())
     if len(errors) < fewest:

@@ -12,18 +12,18 @@ from blackjack_env.text import words
 
 
 class InformationState(NamedTuple):
-    """All that the values of a seat's actions depend on."""
+    """Everything that a player knows at a decision, and that affects the actions' values."""
 
     observation: tuple[int, ...]
     unseen: tuple[int, ...] | None = None
-    """The cards of a lasting shoe that have not been shown, counted from ace to ten."""
+    """How many cards of each value, ace to ten, are unseen. None if every round has a new shoe."""
     hands: int = 1
     waiting: int = 0
-    """Split hands that have yet to get a second card."""
+    """The number of split hands that have yet to get a second card."""
 
 
 class Situation:
-    """A table at one moment, as the matchup's seat sees it."""
+    """A snapshot of the card table: whose turn it is, what can be seen, and the legal actions."""
 
     def __init__(self, table: Table, matchup: Matchup) -> None:
         self.table, self.matchup = table.copy(), matchup
@@ -40,15 +40,15 @@ class Situation:
 
     @property
     def is_decision(self) -> bool:
-        """True if the answer can be wrong.
+        """Whether there is a real choice here, which could be a mistake.
 
-        A bet can be wrong only on a lasting shoe or with a goal.
+        A bet counts only if the shoe lasts several rounds, or the game is played to a goal.
         """
         return len(self.offered) > 1 and (not self.is_bet or self.matchup.rules.has_many_rounds)
 
     @property
     def bet(self) -> int:
-        """The opening bet that rides on this decision."""
+        """The player's bet in this round, before any double or split."""
         return self.view.seats[max(self.seat, 0)].bet
 
     def name_of(self, action: int) -> str:
@@ -91,11 +91,11 @@ def seat_result(seat: int, end: Situation, moves: list[Move]) -> SeatResult:
 
 
 def stake_noun(rules: Rules) -> str:
-    """Return what a reward of 1 is called: a chip where bets differ or are counted, else a bet."""
+    """Return the word for a reward of 1: "chip" if the rules have bets or a goal, or else "bet"."""
     return "chip" if rules.bets or rules.goal else "bet"
 
 
 def worded(matchup: Matchup, text: str) -> str:
-    """Return the text with "hit" and "stand" for "twist" and "stick", if this game says those."""
+    """Replace "twist" and "stick" in the text by "hit" and "stand", if this game says those."""
     casino = matchup.rules.has_casino_moves or matchup.interface.encoding == "blackjack-v1"
     return words.in_casino_words(text) if casino else text

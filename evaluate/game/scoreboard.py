@@ -1,4 +1,4 @@
-"""Each participant's results in this *sitting* (one game, start to finish), and the verdict."""
+"""Keeps each participant's results during a game, and writes the summary that ends the game."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,10 @@ _Mistake = tuple[str, str, str]  # the hand, the move played and the best move
 
 @dataclass
 class Tally:
-    """One participant's sitting. Repeats of a mistake share an entry, so it stays small."""
+    """One participant's running totals in this game: wins, winnings, decisions and mistakes.
+
+    Repeats of a mistake share an entry, so a long game needs little memory.
+    """
 
     who: Participant
     rules: Rules
@@ -56,7 +59,10 @@ class Tally:
         return bool(self.rules.goal and not self.rules.bet_sizes[0] <= self.chips < self.rules.goal)
 
     def add(self, result: SeatResult, unseen: tuple[int, ...] | None = None) -> None:
-        """Count a finished round. `unseen` holds a lasting shoe's cards before it was dealt."""
+        """Add a finished round to the totals.
+
+        If the shoe lasts several rounds, `unseen` counts the cards that were left before the deal.
+        """
         self.totals = self.totals.after(result)
         self.net += result.reward
         if self.judge:
@@ -65,7 +71,7 @@ class Tally:
                 self._add_decision(move, self.judge)
 
     def rows(self) -> list[dict[str, str]]:
-        """Return a row for this sitting, and one for all time if a person has played before."""
+        """Return the scoreboard's row for this game, and an all-time row for a returning person."""
         who = self.who
         row = wins_row(who, self.totals, "Losses" if self.judge else "Dealer wins")
         if self.rules.goal:
@@ -81,7 +87,7 @@ class Tally:
         return [row | {"": f"{who.name}, this sitting"}, all_time]
 
     def progress(self) -> str:
-        """Say how far an attempt at the goal has got."""
+        """Return a sentence that says how near the chips are to the goal, or how play ended."""
         who, rounds = self.who, words.counted(self.totals.hands, "round")
         if not self.is_over:
             return f"{who.does('have')} {self.chips:,} of the {self.rules.goal:,} chips needed."
@@ -131,7 +137,10 @@ class Tally:
 
 
 def verdict(judged: Sequence[Tally], rival: Tally | None, judge: Judge) -> Iterator[Event]:
-    """Yield the verdict on the decisions of those `judged`, and on the match if there is one."""
+    """Yield the summary that ends a game: how well each of `judged` played, and the worst mistakes.
+
+    In a match against an agent, `rival` is the agent's tally, and the summary also says who won.
+    """
     tallies, rules = [*judged, *filter(None, [rival])], judge.rules
     tone: Tone = "plain" if tallies[1:] else "strong"
     yield from (Sentence(tally.summary(), tone) for tally in tallies)

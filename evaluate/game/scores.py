@@ -53,13 +53,19 @@ def scores_path(given: Path | None) -> Path:
 
 
 def rules_key(rules: Rules) -> str:
-    """Return the rules as JSON. Defaults are left out, so that a new rule changes no old key."""
+    """Return the JSON text under which the score file stores these rules.
+
+    Default values are left out, so that adding a new rule to `Rules` changes no stored key.
+    """
     return json.dumps(rules.model_dump(exclude_defaults=True), sort_keys=True)
 
 
 @lru_cache
 def rules_of_key(key: str) -> Rules:
-    """Return the rules of a key. Keys that differ only in an unused field give equal rules."""
+    """Return the rules that `rules_key` stored as this JSON text.
+
+    Two keys that differ only in a rule that has no effect give equal rules.
+    """
     return Rules(**_FIELDS.validate_json(key))
 
 
@@ -166,7 +172,7 @@ class Totals(BaseModel, frozen=True):
 
 
 class ScoreFile:
-    """The open score file. After its first error it calls `warn`, and play goes on unsaved."""
+    """A connection to the score file. After an error it warns once, and then saves nothing more."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -209,10 +215,10 @@ class ScoreRecord:
         self.change(lambda totals: totals)  # so that an unwritable file is named before play
 
     def add(self, result: SeatResult, winnings: Decimal, episode: int | None = None) -> None:
-        """Save a finished round.
+        """Save a finished round and its decisions, and update the totals.
 
-        `episode` is a number shared by the rounds of one lasting shoe, or of one attempt at a goal.
-        The file keeps it in the column `shoe`.
+        `episode` is an id shared by the rounds dealt from one shoe, or by the rounds of one attempt
+        to reach a goal. The file keeps it in the column `shoe`.
         """
 
         def write_round(connection: sqlite3.Connection, record: int) -> None:
@@ -231,7 +237,10 @@ class ScoreRecord:
         changed: Callable[[Totals], Totals],
         also: Callable[[sqlite3.Connection, int], None] = lambda *_: None,
     ) -> None:
-        """Apply `changed` to the totals in the file, as another game may have added to them."""
+        """Update the totals by the function `changed`, and call `also` in the same transaction.
+
+        The totals are first read from the file again, as another game may have added to them.
+        """
 
         def write(connection: sqlite3.Connection) -> Totals:
             with writing(connection):

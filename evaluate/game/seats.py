@@ -87,7 +87,10 @@ class Agent(Participant):
         self._starts = True
 
     def choose(self, situation: Situation) -> tuple[int, bool]:
-        """Return the action to play, and whether it replaces an illegal or missing answer."""
+        """Ask the policy for an action. Return it, and whether a default had to be played.
+
+        The default replaces an answer that is illegal or missing.
+        """
         [probabilities], [illegal], [missing] = self.ask(situation)
         action = int(self.generator.choice(len(probabilities), p=probabilities))
         return action, situation.is_decision and bool(missing or illegal == 1)

@@ -73,7 +73,7 @@ def open_game(flags: PlayFlags) -> Game:
 
 
 def env_of(flags: PlayFlags) -> Matchup:
-    """Return the env that policies are shown: the one in the flags, or else the first run's."""
+    """Return the game to play: the one that the flags name, or else that of the first run named."""
     players = [flags.watch, flags.against, flags.opponent, *(flags.with_ or ())]
     named: list[tuple[str | None, Seat]] = [(name, "player") for name in players]
     named.append((flags.dealer, "dealer"))
@@ -118,7 +118,7 @@ def _people(flags: PlayFlags, env: Matchup, scores: ScoreFile) -> list[Person]:
 
 
 def _short_name(policy: str) -> str:
-    """Return the name to show. That of a language model leaves out its publisher and settings."""
+    """Return a policy's name for display, without a language model's publisher and settings."""
     from agents.llm.policy import names_model
 
     return (Path(policy.partition(",")[0]).name if names_model(policy) else policy).strip()

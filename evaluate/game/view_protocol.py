@@ -26,9 +26,9 @@ class Unit(NamedTuple):
 
     name: str
     measure: str
-    """What the value of an action is."""
+    """A heading for a list of action values, such as "Expected return, in bets"."""
     scale: int = 1
-    """What the solver's values are multiplied by."""
+    """The factor that converts the solver's values to this unit, such as 100 for percent."""
     decimals: int = 3
 
     def number(self, cost: float) -> str:
@@ -87,7 +87,7 @@ class Scene(NamedTuple):
     seats: list[list[ShownHand]]
     cards_left: str
     of_rival: bool
-    """True if this is the copy of the table that the agent in a match played."""
+    """True if these are the agent's cards in a match, and False if they are the person's."""
 
 
 class ActionValue(NamedTuple):
@@ -118,7 +118,7 @@ class Sheet(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """How a participant is doing, in the game's `Unit`. `result` minus `skill` is luck."""
+    """A participant's result so far, and the part of it that is due to skill. The rest is luck."""
 
     result: float
     """The winnings so far. In a goal game it is the probability of reaching the goal from here."""
@@ -127,11 +127,11 @@ class Standing(NamedTuple):
 
 
 class Settled(NamedTuple):
-    """A finished round. Each list has an entry for every participant on the scoreboard."""
+    """The event that ends a round. Each list has an entry for everyone on the scoreboard."""
 
     rewards: list[float]
     standings: list[Standing]
-    """It is empty unless the game's decisions are valued."""
+    """Each participant's result and skill so far. Empty if decisions are not being judged."""
 
 
 class Replay(NamedTuple):
@@ -151,7 +151,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """What the game waits for. `read` parses a typed answer, or raises `InputError`."""
+    """A question that the game needs answered. `read` parses an answer, or raises `InputError`."""
 
     prompt: str
     read: Callable[[str], Any]
@@ -171,7 +171,11 @@ Flow = Generator[Question, Any, Result]
 
 
 class StateMachine(ABC):
-    """A game with no input or output of its own. `question` is None once it is over."""
+    """The base of a game that does no input or output, so that any interface can drive it.
+
+    Call `start`, and then `apply` with an answer to each `question`. Both return events to show.
+    `question` is None once the game is over.
+    """
 
     question: Question | None = None
 
@@ -183,7 +187,10 @@ class StateMachine(ABC):
         return self._advance(None)
 
     def apply(self, action: str) -> list[Event]:
-        """Play an answer as it was typed, and return the events. A refused one changes nothing."""
+        """Answer the current question with the text that was typed, and return the events to show.
+
+        An invalid answer raises `InputError`, and changes nothing.
+        """
         if self.question is None:
             raise InputError("The game is over.")
         action = action.strip().lower()

@@ -1,4 +1,4 @@
-"""Loads each candidate, works out its exact metrics, and puts it with the others in its game."""
+"""Loads the policies to rank, works out their exact metrics, and groups them by game."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -25,11 +25,11 @@ from evaluate.game.record import HumanEstimate, human_estimate, played_rules
 from evaluate.leaderboard.submissions import Candidate, Failure, Origin, Submission, runs_under
 from evaluate.scoring import MatchupRequest, caveat
 
-ROUNDS_BESIDE_EXACT = 10**6  # to simulate, where the solver also gives exact values
-ROUNDS_ALONE = 10**7  # to simulate, where it does not
+ROUNDS_BESIDE_EXACT = 10**6  # rounds to simulate if the solver also gives exact values
+ROUNDS_ALONE = 10**7  # rounds to simulate if there are no exact values
 REGRET_ROUNDS = 20_000
 ROUNDS_OF_PERFECT = 20_000
-ROUNDS_ONE_BY_ONE = 100_000  # of a submission that must be sent each observation by itself
+ROUNDS_ONE_BY_ONE = 100_000  # rounds for a submission that is sent one observation at a time
 SECONDS_BESIDE_EXACT, SECONDS_ALONE = 60, 600
 MAX_SECONDS = 10**6
 BANKROLL = 1000
@@ -41,7 +41,7 @@ _ASSESSED = ("expected_return", "regret", "best_share", "illegal_share", "missin
 
 @dataclass(frozen=True)
 class Options:
-    """How a leaderboard is made. `leaderboard` says what each option means."""
+    """The settings of a leaderboard. The function `leaderboard` documents each of them."""
 
     request: MatchupRequest = field(default_factory=MatchupRequest)
     rounds: int | None = None
@@ -55,7 +55,10 @@ class Options:
     scheduler: str | None = None
 
     def check(self, spelled: Callable[[str], str] = str) -> None:
-        """Refuse a value that is out of range. `spelled` gives an option's name as it was typed."""
+        """Raise `InputError` if an option is out of range.
+
+        `spelled` turns an option's name into what the user typed, such as `--time-limit`.
+        """
         self.request.check()
         ranges = {"rounds": (1, MAX_ROUNDS), "regret_rounds": (0, MAX_ROUNDS)}
         ranges |= {"seed": (0, 2**64 - 1), "bankroll": (1, 10**12), "workers": (1, MAX_THREADS)}
@@ -89,7 +92,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Entry:
-    """A candidate that has been loaded, and that is ready to be simulated."""
+    """A policy on the leaderboard that has been loaded, and is ready to be simulated."""
 
     candidate: Candidate
     run: Run | None
@@ -102,7 +105,7 @@ class Entry:
 
     @property
     def solves_each_move(self) -> bool:
-        """True for `perfect`, which is thousands of times as slow to simulate as a Q-table."""
+        """True for the policy `perfect`, which is slow as it runs the solver for every move."""
         return isinstance(self.policy.source, PerfectCounter)
 
 
@@ -115,7 +118,7 @@ class Contest:
     entries: list[Entry] = field(default_factory=list)
     people: dict[str, HumanEstimate] = field(default_factory=dict)
     programs: dict[Candidate, Submission] = field(default_factory=dict)
-    """The submissions that are code, which is not run in this process."""
+    """The submissions that are code. Each is run later, in a process of its own."""
     failures: list[Failure] = field(default_factory=list)
 
     @cached_property
@@ -158,7 +161,10 @@ class Contest:
         run: Run | None = None,
         notes: Sequence[str] = (),
     ) -> Entry:
-        """Return the policy's entry. The policy is called first, so a broken one fails early."""
+        """Work out a policy's exact metrics if it has any, and return it ready to be simulated.
+
+        The policy is tried out here, so that a broken one fails before the long simulation.
+        """
         rounds = self.options.rounds_for(self.matchup, isinstance(policy.source, PerfectCounter))
         metrics = self._exact_metrics(policy)
         if metrics and candidate in self.programs:
@@ -218,9 +224,10 @@ class Contest:
 
 
 def open_contests(candidates: list[Candidate], options: Options) -> list[Contest]:
-    """Enter each run in the game it was trained for, and each other policy wherever it fits.
+    """Group the policies to rank by the game that they play, and return a `Contest` for each game.
 
-    With no candidates, enter the runs in runs/ and the built-in policies.
+    A training run plays the game that it was trained in, and any other policy plays every game that
+    it fits. With no candidates, the runs in runs/ and the built-in policies are used.
     """
     by_matchup: dict[Matchup, Contest] = {}
     failures, others = [], []
@@ -252,9 +259,10 @@ def open_contests(candidates: list[Candidate], options: Options) -> list[Contest
 def _open(
     candidate: Candidate, by_matchup: dict[Matchup, Contest], options: Options
 ) -> Candidate | None:
-    """Enter a run in the contest for its own game. Return any other candidate, to enter later.
+    """If the candidate is a training run, add it to its game's contest in `by_matchup`.
 
-    A submission's path is replaced by the `Submission` that is found there.
+    Any other candidate is returned, to be added once the games are known. A submission's path is
+    replaced by the `Submission` that is found there.
     """
     if candidate.origin is Origin.SUBMITTED:
         return replace(candidate, source=Submission.at(candidate.source))

@@ -47,7 +47,7 @@ _FOLDER_VARIABLES = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
 
 
 def mark_programs(contest: Contest) -> list[PolicyResult | Failure]:
-    """Return a result for each submission that is code, several being run at once."""
+    """Run and score each submission that is code, several at a time, and return the results."""
     if not contest.programs:
         return []
     print(
@@ -68,7 +68,7 @@ def mark_programs(contest: Contest) -> list[PolicyResult | Failure]:
 
 
 class _Marker:
-    """Marks one submission in each thread.
+    """Scores a student's submission when called. Several threads can call it at once.
 
     The threads share one solver, so only one works at a time. But a thread lets the others work
     while it waits for its submission's process, and so the submissions do run side by side.
@@ -146,7 +146,11 @@ class RemotePolicy:
     def __call__(
         self, observations: Observations, masks: Masks, memory: Any = None, starts: Any = None
     ) -> Any:
-        """Ask the process for its moves. Any memory stays there, so here it is None or True."""
+        """Send the observations to the submission's process, and return its policy's answers.
+
+        A policy's memory stays in that process. Here `memory` only says whether there is one yet:
+        it is None or True.
+        """
         answer, self._missing = self._call("answer", observations, masks, memory, starts)
         return (answer, True) if self._traits["has_memory"] else answer
 
@@ -157,7 +161,7 @@ class RemotePolicy:
 
 @dataclass
 class _Answerer:
-    """Loads the submission in its own process, and answers `RemotePolicy`."""
+    """Runs in a submission's process, where it loads the policy and answers `RemotePolicy`."""
 
     main: Path
     interface: Interface
@@ -186,7 +190,7 @@ class _Answerer:
         return as_asked(answers, masks).tolist(), np.flatnonzero(answers.missing).tolist()
 
     def _forget_the_teachers_folders(self) -> None:
-        """Take this project's own folder off the path, as students' files may be in it too."""
+        """Remove this project's folder from `sys.path`, as other students' files may be in it."""
         for package in OUR_PACKAGES:
             import_module(package)
         sys.path[:] = self.libraries
@@ -194,7 +198,11 @@ class _Answerer:
 
 
 def _libraries(main: Path) -> list[str]:
-    """Return `sys.path` without the teacher's folders, or any that holds the submissions."""
+    """Return the folders that a submission may import from.
+
+    These are the folders of `sys.path`, except the working folder, the running script's folder, and
+    those that contain the submission's file, `main`.
+    """
     script = getattr(sys.modules["__main__"], "__file__", ".")
     private = {Path.cwd(), Path(script).resolve().parent, *main.resolve().parents}
     folders = (Path(entry).resolve() for entry in sys.path)

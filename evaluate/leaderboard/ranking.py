@@ -112,7 +112,7 @@ def leaderboard(
 
 
 def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
-    """Return the leaderboard of these pairs of a name and a policy, under checked options."""
+    """Score and rank the `(name, policy)` pairs. The caller must have checked the options."""
     local = nullcontext(options.threads)
     with local if options.scheduler is None else connect(options.scheduler) as workers:
         with without_policy_warnings():
@@ -128,7 +128,10 @@ def rank(named: list[tuple[str, Source]], options: Options) -> Leaderboard:
 
 
 def _named(policies: Any) -> list[tuple[str, Source]]:
-    """Pair each policy with its name. A Q-table or a network is one policy, though iterable."""
+    """Return a `(name, policy)` pair for each policy in a dict, in a list, or given alone.
+
+    A Q-table or a network counts as one policy, even though it can be iterated over.
+    """
     # The keys of a Q-table that was read from JSON are strings too, such as "(16, 10, 0)".
     if isinstance(policies, Mapping) and all(
         isinstance(name, str) and not re.fullmatch(r"[(\[].*,.*[)\]]", name) for name in policies
@@ -192,9 +195,10 @@ def _with_simulated_regrets(contest: Contest, rows: list[PolicyResult]) -> list[
 
 
 def _merit(row: PolicyResult, rows: list[PolicyResult], best_return: float | None) -> float:
-    """Return the number that a row is ranked by, or NaN if the row gets no rank.
+    """Return the number that a leaderboard row is ranked by (higher is better), or NaN for no rank.
 
-    A person's winnings are mostly luck, and so are not used.
+    The expected return is used if it is known. A person's actual winnings are mostly luck, and so
+    are never used.
     """
     if row.expected_return is not None:
         return row.expected_return
@@ -218,7 +222,10 @@ def _with_differences(ranked: list[PolicyResult]) -> list[PolicyResult]:
 
 
 def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
-    """Add the row's difference from the leader: deal by deal, if both played the same rounds."""
+    """Return the row with the gap between its mean winnings and the leader's filled in.
+
+    If both played the same rounds they are compared deal by deal, which gives a smaller error.
+    """
     assert row.simulation and leader.simulation and row.mean is not None and leader.mean is not None
     errors = (it.standard_error or nan for it in (row, leader))
     gap, error = row.mean - leader.mean, 0.0 if row is leader else hypot(*errors)
@@ -231,7 +238,10 @@ def _compared(row: PolicyResult, leader: PolicyResult) -> PolicyResult:
 def _with_seed_groups(
     contest: Contest, rows: list[PolicyResult], runs: list[Run | None], notes: dict[str, list[Run]]
 ) -> list[PolicyResult]:
-    """Return the rows with each run's group of seeds, and the notes that are about that run."""
+    """Group the runs that differ only by seed, and return the rows with their groups filled in.
+
+    `notes` maps each remark about the grouping to the runs whose rows should carry it.
+    """
     metric = "regret" if contest.best else "mean" if contest.matchup.rules.solvable else "score"
     self_play = all(len(run.config.seats) > 1 for run in runs if run)
     if self_play and all(row.exploitability is not None for row in rows):

@@ -72,7 +72,7 @@ class Leaderboard:
 
     @property
     def pooling_notes(self) -> list[str]:
-        """Why runs with the same name were not pooled, and which seeds are repeated."""
+        """Notes that say why runs of the same name were not grouped, or that a seed is repeated."""
         return [note for ranking in self._rankings for note in ranking.pooling_notes]
 
     def to_json(self, rows: Rows = "policies") -> str:
@@ -427,7 +427,11 @@ def _rates(row: PolicyResult) -> str:
 
 
 def _score_interval(row: PolicyResult) -> str:
-    """Return how far SCORE moves if the mean is at the far end of its interval."""
+    """Return the margin of error of a row's SCORE as text, or "" if it is not known.
+
+    SCORE is 10⁶ × mean² / variance. The margin is how much it changes if the mean moves to the far
+    end of its 95% interval.
+    """
     if not row.deviation or row.mean is None or row.standard_error is None:
         return ""
     reach = Z_95 * row.standard_error

@@ -33,18 +33,18 @@ class PolicyResult:
     error: str | None = None
     """Why a submission could not be scored."""
     read_as: str | None = None
-    """How a network's or a table's numbers were played, such as "probabilities"."""
+    """How the outputs of a network or a table were interpreted, such as "probabilities"."""
     exact: bool = False
     """Whether the return, the regret and the shares are from the solver, and are repeatable."""
     estimate: bool = False
-    """True for a person, whose return, regret and best share come from the record."""
+    """True for a person, whose metrics are estimated from the rounds in the score file."""
     expected_return: float | None = None
     regret: float | None = None
     regret_standard_error: float | None = None
     bet_regret: float | None = None
     play_regret: float | None = None
     unvalued_share: float | None = None
-    """The share of the rounds sampled for a shoe's regret that had too few cards left to value."""
+    """The share of rounds that the solver could not value, as when too few cards were left."""
     best_share: float | None = None
     illegal_share: float | None = None
     missing_share: float | None = None
@@ -71,7 +71,7 @@ class PolicyResult:
     deviation: float | None = None
     score: float | None = None
     n0: float | None = None
-    """The rounds until the expected win equals one standard deviation. None for a loser."""
+    """The rounds until the expected win equals one standard deviation. None if the policy loses."""
     risk_of_ruin: float | None = None
     seed_group: SeedGroup | None = None
     seed_note: str | None = None
@@ -126,7 +126,10 @@ def person_result(contest: Contest, name: str, record: HumanEstimate) -> PolicyR
 
 
 def error_result(matchup: Matchup, failure: Failure) -> PolicyResult:
-    """Return the row of a policy that failed. A student's code may have written its message."""
+    """Return the leaderboard row of a policy that failed, with its error message.
+
+    The message is shortened and made printable, as a student's code may have written it.
+    """
     text = " ".join(failure.reason.split())[:_LONGEST_ERROR]
     printable = "".join(letter if letter.isprintable() else "?" for letter in text)
     return _result(failure.name, matchup, error=printable or "It failed, and gave no reason.")

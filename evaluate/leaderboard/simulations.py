@@ -1,4 +1,4 @@
-"""Simulates every entry on the same deals, on this machine's cores or on a cluster."""
+"""Simulates every policy on the same deals, on this machine's cores or on a cluster."""
 
 import pickle
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Played(NamedTuple):
 
 
 class SimulationTask(NamedTuple):
-    """All that is needed to simulate one entry, on this machine or on another."""
+    """All that is needed to simulate one policy, on this machine or on another."""
 
     candidate: Candidate
     matchup: Matchup
@@ -58,7 +58,7 @@ class SimulationTask(NamedTuple):
 def played(
     simulation: Simulation | Failure, regret: ShoeRegret | Failure | None
 ) -> Played | Failure:
-    """Return both results together, or else the first failure."""
+    """Combine a policy's simulation and its regret. If either failed, return that failure."""
     if isinstance(simulation, Failure):
         return simulation
     return regret if isinstance(regret, Failure) else Played(simulation, regret)
@@ -78,7 +78,10 @@ def play_all(tasks: list[SimulationTask], workers: int | Cluster) -> list[Played
 
 
 def _in_turn(doing: str, jobs: list[tuple[int, Callable[..., Any]]], **how: Any) -> list[Any]:
-    """Run the jobs under one progress bar. Each is a number of rounds and a function."""
+    """Run the jobs one after another under a progress bar labelled `doing`. Return their results.
+
+    Each job is a pair: the number of rounds that it plays, and the function that plays them.
+    """
     results, done = [], 0
     with progress_bar(doing, sum(rounds for rounds, _ in jobs)) as show:
         for rounds, job in jobs:

@@ -45,9 +45,9 @@ Result = TypeVar("Result")
 class Origin(Enum):
     """How a policy came to be on the leaderboard, which decides what happens if it fails."""
 
-    NAMED = auto()  # by the user. An error stops the command
-    FOUND = auto()  # in runs/, when nothing was named. An error leaves it out
-    RUN_IN_FOLDER = auto()  # of a folder that was named. An error is shown in its row
+    NAMED = auto()  # named by the user. An error stops the command
+    FOUND = auto()  # found in runs/, when nothing was named. An error leaves it out
+    RUN_IN_FOLDER = auto()  # a run in a folder that was named. An error is shown in its row
     SUBMITTED = auto()  # any other file or subfolder there. An error is shown in its row
 
 
@@ -70,10 +70,11 @@ class Candidate:
         return isinstance(self.source, str) and self.source.strip().lower() == "human"
 
     def attempt(self, work: Callable[[], Result]) -> Result | Failure:
-        """Return the result of some work on this policy, or a `Failure` if anything is raised.
+        """Call `work` and return its result, or a `Failure` for this policy if it raises.
 
-        All reading, running and simulating goes through here, so that no submission can cost the
-        others their marks. Only the error of a policy that the user named is passed on.
+        All reading, running and simulating goes through here, so that one broken submission cannot
+        stop the others from being scored. If the user named this policy directly, the error is
+        raised instead.
         """
         try:
             with errors_named(self.name):
@@ -118,7 +119,11 @@ def _contents(folder: Path) -> list[Candidate]:
 
 
 def _runs_and_submission(submitted: Candidate) -> list[Candidate]:
-    """Return the runs in a subfolder, and the subfolder too if it has a policy besides them."""
+    """Return what there is to rank in one item of a class's folder.
+
+    That is each training run inside the item, and the item itself if it holds another policy or has
+    no runs.
+    """
     runs = runs_under(submitted.source, Origin.RUN_IN_FOLDER)
     others = _outside_runs(list(_files_of(submitted.source)))
     has_policy = any(_defines_policy(file) or _is_named_data(file) for file in others)
@@ -130,7 +135,7 @@ class Submission:
     """What one student handed in: a file, or a subfolder with helpers and data."""
 
     folder: Path
-    """The subfolder, or for a lone file the class's folder."""
+    """The student's subfolder or, if the submission is a single file, the folder that holds it."""
     files: list[Path]
     main: Path
     """The file that holds the policy."""
@@ -159,7 +164,7 @@ class Submission:
 
     @property
     def notes(self) -> list[str]:
-        """Which file was scored, whether all of it was run, and which files use the solver."""
+        """Notes for the teacher: the file scored, any code not run, and any use of the solver."""
         uses = [(file, use) for file in self.files if (use := _use_of_answers(file))]
         skipped = ["__main__ block not run"] if self.has_main_block else []
         if len(self.files) == 1:
@@ -167,7 +172,7 @@ class Submission:
         return [self.main.name, *skipped, *(f"{file.name} {use}" for file, use in uses)]
 
     def copy_to(self, folder: Path) -> Path:
-        """Copy the files, and return the main one's copy. Copies are never read-only."""
+        """Make writable copies of the files in `folder`. Return the path of the policy's copy."""
         for file in self.files:
             copy = folder / file.relative_to(self.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -176,7 +181,7 @@ class Submission:
 
 
 def _is_visible(path: Path) -> bool:
-    """Return False for what systems and editors leave in a folder, and for a virtual env."""
+    """Return False for paths to ignore, such as hidden files, `__pycache__` and virtual envs."""
     return not (_CLUTTER.fullmatch(path.name) or os.path.exists(path / "pyvenv.cfg"))  # noqa: PTH110
 
 
@@ -248,7 +253,7 @@ def _is_data(file: Path) -> bool:
 
 
 def _is_named_data(file: Path) -> bool:
-    """Return True for a chart or a table such as policy.json. A pickle does not count."""
+    """Return True for a chart or a table file named `policy` or `agent`, unless it is a pickle."""
     is_readable = _is_data(file) and file.suffix.lower() not in PICKLE_SUFFIXES
     return is_readable and file.stem.lower() in _MAIN_NAMES
 
@@ -276,7 +281,10 @@ def _defines_policy(file: Path) -> bool:
 
 
 def _use_of_answers(file: Path) -> str | None:
-    """Return a note if this is code that reaches the solver, or a strong built-in policy."""
+    """Return a note for the teacher if this file uses the solver or a strong built-in policy.
+
+    The code is only parsed, and never run.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(file.read_bytes() if _is_code(file) else "")))
@@ -297,7 +305,10 @@ def _use_of_answers(file: Path) -> str | None:
 
 
 def _full_names(nodes: list[ast.AST]) -> Iterator[str]:
-    """Yield what the code imports and takes from its imports, as in "blackjack_env.solve"."""
+    """Yield the dotted name of everything that the code imports, or uses from an imported module.
+
+    After `import blackjack_env as bj`, for example, `bj.solve` gives "blackjack_env.solve".
+    """
     modules, starred = {}, []
     for node in nodes:
         if isinstance(node, ast.Import):

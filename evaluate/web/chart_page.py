@@ -26,17 +26,21 @@ class HandDetails(NamedTuple):
     """The details of a hand that the user has clicked on, all taken from one observation."""
 
     cell: str
-    """The address of the cell that it is in."""
+    """The id of the hand's cell in the chart, as "panel.row.column"."""
     hand: Hand
     headline: str
     advice: Advice
     to_deal: Observation | None
     others: dict[str, Hand]
-    """The other hands of its cell, by address."""
+    """The other hands in the same cell, keyed by their ids."""
 
 
 class ChartPage:
-    """A cell's address is "panel.row.column", and a hand's adds its place in the cell."""
+    """Holds all that the browser shows about one policy: its strategy chart and its plots.
+
+    Links refer to the chart's parts by *address*. A cell's address is "panel.row.column". A cell
+    can hold several hands, so a hand's address adds a fourth number.
+    """
 
     def __init__(self, offer: Offer, allow_code: bool, scores: Path | None) -> None:
         self.policy, self.run = offer.form["policy"], offer.run
@@ -58,14 +62,14 @@ class ChartPage:
 
     @cached_property
     def costliest(self) -> dict[str, tuple[str, Hand]]:
-        """The words and the hand of each of the worst mistakes, by address."""
+        """The policy's worst mistakes, as `{the hand's address: (its description, the hand)}`."""
         addresses = {hand.row: address for address, (*_, hand) in self.hands.items()}
         worst = self.chart.mistakes[:_MISTAKES_LISTED] if self.chart else []
         return {addresses[it.hand.row]: (it.where, it.hand) for it in worst if it.hand.cost > 0}
 
     @cached_property
     def first_opened(self) -> str | None:
-        """The hand to show until one is chosen: the costliest wrong cell's, or the commonest."""
+        """The address of the hand to show first: a costly mistake, or else the commonest hand."""
         wrong = [address for address in self.costliest if address.endswith(".0")]
         if self.chart is None or wrong:
             return next(iter(wrong), None)
@@ -86,7 +90,10 @@ class ChartPage:
 
     @cached_property
     def success(self) -> Plot | None:
-        """In a goal game, the probability of success by chips, for the policy and for best play."""
+        """A plot of the probability of reaching the goal, by chips held. None if there is no goal.
+
+        It has one line for the policy and one for best play.
+        """
         if not (self.chart and (goal := self.chart.matchup.rules.goal)):
             return None
         x, y = count_axis("Chips", goal), linear_axis("Success", 0, 100, "%")

@@ -45,7 +45,10 @@ _DESCRIPTIONS = {
 
 
 class Place(NamedTuple):
-    """A way to sit at the table. Its key in `PLACES` is the field of `PlayFlags` that it sets."""
+    """A mode of play that the menu offers, such as playing alone or watching an agent.
+
+    Its key in `PLACES` is the field of `PlayFlags` that it sets.
+    """
 
     name: str
     meaning: str
@@ -55,7 +58,7 @@ class Place(NamedTuple):
     takes_money: bool = True
 
     def obstacle(self, rules: Rules) -> str:
-        """Return why this place is not possible under these rules, or "" if it is."""
+        """Return why this mode of play is not possible under these rules, or "" if it is."""
         if self.needs_turns is not None and rules.goal:
             return "Not in a game with a goal."
         if self.needs_turns in (None, rules.dealer_takes_turns):
@@ -78,7 +81,7 @@ PLACES = {
 
 
 class Offer(NamedTuple):
-    """A form as it is shown: its values, and the choices that go with those values."""
+    """A web form ready to be shown: its current values, and the games and agents to list in it."""
 
     form: Form
     games: dict[str, Matchup]
@@ -105,7 +108,10 @@ def description(env: Matchup) -> str:
 
 
 class Menu:
-    """Offers the presets, the built-in policies, the runs, and whatever the command line named."""
+    """Decides which games and agents the browser's forms list, and reads the forms sent back.
+
+    It offers the presets, the built-in policies, the runs, and whatever the command line named.
+    """
 
     def __init__(self, opening: PlayFlags) -> None:
         self._opening = opening
@@ -161,7 +167,10 @@ class Menu:
         }
 
     def flags(self, form: Form) -> PlayFlags:
-        """Return the game or drill that a form asks for, or refuse it in the form's own words."""
+        """Turn a submitted form into the flags of a game or a drill.
+
+        A bad value raises an `InputError` that names the form's field, not a command-line flag.
+        """
         chosen: dict[str, Any] = {
             "scores": self._opening.scores,
             "run_code_from_zip": self._opening.run_code_from_zip,
@@ -244,7 +253,7 @@ def _has_saved_a_policy(run: Run) -> bool:
 
 
 def _has_a_known_rival(run: Run) -> bool:
-    """Return False for a run that was trained against code, which the page may not import."""
+    """Return False if loading the run's opponent would run code or ask a language model."""
     try:
         stored_rival(run)
     except InputError:

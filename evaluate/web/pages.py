@@ -33,7 +33,10 @@ _TEMPLATES.filters["minus"] = lambda number: number.replace("-", "\N{MINUS SIGN}
 
 
 class Pages:
-    """Each public method answers one kind of request. `view` is "play" or "drill"."""
+    """The web app's request handlers: each public method answers one kind of request.
+
+    Their argument `view` says which tab of the site is meant, "play" or "drill".
+    """
 
     def __init__(self, opening: PlayFlags) -> None:
         game = open_game(opening)
@@ -123,7 +126,7 @@ class Pages:
             earlier.game.quit()
 
     def _remember(self, form: Form) -> None:
-        """Keep a game's choices for the next form, and make the chart follow that game.
+        """Save a game's choices as the defaults of the next form, and of the chart page.
 
         An amount of money is not kept, as sending it again would replace the balance won since.
         """
@@ -131,10 +134,10 @@ class Pages:
         self._chart_choice: Form = {}
 
     def _open_chart(self, form: Form) -> tuple[Offer, ChartPage, str]:
-        """Return the chart's form, the chart, and a notice if the policy asked for is not on offer.
+        """Return the chart page's form, its chart, and a notice if the policy asked for is missing.
 
-        The chart is kept while its cells are opened. Otherwise it is made again, as runs and
-        records grow.
+        The chart is reused while the user clicks on its cells. Any other request rebuilds it, as a
+        run may have trained further, or the person may have played more hands.
         """
         first = {"policy": (self._form.get("place") and self._form.get("policy")) or HUMAN}
         asked = (self._chart_choice or self._form | first) | form

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from blackjack_env.arrays import Floats
 
-_MOST_STEPS = 6  # between the labels of an axis
+_MOST_STEPS = 6  # the most gaps between labels that an axis should have
 _TINY = 1e-5  # a log axis is linear below this, so that 0 has a place
 
 
@@ -54,13 +54,13 @@ def log_axis(label: str, low: float, high: float) -> Axis:
 
 
 def points(x: Axis, y: Axis, xs: ArrayLike, ys: ArrayLike) -> str:
-    """Return a line's SVG points."""
+    """Convert the data `xs` and `ys` to the `points` text of an SVG line on these axes."""
     pairs = np.column_stack([x.place(xs), 100 - y.place(ys)]).tolist()
     return " ".join(f"{across:.1f},{down:.1f}" for across, down in pairs)
 
 
 def _round_step(span: float, least: float) -> float:
-    """Return the distance between labels: 1, 2 or 5 times a power of ten."""
+    """Return a round distance between an axis's labels: 1, 2 or 5 times a power of ten."""
     rough = max(span / _MOST_STEPS, least) or 1
     return next(step for n in (1, 2, 5, 10) if (step := n * 10 ** floor(log10(rough))) >= rough)
 

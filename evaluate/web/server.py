@@ -113,7 +113,11 @@ def _static(file: Path) -> Route:
 async def _only_its_own_page(
     request: Request, answer: Callable[[Request], Awaitable[Response]]
 ) -> Response:
-    """Refuse any request from another site, or for another host name, except a plain link."""
+    """Refuse requests that other websites make, so that they cannot control the game.
+
+    Following a plain link from another site is allowed. The host name must always be this
+    machine's.
+    """
     headers, host = request.headers, request.headers.get("host", "")
     is_a_link = (request.method, headers.get("sec-fetch-dest")) == ("GET", "document")
     if (

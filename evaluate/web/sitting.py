@@ -47,12 +47,15 @@ class Sitting:
 
     @property
     def rounds(self) -> int:
-        """How many rounds the plot has."""
+        """The number of rounds that the plot covers so far."""
         return len(self._history) - 1
 
     @property
     def plot(self) -> Plot:
-        """Each participant's result and skill by round. The first one's luck is shaded."""
+        """A plot of each participant's actual and expected result, round by round.
+
+        The gap between the first participant's two lines is luck, and is shaded.
+        """
         rounds = np.unique(np.linspace(0, self.rounds, _MOST_POINTS).round().astype(int))
         history = np.array([self._history[number] for number in rounds])
         x = count_axis("Round", self.rounds)

@@ -23,14 +23,17 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d{1,5}")
 
 
 class Cluster:
-    """A connection to Dask. If a worker dies its tasks start again, so they must be repeatable."""
+    """A connection to a Dask cluster. Tasks must be safe to run twice, in case a worker dies."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self.threads: int = sum(client.nthreads().values())
 
     def send(self, thing: object) -> Any:
-        """Upload once an object that many tasks need. Each task receives it pickled."""
+        """Upload an object that many tasks need, and return a handle to pass to them.
+
+        A task that is given the handle receives the object as pickled bytes.
+        """
         pickled = pickled_with_code(thing)
         # A task's result outlives its worker, as Dask can make it again. Scattered data does not.
         return self._client.submit(bytes, pickled, pure=False)
@@ -38,7 +41,7 @@ class Cluster:
     def run(
         self, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]
     ) -> Iterator[tuple[int, Result]]:
-        """Call the function on each task's arguments, and yield (number, result) as each ends."""
+        """Call `function(*task)` for each task, and yield `(task's index, result)` as each ends."""
         from distributed import as_completed
 
         numbers = {

@@ -1,7 +1,8 @@
-"""A small process that starts a worker, and sees that nothing of the worker is left behind.
+"""A small process that starts a worker, and makes sure that the worker is cleaned up.
 
 A worker cannot be trusted to end itself: it may be stuck in C code, where no Python thread or
-signal handler runs. Nor can its parent, which may be killed. So the guardian stands between them.
+signal handler runs. Nor can the parent be relied on to end it, as the parent may be killed. So this
+*guardian* process stands between them.
 """
 
 import ctypes

@@ -62,7 +62,10 @@ class Subprocess:
         Thread(target=self._enforce_deadline, daemon=True).start()
 
     def call(self, method: str, *arguments: object) -> Any:
-        """Return the result of the object's method. Any failure is an `InputError` here."""
+        """Call a method of the object in the worker, and return its result.
+
+        Any failure, including a crash or running out of time, is raised as an `InputError`.
+        """
         if self._unsent:  # the clock starts once the worker has made its imports
             self.call("__init__", self._unsent.pop())
             self._seconds_left = self._time_limit
@@ -119,7 +122,7 @@ def _command(function: Callable[..., None], module_path: list[str]) -> list[str]
 
 
 def _kill(guardian: subprocess.Popen[bytes], lifeline: int) -> None:
-    """Tell the guardian to kill the worker, and wait until it has."""
+    """Kill the worker, by writing to the pipe that its supervising process watches, and wait."""
     # Closing the pipe is not enough if this process has been forked, as the fork has a copy.
     with suppress(OSError), os.fdopen(lifeline, "wb") as pipe:
         pipe.write(b"\n")
@@ -127,7 +130,10 @@ def _kill(guardian: subprocess.Popen[bytes], lifeline: int) -> None:
 
 
 def serve() -> None:
-    """Answer the calls of a `Subprocess`, in the worker. The first request brings the object."""
+    """Run the worker's main loop, which answers the method calls that a `Subprocess` sends.
+
+    The first request holds the pickled object whose methods are then called.
+    """
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     for stream in (0, 1):  # so that the object's own input and output touch neither pipe
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)

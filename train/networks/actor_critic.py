@@ -30,7 +30,7 @@ _SAMPLES_IN_METRICS = 8192
 
 
 class ActorCriticLearner(NetworkLearner):
-    """Plays a rollout, and passes it to the `update` of train/ppo.py or of train/a2c.py."""
+    """The learner of both PPO and A2C. It plays rollouts, and passes each to the given `update`."""
 
     _settings: ActorCriticSettings
 
@@ -163,7 +163,10 @@ def estimate_advantages(
 def _fill_advantages(
     rewards: Reals, ends: Booleans, values: Reals, gamma: Any, decay: Any, ahead: Any, out: Reals
 ) -> None:
-    """Work back from the last step. `ahead` holds the next state's value plus λ × its advantage."""
+    """Write the generalised advantage estimates into `out`, working back from the last step.
+
+    `decay` is λ. For each env, `ahead` holds the next state's value plus λ × its advantage.
+    """
     for step in range(len(rewards) - 1, -1, -1):
         for env in range(len(ahead)):
             later = np.float32(0) if ends[step, env] else gamma * ahead[env]

@@ -23,7 +23,10 @@ Rollout = list[np.ndarray]
 
 
 class Minibatch(NamedTuple):
-    """Weighted samples. Sample i was played at `observations[rows[i]]`."""
+    """The samples for one gradient step, each with a weight.
+
+    Samples can share an observation: sample i was played at `observations[rows[i]]`.
+    """
 
     observations: Observations
     masks: Masks
@@ -44,7 +47,10 @@ class Minibatch(NamedTuple):
 
 
 class Actor:
-    """Runs the network on every sample."""
+    """Samples a rollout's actions from the policy network, and records them for the update.
+
+    This is the plain version, which runs the network on every observation, even a repeated one.
+    """
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -53,7 +59,10 @@ class Actor:
         self._steps: list[tuple[np.ndarray, ...]] = []
 
     def act(self, observations: Observations, masks: Masks, draws: Reals) -> tuple[Integers, Reals]:
-        """Return each env's action, picked by its uniform random draw, and its state's value."""
+        """Sample an action for each env, and return the actions and the critic's state values.
+
+        `draws` holds a uniform random number for each env, which decides its action.
+        """
         values, log_probs, thresholds = self._outputs(observations, masks)
         rows = np.arange(len(observations))
         actions = self._sample(log_probs, thresholds, rows, draws)
@@ -99,10 +108,11 @@ class Actor:
 
 
 class MergingActor(Actor):
-    """Runs the network once for each distinct observation, and merges samples that are alike.
+    """A faster `Actor`, which runs the network once for each distinct observation.
 
-    Samples with the same observation, action and sign of advantage have the same probability
-    ratio, and PPO clips them alike. So their mean, weighted by their number, has the same gradient.
+    It also merges samples with the same observation, action and sign of advantage. They have the
+    same probability ratio, and PPO clips them alike. So their mean, weighted by their number, has
+    the same gradient.
 
     With `keep`, each rollout starts by running the network on all the observations met so far. That
     is quicker if they are few. Otherwise each rollout starts with an empty cache.
@@ -155,7 +165,10 @@ def _pick_actions(thresholds: Reals, rows: Integers, draws: Reals, actions: Inte
 def _add_up_alike_samples(
     totals: np.ndarray, rows: Integers, actions: Integers, advantages: Reals, returns: Reals
 ) -> None:
-    """Add up the count, advantages and returns, by observation, action and sign of advantage."""
+    """Group the samples by observation, action and sign of advantage, and add up each group.
+
+    `totals[row, action, sign]` gets the group's size, its sum of advantages and its sum of returns.
+    """
     for at, row in enumerate(rows):
         action, sign = actions[at], int(advantages[at] > 0)
         totals[row, action, sign, 0] += 1

@@ -25,7 +25,7 @@ _LARGEST_IMPORTANCE_WEIGHT = 20
 
 
 class BetCredit:
-    """Records the bets of a rollout, and then gives each bet its advantage."""
+    """Records the bets made in a rollout, and computes their advantages for the policy gradient."""
 
     def __init__(self, matchup: Matchup, objective: Objective, num_envs: int) -> None:
         self._layout, self._objective = matchup.layout, objective

@@ -52,7 +52,10 @@ class NetworkLearner(ABC):
         self._episodes = RecentEpisodes(len(self._observations))
 
     def learn(self, until: int) -> Point:
-        """Play one rollout and update on it. The schedules are read as the rollout starts."""
+        """Play one rollout, update the network on it, and return the metrics to log.
+
+        Scheduled settings, such as the learning rate, take their values as the rollout starts.
+        """
         metrics = self._follow_schedules()
         metrics |= self._fast_update() if self._settings.loop == "fast" else self._sb3_update()
         self._average_weights()
@@ -110,7 +113,7 @@ class NetworkLearner(ABC):
         """Play one rollout and update on it, with no call of `model.learn`."""
 
     def _play(self, actions: NDArray[Any]) -> tuple[NDArray[Any], Booleans]:
-        """Step every env. Return the rewards, and for each env whether its return ends here."""
+        """Step every env. Return the rewards, and which steps count as terminal for learning."""
         self._observations, rewards, ended, _, info = self._env.step(actions)
         self.model.num_timesteps += len(actions)
         self._episodes.add(rewards, ended)
@@ -118,13 +121,16 @@ class NetworkLearner(ABC):
         return rewards, ended | (info["dealer_total"] > 0) if by_round else ended
 
     def _fast_metrics(self, **metrics: Any) -> Point:
-        """Tag an update's metrics as Stable-Baselines3 does, and add those of recent episodes."""
+        """Return an update's metrics under Stable-Baselines3's log names, with episode means."""
         metrics["n_updates"] = self.model._n_updates
         tagged = {f"train/{name}": value for name, value in metrics.items()}
         return tagged | self._episodes.metrics()
 
     def _average_weights(self) -> None:
-        """End the run on the mean of its later weights, which is less noisy (Polyak averaging)."""
+        """Add up the weights late in the run, and replace them by their mean at its last step.
+
+        The mean is less noisy than the last weights. This is known as Polyak averaging.
+        """
         if max(self._remaining, 0) >= self._settings.averaged_share:
             self._weight_sum = self._weights_summed = 0  # a lengthened run starts a new mean
             return
@@ -171,7 +177,7 @@ class OutputCache:
 
 
 class RecentEpisodes:
-    """Adds up each env's rewards and steps, to give the means of the episodes that ended lately."""
+    """Tracks the mean reward and length of recent episodes, across all the envs."""
 
     _WINDOW = 100  # episodes, as in Stable-Baselines3
 
@@ -190,7 +196,8 @@ class RecentEpisodes:
     def metrics(self) -> Point:
         """Return the mean reward and length of recent episodes.
 
-        The episodes from before the last call together weigh as much as 100 new ones.
+        Each call then scales the totals down to at most 100 episodes' worth, so that old episodes
+        fade.
         """
         metrics = episode_metrics(*self._totals)
         self._totals *= self._WINDOW / max(self._totals[0], self._WINDOW)

@@ -44,8 +44,9 @@ class NetworkSettings(Settings):
     gamma: Share = 1.0
     """The discount factor."""
     credit: Literal["episode", "round"] = "episode"
-    """Whether a return adds up the rewards to the end of the episode, or only of the round. On a
-    lasting shoe the default is round, as later rounds add little but noise."""
+    """Whether a return adds up the rewards to the end of the episode, or only of the round. If a
+    shoe lasts several rounds the default is round, as later rounds add little but noise.
+    """
     learning_rate: PositiveShare = 0.01
     """The learning rate at the start of the run."""
     lr_schedule: Schedule = "quadratic"
@@ -152,7 +153,9 @@ class ActorCriticSettings(NetworkSettings):
     edge_of: Literal["greedy", "sampling"] = "greedy"
     """Size the bets for the winnings of the greedy policy, or of the policy that explores."""
     network: Literal["mlp", "lines"] = "mlp"
-    """On a lasting shoe, the choice lines makes each output linear in the count or unseen cards."""
+    """The kind of network. With lines, each output is a linear function of the card count or of the
+    unseen cards, which needs a shoe that lasts several rounds.
+    """
 
     sb3_defaults: ClassVar[SettingValues] = NetworkSettings.sb3_defaults | {
         "adam_eps": 1e-5,
@@ -222,7 +225,7 @@ class ActorCriticSettings(NetworkSettings):
             raise SettingError("`normalize_advantage` needs two samples or more in a minibatch.")
 
     def sizes_bets(self, matchup: Matchup) -> bool:
-        """Return whether the bets are learned from the critic's estimate of the edge."""
+        """Return True if bets are learned from the critic's expected winnings, not from rewards."""
         return bool(matchup.rules.bets) and self.objective != "rewards"
 
     @property
@@ -239,7 +242,7 @@ class ActorCriticSettings(NetworkSettings):
 
 
 def has_few_observations(matchup: Matchup) -> bool:
-    """Return True if a network's outputs for all of the game's observations are worth keeping."""
+    """Return True if the game has so few observations that a network's outputs can be cached."""
     chips_and_bets = (matchup.rules.goal or 0) * len(matchup.rules.bet_sizes)
     return matchup.layout.tabulable and chips_and_bets <= _MOST_CHIPS_AND_BETS
 

@@ -1,4 +1,4 @@
-"""`train`, and the steps that turn what was asked for into the description of a new run."""
+"""The function `train`, and the helpers that turn its arguments into a new run's description."""
 
 import os
 from dataclasses import replace
@@ -96,9 +96,11 @@ def trainer_spec(
 
 
 def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
-    """Give a lasting shoe the algorithm's default `counting`, unless the rules chose another.
+    """Return the game with `counting` set to what the algorithm expects, unless the rules set it.
 
-    This is how the recurrent learner gets revealed cards when it is asked for `vegas-shoe`.
+    `counting` says what an observation shows about the cards already dealt, and matters only if the
+    shoe lasts several rounds. This is how the recurrent learner gets revealed cards on
+    `vegas-shoe`.
     """
     if not matchup.rules.penetration or matchup.rules.counting != Rules().counting:
         return matchup
@@ -107,9 +109,10 @@ def with_usual_counting(algorithm: Algorithm, matchup: Matchup) -> Matchup:
 
 
 def training_matchup(asked: MatchupRequest, usual_rules: RulesLike) -> Matchup:
-    """Return the game to train in.
+    """Return the game to train in, with any opponent or dealer loaded.
 
-    If no rules were named, a rival that is a run supplies its rules, but not its encoding.
+    If no rules were named and the other seat is played by a saved run, that run's rules are used,
+    but with our usual observation format. Otherwise the default is `usual_rules`.
     """
     opponent, dealer = (
         absolute_name(asked.opponent, "player"),
@@ -120,7 +123,10 @@ def training_matchup(asked: MatchupRequest, usual_rules: RulesLike) -> Matchup:
 
 
 def absolute_name(rival: Source, seat: Seat) -> Source:
-    """Return the rival, with a run's name made into a path that works from any folder."""
+    """If `rival` names a saved run, return the run's absolute path. Otherwise return `rival`.
+
+    The path is stored with the new run, and so must work from any folder.
+    """
     if not is_name(rival):
         return rival
     if (name := os.fspath(rival)).lower().endswith(".zip"):

@@ -189,7 +189,10 @@ def _run_to_resume(algorithm: Algorithm, flags: RunFlags) -> Run:
 
 
 def _resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
-    """Describe the run to resume. Only its length and its points may change."""
+    """Return the description of the run to resume, after checking the flags against it.
+
+    Only `--steps` and `--points` may differ from what the run was started with.
+    """
     config = run.config
     try:
         settings = algorithm.settings.parse(config.settings | {"steps": config.steps})
@@ -220,7 +223,10 @@ def _resumed_spec(algorithm: Algorithm, run: Run, flags: RunFlags) -> RunSpec:
 
 
 def _same_rival(run: Run, named: str | None) -> Snapshot | None:
-    """Return the run's copy of its rival. Refuse if a flag names a rival that plays differently."""
+    """Return the saved copy of the policy that the run was trained against, or None.
+
+    Raise `InputError` if the policy `named` on the command line plays differently.
+    """
     config = run.config
     flag = "--opponent" if config.seat == "dealer" else "--dealer"
     if config.rival_digest:

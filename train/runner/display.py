@@ -20,7 +20,7 @@ def announce(run: Run, first_step: int) -> None:
 
 
 def headline(point: Point) -> str:
-    """Return a point's most informative metric, for a progress bar."""
+    """Return the main metric of a point on the learning curve, as text for a progress bar."""
     for name in ("exploitability", "regret"):
         if f"exact/{name}" in point:
             return f"{name} {point[f'exact/{name}']:z.6f}"

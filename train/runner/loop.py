@@ -40,7 +40,7 @@ class Result(RunResult):
 
     @property
     def exploitability(self) -> float | None:
-        """For self-play, the mean of what a best reply gains against each seat; otherwise None."""
+        """What a best response gains against a self-play run, averaged over both seats, or None."""
         return self.curve[-1].get("exact/exploitability")
 
     @property
@@ -53,7 +53,10 @@ OnScore = Callable[[Result], object]
 
 
 class Training:
-    """A learner and its scorer. Make this before the run's folder, as it may refuse the run."""
+    """Trains a learner, and scores and saves it as it goes.
+
+    Create this before the run's folder, so that bad settings raise an error and leave no folder.
+    """
 
     def __init__(self, algorithm: Algorithm, spec: RunSpec) -> None:
         self._spec, self._last_step = spec, spec.config.steps
@@ -120,7 +123,7 @@ class Training:
         return steps > last and (reached or overdue or stopping)
 
     def _next_mark(self, step: int, points: int) -> int:
-        """Return the first of `points` evenly spaced steps that comes after `step`."""
+        """Split the run into `points` equal parts, and return the first boundary after `step`."""
         spacing = ceil(self._last_step / points)
         return min((step // spacing + 1) * spacing, self._last_step)
 

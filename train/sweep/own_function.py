@@ -114,7 +114,7 @@ class OwnFunction:
             raise InputError(f"{flag_name(keyword.name)} cannot be {shown}. {reason}.") from None
 
     def _located(self, error: BaseException) -> str:
-        """Describe the error, with the last line of the user's file that it passed through."""
+        """Return the error as one line, starting with where it arose in the user's file."""
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename) == self._file] or frames
         place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"

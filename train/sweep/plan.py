@@ -1,4 +1,4 @@
-"""The runs that a sweep's flags ask for."""
+"""Turns a sweep's flags into the list of runs to train, one for each combination of values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,24 +24,24 @@ class Job(NamedTuple):
 
     spec: RunSpec
     keywords: dict[str, str]
-    """The flags of a user's function as they were typed, since the config has no secrets."""
+    """The flags of a user's function, as typed. The run's config hides any secrets in them."""
 
 
 class Sweepable(Protocol):
-    """One of the trainers, or a function of the user's."""
+    """What a sweep can train: a built-in algorithm, or a function that the user wrote."""
 
     @property
     def name(self) -> str: ...
 
     def job(self, flags: dict[str, str]) -> Job:
-        """Return the run that is asked for by one value for each flag."""
+        """Return the description of one run, given a single value for each flag."""
 
     def train(self, job: Job, out: Path) -> None: ...
 
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """One of the trainers, such as ppo."""
+    """Lets a sweep train one of the built-in algorithms, such as ppo."""
 
     name: str
 
@@ -55,7 +55,7 @@ class BuiltIn:
 
 @dataclass(frozen=True)
 class Plan:
-    """The sweep's folder, and its runs by the folder that each will have."""
+    """All the runs of a sweep. `jobs` maps each run's folder to the job that will fill it."""
 
     folder: Path
     jobs: dict[Path, Job]
@@ -84,7 +84,7 @@ class Plan:
         return cls(folder, {folder / name: job for name, job in jobs.items()})
 
     def still_to_train(self) -> list[Path]:
-        """Return the runs that an earlier start of this sweep has not finished."""
+        """Return the folders of the runs that have not been trained yet."""
         return [folder for folder, job in self.jobs.items() if not _is_there(folder, job.spec)]
 
 
@@ -117,13 +117,16 @@ def _choices(words: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _label(flag: str, text: str, job: Job) -> str:
-    """Return a flag's value as it is written in a folder's name, which must hold no secret."""
+    """Return a flag's value as it appears in a run folder's name, with any secret hidden."""
     stored = job.spec.config.settings.get(flag.replace("-", "_"))
     return path_safe(str(stored) if has_hidden_part(stored) else hide_secrets(text, ()))
 
 
 def _is_there(folder: Path, spec: RunSpec) -> bool:
-    """Return True if the folder holds this run, and False if it is free. Refuse anything else."""
+    """Return True if the folder holds this run, finished, and False if it is empty or missing.
+
+    Raise `InputError` if it holds anything else, so that nothing is overwritten.
+    """
     if not is_run(folder):
         require_empty(folder)
         return False

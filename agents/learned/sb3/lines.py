@@ -21,7 +21,10 @@ _TERM_SCALE = 0.1  # a card moves a value by about 1%, so the slopes should lear
 
 
 class SurplusLines(BaseFeaturesExtractor):
-    """Multiplies each hidden unit by each term, so that a linear output layer gives lines.
+    """A feature extractor that makes a network's outputs linear in the state of the shoe.
+
+    The hidden layers see only the hand. Each of their outputs is then multiplied by each number
+    that describes the shoe, such as the true count.
 
     Saved models store this class's path, so it must keep its name and stay in this module.
     """
@@ -77,7 +80,7 @@ class FastLines:
         return outputs[0], outputs[1:]
 
     def _cached_lines(self) -> Tensor:
-        """Return the lines. They are recomputed only if the weights change or a hand is new."""
+        """Return the result of `_lines`, recomputed only if the weights change or a hand is new."""
         weights = np.concatenate([weight.numpy(force=True).ravel() for weight in self._weights])
         if len(self._cached) != len(self._index) or not np.array_equal(
             weights, self._cached_weights
@@ -93,7 +96,11 @@ class FastLines:
 
 
 def _by_term(head: nn.Linear, hidden: Tensor) -> Tensor:
-    """Return the weight of each term, by hand and output."""
+    """Return the output layer `head` as a linear function of the shoe, for each hand.
+
+    `hidden` has a row of hidden units for each hand. The result has the shape (hands, outputs,
+    terms), where a term is one of the numbers that describe the shoe.
+    """
     biases = nn.functional.pad(head.bias[:, None], (0, head.in_features // hidden.shape[1] - 1))
     weights = hidden @ head.weight.view(-1, hidden.shape[1]).T
     return weights.view(len(hidden), *biases.shape) + biases

@@ -70,7 +70,11 @@ def uses_masks(model: BaseAlgorithm) -> bool:
 
 
 def set_learning_rate(model: BaseAlgorithm, rate: float) -> None:
-    """Set a constant rate. A saved schedule would be pickled code, which needs our package."""
+    """Set the model's learning rate to a constant.
+
+    A schedule of our own would be pickled with the model, which could then not be loaded without
+    this package.
+    """
     model.learning_rate, model.lr_schedule = rate, ConstantSchedule(rate)
     update_learning_rate(model.policy.optimizer, rate)
 
@@ -81,9 +85,10 @@ def move_target_network(model: DQN) -> None:
 
 
 def save_model(model: BaseAlgorithm, folder: Path, weight_sum: Any, count: int) -> None:
-    """Save the model, and what the run needs to average its weights at the end.
+    """Save the model in `folder`, along with the running sum of its earlier weights.
 
-    That is the sum of `count` earlier weight vectors.
+    A run ends by averaging its weights, so resuming needs `weight_sum` and the `count` of weight
+    vectors in it.
     """
     with replacing(folder / MODEL_FILE) as draft:
         model.save(draft, exclude=_NOT_SAVED)
@@ -92,7 +97,10 @@ def save_model(model: BaseAlgorithm, folder: Path, weight_sum: Any, count: int) 
 
 
 def restore_model(model: Any, folder: Path) -> tuple[Any, int]:
-    """Load a checkpoint into the model, unpickling nothing. Return the weight sum and its count."""
+    """Load the checkpoint in `folder` into the model, without running any code from the file.
+
+    Return the running sum of earlier weights and their count, as given to `save_model`.
+    """
     with opened_model(folder / MODEL_FILE) as archive:
         model.set_parameters({name: read_tensors(archive, name) for name in model.get_parameters()})
         data = json.loads(archive.read("data"))
@@ -132,7 +140,7 @@ def network_policy(
 
 
 class _LinesPolicy(NetworkPolicy):
-    """Plays a `SurplusLines` network by the quicker `FastLines`."""
+    """The policy of a `SurplusLines` network. For speed, it runs the layers once for each hand."""
 
     def __init__(self, network: BasePolicy, layout: Layout, stochastic: bool) -> None:
         super().__init__(network, stochastic=stochastic)
