@@ -60,7 +60,8 @@ def diagnose(
             Stable-Baselines3 PPO, A2C or DQN, which holds all the arguments below.
         policy: The actor: a torch module or a function from any framework. Logits are sampled.
         critic: The actor's estimate of V, in the same forms as `q`.
-        discount: The learner's γ. If it is left out, the rollout's is used, or else 1.
+        discount: The learner's γ. It may be left out if it is 1, or if it is at least 0.9 and a
+            rollout or a Q-table shows it.
         rollout: `(values, returns)` of the last steps played: the critic's values at the time, and
             its targets. Each is an array by step and sub-env, which may be transposed or
             flattened. `values` is None if there is no critic.

@@ -26,7 +26,7 @@ from blackjack_env.diagnosis.replay import (
     sound_update,
     wrong_updates,
 )
-from blackjack_env.diagnosis.report import Check, Finding, failed
+from blackjack_env.diagnosis.report import Check, Finding, doubts_about_discount, failed
 from blackjack_env.diagnosis.step_check import NO_STEPS
 from blackjack_env.text.words import counted
 
@@ -111,14 +111,13 @@ def _judge_settings(q: Floats, fit: Fit, evidence: Evidence, discount: float | N
     notes = tuple(_notes(fit, evidence))
     if not fit.is_exact:
         return Check("skipped", _not_reproduced(q, fit, evidence), notes=notes)
-    steps, doubts = fit.update.trained_on.states.size, []
+    steps = fit.update.trained_on.states.size
+    doubts = doubts_about_discount(settings.discount, discount)
     part = f"the {steps:,} steps from number {fit.update.first:,} on"
     told = (
         f"{_described(fit)}, replayed on {'the steps' if steps == evidence.steps else part}, gives "
         "your Q to rounding."
     )
-    if discount is not None and abs(settings.discount - discount) > 1e-3:
-        doubts.append(f"But the discount that was declared is {discount:g}.")
     if (
         settings.monte_carlo < 0.99
         and settings.sarsa < 0.99
@@ -191,8 +190,9 @@ def _notes(fit: Fit, evidence: Evidence) -> Iterator[Finding]:
     if 1 - settings.discount > margin:
         yield Finding(
             "discount",
-            f"The values are discounted, by about {settings.discount:.3g}. That is a choice and no "
-            "bug. But regret is measured with no discount, and every episode ends, so γ may be 1.",
+            f"The values are discounted, by about {settings.discount:.3g}. That is no bug, if "
+            "you chose it. But regret is measured with no discount, and every episode ends, so "
+            "γ may be 1.",
         )
     if _method(fit) != "Q-learning":
         yield Finding(

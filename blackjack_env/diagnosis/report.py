@@ -21,6 +21,7 @@ Verdict = Literal["sound", "bug", "unproven"]
 Outcome = Literal["passed", "failed", "unproven", "skipped"]
 
 _WIDTH = 96
+_LOWEST_USUAL_DISCOUNT = 0.9
 
 
 class Bug(NamedTuple):
@@ -66,7 +67,7 @@ BUGS = {
     "terminal_bootstrap": Bug(
         "the next state's value is added on an episode's last step too",
         "Look for `target = reward + gamma * next_value`. Once the episode is over, the target is "
-        "the reward alone: multiply the second term by `(1 - terminated)`.",
+        "the reward alone: multiply the second term by `(1 - terminated)`, not by `terminated`.",
     ),
     "done_off_by_one": Bug(
         "a step uses the done flag of the step before or after it",
@@ -106,7 +107,7 @@ BUGS = {
     ),
     "wrong_max": Bug(
         "the next state's value is not that of its best action",
-        "Look for `min` or `argmax` in the target, where `max` belongs.",
+        "Look for `min`, `argmax` or `q[next_state][action]` in the target, where `max` belongs.",
     ),
     "illegal_actions": Bug(
         "the next state's value is a max over illegal actions too",
@@ -174,6 +175,15 @@ class Check:
 
 def failed(*bugs: Finding) -> Check:
     return Check("failed", " ".join(dict.fromkeys(bug.evidence for bug in bugs)), bugs=bugs)
+
+
+def doubts_about_discount(found: float, declared: float | None) -> list[str]:
+    """Return a sentence if the discount in a learner's numbers may not be the one it means."""
+    if declared is not None:
+        differs = bool(abs(found - declared) > 1e-3)
+        return [f"But the discount that was declared is {declared:g}."] * differs
+    told = "But many bugs look like so low a discount. If you chose it, declare it as `discount=`."
+    return [told] * bool(found < _LOWEST_USUAL_DISCOUNT - 1e-3)
 
 
 class Impossible(NamedTuple):

@@ -1,175 +1,60 @@
-"""The check of a rollout's targets: are `returns` the λ-returns (GAE) of the steps played?
+"""The check of a rollout's targets: are `returns` the λ-returns of the steps that were played?
 
-In formulas, t is a step, r its reward, V the critic's value and G the return. Inside an episode
-G(t) = r(t) + γ((1 − λ)V(t+1) + λG(t+1)), and on its last step G(t) = r(t). That is linear, so least
-squares finds γ, λ and any scaling of the rewards. A bug is proved when some steps follow another
-exact rule, which no choice of those settings gives.
+A bug is proved when some steps follow another exact rule, which no choice of γ, λ or the rewards'
+scale gives. The formulas use the letters that rollout.py defines.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from blackjack_env.arrays import Booleans, Floats
 from blackjack_env.diagnosis.evidence import Evidence, Grid, States
-from blackjack_env.diagnosis.report import Check, Finding, failed
-from blackjack_env.errors import InputError
-from blackjack_env.policies.answers import as_array
-
-_ROUNDING = 1e-4  # of the largest number in the rollout
-_FEWEST_STEPS = 25  # that must follow a rule, for it to be no coincidence
-_PAIRS = 64
-
-_FORM = (
-    "rollout= takes (values, returns): two arrays with a row for each of the last steps played and "
-    "a column for each sub-env, or the same flattened. Pass None as the values if there is no "
-    "critic."
+from blackjack_env.diagnosis.report import Check, Finding, doubts_about_discount, failed
+from blackjack_env.diagnosis.rollout import (
+    Recursion,
+    Rollout,
+    read_arrays,
+    shifted,
+    where_rewards_match,
+    where_states_match,
 )
+from blackjack_env.errors import InputError
 
+_FEWEST_STEPS = 25  # that must follow a rule, for it to be no coincidence
 
-class Recursion(NamedTuple):
-    """G(t) = scale·r(t) + on_value·V(t+1) + on_return·G(t+1) + constant."""
-
-    on_value: float
-    on_return: float
-    constant: float
-    scale: float
-    offset: float
-    """The constant on an episode's last step. Normalised returns have one."""
-
-    @property
-    def discount(self) -> float:
-        return self.on_value + self.on_return
-
-    @property
-    def shift(self) -> float:
-        """What is added to each reward, beyond what normalising the returns accounts for."""
-        return self.constant - self.offset * (1 - self.discount)
-
-    def __str__(self) -> str:
-        lam = self.on_return / self.discount if self.discount > 1e-3 else 0
-        return f"γ = {round(self.discount, 4):zg} and λ = {round(lam, 3):zg}"
-
-
-@dataclass(frozen=True)
-class Rollout:
-    """The user's values and returns, beside the recorded steps that they seem to belong to."""
-
-    values: Floats
-    returns: Floats
-    steps: Grid
-    is_located: bool
-    """Whether the values show that these are the right steps: equal states have equal values."""
-    is_of_next_states: bool = False
-
-    @cached_property
-    def tolerance(self) -> float:
-        return _ROUNDING * max(abs(self.returns).max(), abs(self.values).max(), 1e-3)
-
-    @cached_property
-    def is_last(self) -> Booleans:
-        return _shifted(np.ones(self.values.shape, bool), 1) == 0
-
-    @cached_property
-    def ends(self) -> Booleans:
-        """The steps that end an episode, before the last row."""
-        return self.steps.terminated & ~self.steps.only_resets & ~self.is_last
-
-    @cached_property
-    def goes_on(self) -> Booleans:
-        """The steps whose episode goes on in the next row."""
-        return ~(
-            self.steps.terminated | self.steps.truncated | self.steps.only_resets | self.is_last
-        )
-
-    @cached_property
-    def terms(self) -> dict[str, Floats]:
-        """Every number that a formula for G(t) may hold, the least suspicious first."""
-        values, returns, rewards = self.values, self.returns, self.steps.rewards
-        return {
-            "r(t)": rewards,
-            "V(t)": values,
-            "V(t+1)": _shifted(values, 1),
-            "G(t+1)": _shifted(returns, 1),
-            "1": np.ones(values.shape),
-            "r(t+1)": _shifted(rewards, 1),
-            "r(t-1)": _shifted(rewards, -1),
-            "V(t-1)": _shifted(values, -1),
-            "G(t-1)": _shifted(returns, -1),
-        }
-
-    def fit(self, where: Booleans, names: list[str]) -> dict[str, float] | None:
-        """Return the weights of the fewest terms that give these steps' returns exactly, if any."""
-
-        def exact(kept: list[str]) -> dict[str, float] | None:
-            columns = np.column_stack([wanted * 0, *(self.terms[name][where] for name in kept)])
-            weights = np.linalg.lstsq(columns, wanted, rcond=1e-6)[0]
-            is_exact = abs(columns @ weights - wanted).max() <= self.tolerance
-            return dict(zip(kept, weights[1:].tolist(), strict=True)) if is_exact else None
-
-        wanted = self.returns[where]
-        if not len(wanted) or (found := exact(names)) is None:
-            return None
-        for name in reversed(names):
-            simpler = exact([it for it in found if it != name])
-            found = found if simpler is None else simpler
-        return found
-
-    @cached_property
-    def recursion(self) -> Recursion | None:
-        """The one rule that gives every return inside the rollout, if there is one."""
-        rewards = self.steps.rewards
-        unpaid = self.goes_on & (rewards == 0)
-        inner = self.fit(unpaid, ["G(t+1)", "V(t+1)", "1"])
-        if inner is None or min(unpaid.sum(), self.ends.sum()) < 5:
-            return None
-        on_value, on_return, constant = (inner.get(it, 0.0) for it in ("V(t+1)", "G(t+1)", "1"))
-        later = on_value * self.terms["V(t+1)"] + on_return * self.terms["G(t+1)"] + constant
-        outer = self.fit(self.ends, ["r(t)", "1"]) or {}
-        offset, inside = outer.get("1", 0.0), self.ends | self.goes_on
-        paid = (self.returns - np.where(self.ends, offset, later))[inside]
-        rewards = rewards[inside]
-        if not rewards.any() or (abs(paid[rewards == 0]) > 2 * self.tolerance).any():
-            return None
-        # A wrapper that normalises rewards changes their scale a little from step to step.
-        scales = paid[rewards != 0] / rewards[rewards != 0]
-        scale = float(np.median(scales))
-        is_steady = abs(scales - scale).max() <= 2 * self.tolerance
-        if not is_steady and (abs(scale - 1) < 1e-3 or abs(scales - scale).max() > 0.25 * scale):
-            return None
-        return Recursion(on_value, on_return, constant, scale, offset)
-
-    def state_values(self, count: int) -> Floats:
-        """Return the value that each of `count` states had in the rollout, or NaN."""
-        values, is_real = np.full(count, np.nan), ~self.steps.only_resets
-        values[self.steps.states[is_real]] = self.values[is_real]
-        return values
-
-    def step_named(self, at: tuple[int, ...], states: States) -> str:
-        place = f"Step {at[0]}" + f" of sub-env {at[1]}" * (self.values.shape[1] > 1)
-        move = states.move(self.steps.states[at], self.steps.actions[at])
-        return f"{place} ({move}, reward {self.steps.rewards[at]:g})"
+_TOO_SHORT = (
+    "The rollout must hold five or more whole episodes, and some reward. Join the arrays of your "
+    "last few rollouts or episodes, in the order of play, or play more sub-envs."
+)
 
 
 def find_rollout(given: Any, evidence: Evidence) -> Rollout | None:
     """Find the recorded steps that the arrays belong to. Return None if a number is not finite."""
-    grid, layouts = evidence.grid, _layouts(given, evidence.grid.states.shape)
+    grid, layouts = evidence.grid, read_arrays(given, evidence.grid.states.shape)
     if not np.isfinite(layouts[0]).all():
         return None
+    rollout = _locate(layouts, grid)
+    if rollout.recursion is None and rollout.values.any():
+        exchanged = _locate([arrays[::-1] for arrays in layouts], grid)
+        if exchanged.recursion and exchanged.recursion.scale > 1e-3:
+            raise InputError("rollout= takes (values, returns), and these are (returns, values).")
+    return rollout
+
+
+def _locate(layouts: list[tuple[Floats, Floats]], grid: Grid) -> Rollout:
     length, last = len(layouts[0][0]), len(grid.states) - len(layouts[0][0])
 
     def placed(arrays: tuple[Floats, Floats], first: int, is_located: bool = False) -> Rollout:
         steps = grid.rows(min(first, last), first + length)
         return Rollout(*arrays, steps, is_located, is_of_next_states=first > last)
 
-    matches = [_where_states_match(values, grid) for values, _ in layouts]
+    matches = [where_states_match(values, grid) for values, _ in layouts]
     if (best := max(matches))[0] > 0.3:
         return placed(layouts[matches.index(best)], best[1], is_located=True)
     candidates = [placed(arrays, last) for arrays in layouts]
-    candidates += [placed(arrays, _where_rewards_match(arrays[1], grid)) for arrays in layouts]
+    candidates += [placed(arrays, where_rewards_match(arrays[1], grid)) for arrays in layouts]
     sound = (it for it in candidates if it.recursion)
     wrong = (it for it in candidates[: len(layouts)] if any(_other_rules(it)))
     return next(sound, None) or next(wrong, candidates[0])
@@ -186,17 +71,17 @@ def check_rollout(
         return _check_other_rules(rollout, states, critic, discount)
     if bug := _wrong_settings(rollout, recursion, states, discount):
         return failed(bug)
+    if min(recursion.on_value, recursion.on_return, 1 - recursion.discount) < -1e-3:
+        told = f"The returns follow {recursion}, as no sound learner's do."
+        return Check("unproven", told, "Check that the first array holds the critic's values.")
     doubts = []
     for outcome in _check_edges(rollout, recursion, states, critic):
         if isinstance(outcome, Finding):
             return failed(outcome)
         doubts.append(outcome)
-    weights = recursion.on_value, recursion.on_return, 1 - recursion.discount, recursion.scale
-    is_unpaid = abs(recursion.scale) < 1e-3
-    if is_unpaid or abs(recursion.shift) > 3 * rollout.tolerance or min(weights) < -1e-3:
+    if recursion.scale < 1e-3 or abs(recursion.shift) > 3 * rollout.tolerance:
         doubts.append("But they are shifted or rescaled in a way that changes what is learned.")
-    if discount is not None and abs(recursion.discount - discount) > 1e-3:
-        doubts.append(f"But the discount that was declared is {discount:g}.")
+    doubts += doubts_about_discount(recursion.discount, discount)
     told = f"The {rollout.returns.size:,} returns are λ-returns with {recursion}"
     if abs(recursion.scale - 1) > 1e-3:
         told += f", of rewards multiplied by about {recursion.scale:.3g}"
@@ -213,7 +98,7 @@ def _wrong_settings(
     weights = recursion.on_value, recursion.on_return, 1 - recursion.discount
     if scale < -1e-3 or (abs(scale) < 1e-3 and rollout.is_located and np.ptp(rollout.returns)):
         name, where = "wrong_direction" if scale < -1e-3 else "wrong_returns", rollout.ends
-    elif is_unscaled and min(weights) < -1e-3:
+    elif is_unscaled and min(weights) < -1e-3 and rollout.has_one_value_per_state:
         name, where = "wrong_returns", rollout.goes_on
     elif (
         scale > 1e-3
@@ -255,9 +140,14 @@ def _check_edges(
         yield bug("terminal_bootstrap", ending, "endings in the rollout's last row", "")
 
     inside = reward + recursion.on_value * terms["V(t+1)"] + recursion.on_return * terms["G(t+1)"]
+    leaks = inside, reward + gamma * terms["V(t+1)"]
     carried = right + recursion.on_return * (terms["G(t+1)"] - terms["V(t+1)"])
     last = rollout.is_last & ~(steps.terminated | steps.truncated | steps.only_resets)
-    edges = ("time_limit", "time limits", steps.truncated), ("last_value", "the last row", last)
+    edges = (
+        ("time_limit", "time limits", steps.truncated & ~rollout.is_last),
+        ("last_value", "the last row", last),
+        ("time_limit", "time limits in the last row", steps.truncated & rollout.is_last),
+    )
     for name, place, where in edges:
         known, estimated = where & is_exact, where & np.isfinite(right)
         # Some libraries give such a step no advantage, or use V(t) for the next value.
@@ -266,24 +156,23 @@ def _check_edges(
             continue
         if has_critic and known.any() and are_equal(right, known):
             continue
-        inner = where & ~rollout.is_last
+        has_next_row = not rollout.is_last[where].any()
         if are_equal(reward + recursion.offset, where):
             if recursion.on_value > 1e-3 or _is_fitted_to_cut_returns(rollout):
                 yield bug(name, where, place, ", where nothing is added to the reward")
             elif has_critic or name == "time_limit":
                 yield f"But episodes that are cut at {place} get no value for the rest of them."
-        elif inner.sum() >= 3 and any(
-            are_equal(formula, inner) for formula in (inside, reward + gamma * terms["V(t+1)"])
-        ):
-            yield bug(name, inner, place, ", where they draw on the next episode")
-        elif (inner & known).sum() >= 3 and are_equal(carried, inner & known):
-            yield bug("uncut_advantages", inner & known, place, "")
+        elif has_next_row and where.sum() >= 3 and any(are_equal(it, where) for it in leaks):
+            yield bug(name, where, place, ", where they draw on the next episode")
+        elif has_next_row and known.sum() >= 3 and are_equal(carried, known):
+            yield bug("uncut_advantages", known, place, "")
         elif not estimated.any():
             yield f"But those at {place} can only be checked with `critic=`."
-        elif (error := _rms((returns - right)[estimated])) > 3 * drift + rollout.tolerance:
-            if known.sum() >= _FEWEST_STEPS and error > max(0.5 * values.std(), 5 * drift):
+        else:
+            error, has_exact = _rms((returns - right)[estimated]), known.sum() >= _FEWEST_STEPS
+            if has_exact and error > max(0.5 * values.std(), 5 * drift) + rollout.tolerance:
                 yield bug(name, known, place, "")
-            else:
+            elif (has_exact and has_critic) or error > 3 * drift + rollout.tolerance:
                 yield f"But those at {place} are {error:.3f} from what the critic gives (RMS)."
 
 
@@ -296,10 +185,10 @@ def _final_values(rollout: Rollout, critic: Floats | None) -> tuple[Floats, Bool
     steps, values, real = rollout.steps, rollout.values, ~rollout.steps.only_resets
     size = max(steps.states.max(), steps.next_states.max()) + 1
     then, now = rollout.state_values(size), np.full(size, np.nan) if critic is None else critic
-    if abs(then[steps.states] - values)[real].max() > rollout.tolerance:  # as with dropout
+    if not rollout.has_one_value_per_state:
         then[:] = np.nan
     final = then[steps.next_states]
-    shown_next = _shifted(steps.only_resets, 1) & (rollout.terms["V(t+1)"] != 0)
+    shown_next = shifted(steps.only_resets, 1) & (rollout.terms["V(t+1)"] != 0)
     final = np.where(shown_next, rollout.terms["V(t+1)"], final)
     is_exact, drift = np.isfinite(final), _rms(np.nan_to_num(now[steps.states] - values)[real])
     return np.where(is_exact, final, now[steps.next_states]), is_exact, drift
@@ -331,7 +220,7 @@ def _check_other_rules(
             example = _wrong_return(rollout, ends, states, discount)
             return failed(Finding("terminal_bootstrap", f"{told} {example}"))
     if min(rollout.goes_on.sum(), ends.sum()) < 5 or not rollout.steps.rewards[ends].any():
-        return Check("unproven", "The rollout holds too few steps or rewards. Pass a longer one.")
+        return Check("unproven", _TOO_SHORT)
     where = rollout.goes_on if rollout.fit(ends, ["r(t)"]) else ends
     return Check(
         "unproven",
@@ -349,8 +238,8 @@ def _other_rules(rollout: Rollout) -> Iterator[tuple[str, dict[str, float], Bool
     """
     steps = rollout.steps
     is_edge = steps.terminated | steps.truncated | steps.only_resets
-    is_first, has_previous = _shifted(is_edge, -1), _shifted(np.ones_like(is_edge), -1)
-    neighbours = 4 * _shifted(steps.terminated, 1) + 2 * _shifted(is_edge, 1) + is_first
+    is_first, has_previous = shifted(is_edge, -1), shifted(np.ones_like(is_edge), -1)
+    neighbours = 4 * shifted(steps.terminated, 1) + 2 * shifted(is_edge, 1) + is_first
     for kind, sound in (rollout.ends, []), (rollout.goes_on, ["V(t+1)", "G(t+1)"]):
         groups = [kind & has_previous & (neighbours == it) for it in np.unique(neighbours[kind])]
         for where in [kind, *groups]:
@@ -367,7 +256,8 @@ def _name_of(rule: dict[str, float], rollout: Rollout) -> str:
     on_next = rule.get("V(t+1)", 0) + rule.get("G(t+1)", 0)
     if abs(rule.get("V(t)", 0) + rule.get("r(t)", 1)) < 1e-2 and "V(t)" in rule:
         return "advantages_as_returns"
-    if "r(t)" not in rule and rule.keys() & {"r(t-1)", "r(t+1)"}:
+    runs_forwards = rule.keys() & {"V(t-1)", "G(t-1)"}
+    if "r(t)" not in rule and rule.keys() & {"r(t-1)", "r(t+1)"} and not runs_forwards:
         return "reward_lag"
     is_leak = rule.keys() <= {"r(t)", "V(t+1)", "G(t+1)"}  # these are sound inside an episode
     if is_leak and abs(on_next) < 1e-2:
@@ -376,10 +266,13 @@ def _name_of(rule: dict[str, float], rollout: Rollout) -> str:
         return "wrong_returns"
     steps = rollout.steps
     is_edge = steps.terminated | steps.truncated
+    is_cut = abs(rollout.returns - steps.rewards) < 1e-6
+    if is_cut[rollout.goes_on].all():  # the flag is inverted, and not moved
+        return "terminal_bootstrap"
     for offset in -1, 1:  # is a neighbour of the ending cut in its place?
-        neighbours = rollout.goes_on & _shifted(is_edge, offset)
+        neighbours = rollout.goes_on & shifted(is_edge, offset)
         neighbours |= steps.only_resets & ~rollout.is_last & (offset < 0)
-        if neighbours.any() and abs(rollout.returns - steps.rewards)[neighbours].max() < 1e-6:
+        if neighbours.any() and is_cut[neighbours].all():
             return "done_off_by_one"
     return "terminal_bootstrap"
 
@@ -397,69 +290,6 @@ def _wrong_return(rollout: Rollout, where: Booleans, states: States, discount: f
         f"{rollout.step_named(at, states)}{ending} has the return {rollout.returns[at]:+.3f}, "
         f"where a λ-return is {right}."
     )
-
-
-def _layouts(given: Any, recorded: tuple[int, ...]) -> list[tuple[Floats, Floats]]:
-    """Return (values, returns) by step and sub-env, in each order that their shape allows."""
-    calls, sub_envs = recorded
-    try:
-        values, returns = given
-        returns = _as_floats(returns)
-        values = np.zeros(returns.shape) if values is None else _as_floats(values)
-    except (TypeError, ValueError):
-        raise InputError(_FORM) from None
-    length, shape = returns.size // sub_envs, returns.shape
-    orders = ["C", "F"] if len(shape) < 2 else ["C"] * (shape[1] == sub_envs)
-    orders += ["F"] * (len(shape) == 2 and shape[0] == sub_envs)
-    # The values may have one more row, for the state after the last step.
-    fits = values.size in (length * sub_envs, (length + 1) * sub_envs) and len(shape) <= 2
-    if not (orders and fits and 0 < returns.size == length * sub_envs):
-        found = f"These have the shapes {values.shape} and {shape}, and there are {sub_envs}"
-        raise InputError(f"{_FORM} {found} sub-envs. Keep the steps that only reset a sub-env.")
-    if length > calls:
-        raise InputError(f"The rollout has {length:,} steps, but watch has kept only {calls:,}.")
-
-    def arranged(array: Floats, order: str) -> Floats:
-        rows = array.reshape(-1, sub_envs) if order == "C" else array.reshape(sub_envs, -1).T
-        return rows[:length]
-
-    return [(arranged(values, order), arranged(returns, order)) for order in orders]
-
-
-def _as_floats(given: Any) -> Floats:
-    rows = [as_array(row) for row in given] if isinstance(given, list | tuple) else as_array(given)
-    return np.atleast_1d(np.squeeze(np.array(rows, float)))
-
-
-def _where_states_match(values: Floats, grid: Grid) -> tuple[float, int]:
-    """Find the first row at which steps with equal values have equal states, and how often."""
-    order = np.argsort(values, axis=None, kind="stable")
-    equal = np.flatnonzero((np.diff(values.flat[order]) == 0) & (values.flat[order[1:]] != 0))
-    if len(equal) < 8 or len(np.unique(values)) < 10:
-        return 0.0, 0
-    states = np.vstack([grid.states, grid.next_states[-1:]])
-    starts = len(states) - len(values) + 1
-    chosen, matches = equal[:: len(equal) // _PAIRS + 1], np.zeros(starts)
-    for pair in zip(order[chosen], order[chosen + 1], strict=True):
-        places = (divmod(int(index), values.shape[1]) for index in pair)
-        first, second = (states[row : row + starts, column] for row, column in places)
-        matches += first == second
-    first_row = starts - 1 - int(matches[::-1].argmax())
-    return matches[first_row] / len(chosen), first_row
-
-
-def _where_rewards_match(returns: Floats, grid: Grid) -> int:
-    """Find the first row at which the rewards are most like the returns."""
-    from scipy.signal import fftconvolve  # late, as it is slow to import
-
-    centred = (returns - returns.mean())[::-1]
-    return int(fftconvolve(grid.rewards, centred, "valid", axes=0).sum(axis=1).argmax())
-
-
-def _shifted(array: Any, offset: int) -> Any:
-    """Return the entries at t + offset, with zeros past the rollout's edge."""
-    padded = np.pad(array, [(1, 1), (0, 0)])
-    return padded[1 + offset : 1 + offset + len(array)]
 
 
 def _formula(rule: dict[str, float]) -> str:

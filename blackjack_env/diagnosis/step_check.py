@@ -204,8 +204,14 @@ class Referee:
         ended = ~wrong | allowed_with(dones=np.ones_like(dones))
         if not dones.any():
             yield "terminal_bootstrap", "could have if they were marked as done", ended
-        is_opening = self._states.decides & (self._states.field("twist_count") == 0)
+        decides, field, rules = self._states.decides, self._states.field, self._states.matchup.rules
+        is_opening = decides & (field("twist_count") == 0)
+        if rules.goal:
+            is_opening &= field("chips") == rules.chips
         deals = ~wrong | (~dones & (rewards == 0) & is_opening[next_states])
+        # Reset steps follow endings too, and so some would start from a final observation.
+        if dones.any() and decides[states].all():
+            yield "time_limit", "lead from an unfinished episode into the next one", deals
         yield "reset_step", "lead to a new deal for no reward", deals
         swapped = allowed_with(actions=np.where(actions <= TWIST, TWIST - actions, actions))
         yield "swapped_actions", "could have with stick and twist exchanged", swapped
@@ -236,9 +242,12 @@ class Referee:
             same_round &= twists[after] > 0
             stake = max(rules.bet_sizes) * (2 if rules.has_casino_moves else 1)
             chips = field("chips")[before]
-            can_win = chips + stake * max(rules.natural_pays, 1) >= rules.goal
+            most_won = stake * max(rules.natural_pays, 1)
+            can_win = chips + most_won >= rules.goal
             can_end = np.where(rewards > 0, can_win, chips - stake < min(rules.bet_sizes))
             yield "the chips can neither run out nor reach the goal", dones & ~can_end
+            change = abs(field("chips")[after] - chips)
+            yield "no round wins or loses so many chips", ~dones & (change > most_won)
         same_hand = same_round & ((rules.max_hands == 1) | (twists[after] > 0))
         yield "the upcard stays the same all round", same_round & (upcard[before] != upcard[after])
         yield "only a twist goes on with a hand", same_hand & (moves != TWIST)

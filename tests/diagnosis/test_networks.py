@@ -78,6 +78,40 @@ def test_a_rollout_is_read_in_any_order(arrange):
         assert targets_of(learner, rollout=map(arrange, learner["rollout"]), critic=None) == outcome
 
 
+def test_a_missing_last_value_is_not_blamed_on_time_limits():
+    assert targets_of(short_ppo(bug="no_last_value", resets_by_a_step=True)) == ("last_value",)
+
+
+def test_arrays_given_by_mistake_accuse_nobody():
+    learner = short_ppo()
+    values, returns = learner["rollout"]
+    with pytest.raises(bj.InputError, match=r"these are \(returns, values\)"):
+        targets_of(learner, rollout=(returns, values))
+    assert targets_of(learner, rollout=(returns - values, returns)) == "unproven"
+
+
+def test_a_slightly_wrong_last_value_does_not_pass():
+    learner = short_ppo(lam=0)
+    values, returns = learner["rollout"]
+    goes_on = torch.as_tensor(~learner["env"].recording.steps().terminated[-1])
+    returns = torch.cat([returns[:-1], (returns[-1] + 0.005 * goes_on)[None]])
+    assert targets_of(learner, rollout=(values, returns)) == "unproven"
+
+
+def test_a_loop_that_runs_forwards_or_inverts_its_flags_is_not_one_step_off():
+    learner = short_ppo(time_limit=None)
+    values, steps = learner["rollout"][0], learner["env"].recording.steps()
+    rewards, dones = (
+        torch.as_tensor(it[-len(values) :]) for it in (steps.rewards, steps.terminated)
+    )
+    later = values.roll(-1, 0)
+    assert targets_of(learner, rollout=(values, rewards + dones * later)) == ("terminal_bootstrap",)
+    advantages = rewards + ~dones * later - values
+    for t in range(1, len(values)):
+        advantages[t] += 0.9 * ~dones[t] * advantages[t - 1]
+    assert targets_of(learner, rollout=(values, advantages + values)) == ("wrong_returns",)
+
+
 def test_returns_of_another_sound_kind_are_unproven():
     learner = short_ppo(lam=0)
     values, one_step = learner["rollout"]

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from stable_baselines3 import DQN
 
 from blackjack_env import InputError, collect_episodes, diagnose, watch
@@ -111,6 +112,25 @@ def test_a_time_limit_stored_as_an_ending_is_named():
         rows.append((state, 0, reward, after, terminated or truncated))
         state = env.reset()[0] if terminated or truncated else after
     assert diagnose(env, transitions=zip(*rows, strict=True)).bugs == ("time_limit",)
+
+
+@pytest.mark.parametrize(
+    ("mode", "steps_ahead", "bugs"),
+    [("SameStep", 1, ("time_limit",)), ("NextStep", 1, ("reset_step",)), ("SameStep", 3, ())],
+)
+def test_a_next_state_from_the_next_episode_is_named(mode, steps_ahead, bugs):
+    """The last case stores n-step transitions, which skip states and are no bug."""
+    limit = 20 if bugs else None
+    mode = gymnasium.vector.AutoresetMode(mode)
+    envs = gymnasium.make_vec(GAMBLER, 8, autoreset_mode=mode, max_episode_steps=limit)
+    first = envs.reset(seed=0)[0]
+    afters, rewards, dones = map(
+        np.stack, zip(*(envs.step([0] * 8)[:3] for _ in range(200)), strict=True)
+    )
+    states = np.concatenate([[first], afters[:-1]])
+    rewards, dones = (sliding_window_view(it, steps_ahead, 0).max(-1) for it in (rewards, dones))
+    rows = states[: len(dones)], 0 * rewards, rewards, afters[steps_ahead - 1 :], dones
+    assert diagnose(envs, transitions=rows).bugs == bugs
 
 
 def test_collected_episodes_are_possible_and_their_returns_are_no_bug():

@@ -103,6 +103,13 @@ def test_a_sound_learner_that_is_slow_or_not_replayed_is_unproven(learner, setti
     assert set(notes) <= set(report.notes)
 
 
+def test_a_low_discount_is_sound_only_if_it_is_declared():
+    """Expected SARSA that leaves out its ε term gives these same numbers, with ε = 0.2."""
+    env, q = trained(q_learning, discount=0.8).values()
+    assert diagnose(env, q).verdict == "unproven"
+    assert diagnose(env, q, discount=0.8).verdict == "sound"
+
+
 def test_the_solvers_own_q_is_sound():
     assert diagnose("vegas", solve("vegas").action_values).verdict == "sound"
 
