@@ -63,8 +63,8 @@ def diagnose(
         discount: The learner's γ. It may be left out if it is 1, or if it is at least 0.9 and a
             rollout or a Q-table shows it.
         rollout: `(values, returns)` of the last steps played: the critic's values at the time, and
-            its targets. Each is an array by step and sub-env, which may be transposed or
-            flattened. `values` is None if there is no critic.
+            its targets. Each has a row for each step and a column for each sub-env, and may be
+            transposed or flattened. `values` is None if there is no critic.
         transitions: What the learner stored: `(states, actions, rewards, next_states, dones)`, a
             Stable-Baselines3 replay buffer or the result of `collect_episodes`. `dones` are the
             flags that stop its bootstrapping.
@@ -98,7 +98,11 @@ def diagnose(
 
 
 class _Diagnosis:
-    """The checks, in the order in which a bug spreads. Only the first that fails names a bug."""
+    """Runs the four checks on one learner, and collects their results into a `Report`.
+
+    The order is steps, targets, values and policy, as a bug in one spoils those after it. So only
+    the first check that fails names a bug.
+    """
 
     def __init__(self, env: Any, transitions: Any, discount: float | None) -> None:
         self._states = states = States(matchup_of(env))
@@ -160,7 +164,7 @@ class _Diagnosis:
         if not fit:
             self._compare_with_play(q)
         self._check_values(value_check.compare_q(q, evidence, _or_1(discount)), is_replayed)
-        if self._played and fit:  # a near replay can find a fault, but only an exact one can pass
+        if self._played and fit:  # an inexact replay can show a fault, but cannot give a pass
             check = policy_check.check_replayed_policy(q, fit, evidence)
             if is_replayed or check.outcome != "passed":
                 return self._add("policy", check)
@@ -224,7 +228,10 @@ class _Diagnosis:
         return "unproven", "No bug is proved, but too few checks could be made to call it sound."
 
     def _add(self, name: str, check: Check) -> None:
-        """Record a check. After a bug, other failures may be its effects, and so prove nothing."""
+        """Record the result of a check. If a bug was already found, a failure counts as unproven.
+
+        The later failure may be only an effect of the earlier bug.
+        """
         if check.bugs and any(other.bugs for other in self._checks.values()):
             if self._checks[name].bugs:
                 return

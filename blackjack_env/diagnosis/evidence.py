@@ -1,4 +1,4 @@
-"""What the checks work from: the game's states, numbered, and the transitions that were played."""
+"""The data that the checks work from: the game's numbered states, and the steps played."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -16,20 +16,24 @@ from blackjack_env.policies.interface import keys_of
 from blackjack_env.solver import Assessment, Solution, solve
 from blackjack_env.text import words
 
-NONE = -1  # in place of the index of a transition
+NONE = -1  # the index that means "there is no such transition"
 
 # In a run this long, any working learner has learned something.
 _LONG_RUN_STEPS, _LONG_RUN_CALLS = 50_000, 500
 
 
 class States:
-    """Numbers the observations: the solver's first, in its order, and then any others met."""
+    """Gives each distinct observation a state number, by which arrays can be indexed.
+
+    The solver's observations come first, in the solver's order. Any others that turn up in play,
+    such as bust hands, are numbered after them.
+    """
 
     observations: NDArray[Any]
     native: Integers
-    """The engine's own fields behind each observation. They are zeros if they cannot be known."""
+    """Each observation as the engine's integers, before any encoding, or zeros if unknown."""
     masks: Booleans
-    """The legal actions. There are none where nobody decides, as at a bust hand."""
+    """The legal actions of each state. A final state, such as a bust hand, has none."""
 
     def __init__(self, matchup: Matchup) -> None:
         self.matchup, self.interface = matchup, matchup.interface
@@ -49,7 +53,7 @@ class States:
 
     @property
     def best(self) -> Solution:
-        """The solution, for the checks that run only where there is one."""
+        """The game's exact solution. Use it only in checks that run when there is one."""
         assert self.solution
         return self.solution
 
@@ -59,7 +63,7 @@ class States:
         return np.logical_or.reduce(self.masks, axis=1)
 
     def numbers_of(self, observations: NDArray[Any]) -> Integers:
-        """Return the state of each observation. Those not met before get new numbers."""
+        """Return the state number of each observation, giving new numbers to any not met before."""
         firsts, places = distinct_rows(observations)
         keys = _keys(observations[firsts])
         numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in keys], int)
@@ -100,7 +104,7 @@ class States:
         return np.where(self.masks[: len(q)], scores, -np.inf).argmax(axis=1)
 
     def assess(self, q: Floats) -> Assessment:
-        """Measure the greedy policy of Q exactly."""
+        """Score the greedy policy of these Q-values exactly."""
         return self.best.assess(self.greedy_actions(q[: len(self.best.masks)]))
 
     def _add(self, shown: NDArray[Any]) -> None:
@@ -116,7 +120,7 @@ class States:
 
 
 class Grid(NamedTuple):
-    """Steps as arrays with a row for each call of `step` and a column for each sub-env."""
+    """Recorded steps, as arrays with a row per call of `step` and a column per sub-env."""
 
     states: Integers
     actions: Integers
@@ -126,13 +130,13 @@ class Grid(NamedTuple):
     truncated: Booleans
     """Whether a time limit or a call of `reset` cut the episode short after this step."""
     only_resets: Booleans
-    """Whether the step only reset a sub-env whose episode had ended."""
+    """Whether the step was no move, as a vector env spent it on resetting a finished sub-env."""
 
     def rows(self, first: int, end: int | None = None) -> "Grid":
         return Grid._make(column[first:end] for column in self)
 
     def transitions(self) -> "Transitions":
-        """Return every step in the order of play, those that only reset included."""
+        """Flatten the grid into one sequence in the order of play, reset steps included."""
         index = np.arange(self.states.size)
         later = index + self.states.shape[1]
         successors = np.where(later < len(index), later, NONE)
@@ -142,7 +146,10 @@ class Grid(NamedTuple):
 
 
 class Transitions(NamedTuple):
-    """Steps in the order of play, with an entry for each in every array."""
+    """A sequence of steps (state, action, reward, next state, ...), with an array for each part.
+
+    The steps are in the order in which they were played.
+    """
 
     states: Integers
     actions: Integers
@@ -156,7 +163,7 @@ class Transitions(NamedTuple):
     successors: Integers
     """The index of the same sub-env's next transition, in whichever episode, or NONE."""
     calls: Integers
-    """The call of `step` that played it."""
+    """The number of the call of `step` that played the transition."""
 
     def only(self, kept: Any) -> "Transitions":
         """Return the transitions that an index, a slice or a mask selects."""
@@ -169,7 +176,10 @@ class Transitions(NamedTuple):
         return chosen._replace(follows=places[chosen.follows], successors=successors)
 
     def totals(self, shape: tuple[int, ...], terms: NDArray[Any] | None = None) -> Floats:
-        """For each state and action, sum its transitions' terms, or else count them."""
+        """Return an array that counts the transitions from each state with each action.
+
+        If `terms` gives a number for each transition, such as its reward, sum those instead.
+        """
         cells = self.states * shape[1] + self.actions
         return np.bincount(cells, terms, shape[0] * shape[1]).reshape(shape).astype(float)
 
@@ -185,21 +195,30 @@ class Transitions(NamedTuple):
 
 
 class EmpiricalModel(NamedTuple):
-    """A model of the game, estimated from transitions. Its arrays are by state and action."""
+    """The game's mean rewards and transition probabilities, as estimated from the steps played.
+
+    `counts` and `rewards` have a row for each state and a column for each action.
+    """
 
     counts: Floats
     rewards: Floats
     """The mean reward."""
     leads_to: Any
-    """A sparse matrix: the share of each state and action's tries that led to each state."""
+    """A sparse matrix of P(next state | state, action), with a row for each state-action pair."""
 
     def next_values(self, state_values: Floats) -> Floats:
-        """Return the mean value of the next state, which is 0 after an episode's end."""
+        """Return the expected value of the next state, for each state and action.
+
+        A step that ends the episode counts as 0.
+        """
         return (self.leads_to @ state_values).reshape(self.counts.shape)
 
 
 class Evidence:
-    """The steps that were played. Build it once every state has its number."""
+    """The steps that a learner played, with the counts and the model that the checks need.
+
+    Make it only once `states` has numbered every observation, as its arrays have a row for each.
+    """
 
     def __init__(self, states: States, grid: Grid, recordings: list[Recording]) -> None:
         self.states, self.grid, self.shape = states, grid, states.masks.shape
@@ -222,7 +241,10 @@ class Evidence:
 
 
 def watched_grid(env: Any, recordings: list[Recording], states: States) -> Grid:
-    """Return the steps of all the recordings side by side, cut to the same length."""
+    """Join the recordings of all the watched envs into one `Grid`, with a column per sub-env.
+
+    Longer recordings are cut to the length of the shortest.
+    """
     grids = []
     for recording in recordings:
         if (steps := recording.steps()) is not None:
@@ -264,7 +286,11 @@ def _grid_of(recording: Recording, steps: Steps, states: States) -> Grid:
 
 
 def _padded(grid: Grid) -> Grid:
-    """Insert the steps that a vector env spends on resetting this sub-env."""
+    """Insert a reset step after each episode in the recording of one sub-env.
+
+    A vector env spends a call of `step` on that reset, but a sub-env that is watched by itself does
+    not record it. Without these steps, its rows would not line up with the learner's arrays.
+    """
     ended = (grid.terminated | grid.truncated)[:, 0]
     at = np.flatnonzero(ended)
     openings = grid.states.take(at + 1, axis=0, mode="clip")
@@ -278,9 +304,10 @@ def cell_of_largest(scores: Floats) -> tuple[int, int]:
 
 
 def distinct_rows(rows: NDArray[Any]) -> tuple[Integers, Integers]:
-    """Return the first index of each distinct row, and for every row which distinct row it is.
+    """Return `(firsts, places)`: where each distinct row first occurs, and which one each row is.
 
-    It sorts hashes, as `np.unique` takes seconds over a million rows.
+    So `rows[firsts][places]` equals `rows`. Hashes of the rows are sorted, as `np.unique` takes
+    seconds over a million rows.
     """
     flat = np.ascontiguousarray(rows).reshape(len(rows), int(np.prod(rows.shape[1:])))
     as_bytes, hashes = flat.view(np.uint8), np.zeros(len(rows), np.uint64)
@@ -292,13 +319,13 @@ def distinct_rows(rows: NDArray[Any]) -> tuple[Integers, Integers]:
 
 
 def weighted_rms(errors: Floats, weights: Floats) -> float:
-    """Return the root mean square of the errors whose weight is not 0."""
+    """Return the weighted root mean square of the errors, ignoring any with a weight of 0."""
     counted = weights > 0
     return float(np.sqrt(np.average(errors[counted] ** 2, weights=weights[counted])))
 
 
 def correlation(first: Floats, second: Floats, weights: Floats) -> float:
-    """Return the correlation of the entries whose weight is not 0. It is 0 for a constant."""
+    """Return the weighted correlation of two arrays, or 0 if either of them is constant."""
     counted = weights > 0
     first, second = first[counted].clip(-1e9, 1e9), second[counted]  # Q may have run away
     if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
@@ -308,5 +335,5 @@ def correlation(first: Floats, second: Floats, weights: Floats) -> float:
 
 
 def _keys(observations: NDArray[Any]) -> list[Any]:
-    """Return keys that ignore the type of the numbers, which a buffer may have changed."""
+    """Return a dict key for each observation, the same whether it is stored as ints or floats."""
     return keys_of(observations.astype(np.float32)) if len(observations) else []

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _FEWEST_ESTIMATES = 10
-_STANDARD_ERRORS = 10  # of a squared length, whose tail is far longer than a normal one
-_TOLERANCE = 0.1  # of the exact gradient's length
+_STANDARD_ERRORS = 10  # so many, as a squared length has a far longer tail than a normal variable
+_TOLERANCE = 0.1  # as a share of the exact gradient's length
 
 
 def policy_gradient(module: Any, env: MatchupLike) -> list["Tensor"]:
@@ -143,7 +143,11 @@ def gradient_error(estimates: Any, module: Any, env: MatchupLike) -> GradientCom
 
 
 def _judged(scales: Floats, across: Floats, noise: float) -> tuple[Verdict, str]:
-    """Judge the estimates by their parts along the exact gradient and across it."""
+    """Return a verdict on some estimates of the gradient, and a sentence that explains it.
+
+    Each estimate is split into its length along the exact gradient (`scales`, ideally 1) and its
+    part at right angles to that (`across`, ideally 0).
+    """
     count, scale = len(scales), float(scales.mean())
     if count < _FEWEST_ESTIMATES:
         return "unproven", f"Pass {_FEWEST_ESTIMATES} or more estimates, to tell noise from bias."
@@ -190,7 +194,7 @@ def _probabilities(module: Any, interface: Interface, best: Solution) -> "Tensor
 
 
 def _source(module: Any) -> Any:
-    """Return what to call for the module's logits."""
+    """Return the module itself, or for a Stable-Baselines3 policy, a function for its actor."""
     is_sb3_policy = hasattr(module, "get_distribution") and hasattr(module, "obs_to_tensor")
     return partial(_sb3_distribution, module) if is_sb3_policy else module
 

@@ -1,4 +1,4 @@
-"""The check of the policy: is its regret near that of best play, or near what the data allow?"""
+"""Checks the policy: is its regret small, or as small as the learner's data allow?"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,20 +23,23 @@ from blackjack_env.text.words import counted
 # A policy passes within this share of the regret of always sticking. One that samples its actions
 # may lose four times as much, as an entropy bonus keeps it exploring.
 _SHARE_OF_STICKING = 0.06
-_SEVERAL = 3  # times the regret that the data allow
+_SEVERAL = 3  # a regret up to this many times what the data allow is normal
 _SLIGHT_REGRET = 0.001
-_CLOSE_FIT = 0.02  # the RMS error of a replay whose settings may be called a bug
-_STEPS_TO_FOLLOW = 300_000  # after which even a slow actor leans the way that its critic points
-_PRIOR_TRIES = 3  # worth 0 each, so that one lucky try decides nothing
+_CLOSE_FIT = 0.02  # a replay must be this near to Q (RMS) before its settings are called a bug
+_STEPS_TO_FOLLOW = 300_000  # by now even a slow actor favours the actions that its critic does
+_PRIOR_TRIES = 3  # imagined tries with a return of 0, so that one lucky try decides nothing
 _LARGE_STEP = 0.22  # 0.1 and 0.2 are usual choices, and never called bugs
 _NOTICEABLE_STEP = 0.03
-_SELDOM = 0.1  # of a state's visits
+_SELDOM = 0.1  # an action is seldom tried if it is taken in under this share of a state's visits
 _FEW_TRIES = 4
-_MANY_VISITS = 50  # for each try
+_MANY_VISITS = 50  # an action is hardly tried if its state has this many visits for each try
 
 
 def best_use(model: EmpiricalModel, states: States) -> Floats:
-    """Return Q by value iteration on the steps played, with NaN for actions never tried."""
+    """Return the Q-values that value iteration finds from the learner's own steps.
+
+    They show how well any learner could do with that data. An action that was never tried gets NaN.
+    """
     is_tried = states.masks & (model.counts > 0)
     prior = 0 if states.is_long_game else _PRIOR_TRIES  # over many steps it would act as a discount
     trust = np.where(is_tried, model.counts / np.maximum(model.counts + prior, 1), np.nan)
@@ -47,7 +50,7 @@ def best_use(model: EmpiricalModel, states: States) -> Floats:
 
 
 def check_policy(played: Assessment, states: States) -> Check:
-    """Judge a policy by its regret alone."""
+    """Pass a policy if its regret is small compared with that of always sticking."""
     best = states.best
     allowed = _SHARE_OF_STICKING * best.assess(np.full(len(best.masks), STICK)).regret
     greedy = best.assess(played.chances.argmax(axis=1)).regret
@@ -78,7 +81,7 @@ def check_actor(
 
 
 def _unsampled(played: Assessment, states: States, rollout: Grid) -> Iterator[Finding]:
-    """Yield a bug if the rollout never took two different actions in one state."""
+    """Yield a bug if the actor does not sample: it always took the same action in a state."""
     steps = rollout.transitions().only(~rollout.only_resets.ravel())
     counts = steps.totals(states.masks.shape)[: len(played.chances)]
     visits = counts.sum(axis=1, keepdims=True)
@@ -99,7 +102,7 @@ def _wrong_actor(
     low, high = np.nanmin(exact, axis=1, keepdims=True), np.nanmax(exact, axis=1, keepdims=True)
 
     def quality(plays: Floats) -> float:
-        """Return 0 for always the worst action, and 1 for always the best."""
+        """Rate these counts of actions, from 0 for always the worst to 1 for always the best."""
         plays = plays[: len(exact)] * best.masks
         return float(np.nansum(plays * (exact - low)) / np.sum(plays * (high - low)))
 
@@ -127,7 +130,11 @@ def _wrong_actor(
 
 
 def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
-    """Compare a correctly updated Q-table's regret with that of value iteration on its data."""
+    """Check that a Q-table's regret is not much above that of value iteration on the same steps.
+
+    `fit` is a correct learner that reproduces the Q-table. If the regret is high, look for too
+    little exploration and too large a step size.
+    """
     states, model = evidence.states, fit.update.trained_on.model(evidence.shape)
     best = states.best
     played, possible = states.assess(q), states.assess(best_use(model, states)).regret
@@ -177,7 +184,11 @@ def _costliest_mistake(played: Assessment, states: States) -> str:
 
 
 def _regret_if_all_are_tried(best: Solution, counts: Floats) -> float:
-    """Estimate the regret if a state's visits were shared evenly, with a noise of 1 in each try."""
+    """Estimate the regret that the learner would have if it had tried every action equally often.
+
+    Each state keeps its number of visits, and a return is assumed to have a standard deviation of
+    1.
+    """
     from scipy.special import ndtr  # late, as it is slow to import
 
     exact, visits = best.action_values(best.observations), counts.sum(axis=1)
@@ -189,7 +200,10 @@ def _regret_if_all_are_tried(best: Solution, counts: Floats) -> float:
 def _exploration(
     played: Assessment, allowed: float, states: States, counts: Floats
 ) -> Iterator[tuple[Finding, bool]]:
-    """Find states whose best action was seldom tried. With ε ≥ 0.05 that is never a bug."""
+    """Yield a finding if much of the regret comes from best actions that were seldom tried.
+
+    It is paired with True if it is bad enough to be a bug, which it never is with ε ≥ 0.05.
+    """
     best = states.best
     actions = best.action_values(best.observations).argmax(axis=1)
     counts = counts[: len(actions)]
@@ -211,7 +225,11 @@ def _exploration(
 def _step_size(
     q: Floats, fit: Fit, states: States, model: EmpiricalModel
 ) -> Iterator[tuple[Finding, bool]]:
-    """Find values that follow their latest rewards, among actions that end the episode."""
+    """Yield a finding if the step size is so large that Q-values follow the latest rewards.
+
+    It is paired with True if it is bad enough to be a bug. Its example is an action that always
+    ends the episode, as the right value of such an action is just its mean reward.
+    """
     settings, counts = fit.settings, model.counts
     typical = np.median(counts[fit.update.trained_on[:2]])
     first, last = np.minimum(settings.step_sizes(typical) / np.exp([0, settings.fading]), 1)

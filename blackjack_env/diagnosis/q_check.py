@@ -1,7 +1,8 @@
-"""The check of the targets behind a Q: which update, if any, reproduces its numbers?
+"""Checks a learner's Q by finding which update rule, correct or buggy, gives the same numbers.
 
-A Q-table is compared with a replay of the steps. A Q-network cannot be replayed, so it is compared
-with the values at which each update would settle.
+A Q-table is compared with a *replay*: the table that a rule produces when it is run over the
+recorded steps. A Q-network cannot be replayed, so it is compared with the values to which each rule
+would converge. A *sound* rule is a correct one.
 """
 
 from collections.abc import Iterator
@@ -32,22 +33,27 @@ from blackjack_env.text.words import counted
 
 _FEWEST_STEPS = 200
 _SUSPECTS_FITTED = 3
-# To reproduce Q, a bug's error must be at most these shares of Q's spread and of a sound update's.
+# A buggy rule explains Q only if its distance from Q is under both of these: a share of Q's
+# standard deviation, and a share of the correct rule's distance from Q.
 _OF_SPREAD, _OF_SOUND_ERROR = 0.15, 0.3
 _OF_NETWORKS_SPREAD, _OF_SOUND_NETWORK = 0.3, 0.4
-_MOST_SWEEPS = 256  # of value iteration
+_MOST_SWEEPS = 256  # the most sweeps of value iteration
 
 
 class QCheck(NamedTuple):
     check: Check
     fit: Fit | None = None
-    """The sound learner that reproduces Q, exactly or very nearly."""
+    """The correct update rule and settings that reproduce Q, exactly or nearly, if any do."""
 
 
 def check_q(
     q: Floats, rows: Integers, evidence: Evidence, discount: float | None, is_network: bool
 ) -> QCheck:
-    """Check the update behind Q. `rows` gives each state's row, and `discount` is declared."""
+    """Check whether Q was learned by a correct update rule, and name the bug if it was not.
+
+    `rows` gives each state's row in the learner's Q-table. `discount` is the γ that the user
+    declared, if any.
+    """
     is_known = np.isfinite(q) & (evidence.counts > 0)
     if not evidence.steps:
         return QCheck(Check("skipped", NO_STEPS))
@@ -100,7 +106,7 @@ def _check_table(q: Floats, sound: Update, evidence: Evidence, discount: float |
 
 
 def _judge_settings(q: Floats, fit: Fit, evidence: Evidence, discount: float | None) -> Check:
-    """Judge the settings of the standard update that reproduces Q."""
+    """Check that the settings which reproduce Q, such as γ and the step size, are reasonable."""
     settings = fit.settings
     if abs(settings.discount) < 0.01 and discount != 0:
         mended = fit.update.replay(settings._replace(discount=1, expected=0, sarsa=0))
@@ -147,7 +153,10 @@ def _described(fit: Fit) -> str:
 
 
 def _not_reproduced(q: Floats, fit: Fit, evidence: Evidence) -> str:
-    """Show a value that was updated so seldom that the user can work it out by hand."""
+    """Return the message for a Q-table that no known update rule reproduces.
+
+    Its example is a value that was updated so seldom that the user can work it out by hand.
+    """
     states, played, replayed = evidence.states, evidence.played, fit.q
     differences = np.where(evidence.counts > 0, abs(q - replayed), 0)
     cell = cell_of_largest(differences.clip(max=10) / np.maximum(evidence.counts, 1) ** 2)
@@ -168,7 +177,11 @@ def _not_reproduced(q: Floats, fit: Fit, evidence: Evidence) -> str:
 
 
 def _clearest_mark(q: Floats, wrong: Floats, right: Floats, evidence: Evidence) -> str:
-    """Show the value that the bug has changed most clearly."""
+    """Return a sentence on the Q-value that shows the bug most clearly.
+
+    It compares the user's value with those of a correct learner (`right`) and a buggy one
+    (`wrong`).
+    """
     counts, states = evidence.counts, evidence.states
     from_right, from_wrong = (abs(np.arcsinh(q) - np.arcsinh(it)) for it in (right, wrong))
     cell = cell_of_largest((from_right - 2 * from_wrong) * states.masks * counts / (counts + 30))
@@ -250,7 +263,11 @@ def _settled_bugs(
 def _ignores_next_state(
     q: Floats, sound: Update, evidence: Evidence, discount: float, weights: Floats
 ) -> Finding | None:
-    """Return the bug if Q holds each step's reward, and next to nothing of the two steps after."""
+    """Return the `no_bootstrap` bug if Q has learned only each step's immediate reward.
+
+    Q is regressed on that reward and on the rewards of the next two steps. The bug is found if
+    those later rewards get almost no weight.
+    """
     model, chosen = evidence.model, (np.arange(len(q)), _choices(q, sound))
     two_steps = model.rewards + discount * model.next_values(model.rewards[chosen])
     later, roots = discount * model.next_values(two_steps[chosen]), np.sqrt(weights).ravel()
@@ -276,10 +293,10 @@ def _choices(q: Floats, update: Update) -> Integers:
 def _settled(
     q: Floats, update: Update, model: EmpiricalModel, discount: float, evidence: Evidence
 ) -> Floats:
-    """Return the values to which an update leads from 0, while the greedy policy stays Q's.
+    """Return the Q-values to which an update rule converges from 0, on the steps played.
 
-    The policy is held because the maximum of noisy means is biased upwards. The values of final
-    observations are Q's, unless the update changes them.
+    The next action is always the one that `q` chooses, since a maximum over noisy means would be
+    biased upwards. Final observations keep their values from `q`, unless the rule updates them.
     """
     chosen = _choices(q, update)
     start = values = np.where((model.counts > 0) | evidence.states.decides[:, None], 0, q)
@@ -297,9 +314,10 @@ def _settled(
 def _sound_stages(
     q: Floats, sound: Update, evidence: Evidence, discounts: list[float], weights: Floats
 ) -> Iterator[Floats]:
-    """Yield the values nearest to Q that a sound learner has, at each stage of its learning.
+    """Yield Q-values that a correct learner could have after 1, 2, 3, ... rounds of updates.
 
-    It may be on or off policy, scale its rewards and start from any constant.
+    They show whether `q` is merely unfinished. The learner may be on-policy or off-policy, and its
+    reward scale and initial value are chosen to bring it as near to `q` as possible.
     """
     model, roots = evidence.model, np.sqrt(weights).reshape(-1, 1)
     greedy, tries = np.eye(q.shape[1])[_choices(q, sound)], evidence.recent_counts

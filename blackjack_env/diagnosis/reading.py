@@ -1,4 +1,4 @@
-"""Reads a user's estimates of V or Q, in whichever form they are and whichever fields they use."""
+"""Reads a user's estimates of V or Q, from a dict, an array, a function or a network."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -34,9 +34,10 @@ def estimates_at(
     sizes: tuple[int, ...] | None = None,
     role: Role = "values",
 ) -> Floats:
-    """Return a number for each observation, or a row with one for each action. NaN is no estimate.
+    """Return the user's V, or row of Q-values, at each observation in `shown`. NaN means none.
 
-    `sizes` are those of the observations' fields, if they are not the env's own.
+    `sizes` is how many values each field of those observations can take, if not the same as in the
+    env.
     """
     actions = interface.layout.actions
     if hasattr(estimates, "get_vec_normalize_env"):  # a Stable-Baselines3 model
@@ -63,7 +64,10 @@ def estimates_at(
 
 
 def _of_one_argument(function: Any) -> Any:
-    """Hide any optional parameter, such as a discount, so that it is not taken for the masks."""
+    """Wrap a function so that it takes only the observation.
+
+    Otherwise an optional parameter, such as a discount, could be mistaken for the masks.
+    """
 
     def estimate(observation: Any) -> Any:
         return function(observation)
@@ -73,7 +77,11 @@ def _of_one_argument(function: Any) -> Any:
 
 
 def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
-    """Turn keys such as `(*observation, action)` into pairs, and trim an oversized array."""
+    """Convert a user's Q-table to a form that `Lookup` can read.
+
+    A key `(*observation, action)` becomes `(observation, action)`. An array that is larger than the
+    observation space is trimmed.
+    """
     if len(sizes) < 2:
         return table
     if isinstance(table, Mapping):
@@ -88,7 +96,7 @@ def _by_observation(table: Any, sizes: tuple[int, ...]) -> Any:
 
 
 def read_critic(critic: Any, states: States) -> Floats:
-    """Return V for each state."""
+    """Return the critic's value V of each numbered state, as an array."""
     values = _at_every_state(critic, states, None, "critic")
     if values.ndim > 1:
         raise InputError("critic= takes one value for each observation. Pass Q as `q`.")
@@ -99,15 +107,16 @@ class QReading(NamedTuple):
     values: Floats
     """Q for each state and action. It is NaN where the learner has none."""
     rows: Integers
-    """Each state's row of the learner's Q. States share a row if a field is not used."""
+    """Each state's row in the Q-table. States share a row if Q ignores the field that differs."""
     dropped_field: Finding | None
     other_order: Finding | None
 
 
 def read_q(q: Any, evidence: Evidence) -> QReading:
-    """Read the learner's Q.
+    """Read the learner's Q into an array, with a row for each state and a column for each action.
 
-    Its fields are read in another order only if that brings Q far nearer the exact values.
+    A user may index Q by the observation's fields in another order, such as (upcard, total, ace).
+    Such an order is assumed only if it brings Q far nearer to the exact values.
     """
     states = evidence.states
     try:
@@ -148,7 +157,10 @@ def _q_values(q: Any, states: States, fields: Order | None, chosen: Any = None) 
 
 
 def _at_every_state(source: Any, states: States, fields: Order | None, role: Role) -> Floats:
-    """Read the estimates at every state. They may be missing at final observations."""
+    """Return the user's estimates at every state.
+
+    If they cannot be read at final states, such as bust hands, those states get NaN.
+    """
     try:
         return _at_states(source, states, fields, role, slice(None))
     except InputError:
@@ -168,7 +180,11 @@ def _at_states(
 
 
 def _best_order(q: Any, evidence: Evidence, given: Floats | None) -> Order | None:
-    """Return the fields that index Q, if they are not all of the env's in the env's order."""
+    """Find whether Q is indexed by only some of the observation's fields, or in another order.
+
+    Return the positions of the fields that make Q agree best with the exact values, such as (1, 0,
+    2). Return None if no order is clearly better than the env's own.
+    """
     states = evidence.states
     if not (best := states.solution) or not states.shows_fields:
         return None
@@ -191,7 +207,11 @@ def _best_order(q: Any, evidence: Evidence, given: Floats | None) -> Order | Non
 
 
 def _field_orders(count: int) -> Iterator[Order]:
-    """Yield the first four fields in any order, followed by any of the later ones in theirs."""
+    """Yield the ways in which a user might index Q, each as a tuple of field positions.
+
+    Each has two or more of the first four fields in any order, always with the hand's total. Then
+    come any of the later fields, in the env's order.
+    """
     first, later = range(min(count, 4)), range(4, count)
     for head in (head for size in (4, 3, 2) for head in permutations(first, size) if 0 in head):
         for size in range(len(later), -1, -1):
@@ -201,7 +221,10 @@ def _field_orders(count: int) -> Iterator[Order]:
 def _unused_fields(
     values: Floats, used: Order | None, evidence: Evidence
 ) -> tuple[list[str], Integers]:
-    """Return the fields on which Q does not depend, and each state's row of Q without them."""
+    """Return the names of the observation fields that Q ignores, and a row for each state.
+
+    States that differ only in those fields get the same row.
+    """
     states = evidence.states
     decides = states.decides & (states.field("hand_value") > 0)
     met = decides & (evidence.counts.any(axis=1) | (not evidence.steps))
@@ -223,7 +246,7 @@ def _unused_fields(
 
 
 def _cost(unused: list[str], rows: Integers, states: States, best: Solution) -> Finding | None:
-    """Return the bug, if even the best policy that ignores these fields loses by it."""
+    """Return the `dropped_field` bug if no policy can play well without the `unused` fields."""
     if not unused:
         return None
     exact, visits = best.action_values(best.observations), best.assess(best.policy).visits + 1e-9

@@ -36,7 +36,10 @@ class Steps(NamedTuple):
 
 
 class Recording:
-    """The steps of one watched env. When it is full, the oldest of its second half are dropped."""
+    """Stores the steps that one watched env has played, in a bounded amount of memory.
+
+    When it is full it drops steps from the middle, and so keeps the start and the end of the run.
+    """
 
     def __init__(self, env: Any, sub_envs: int = 1, resets_by_a_step: bool = False) -> None:
         self.matchup = matchup_of(env, is_being_watched=True)
@@ -57,7 +60,10 @@ class Recording:
         """How many episodes began with a seed that an earlier `reset` had been given."""
 
     def add(self, *step: Any) -> None:
-        """Keep one row of `Steps`. Rows wait in a list, as filling arrays one by one is slow."""
+        """Record one call of `step`, given as a value for each field of `Steps`.
+
+        Calls are gathered in a list and converted in blocks, as filling arrays one by one is slow.
+        """
         self._waiting.append(step)
         if len(self._waiting) >= self._rows_per_block:
             self._store_waiting()
@@ -100,7 +106,7 @@ class Recording:
 
 
 class BatchRecorder:
-    """Follows the sub-envs of a vector env from call to call, and fills a `Recording`."""
+    """Adds a vector env's steps to a `Recording`, keeping each observation for the next step."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._current = recording, np.empty(0)
@@ -112,9 +118,10 @@ class BatchRecorder:
             self._recording.note_seed(seed, int(np.sum(self._none_reset | mask)))
 
     def step(self, actions: Any, result: tuple[Any, ...], final_observations: Any = ()) -> None:
-        """Record a step.
+        """Record one step of all the sub-envs, from its observations, rewards and two done flags.
 
-        `final_observations` are for sub-envs that ended and were reset at once.
+        If the env resets a sub-env in the step that ends its episode, `final_observations` must
+        hold the last observations of those episodes.
         """
         observations, rewards, terminated, truncated = result
         before, self._current = self._current, self._copy(observations)
@@ -134,13 +141,16 @@ class BatchRecorder:
 
 
 def resets_by_a_step(env: Any) -> bool:
-    """Return whether a sub-env spends the step after an episode's end on its reset."""
+    """Return True for a vector env that spends the step after an episode's end on resetting."""
     mode = env.metadata.get("autoreset_mode") if isinstance(env, VectorEnv) else None
     return mode is not None and AutoresetMode(mode) is AutoresetMode.NEXT_STEP
 
 
 def recordings_in(env: Any) -> list[Recording]:
-    """Return the recordings of the outermost watched envs under any wrappers, or in a list."""
+    """Return the recordings that `watch` has made of this env, or of this list of envs.
+
+    They are looked for through any wrappers, and in the sub-envs of a vector env.
+    """
     attributes = getattr(env, "__dict__", {})
     if isinstance(attributes.get("recording"), Recording):
         return [env.recording]
@@ -150,9 +160,10 @@ def recordings_in(env: Any) -> list[Recording]:
 
 
 def matchup_of(env: Any, is_being_watched: bool = False) -> Matchup:
-    """Return the game that an env plays, leaving out the wrappers that only serve training.
+    """Return the game that an env plays, ignoring training wrappers such as `TimeLimit`.
 
-    A recording must hold the game's own rewards, so no reward wrapper may be inside a watcher.
+    With `is_being_watched`, a wrapper that changes rewards is refused, because a recording must
+    hold the game's own rewards.
     """
     env = env[0] if isinstance(env, list) and env else env
     if not hasattr(env, "step"):

@@ -16,11 +16,11 @@ from blackjack_env.compiled.jit import inlined, kernel
 from blackjack_env.diagnosis.evidence import NONE, Evidence, Transitions
 from blackjack_env.layout import TWIST
 
-MAX, MIN, ARGMAX = range(3)  # what stands for the next state's value
+MAX, MIN, ARGMAX = range(3)  # how a target reduces the next state's Q-values; only MAX is right
 
 
 class Settings(NamedTuple):
-    """Settings that can describe Q-learning, SARSA, Monte Carlo control, or a mixture of them."""
+    """The hyperparameters of a tabular learner: Q-learning, SARSA, Monte Carlo or a mixture."""
 
     log_rate: float
     decay: float = 0.0
@@ -31,14 +31,17 @@ class Settings(NamedTuple):
     discount: float = 0.98
     reward_scale: float = 1.0
     expected: float = 0.0
-    """The weight of the next state's mean value in the target. It is ε in Expected SARSA."""
+    """How much the target uses the next state's mean Q-value. It is ε in Expected SARSA."""
     sarsa: float = 0.0
-    """The weight of the value of the next action taken."""
+    """How much the target uses the Q-value of the next action taken. It is 1 in SARSA."""
     monte_carlo: float = 0.0
-    """The weight of the return."""
+    """How much the target uses the whole return. It is 1 in Monte Carlo control."""
 
     def step_sizes(self, updates: ArrayLike) -> Floats:
-        """Return the step size of each of these updates of a value, at the start of the run."""
+        """Return the step size of a Q-value's n-th update, for each n in `updates`.
+
+        These are the sizes at the start of the run, before `fading` shrinks them.
+        """
         return np.exp(self.log_rate) / np.power(updates, self.decay)
 
 
@@ -52,11 +55,14 @@ _TRIES_FOR_HALF_WEIGHT = 100
 
 
 class Update(NamedTuple):
-    """A learner's transitions, and how it values the next state. Each bug changes part of this."""
+    """A tabular update rule, with the transitions that it learns from.
+
+    A bug is modelled by changing one part, for example by setting every done flag to False.
+    """
 
     transitions: Transitions
     maxed_over: Booleans
-    """For each state, the actions that count towards its value."""
+    """For each state, the actions over which the target takes its maximum."""
     rows: Integers
     """For each state, its row of the Q-table. States share a row if a field is left out."""
     counted: Integers
@@ -96,7 +102,10 @@ def sound_update(evidence: Evidence, rows: Integers) -> Update:
 
 
 def wrong_updates(sound: Update, evidence: Evidence) -> Iterator[tuple[tuple[str, ...], Update]]:
-    """Yield the names of some bugs, and the update of a learner that has them."""
+    """Yield a copy of the correct update for each known bug, with that bug put in.
+
+    Each comes with the names of its bugs, such as `("reward_lag",)`.
+    """
     played, with_resets = sound.transitions, evidence.with_resets
 
     def fed(transitions: Transitions = played, **changes: Any) -> Update:
@@ -138,14 +147,17 @@ def _swap(masks: Booleans) -> Booleans:
 
 
 def _inverse(links: Integers) -> Integers:
-    """Turn each transition's link to a later one into the link back."""
+    """Reverse the links between transitions: if `links[i]` is j, the result has i at index j."""
     back = np.full(len(links) + 1, NONE)
     back[links] = np.arange(len(links))
     return back[:-1]
 
 
 def _chain_ends(links: Integers) -> Integers:
-    """Return where each transition's chain of links ends."""
+    """Follow the links from each transition as far as they go, and return the index reached.
+
+    With `Transitions.follows` as the links, that is the last step of each transition's episode.
+    """
     ends = np.where(links == NONE, np.arange(len(links)), links)
     while (ends != (further := ends[ends])).any():
         ends = further
@@ -168,7 +180,10 @@ class Fit(NamedTuple):
 
 
 class Fitter:
-    """Fits learners to one Q, at the states and actions that were played and have a value."""
+    """Searches for the settings with which a replay comes nearest to the user's Q.
+
+    Only the states and actions that were played, and that have a value in Q, are compared.
+    """
 
     def __init__(self, q: Floats, evidence: Evidence) -> None:
         counts, is_known = evidence.counts, np.isfinite(q)
@@ -182,7 +197,7 @@ class Fitter:
         self.spread = float(np.sqrt(self._roots**2 @ (self._q - self._roots**2 @ self._q) ** 2))
 
     def first_guess(self, update: Update, also: Settings | None = None) -> Fit:
-        """Return the best of a few usual settings, and of `also`."""
+        """Replay `update` with a few common settings, and with `also`. Return the nearest to Q."""
         textbook = Settings(log_rate=0, decay=1, start=self._start, discount=1)
         usual = [
             Settings(np.log(rate), decay, fading, self._start, monte_carlo=monte_carlo)
@@ -194,7 +209,10 @@ class Fitter:
         )
 
     def fit(self, guess: Fit, is_usual: bool = False) -> Fit:
-        """Improve the settings. `is_usual` rules out scaled rewards and a low discount."""
+        """Adjust the settings of `guess` by least squares, to bring its replay nearer to Q.
+
+        With `is_usual`, scaled rewards and a low discount are not considered.
+        """
         fits = []
         for in_batches in self._batch_modes:
             start = guess._replace(update=guess.update._replace(in_batches=in_batches))
@@ -207,7 +225,10 @@ class Fitter:
         return min(fits, key=_error)
 
     def fit_part(self, update: Update, is_usual: bool = False) -> Fit:
-        """Fit a learner that trained on only one stretch of the steps."""
+        """Fit a learner that trained on only one stretch of the steps, and find that stretch.
+
+        The other steps may have been played for evaluation, or by a baseline.
+        """
         shares = 0.04, 0.15, 0.45, 0.75, 0.95
         spans = [(0.0, it) for it in shares] + [(1 - it, 1.0) for it in shares] + [(0.15, 0.85)]
         edges = np.multiply(spans, len(update.transitions.states)).astype(int).tolist()
@@ -221,7 +242,7 @@ class Fitter:
         return best
 
     def _best_edge(self, fit: Fit, edge: str) -> Fit:
-        """Move the first or the last step of training, in ever finer strides."""
+        """Search for the step at which training began (`edge` is "first") or ended ("end")."""
         stride = steps = len(fit.update.transitions.states)
         while stride > 1:
             stride, now = -(-stride // 4), getattr(fit.update, edge)
@@ -231,7 +252,10 @@ class Fitter:
         return fit
 
     def _rounded(self, fit: Fit) -> Fit:
-        """Round the settings that are nearly whole, as a fit approaches a kink there slowly."""
+        """Round the settings that are nearly whole numbers, such as a discount of 0.98.
+
+        The true settings are often exactly 0 or 1, and least squares approaches those only slowly.
+        """
         near = np.round(fit.settings)
         rounded = np.where(abs(near - fit.settings) < 0.03, near, fit.settings)
         return self._scored(fit.update, Settings(*rounded.tolist()))

@@ -178,7 +178,10 @@ def failed(*bugs: Finding) -> Check:
 
 
 def doubts_about_discount(found: float, declared: float | None) -> list[str]:
-    """Return a sentence if the discount in a learner's numbers may not be the one it means."""
+    """Return a list with a warning if the γ found in a learner's numbers is suspect, or else [].
+
+    It is suspect if it differs from the declared γ, or if none was declared and it is below 0.9.
+    """
     if declared is not None:
         differs = bool(abs(found - declared) > 1e-3)
         return [f"But the discount that was declared is {declared:g}."] * differs
@@ -195,7 +198,10 @@ class Impossible(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """The arrays have a row for each state, and a column for V or for each action."""
+    """The data for a report's plot: the learner's values, and those that they are compared with.
+
+    The arrays have a row for each state, and one column for V or a column for each action.
+    """
 
     states: States
     estimates: Floats
@@ -282,7 +288,7 @@ def _with_code(text: str) -> str:
 
 
 def _figure(picture: Picture) -> "Figure":
-    """Draw each value against its reference, and then their means over similar states."""
+    """Plot the learner's values against the reference values, and both against the hand's total."""
     from matplotlib.figure import Figure  # late, as it is slow to import
     from matplotlib.ticker import MaxNLocator
 

@@ -1,4 +1,4 @@
-"""A user's rollout: its two arrays, the recorded steps that they are of, and the rule they follow.
+"""Matches a user's values and returns to the recorded steps, and finds the returns' formula.
 
 In formulas, t is a step, r its reward, V the critic's value and G the return. Inside an episode
 G(t) = r(t) + γ((1 − λ)V(t+1) + λG(t+1)), and on its last step G(t) = r(t). That is linear, so least
@@ -16,8 +16,8 @@ from blackjack_env.diagnosis.evidence import Grid, States
 from blackjack_env.errors import InputError
 from blackjack_env.policies.answers import as_array
 
-_ROUNDING = 1e-4  # of the largest number in the rollout
-_PAIRS = 64  # of equal values, which are enough to locate a rollout
+_ROUNDING = 1e-4  # the error allowed, as a share of the largest number in the rollout
+_PAIRS = 64  # this many pairs of equal values are enough to find a rollout's steps
 
 _FORM = (
     "rollout= takes (values, returns): two arrays with a row for each of the last steps played and "
@@ -27,7 +27,11 @@ _FORM = (
 
 
 class Recursion(NamedTuple):
-    """G(t) = scale·r(t) + on_value·V(t+1) + on_return·G(t+1) + constant."""
+    """The weights of the formula by which a learner computed its returns G.
+
+    G(t) = scale·r(t) + on_value·V(t+1) + on_return·G(t+1) + constant, where r is the reward and V
+    is the critic's value. In a λ-return, `on_value` is γ(1 − λ) and `on_return` is γλ.
+    """
 
     on_value: float
     on_return: float
@@ -71,19 +75,22 @@ class Rollout:
 
     @cached_property
     def ends(self) -> Booleans:
-        """The steps that end an episode, before the last row."""
+        """True for each step that ends an episode, except in the rollout's last row."""
         return self.steps.terminated & ~self.steps.only_resets & ~self.is_last
 
     @cached_property
     def goes_on(self) -> Booleans:
-        """The steps whose episode goes on in the next row."""
+        """True for each step whose episode goes on in the rollout's next row."""
         return ~(
             self.steps.terminated | self.steps.truncated | self.steps.only_resets | self.is_last
         )
 
     @cached_property
     def terms(self) -> dict[str, Floats]:
-        """Every number that a formula for G(t) may hold, the least suspicious first."""
+        """The arrays that a formula for the return G(t) might use, by name, such as "V(t+1)".
+
+        Those that a correct formula would not use tend to come last, so `fit` drops them first.
+        """
         values, returns, rewards = self.values, self.returns, self.steps.rewards
         return {
             "r(t)": rewards,
@@ -98,7 +105,11 @@ class Rollout:
         }
 
     def fit(self, where: Booleans, names: list[str]) -> dict[str, float] | None:
-        """Return the weights of the fewest terms that give these steps' returns exactly, if any."""
+        """Express the returns of the steps `where` as a weighted sum of as few `terms` as it can.
+
+        Only the terms in `names` are tried. Return their weights, such as `{"r(t)": 1.0, "G(t+1)":
+        0.99}`, or None if no such sum gives the returns exactly.
+        """
 
         def exact(kept: list[str]) -> dict[str, float] | None:
             columns = np.column_stack([wanted * 0, *(self.terms[name][where] for name in kept)])
@@ -116,7 +127,10 @@ class Rollout:
 
     @cached_property
     def recursion(self) -> Recursion | None:
-        """The one rule that gives every return inside the rollout, if there is one."""
+        """The formula that gives the rollout's returns, or None if no one formula fits them.
+
+        Steps in the last row or at a time limit are left out here, and are checked separately.
+        """
         rewards = self.steps.rewards
         unpaid = self.goes_on & (rewards == 0)
         inner = self.fit(unpaid, ["G(t+1)", "V(t+1)", "1"])
@@ -139,14 +153,18 @@ class Rollout:
         return Recursion(on_value, on_return, constant, scale, offset)
 
     def state_values(self, count: int) -> Floats:
-        """Return the value that each of `count` states had in the rollout, or NaN."""
+        """Return the value that the rollout gives each of `count` states, or NaN if unvisited."""
         values, is_real = np.full(count, np.nan), ~self.steps.only_resets
         values[self.steps.states[is_real]] = self.values[is_real]
         return values
 
     @cached_property
     def has_one_value_per_state(self) -> bool:
-        """False with dropout or changing inputs, or if the array holds something else."""
+        """True if a state has the same value wherever it occurs in the rollout.
+
+        It does not with dropout or changing inputs, or if `values` is not really the critic's
+        output.
+        """
         states = self.steps.states
         errors = self.state_values(states.max() + 1)[states] - self.values
         return bool(abs(errors[~self.steps.only_resets]).max(initial=0) <= self.tolerance)
@@ -158,7 +176,11 @@ class Rollout:
 
 
 def read_arrays(given: Any, recorded: tuple[int, ...]) -> list[tuple[Floats, Floats]]:
-    """Return (values, returns) by step and sub-env, in each order that their shape allows."""
+    """Reshape the user's `(values, returns)` to have a row per step and a column per sub-env.
+
+    `recorded` is the shape of the recorded steps. A flat or square array could be in either of two
+    orders, so the result is a list with a pair of arrays for each possible order.
+    """
     calls, sub_envs = recorded
     try:
         values, returns = given
@@ -190,7 +212,11 @@ def _as_floats(given: Any) -> Floats:
 
 
 def where_states_match(values: Floats, grid: Grid) -> tuple[float, int]:
-    """Find the first row at which steps with equal values have equal states, and how often."""
+    """Find where in the recorded steps a rollout lies, by using its critic's values.
+
+    At the right place, two steps with equal values have the same state. Return the share of such
+    pairs that do at the best place, and that place's first row.
+    """
     order = np.argsort(values, axis=None, kind="stable")
     equal = np.flatnonzero((np.diff(values.flat[order]) == 0) & (values.flat[order[1:]] != 0))
     if len(equal) < 8 or len(np.unique(values)) < 10:
@@ -207,7 +233,10 @@ def where_states_match(values: Floats, grid: Grid) -> tuple[float, int]:
 
 
 def where_rewards_match(returns: Floats, grid: Grid) -> int:
-    """Find the first row at which the rewards are most like the returns."""
+    """Return the recorded row at which a rollout most likely starts, judging by its returns.
+
+    That is the place where the recorded rewards correlate best with the returns.
+    """
     from scipy.signal import fftconvolve  # late, as it is slow to import
 
     centred = (returns - returns.mean())[::-1]
@@ -215,6 +244,6 @@ def where_rewards_match(returns: Floats, grid: Grid) -> int:
 
 
 def shifted(array: Any, offset: int) -> Any:
-    """Return the entries at t + offset, with zeros past the rollout's edge."""
+    """Shift an array in time, so that row t holds row t + offset. Past either end it holds 0."""
     padded = np.pad(array, [(1, 1), (0, 0)])
     return padded[1 + offset : 1 + offset + len(array)]

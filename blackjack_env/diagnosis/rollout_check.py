@@ -22,7 +22,7 @@ from blackjack_env.diagnosis.rollout import (
 )
 from blackjack_env.errors import InputError
 
-_FEWEST_STEPS = 25  # that must follow a rule, for it to be no coincidence
+_FEWEST_STEPS = 25  # so many steps must follow a rule, for that to be no coincidence
 
 _TOO_SHORT = (
     "The rollout must hold five or more whole episodes, and some reward. Join the arrays of your "
@@ -31,7 +31,10 @@ _TOO_SHORT = (
 
 
 def find_rollout(given: Any, evidence: Evidence) -> Rollout | None:
-    """Find the recorded steps that the arrays belong to. Return None if a number is not finite."""
+    """Match the user's `(values, returns)` to the recorded steps that they were computed for.
+
+    Return None if they hold a number that is not finite.
+    """
     grid, layouts = evidence.grid, read_arrays(given, evidence.grid.states.shape)
     if not np.isfinite(layouts[0]).all():
         return None
@@ -63,7 +66,11 @@ def _locate(layouts: list[tuple[Floats, Floats]], grid: Grid) -> Rollout:
 def check_rollout(
     rollout: Rollout, states: States, critic: Floats | None, discount: float | None
 ) -> Check:
-    """Check the returns. `critic` has each state's present value, and `discount` is declared."""
+    """Check that a rollout's returns are λ-returns of the steps played, and name any bug.
+
+    `critic` holds the critic's present value of each state. `discount` is the γ that the user
+    declared, if any.
+    """
     if rollout.is_of_next_states:
         told = "The rollout's values are equal wherever the next states are, and not the states."
         return failed(Finding("aliased_observation", told))
@@ -115,7 +122,11 @@ def _wrong_settings(
 def _check_edges(
     rollout: Rollout, recursion: Recursion, states: States, critic: Floats | None
 ) -> Iterator[Finding | str]:
-    """Check the steps that need a value from outside the arrays. Yield each bug or doubt."""
+    """Check the returns at time limits and in the rollout's last row, where there is no next step.
+
+    Unless the episode ended, these must bootstrap from the critic's value of the next state. Yield
+    a `Finding` for each bug, and a sentence for each doubt.
+    """
     steps, values, returns, terms = rollout.steps, rollout.values, rollout.returns, rollout.terms
     reward = recursion.scale * steps.rewards
     has_critic, gamma = bool(np.ptp(values)), recursion.discount
@@ -195,7 +206,10 @@ def _final_values(rollout: Rollout, critic: Floats | None) -> tuple[Floats, Bool
 
 
 def _is_fitted_to_cut_returns(rollout: Rollout) -> bool:
-    """Return whether the critic learned from unfinished episodes, which REINFORCE may skip."""
+    """Return whether the critic was trained on returns that were cut short and not bootstrapped.
+
+    Such returns are no bug if the learner skips unfinished episodes, as REINFORCE may.
+    """
     finishes = rollout.steps.terminated.copy()
     for row in range(len(finishes) - 2, -1, -1):
         finishes[row] |= rollout.goes_on[row] & finishes[row + 1]
@@ -232,9 +246,10 @@ def _check_other_rules(
 
 
 def _other_rules(rollout: Rollout) -> Iterator[tuple[str, dict[str, float], Booleans]]:
-    """Yield each bug's name, its exact rule and the steps that follow that rule.
+    """Yield each wrong formula that some of the returns follow exactly.
 
-    Steps are grouped by the endings around them, as a bug may touch only one such group.
+    Each result is the bug's name, the formula's weights and a mask of the steps that follow it.
+    Steps are grouped by whether episodes end next to them, as a bug may affect only one such group.
     """
     steps = rollout.steps
     is_edge = steps.terminated | steps.truncated | steps.only_resets
@@ -278,7 +293,7 @@ def _name_of(rule: dict[str, float], rollout: Rollout) -> str:
 
 
 def _wrong_return(rollout: Rollout, where: Booleans, states: States, discount: float | None) -> str:
-    """Show the return that is furthest from what any λ gives."""
+    """Return a sentence on the step in `where` whose return is furthest from any λ-return."""
     terms, gamma = rollout.terms, 1 if discount is None else discount
     has_critic = np.ptp(rollout.values) > 0
     later = [terms["V(t+1)" if has_critic else "G(t+1)"], terms["G(t+1)"]]

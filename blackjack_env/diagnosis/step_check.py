@@ -1,4 +1,4 @@
-"""The check of the steps: do the episodes differ, and did the learner store what was played?"""
+"""Checks the learner's data: do the episodes differ, and did it store what was really played?"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -24,8 +24,8 @@ from blackjack_env.policies.answers import as_array
 from blackjack_env.solver.transitions import model_of
 from blackjack_env.text.words import counted
 
-_FEWEST_ALIKE = 3  # stored transitions, to name a bug
-_FEWEST_EPISODES = 100  # to judge their seeds
+_FEWEST_ALIKE = 3  # a bug is named only if it shows in this many stored transitions
+_FEWEST_EPISODES = 100  # a seed must be repeated in this many episodes to be reported
 _ENDED = -1  # in place of a next state, as a learner may store anything there
 
 _FORMS = (
@@ -41,7 +41,10 @@ NO_STEPS = (
 def check_steps(
     evidence: Evidence, stored: Grid | None, referee: "Referee", repeated_deals: int
 ) -> Check:
-    """Check the data. `repeated_deals` counts the episodes whose seed had been used before."""
+    """Check that the episodes are not repeats, and that the stored transitions obey the rules.
+
+    `repeated_deals` counts the episodes whose seed had been used before.
+    """
     played = evidence.played
     episodes = int((played.dones | played.truncated).sum())
     repeats = f"{repeated_deals:,} episodes began with a seed that `reset` had been given before."
@@ -74,10 +77,11 @@ def check_steps(
 
 
 def misreading(scores: Floats, evidence: Evidence) -> str:
-    """Return a warning if the learner's recent moves are far better than those `scores` favours.
+    """Return a warning if the policy that was passed in seems not to be the one that played, or "".
 
-    Then the learner probably shifts or scales its observations before they reach the Q or the actor
-    that was passed to `diagnose`.
+    `scores` holds its Q-values or action probabilities. If the learner's recent moves are far
+    better than their greedy actions, it probably transforms its observations in a way that we do
+    not see.
     """
     states, counts = evidence.states, evidence.recent_counts * evidence.states.masks
     visits, usual, own = counts.sum(axis=1), counts.argmax(axis=1), states.greedy_actions(scores)
@@ -97,7 +101,10 @@ def misreading(scores: Floats, evidence: Evidence) -> str:
 
 
 def stored_grid(given: Any, states: States) -> Grid | None:
-    """Read stored transitions. Return None if their states are not this env's observations."""
+    """Convert the transitions that a learner stored, such as a replay buffer, to a `Grid`.
+
+    Return None if their states are not this env's observations.
+    """
     count, width = states.matchup.layout.actions, states.observations[0].size
     try:
         before, actions, rewards, after, dones = (
@@ -161,13 +168,13 @@ def _misplaced_states(stored: Transitions, evidence: Evidence) -> Iterator[Findi
 
 
 class Referee:
-    """Knows what the rules allow in one step."""
+    """Finds stored transitions that the game's rules make impossible, and the bug behind them."""
 
     def __init__(self, states: States) -> None:
         self._states = states
 
     def impossible(self, stored: Transitions) -> list[Impossible]:
-        """List each impossible transition under the first rule that it breaks."""
+        """Return the impossible transitions, grouped by the first rule that each one breaks."""
         found, listed = [], np.zeros(len(stored.states), bool)
         for reason, broken in self._broken_rules(stored):
             if len(places := np.flatnonzero(broken & ~listed)):
@@ -267,7 +274,7 @@ class Referee:
 
     @cached_property
     def _outcomes(self) -> set[tuple[float, ...]]:
-        """Every (state, action, reward, next state), where the rules have a transition table."""
+        """The set of every possible (state, action, reward, next state), or empty if not known."""
         states, rules = self._states, self._states.matchup.rules
         is_too_large = rules.goal or rules.max_hands > 1 or rules.insurance
         if not states.solution or states.matchup.rival or is_too_large:

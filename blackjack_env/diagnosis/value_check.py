@@ -15,19 +15,22 @@ from blackjack_env.solver import Assessment
 # RMS errors. In a game of one round most bugs move the values little, so less is allowed there.
 _TOLERANCE, _TOLERANCE_IN_A_ROUND = 0.05, 0.03
 _VISIBLE_BIAS = 0.09
-_RUNAWAY = 1000  # times the largest return
+_RUNAWAY = 1000  # values have diverged if their error is this many times the largest return
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Estimates beside the exact values, with a row per state and a column for V or each action."""
+    """A learner's estimates of V or Q, and the exact values that they are compared with.
+
+    The arrays have a row for each state, and one column for V or a column for each action.
+    """
 
     evidence: Evidence
     estimates: Floats
     exact: Floats
     visits: Floats
     whose: str
-    """Whose exact values they are, as in "best play"."""
+    """The policy that the exact values belong to, in words, such as "best play"."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -78,7 +81,10 @@ def compare_critic(
 
 
 def compare_q(q: Floats, evidence: Evidence, discount: float) -> Comparison:
-    """Compare Q with the values of best play or, if they are nearer, of the exploring policy."""
+    """Compare Q with the exact Q-values of best play, or of its own ε-greedy policy if nearer.
+
+    The second is what an on-policy learner such as SARSA converges to.
+    """
     states, visits = evidence.states, evidence.recent_counts
     best = states.best
     if not evidence.steps:
@@ -103,7 +109,12 @@ def compare_q(q: Floats, evidence: Evidence, discount: float) -> Comparison:
 def check_values(
     values: Comparison, *, has_sound_targets: bool, is_replayed: bool, may_be_misread: bool
 ) -> Check:
-    """Judge the values. `is_replayed` says that a sound update gives these very numbers."""
+    """Check that a learner's values are near the exact ones, and look for a bug if they are not.
+
+    `is_replayed` means that a correct update rule reproduces them, so any error is due to the data
+    and the settings. `may_be_misread` means that the learner may transform its observations in a
+    way that we do not see.
+    """
     evidence, estimates = values.evidence, values.estimates
     is_strict = not (evidence.states.is_long_game or has_sound_targets)
     tolerance = _TOLERANCE_IN_A_ROUND if is_strict else _TOLERANCE
@@ -144,10 +155,11 @@ def check_values(
 
 
 def _is_drawn_to_the_start(values: Comparison) -> bool:
-    """Return whether the values vary too little, in a run with reset steps after time limits.
+    """Return whether the values suggest that the learner trained on a vector env's reset steps.
 
-    Such a step leads from a real state to a new episode's first state. Learning from it shrinks
-    every value a little, by less than the tolerance on their error.
+    After a time limit, such a step leads from a real state to a new episode's first state. Learning
+    from it pulls every value a little towards that state's, so the values vary less than they
+    should.
     """
     grid = values.evidence.grid
     if not (grid.truncated[:-1] & grid.only_resets[1:]).any():
@@ -210,7 +222,7 @@ def _largest_return(evidence: Evidence) -> float:
 
 
 def _scale(values: Comparison) -> float | None:
-    """Return the factor by which the values are a multiple of the exact ones, if they are."""
+    """Return c if the estimates are roughly c times the exact values, for some c > 0, or None."""
     cells = values.weights > 0
     estimates, exact, weights = (
         it[cells] for it in (values.estimates, values.exact, values.weights)

@@ -64,7 +64,7 @@ class ValueComparison:
 
     @property
     def bias(self) -> float:
-        """The part of `weighted_rms` that similar hands share. The rest is noise."""
+        """The part of `weighted_rms` that is common to hands with the same total, and not noise."""
         return self._bias.rms
 
     @property
@@ -118,7 +118,7 @@ class ValueComparison:
 
     @cached_property
     def _weights(self) -> Floats:
-        """Each estimate's share of the visits. An observation's estimates share its visits."""
+        """Each estimate's weight: its observation's share of the visits, split among actions."""
         known = np.isfinite(_columns(self.errors))
         weights = known * ((self.visits + 1e-100) / np.maximum(known.sum(axis=1), 1))[:, None]
         return weights / weights.sum()
@@ -212,7 +212,7 @@ class Bias(NamedTuple):
 
 
 def bias_of(errors: Floats, weights: Floats, native: NDArray[np.int64], layout: Layout) -> Bias:
-    """Split errors into bias and noise. Hands are similar if they have the same total.
+    """Split the errors into bias, which hands with the same total have in common, and noise.
 
     The errors and the weights have a row per observation, and a column for V or for each action.
     """
@@ -228,7 +228,10 @@ def bias_of(errors: Floats, weights: Floats, native: NDArray[np.int64], layout: 
         return np.bincount(kind_of.ravel(), terms).astype(float)
 
     def over_pairs(terms: Floats) -> Floats:
-        """Sum the products of the terms of two different hands, so that noise cancels."""
+        """For each kind of hand, sum the products of two different hands' terms.
+
+        Independent noise cancels in these products, and a shared bias does not.
+        """
         return total(terms) ** 2 - total(terms**2)
 
     scale = total(weight) / np.maximum(over_pairs(weight), 1e-300) * (over_pairs(weight) > 1e-15)

@@ -44,7 +44,10 @@ def watch(env: Any) -> Any:
 
 
 class _Watcher:
-    """Passes on what a learner may ask the env. A `__getattr__` would slow every step."""
+    """A base class for `watch`'s wrappers, which forwards the env attributes that learners use.
+
+    They are listed one by one, as a `__getattr__` would slow every step.
+    """
 
     only_watches = True
     action_masks = property(attrgetter("env.action_masks"))
