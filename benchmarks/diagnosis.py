@@ -88,7 +88,9 @@ def table_cases(seed: int) -> Iterator[Case]:
                 yield case(listed, learner, bug, bug=bug, **longer)
     yield case(listed, tables.q_learning, "illegal_actions", bug="illegal_actions", game="vegas")
     for bug, name in OTHER_BUGS.items():
-        yield case(other, tables.q_learning, name, bug=bug)
+        # A count can be wrong only in a learner whose step size depends on it.
+        counting = {"step_size": None} if bug == "global_count" else {}
+        yield case(other, tables.q_learning, name, bug=bug, **counting)
     yield case(other, tables.monte_carlo, "no_bootstrap", bug="forward_sum")
     yield case(other, tables.double_q_learning, "no_bootstrap", bug="one_of_two_tables")
     long_game = {"game": "gambler", "time_limit": 20, "episodes": 5000}

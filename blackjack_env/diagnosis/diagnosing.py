@@ -222,10 +222,14 @@ class _Diagnosis:
                 return "bug", f"The check of the {name} shows that {', and '.join(causes)}."
         if doubted := [name for name, outcome in outcomes.items() if outcome == "unproven"]:
             return "unproven", f"No bug is proved, but the check of the {doubted[0]} does not pass."
-        if outcomes["policy"] == "passed" and "passed" in (outcomes["targets"], outcomes["values"]):
+        if outcomes["policy"] == outcomes["values"] == "passed":
             passed = [f"the {name}" for name, outcome in outcomes.items() if outcome == "passed"]
             return "sound", f"It passes the checks of {listed(passed)}."
-        return "unproven", "No bug is proved, but too few checks could be made to call it sound."
+        summary = "No bug is proved, but too few checks could be made to call it sound."
+        if outcomes["policy"] == outcomes["targets"] == "passed":
+            # A biased gradient can still reach a good policy, so the policy alone proves little.
+            summary += " For a policy gradient with no critic, test the loss with gradient_error."
+        return "unproven", summary
 
     def _add(self, name: str, check: Check) -> None:
         """Record the result of a check. If a bug was already found, a failure counts as unproven.

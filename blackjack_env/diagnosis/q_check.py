@@ -85,7 +85,10 @@ def _check_table(q: Floats, sound: Update, evidence: Evidence, discount: float |
         guilty = innocent
         for suspected, guess in guesses[:_SUSPECTS_FITTED]:
             fit = fitter.fit(guess, is_usual=True)
-            if not guilty.is_exact and fit.error * 2 ** (len(suspected) - 1) < guilty.error:
+            # Where the values are tiny, two bugs can both give Q to rounding. The later one is
+            # taken only if it is clearly nearer, and so is a pair of bugs over a single one.
+            margin = 10 if guilty.is_exact else 2 ** (len(suspected) - 1)
+            if fit.error * margin < guilty.error:
                 names, guilty = suspected, fit
         if not guilty.is_exact:
             # The first fit may have missed the settings, or a baseline may have used the env too.

@@ -55,7 +55,8 @@ class Snapshot:
         This raises `NoExactValue` if the policy samples or has memory, or if the game has too many
         observations to list.
         """
-        if not (listed := shown_to(policy, interface).every_observation()):
+        listed = interface.every_observation()
+        if not listed or shown_to(policy, interface) != interface:
             raise NoExactValue("A shoe's unseen or revealed cards make too many observations.")
         observations, masks = listed
         answers = tabulate(policy, observations, masks)

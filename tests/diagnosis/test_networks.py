@@ -137,6 +137,14 @@ def test_returns_with_no_critic_are_checked(settings, outcome):
     assert targets_of(Reinforce(iterations=2, **settings)()) == outcome
 
 
+@pytest.mark.slow
+def test_a_biased_gradient_that_reaches_a_good_policy_is_not_called_sound():
+    report = bj.diagnose(**Reinforce("mean_within_episodes", seed=1)())
+    assert report.checks["targets"].outcome == report.checks["policy"].outcome == "passed"
+    assert report.verdict == "unproven"
+    assert "gradient_error" in str(report)
+
+
 def test_a_bad_rollout_gets_a_plain_sentence():
     learner = short_ppo()
     values, returns = learner["rollout"]

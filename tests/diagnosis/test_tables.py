@@ -62,6 +62,13 @@ def test_a_planted_bug_is_named_alone(learner, bug, name, settings):
     assert (report.verdict, report.bugs) == ("bug", (name or bug,)), report
 
 
+@pytest.mark.slow
+def test_of_two_bugs_that_fit_tiny_values_the_nearer_is_named():
+    settings = {"step_size": 0.03, "epsilon": 0.15, "discount": 0.9, "episodes": 5000, "seed": 1}
+    learned = q_learning(Student(bug="time_limit", game="gambler", time_limit=20, **settings))
+    assert diagnose(**learned).bugs == ("time_limit",)
+
+
 @pytest.mark.parametrize("bug", ["integer_table", slow("shared_row"), slow("global_count")])
 def test_a_bug_that_nothing_reproduces_is_neither_named_nor_called_sound(bug):
     report = diagnose(**trained(q_learning, bug=bug))
