@@ -139,8 +139,9 @@ def shoe_regret(
 def _batches(rules: Rules, rounds: int) -> list[int]:
     """Split a job of `rounds` rounds into batches, and return the number of shoes in each.
 
-    Moves are scored in only one round in `_ONE_ROUND_IN`. Each batch is a multiple of that number,
-    so that early and late rounds of a shoe are scored equally often.
+    Scoring moves is slow, so only every k-th round of a shoe is scored, with k = `_ONE_ROUND_IN`.
+    Shoes take turns over which rounds those are. The number of shoes in a batch is a multiple of
+    k, so each turn comes up equally often.
     """
     in_a_shoe = ceil(full_shoe(rules).sum() * (rules.penetration or 0) / _CARDS_IN_A_ROUND)
     shoes = max(rounds * _ONE_ROUND_IN / in_a_shoe, _FEWEST_SHOES)

@@ -147,10 +147,10 @@ class Simulation:
     Attributes:
         sampled: True if a policy without memory was seen to give different answers to one
             observation.
-        time_limit: The env's limit on the steps of an episode to a goal, or None. It was not
-            applied.
-        read_as: How the outputs of a network or Q-table were read, or None if the policy chose its
-            own actions.
+        time_limit: The env's `max_episode_steps`, if the game has a goal, or None. A simulation
+            ignores that limit and plays every episode to its end, and says so when printed.
+        read_as: Whether a network's or a Q-table's outputs were played greedily or as
+            probabilities, in words. It is None if the policy chose its own actions.
     """
 
     _tallies: Records

@@ -49,9 +49,10 @@ def inlined(function: Function) -> Function:
 
 
 def rowwise(function: Function) -> Function:
-    """Mark a function such as `out[:] = a * b + c`, to be compiled to SIMD instructions.
+    """Mark a function such as `out[:] = a * b + c`, so that it is compiled to run faster.
 
-    Each argument must be a float, or a contiguous array of `ROW_WIDTH` floats.
+    It then uses the processor's instructions that add or multiply several numbers at once (SIMD).
+    Each argument must be a float, or a contiguous array of exactly `ROW_WIDTH` floats.
     """
     _new_helpers.append((function, ROW_WIDTH))
     return function

@@ -1,4 +1,7 @@
-"""Converts `Rules`, and a rival's policy, to the arrays of plain numbers that kernels read."""
+"""Converts `Rules` to an array of plain numbers, as compiled code cannot read Python objects.
+
+If a second agent takes the other seat, its policy is converted too.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -11,7 +11,8 @@ from blackjack_env.rules import DEALER_GAMBLES_UP_TO, DEALER_HIGH_ACE_TOTALS
 def decides(table: Record) -> bool:
     """Return True if an agent chooses the dealer's moves, and False if a fixed rule does.
 
-    For a table record that has no room for a second agent, this compiles to a constant False.
+    A game with one agent uses a smaller record, whose `rival_sees` is empty. Testing that first
+    lets the compiler drop the code for a second agent.
     """
     return len(table.rival_sees) > 0 and table.dealer_decides
 

@@ -82,10 +82,10 @@ def calling_code_digest(secrets: Collection[str]) -> str:
     """
     if not (frames := _users_frames()):  # the caller is itself an installed package
         return uuid4().hex + NO_FILE
-    line = b"line %d" % frames[0].f_lineno
-    if cells := [frame.f_code for frame in frames if not _is_in_a_file(frame)]:
-        return code_digest([_label_of(cells[-1]), line], ()) + NO_FILE
-    return code_digest([*_sources_of(frames), line], secrets)
+    cells = [frame.f_code for frame in frames if not _is_in_a_file(frame)]
+    statements = [code for code in cells if code.co_name == "<module>"] or cells
+    parts = [*_sources_of(frames), *map(_label_of, statements), b"line %d" % frames[0].f_lineno]
+    return code_digest(parts, secrets) + (NO_FILE if cells else "")
 
 
 def calling_input_digests(seed: int, out: object, secrets: Collection[str]) -> dict[str, str]:
@@ -155,9 +155,15 @@ def _without_seed(inputs: Sequence[tuple[str, str]], seed: int) -> list[str]:
 
 def _users_frames() -> list[FrameType]:
     """Return the frames of the call stack that run the user's own code, the innermost first."""
-    # A worker process is started by a line of multiprocessing's own, which is in no file.
-    stack = takewhile(_is_outside_multiprocessing, (call.frame for call in inspect.stack(0)))
-    return [frame for frame in stack if is_users(frame.f_code.co_filename)]
+    frames: list[FrameType] = []
+    for frame in takewhile(_is_outside_multiprocessing, (it.frame for it in inspect.stack(0))):
+        # Libraries start a worker process with `python -c`, and then call the user's code from
+        # their own. That one line is in no file, but it is not the user's.
+        if frames and frame.f_code.co_filename == "<string>" and frames[-1].f_back is not frame:
+            break
+        if is_users(frame.f_code.co_filename):
+            frames.append(frame)
+    return frames
 
 
 def _sources_of(frames: Iterable[FrameType]) -> list[bytes]:

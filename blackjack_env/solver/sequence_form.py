@@ -56,10 +56,10 @@ class SequenceForm(NamedTuple):
 def sequence_form(
     graph: ObservedGraph, views: list[int], choices: dict[Seat, Choices]
 ) -> SequenceForm:
-    """Build the linear program's matrices for the rounds in which the dealer shows `views`.
+    """Write part of the two-player game as matrices, from which its equilibrium can be computed.
 
-    A *view* is the index of one possibility for the dealer's face-up cards. `choices` lists each
-    seat's observations in those rounds.
+    The part is the rounds in which the dealer's face-up cards are among `views`. `choices` lists
+    each seat's observations in those rounds. The top of this file explains the matrices.
     """
     moves = _Moves(graph, views)
     player, dealer = _Seat(moves, choices["player"]), _Seat(moves, choices["dealer"])

@@ -89,8 +89,8 @@ def cluster(_cluster):
 
 
 def test_the_cluster_is_on_loopback_only(cluster):
-    processes = [psutil.Process(each.pid) for each in (cluster.scheduler, *cluster.workers)]
-    sockets = [found for process in processes for found in process.net_connections()]
+    processes = {each.pid for each in (cluster.scheduler, *cluster.workers)}
+    sockets = [found for found in psutil.net_connections() if found.pid in processes]
     assert {end.ip for each in sockets for end in (each.laddr, each.raddr) if end} == {"127.0.0.1"}
 
 

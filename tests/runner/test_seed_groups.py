@@ -140,6 +140,12 @@ def test_a_declared_group_is_pooled_whatever_its_code_and_says_what_differs(scri
     assert "mine-v2 is pooled as declared, though its runs differ in alpha." in text
 
 
+def test_one_cell_that_runs_an_edited_script_does_not_pool_it(script):
+    cell = "for seed, ending in enumerate(['', '', 'alpha = 1']): script(seed, ending=ending)"
+    exec(compile(cell, "<cell>", "exec"), {"script": script})
+    assert pooled()[0] == [[0, 1], [0, 1], None]
+
+
 def test_a_notebook_pools_only_the_runs_of_one_execution_of_a_cell():
     for seeds, policy in [((0, 1), "stick-on-17"), ((2, 3), "stick-on-12")]:
         notebook = {"Recorder": Recorder, "policy": policy, "seeds": seeds}

@@ -64,10 +64,10 @@ class _Writer:
         return "\n".join(lines) + "\n"
 
     def _hands(self) -> Iterator[tuple[ChartHand, Integers, Integers]]:
-        """Yield each row's hand, such as hard 16, and two arrays of indices of its observations.
+        """Yield each row's hand, such as hard 16, and where to find it in `self._seen`.
 
-        The first array has them all. The second leaves out the pairs, such as 8,8, unless this is a
-        pair's own row.
+        The first array indexes every observation with that hand. The second leaves out those that a
+        chart lists under pairs: for hard 16, it leaves out 8,8.
         """
         sections = hands_by_section(self._matchup.layout, self._seen)
         del sections[Section.SURRENDER]
