@@ -147,9 +147,9 @@ def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
         told += f" {_costliest_mistake(played, states)}"
     normal = _SEVERAL * min(possible, if_all_are_tried) + _SLIGHT_REGRET
     found: list[tuple[Finding, bool]] = []
+    step_findings = list(_step_size(q, fit, states, model))
     if played.regret > normal - _SLIGHT_REGRET:
-        found += _exploration(played, if_all_are_tried, states, model.counts)
-        found += _step_size(q, fit, states, model)
+        found += [*_exploration(played, if_all_are_tried, states, model.counts), *step_findings]
     found = [(finding, is_bug and fit.error < _CLOSE_FIT) for finding, is_bug in found]
     notes = tuple(finding for finding, is_bug in found if not is_bug)
     if bugs := [finding for finding, is_bug in found if is_bug]:
@@ -157,6 +157,10 @@ def check_replayed_policy(q: Floats, fit: Fit, evidence: Evidence) -> Check:
     if not _has_explored(model.counts, states):
         advice = "Too few states have had each action tried. Explore more, or train for longer."
         return Check("unproven", told, advice, notes=notes)
+    # On few steps even a far too large step size can have a normal regret, but it never converges.
+    if too_large := [finding for finding, is_too_large in step_findings if is_too_large]:
+        advice = "Use a smaller step size, or one that shrinks."
+        return Check("unproven", told, advice, notes=tuple(dict.fromkeys([*notes, *too_large])))
     # A constant step size leaves noise in Q, which is a choice and no fault.
     is_noise = (
         "step_size" in dict(notes) and states.assess(_with_settled_steps(fit)).regret <= normal

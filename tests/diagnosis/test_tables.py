@@ -69,6 +69,12 @@ def test_of_two_bugs_that_fit_tiny_values_the_nearer_is_named():
     assert diagnose(**learned).bugs == ("time_limit",)
 
 
+def test_a_huge_step_size_is_not_called_sound_even_if_its_regret_is_normal():
+    report = diagnose(**q_learning(Student(step_size=0.5, epsilon=0.3, discount=0.99, seed=2)))
+    assert report.verdict == "unproven"
+    assert "step_size" in report.notes
+
+
 @pytest.mark.parametrize("bug", ["integer_table", slow("shared_row"), slow("global_count")])
 def test_a_bug_that_nothing_reproduces_is_neither_named_nor_called_sound(bug):
     report = diagnose(**trained(q_learning, bug=bug))
