@@ -55,7 +55,7 @@ RECIPE = {
 }
 CARTPOLE = PPO(
     game="CartPole-v1", sub_envs=16, steps=64, iterations=40, epochs=3, learning_rate=0.005,
-    gamma=0.98, lam=0.8, reward_scale=0.1,
+    gamma=0.99, lam=0.95, reward_scale=0.1,
 )  # fmt: skip
 
 
